@@ -1,0 +1,26 @@
+# Compiles src/cpu/kernels once for each instruction set, and adds the results to `objects`.
+# src/cpu/isa.c checks for the same features at run time.
+
+set(flags_portable "")
+set(flags_avx2 -mavx2 -mfma -mbmi2)
+set(flags_avx512 ${flags_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
+    -mprefer-vector-width=512)
+set(flags_neon -march=armv8.2-a+dotprod)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    set(instruction_sets portable avx2 avx512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    set(instruction_sets portable neon)
+else()
+    set(instruction_sets portable)
+endif()
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/kernels/*.c)
+foreach(isa ${instruction_sets})
+    string(TOUPPER ${isa} upper)
+    add_library(kernels_${isa} OBJECT ${kernel_sources})
+    target_link_libraries(kernels_${isa} PRIVATE pixhound_internal)
+    target_compile_definitions(kernels_${isa} PRIVATE PXI_KERNEL_ISA=${isa} PXI_KERNEL_${upper})
+    target_compile_options(kernels_${isa} PRIVATE ${flags_${isa}} -Wno-psabi)
+    list(APPEND objects $<TARGET_OBJECTS:kernels_${isa}>)
+endforeach()

@@ -1,0 +1,388 @@
+/* pixhound: exact template matching and the array operations beneath it, on CPUs and NVIDIA GPUs.
+ *
+ * Every function that can fail returns a pxh_status and leaves a message for pxh_last_error().
+ * The library never prints, exits or aborts, and keeps no pointer that it was given. */
+#ifndef PIXHOUND_H
+#define PIXHOUND_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PXH_VERSION "0.1.0"
+#define PXH_API __attribute__((visibility("default")))
+
+/* ---- Limits: a call past one returns PXH_ERROR_LIMIT ---------------------------------------- */
+
+#define PXH_MAX_CHANNELS 4                         /* of an image or template to match */
+#define PXH_MAX_IMAGE_SIDE (INT64_C(1) << 30)      /* pixels, of an image to search */
+#define PXH_MAX_TEMPLATE_PIXELS (INT64_C(1) << 26) /* 8192 x 8192 */
+#define PXH_MAX_CANDIDATES (INT64_C(1) << 26)      /* peaks that meet the threshold in one search */
+
+/* ---- Errors --------------------------------------------------------------------------------- */
+
+typedef enum pxh_status {
+    PXH_OK = 0,
+    PXH_ERROR_VALUE,       /* an argument's value or shape is wrong */
+    PXH_ERROR_TYPE,        /* the operation does not take this element type */
+    PXH_ERROR_LIMIT,       /* a stated limit is exceeded */
+    PXH_ERROR_MEMORY,      /* host or GPU memory ran out */
+    PXH_ERROR_DEVICE,      /* the GPU is missing, unsupported or failed */
+    PXH_ERROR_LIBRARY,     /* a library that is loaded on first use is missing */
+    PXH_ERROR_INTERRUPTED, /* the context's interrupt callback asked to stop */
+} pxh_status;
+
+/* What this thread's latest failure was. Valid until its next call. */
+PXH_API const char *pxh_last_error(void);
+
+/* The version of the library that is running, which may be newer than PXH_VERSION. */
+PXH_API const char *pxh_version(void);
+
+/* ---- Images --------------------------------------------------------------------------------- */
+
+/* Matching takes the first five. */
+typedef enum pxh_type {
+    PXH_UINT8,
+    PXH_UINT16,
+    PXH_INT16,
+    PXH_FLOAT32,
+    PXH_FLOAT64,
+    PXH_BOOL,
+    PXH_INT8,
+    PXH_UINT32,
+    PXH_INT32,
+    PXH_UINT64,
+    PXH_INT64,
+    PXH_COMPLEX64,
+    PXH_COMPLEX128,
+} pxh_type;
+
+typedef enum pxh_memory { PXH_MEMORY_HOST, PXH_MEMORY_CUDA } pxh_memory;
+
+/* A borrowed view of pixels. Strides are in bytes and may be negative or unaligned. */
+typedef struct pxh_image {
+    void *data; /* channel 0 of the top left pixel */
+    int64_t width, height, channels;
+    int64_t row_stride, pixel_stride, channel_stride;
+    pxh_type type;
+    pxh_memory memory;
+} pxh_image;
+
+typedef struct pxh_rect {
+    int64_t x, y, width, height;
+} pxh_rect;
+
+/* Bytes in one element; 0 for a value that is no type. */
+PXH_API size_t pxh_type_size(pxh_type type);
+
+/* NumPy's name for the type, such as "uint8". */
+PXH_API const char *pxh_type_name(pxh_type type);
+
+/* A view of host pixels stored row after row, channels interleaved, with no padding. */
+PXH_API pxh_image pxh_image_view(const void *data, int64_t width, int64_t height, int64_t channels,
+                                 pxh_type type);
+
+/* ---- Contexts ------------------------------------------------------------------------------- */
+
+/* Where calls run, and the working memory that they reuse. One thread uses a context at a time. */
+typedef struct pxh_context pxh_context;
+
+#define PXH_DEVICE_CPU (-1) /* devices from 0 up are CUDA's */
+
+/* Dense engines give the same hits; naming one serves tests and benchmarks. */
+typedef enum pxh_engine { PXH_ENGINE_AUTO, PXH_ENGINE_DIRECT, PXH_ENGINE_FFT } pxh_engine;
+
+typedef struct pxh_context_options {
+    size_t size;
+    int device;        /* PXH_DEVICE_CPU, or a CUDA device number */
+    int threads;       /* at most this many; 0: PIXHOUND_THREADS, else every core we may use */
+    const char *isa;   /* at most "portable", "avx2", "avx512" or "neon"; NULL: PIXHOUND_ISA */
+    pxh_engine engine; /* used wherever it applies to the input */
+} pxh_context_options;
+
+#define PXH_CONTEXT_OPTIONS_INIT                                                                   \
+    {                                                                                              \
+        sizeof(pxh_context_options), PXH_DEVICE_CPU, 0, NULL, PXH_ENGINE_AUTO                      \
+    }
+
+/* NULL options mean the defaults, here and below. A GPU that is not there is an error. */
+PXH_API pxh_status pxh_context_create(const pxh_context_options *options, pxh_context **context);
+PXH_API void pxh_context_destroy(pxh_context *context);
+
+/* Later GPU work joins this cudaStream_t or CUstream; NULL is the legacy default stream.
+ * A result in GPU memory is ready in stream order, and one in host memory on return. */
+PXH_API void pxh_context_set_stream(pxh_context *context, void *stream);
+
+/* Long calls ask `should_stop`, on the calling thread, about every 50 ms. NULL removes it. */
+PXH_API void pxh_context_set_interrupt(pxh_context *context, bool (*should_stop)(void *user),
+                                       void *user);
+
+/* Changes the thread count; 0 restores the default. */
+PXH_API void pxh_context_set_threads(pxh_context *context, int threads);
+
+typedef struct pxh_context_info {
+    const char *isa; /* the instruction set in use */
+    int threads;
+    char gpu[128]; /* the card's name; empty on the CPU */
+} pxh_context_info;
+
+PXH_API pxh_context_info pxh_context_describe(const pxh_context *context);
+
+/* Uninitialised, unpadded pixels on the context's device. Free them with the same context. */
+PXH_API pxh_status pxh_image_create(pxh_context *context, int64_t width, int64_t height,
+                                    int64_t channels, pxh_type type, pxh_image *image);
+PXH_API void pxh_image_destroy(pxh_context *context, pxh_image *image);
+
+/* Copies between views of one shape and type. GPU memory needs a GPU context. */
+PXH_API pxh_status pxh_copy(pxh_context *context, const pxh_image *from, const pxh_image *to);
+
+/* ---- Templates ------------------------------------------------------------------------------ */
+
+/* w is the window, t the template, and w', t' are those less their own mean in each channel. */
+typedef enum pxh_method {
+    PXH_ZNCC,       /* sum(w't') / sqrt(sum(w'w') sum(t't')); higher is better */
+    PXH_NCC,        /* sum(wt) / sqrt(sum(ww) sum(tt)); higher */
+    PXH_CCOEFF,     /* sum(w't'); higher */
+    PXH_CCORR,      /* sum(wt); higher */
+    PXH_SSD,        /* sum((w-t)^2); lower */
+    PXH_SSD_NORMED, /* sum((w-t)^2) / sqrt(sum(ww) sum(tt)); lower */
+    PXH_MOMENTS,    /* distance between the window features of w and t; lower */
+} pxh_method;
+
+/* The method's name, such as "zncc"; NULL for a value that is no method. */
+PXH_API const char *pxh_method_name(pxh_method method);
+PXH_API pxh_status pxh_method_from_name(const char *name, pxh_method *method);
+
+/* A template's alpha becomes its mask; an image's is ignored. */
+typedef enum pxh_alpha {
+    PXH_ALPHA_AUTO, /* a fourth channel is alpha; a template's that looks like data is refused */
+    PXH_ALPHA_LAST, /* the last of two or four channels is alpha */
+    PXH_ALPHA_NONE, /* every channel is data */
+} pxh_alpha;
+
+typedef struct pxh_range {
+    double low, high;
+} pxh_range;
+
+typedef struct pxh_template_options {
+    size_t size;
+    pxh_method method;
+    pxh_alpha alpha;
+    const pxh_image *mask;  /* one channel of any real type; non-zero pixels count. NULL: all */
+    const pxh_range *angle; /* degrees, counter-clockwise as displayed. NULL: upright */
+    const pxh_range *scale; /* size in the image over the template's. NULL: 1 */
+} pxh_template_options;
+
+#define PXH_TEMPLATE_OPTIONS_INIT                                                                  \
+    {                                                                                              \
+        sizeof(pxh_template_options), PXH_ZNCC, PXH_ALPHA_AUTO, NULL, NULL, NULL                   \
+    }
+
+/* A copy of the pixels, prepared for search. Any number of threads and contexts may share it. */
+typedef struct pxh_template pxh_template;
+
+PXH_API pxh_status pxh_template_create(pxh_context *context, const pxh_image *pixels,
+                                       const pxh_template_options *options, pxh_template **templ);
+PXH_API void pxh_template_destroy(pxh_template *templ);
+
+typedef struct pxh_template_info {
+    int64_t width, height;
+    int64_t channels; /* without alpha */
+    pxh_type type;
+    pxh_method method;
+    bool lower_is_better;
+    double default_threshold; /* NaN if the method has none */
+    int64_t margin;           /* see pxh_find_part */
+} pxh_template_info;
+
+PXH_API pxh_template_info pxh_template_describe(const pxh_template *templ);
+
+/* ---- Matching ------------------------------------------------------------------------------- */
+
+/* Scores every position. `map` has one float32 or float64 channel, and is the image's size less
+ * the template's, plus one each way. */
+PXH_API pxh_status pxh_score_map(pxh_context *context, const pxh_image *image,
+                                 const pxh_template *templ, const pxh_image *map);
+
+/* Pixel centres lie on integers. */
+typedef struct pxh_point {
+    double x, y;
+} pxh_point;
+
+typedef struct pxh_hit {
+    int64_t x, y, width, height; /* the upright box */
+    double score;
+    double difference; /* root mean square of w-t, in pixel values */
+    pxh_point center;
+    double angle; /* degrees in (-180, 180] */
+    double scale;
+    pxh_point corners[4]; /* the template's outer corners, clockwise from its top left */
+} pxh_hit;
+
+/* Start it zeroed. Calls reuse its memory; pxh_hits_free releases it. */
+typedef struct pxh_hits {
+    pxh_hit *items;
+    size_t count, capacity;
+} pxh_hits;
+
+PXH_API void pxh_hits_free(pxh_hits *hits);
+
+typedef struct pxh_find_options {
+    size_t size;
+    const double *threshold; /* the worst score to accept. NULL: the template's default */
+    const double *tolerance; /* the greatest difference to accept. NULL: any */
+    const pxh_rect *region;  /* search this crop, clipped to the image. NULL: all of it */
+    int64_t limit;           /* at most this many hits; 0: all */
+    double overlap;          /* the greatest intersection over union of two hits, 0 to 1 */
+    bool subpixel;           /* refine each centre */
+    bool exhaustive;         /* score every position; the hits are the same */
+} pxh_find_options;
+
+#define PXH_FIND_OPTIONS_INIT                                                                      \
+    {                                                                                              \
+        sizeof(pxh_find_options), NULL, NULL, NULL, 0, 0.3, false, false                           \
+    }
+
+/* Every place that matches, best first. A method with no default threshold needs one, or a limit.
+ */
+PXH_API pxh_status pxh_find(pxh_context *context, const pxh_image *image, const pxh_template *templ,
+                            const pxh_find_options *options, pxh_hits *hits);
+
+/* The best place, however poor unless the options give a threshold. */
+PXH_API pxh_status pxh_best(pxh_context *context, const pxh_image *image, const pxh_template *templ,
+                            const pxh_find_options *options, pxh_hit *hit, bool *found);
+
+/* pxh_find for `count` templates, sharing the work on the image. Fills `count` lists. */
+PXH_API pxh_status pxh_find_many(pxh_context *context, const pxh_image *image,
+                                 const pxh_template *const *templates, size_t count,
+                                 const pxh_find_options *options, pxh_hits *hits);
+
+/* One piece of an image that is too large to hold, or is spread over machines. */
+typedef struct pxh_part {
+    pxh_image pixels;
+    int64_t x, y;                      /* where `pixels` lies in the whole image */
+    int64_t whole_width, whole_height; /* of the whole image */
+    pxh_rect owned; /* in the whole image. The parts' owned rectangles tile it, and `pixels`
+                       reaches the template's margin beyond `owned`, or to the image's edge */
+} pxh_part;
+
+/* Appends the part's candidates, in the whole image's coordinates. Once every part has been
+ * searched, pxh_select_hits on them all leaves just the hits of pxh_find on the whole image. */
+PXH_API pxh_status pxh_find_part(pxh_context *context, const pxh_part *part,
+                                 const pxh_template *templ, const pxh_find_options *options,
+                                 pxh_hits *candidates);
+PXH_API pxh_status pxh_select_hits(const pxh_template *templ, const pxh_find_options *options,
+                                   pxh_hits *candidates);
+
+/* ---- Tracking ------------------------------------------------------------------------------- */
+
+typedef struct pxh_track_options {
+    size_t size;
+    int64_t window;          /* a patch's side */
+    int64_t step;            /* between the patches of the grid */
+    int64_t radius;          /* the greatest movement each way */
+    const pxh_point *points; /* patch centres, in host memory. NULL: a grid */
+    size_t point_count;
+} pxh_track_options;
+
+#define PXH_TRACK_OPTIONS_INIT                                                                     \
+    {                                                                                              \
+        sizeof(pxh_track_options), 32, 16, 8, NULL, 0                                              \
+    }
+
+/* Why a vector is not valid. */
+typedef enum pxh_track_flag {
+    PXH_TRACK_FLAT = 1,      /* the patch has no contrast */
+    PXH_TRACK_EDGE = 2,      /* a lone straight edge: movement along it cannot be seen */
+    PXH_TRACK_AMBIGUOUS = 4, /* another peak is nearly as good */
+    PXH_TRACK_BORDER = 8,    /* the peak lies on the border of the search area */
+    PXH_TRACK_NO_DATA = 16,  /* the patch leaves the frame, or holds NaN or infinity */
+} pxh_track_flag;
+
+typedef struct pxh_vector {
+    double x, y;    /* the patch's centre in `before` */
+    double dx, dy;  /* its movement */
+    double score;   /* zncc at the peak */
+    uint32_t flags; /* pxh_track_flag bits; 0 if valid */
+} pxh_vector;
+
+/* How many vectors pxh_track writes. Points make one row. */
+PXH_API pxh_status pxh_track_shape(const pxh_image *before, const pxh_track_options *options,
+                                   int64_t *columns, int64_t *rows);
+
+/* Follows patches of `before` into `after`. `vectors` is host memory, filled row by row. */
+PXH_API pxh_status pxh_track(pxh_context *context, const pxh_image *before, const pxh_image *after,
+                             const pxh_track_options *options, pxh_vector *vectors);
+
+/* ---- Array operations -----------------------------------------------------------------------
+ * Each treats channels apart, takes any size, empty too, and checks everything before it writes.
+ * An output must not overlap an input. */
+
+/* The type that sums of `type` widen to: int64, or float64 for floats. */
+PXH_API pxh_type pxh_sum_type(pxh_type type);
+
+/* Summed-area table, one larger each way, with a zero first row and column. `table` has the sum
+ * type, or uint32 if the image's sum fits. */
+PXH_API pxh_status pxh_integral(pxh_context *context, const pxh_image *image,
+                                const pxh_image *table);
+
+/* Tables of I, I*I, x*I and y*I in one pass, each of the sum type. */
+PXH_API pxh_status pxh_moment_tables(pxh_context *context, const pxh_image *image,
+                                     const pxh_image tables[4]);
+
+/* Mean, variance, x moment and y moment of every window: four float64 channels for each of the
+ * image's. */
+PXH_API pxh_status pxh_window_features(pxh_context *context, const pxh_image *image,
+                                       int64_t window_width, int64_t window_height,
+                                       const pxh_image *features);
+
+typedef enum pxh_reduction {
+    PXH_REDUCE_MAX,
+    PXH_REDUCE_MIN,
+    PXH_REDUCE_SUM,
+    PXH_REDUCE_MEAN,
+} pxh_reduction;
+
+/* The type of pxh_block_reduce's result. */
+PXH_API pxh_type pxh_reduction_type(pxh_reduction reduction, pxh_type type);
+
+/* One value a block; partial edge blocks count, and NaN propagates. */
+PXH_API pxh_status pxh_block_reduce(pxh_context *context, const pxh_image *image,
+                                    int64_t block_width, int64_t block_height,
+                                    pxh_reduction reduction, const pxh_image *blocks);
+
+typedef enum pxh_flip_axes {
+    PXH_FLIP_ROWS = 1,    /* top to bottom */
+    PXH_FLIP_COLUMNS = 2, /* left to right */
+    PXH_FLIP_BOTH = 3,
+} pxh_flip_axes;
+
+/* In place, with no second buffer. */
+PXH_API pxh_status pxh_flip(pxh_context *context, const pxh_image *image, pxh_flip_axes axes);
+
+/* Running sum along each row, into the sum type. */
+PXH_API pxh_status pxh_row_scan(pxh_context *context, const pxh_image *image,
+                                const pxh_image *sums);
+
+/* z[r,0] = start and z[r,c] = z[r,c-1] exp(i phase[r,c]): complex64 from float32, complex128 from
+ * float64. */
+PXH_API pxh_status pxh_phasor_scan(pxh_context *context, const pxh_image *phase, double start_real,
+                                   double start_imaginary, const pxh_image *phasors);
+
+/* Element by element; integers wrap. */
+PXH_API pxh_status pxh_add(pxh_context *context, const pxh_image *a, const pxh_image *b,
+                           const pxh_image *sum);
+
+/* One channel of float32 or float64, at full precision, through OpenBLAS or cuBLAS. */
+PXH_API pxh_status pxh_matmul(pxh_context *context, const pxh_image *a, const pxh_image *b,
+                              const pxh_image *product);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <immintrin.h>
+
+#define DOT_PIXEL_BIAS 0
+
+PXI_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c)
+{
+    return _mm256_fmadd_ps(a, b, c);
+}
+
+PXI_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c)
+{
+    return _mm256_fmadd_pd(a, b, c);
+}
+
+PXI_INLINE vf32 vf32_sqrt(vf32 a)
+{
+    return _mm256_sqrt_ps(a);
+}
+
+PXI_INLINE vf64 vf64_sqrt(vf64 a)
+{
+    return _mm256_sqrt_pd(a);
+}
+
+PXI_INLINE uint32_t vi32_bits(vi32 condition)
+{
+    return (uint32_t)_mm256_movemask_ps((__m256)condition);
+}
+
+PXI_INLINE uint32_t vi64_bits(vi64 condition)
+{
+    return (uint32_t)_mm256_movemask_pd((__m256d)condition);
+}
+
+/* Widened to 16 bits, because vpmaddubsw saturates. */
+PXI_INLINE vi32 vi32_dot_bytes(vi32 sum, vu8 pixels, vi8 weights)
+{
+    const vi16 even_weights = (vi16)((vu16)weights << 8) >> 8, odd_weights = (vi16)weights >> 8;
+    return sum + (vi32)_mm256_madd_epi16((__m256i)((vu16)pixels & 255), (__m256i)even_weights) +
+           (vi32)_mm256_madd_epi16((__m256i)((vu16)pixels >> 8), (__m256i)odd_weights);
+}
+
+PXI_INLINE vf64 vf64_from_i32(const int32_t *from)
+{
+    return _mm256_cvtepi32_pd(_mm_loadu_si128((const void *)from));
+}

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <immintrin.h>
+
+#define DOT_PIXEL_BIAS 0
+
+PXI_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c)
+{
+    return _mm512_fmadd_ps(a, b, c);
+}
+
+PXI_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c)
+{
+    return _mm512_fmadd_pd(a, b, c);
+}
+
+PXI_INLINE vf32 vf32_sqrt(vf32 a)
+{
+    return _mm512_sqrt_ps(a);
+}
+
+PXI_INLINE vf64 vf64_sqrt(vf64 a)
+{
+    return _mm512_sqrt_pd(a);
+}
+
+PXI_INLINE uint32_t vi32_bits(vi32 condition)
+{
+    return _mm512_movepi32_mask((__m512i)condition);
+}
+
+PXI_INLINE uint32_t vi64_bits(vi64 condition)
+{
+    return _mm512_movepi64_mask((__m512i)condition);
+}
+
+PXI_INLINE vi32 vi32_dot_bytes(vi32 sum, vu8 pixels, vi8 weights)
+{
+    /* Given the intrinsic, GCC 12 copies the accumulator before and after each product. */
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(pixels), "v"(weights));
+    return sum;
+}
+
+PXI_INLINE vf64 vf64_from_i32(const int32_t *from)
+{
+    return _mm512_cvtepi32_pd(_mm256_loadu_si256((const void *)from));
+}

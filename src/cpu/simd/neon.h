@@ -1,0 +1,46 @@
+#pragma once
+
+#include <arm_neon.h>
+
+/* sdot multiplies signed by signed. */
+#define DOT_PIXEL_BIAS 128
+
+PXI_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c)
+{
+    return vfmaq_f32(c, a, b);
+}
+
+PXI_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c)
+{
+    return vfmaq_f64(c, a, b);
+}
+
+PXI_INLINE vf32 vf32_sqrt(vf32 a)
+{
+    return vsqrtq_f32(a);
+}
+
+PXI_INLINE vf64 vf64_sqrt(vf64 a)
+{
+    return vsqrtq_f64(a);
+}
+
+PXI_INLINE uint32_t vi32_bits(vi32 condition)
+{
+    return (uint32_t)vaddvq_s32(condition & (vi32){1, 2, 4, 8});
+}
+
+PXI_INLINE uint32_t vi64_bits(vi64 condition)
+{
+    return (uint32_t)vaddvq_s64(condition & (vi64){1, 2});
+}
+
+PXI_INLINE vi32 vi32_dot_bytes(vi32 sum, vu8 pixels, vi8 weights)
+{
+    return vdotq_s32(sum, (int8x16_t)(pixels ^ DOT_PIXEL_BIAS), weights);
+}
+
+PXI_INLINE vf64 vf64_from_i32(const int32_t *from)
+{
+    return vcvtq_f64_s64(vmovl_s32(vld1_s32(from)));
+}

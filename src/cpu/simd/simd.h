@@ -1,0 +1,93 @@
+/* Vectors for kernels/: the compiler's vector extensions at the instruction set's width, plus the
+ * few operations that they cannot express. Each instruction set's header supplies:
+ *
+ *   vf32_fma, vf64_fma    a * b + c, fused or not
+ *   vf32_sqrt, vf64_sqrt  correctly rounded
+ *   vi32_bits, vi64_bits  a comparison's lanes as bits, lane 0 lowest
+ *   vi32_dot_bytes        sum + four products (pixel - DOT_PIXEL_BIAS) * weight in each lane
+ *   vf64_from_i32         F64_LANES integers from memory */
+#pragma once
+
+#include "cpu/isa.h"
+
+#if defined(PXI_KERNEL_AVX512)
+#define VECTOR_BYTES 64
+#define VECTOR_REGISTERS 32
+#elif defined(PXI_KERNEL_AVX2)
+#define VECTOR_BYTES 32
+#define VECTOR_REGISTERS 16
+#elif defined(__aarch64__)
+#define VECTOR_BYTES 16
+#define VECTOR_REGISTERS 32
+#else
+#define VECTOR_BYTES 16
+#define VECTOR_REGISTERS 16
+#endif
+
+#define F32_LANES (VECTOR_BYTES / 4)
+#define F64_LANES (VECTOR_BYTES / 8)
+
+/* Defines a vector type with unaligned name_load and name_store, and name_splat. */
+#define DEFINE_VECTOR(name, element)                                                               \
+    typedef element name __attribute__((vector_size(VECTOR_BYTES)));                               \
+    PXI_INLINE name name##_load(const void *from)                                                  \
+    {                                                                                              \
+        name vector;                                                                               \
+        memcpy(&vector, from, sizeof vector);                                                      \
+        return vector;                                                                             \
+    }                                                                                              \
+    PXI_INLINE void name##_store(void *to, name vector)                                            \
+    {                                                                                              \
+        memcpy(to, &vector, sizeof vector);                                                        \
+    }                                                                                              \
+    PXI_INLINE name name##_splat(element value)                                                    \
+    {                                                                                              \
+        return value - (name){0};                                                                  \
+    }
+
+DEFINE_VECTOR(vu8, uint8_t)
+DEFINE_VECTOR(vi8, int8_t)
+DEFINE_VECTOR(vu16, uint16_t)
+DEFINE_VECTOR(vi16, int16_t)
+DEFINE_VECTOR(vu32, uint32_t)
+DEFINE_VECTOR(vi32, int32_t)
+DEFINE_VECTOR(vi64, int64_t)
+DEFINE_VECTOR(vf32, float)
+DEFINE_VECTOR(vf64, double)
+
+/* A list of f(lane, argument) for each lane, as __builtin_shufflevector wants its indices. */
+#define LANES_2(f, a) f(0, a), f(1, a)
+#define LANES_4(f, a) LANES_2(f, a), f(2, a), f(3, a)
+#define LANES_8(f, a) LANES_4(f, a), f(4, a), f(5, a), f(6, a), f(7, a)
+#define LANES_16(f, a)                                                                             \
+    LANES_8(f, a), f(8, a), f(9, a), f(10, a), f(11, a), f(12, a), f(13, a), f(14, a), f(15, a)
+#if VECTOR_BYTES == 64
+#define EACH_F32_LANE LANES_16
+#define EACH_F64_LANE LANES_8
+#elif VECTOR_BYTES == 32
+#define EACH_F32_LANE LANES_8
+#define EACH_F64_LANE LANES_4
+#else
+#define EACH_F32_LANE LANES_4
+#define EACH_F64_LANE LANES_2
+#endif
+
+#if defined(PXI_KERNEL_AVX512)
+#include "cpu/simd/avx512.h"
+#elif defined(PXI_KERNEL_AVX2)
+#include "cpu/simd/avx2.h"
+#elif defined(PXI_KERNEL_NEON)
+#include "cpu/simd/neon.h"
+#else
+#include "cpu/simd/portable.h"
+#endif
+
+PXI_INLINE vf32 vf32_select(vi32 condition, vf32 if_true, vf32 if_false)
+{
+    return (vf32)((condition & (vi32)if_true) | (~condition & (vi32)if_false));
+}
+
+PXI_INLINE vf64 vf64_select(vi64 condition, vf64 if_true, vf64 if_false)
+{
+    return (vf64)((condition & (vi64)if_true) | (~condition & (vi64)if_false));
+}

@@ -1,0 +1,21 @@
+/* Lists of hits. */
+#pragma once
+
+#include "match/search.h"
+
+/* Makes room for `extra` more. */
+pxh_status pxi_reserve_hits(pxh_hits *hits, size_t extra);
+
+/* Sets the centre, the pose and the corners that follow from them. */
+void pxi_place_hit(pxh_hit *hit, const pxh_template *templ, pxh_point center, double angle,
+                   double scale);
+
+/* Appends the search's candidates as upright hits. */
+pxh_status pxi_append_hits(pxh_hits *hits, const pxi_search *search);
+
+/* Puts hits in the order of their candidates. */
+void pxi_sort_hits(pxh_hits *hits, pxh_method method);
+
+/* Suppresses among sorted upright hits, and stops at the limit. */
+pxh_status pxi_space_hits(pxh_hits *hits, const pxh_template *templ,
+                          const pxh_find_options *options);

@@ -1,0 +1,173 @@
+#include "match/levels.h"
+
+#include "cpu/kernels/phases.h"
+
+/* Fewer cells than this tell windows apart too seldom to pay. */
+enum { MIN_TAPS = 9, ARRAY_PADDING = 16 };
+
+static const char levels_kind;
+
+static pxi_bound choose_bound(const pxi_pattern *pattern)
+{
+    const pxi_scoring *scoring = &pattern->scoring;
+    const bool suits_float = !scoring->is_float || (pattern->peak > 1e-12 && pattern->peak < 1e12);
+    if (!suits_float)
+        return PXI_BOUND_NONE;
+    if (scoring->method == PXH_ZNCC && scoring->variance > 0)
+        return scoring->is_glyph ? PXI_BOUND_ABSOLUTE : PXI_BOUND_CENTRED;
+    if (scoring->method == PXH_NCC && scoring->squares > 0)
+        return PXI_BOUND_RAW;
+    return scoring->method == PXH_SSD ? PXI_BOUND_DISTANCE : PXI_BOUND_NONE;
+}
+
+/* Whether the cell lies under the mask at every phase. */
+static bool tap_is_unmasked(const pxi_pattern *pattern, int64_t side, int64_t x, int64_t y)
+{
+    for (int64_t row = y * side; pattern->mask && row < (y + 2) * side - 1; row++)
+        if (memchr(pattern->mask + row * pattern->pixels.width + x * side, 0,
+                   (size_t)(2 * side - 1)))
+            return false;
+    return true;
+}
+
+/* Returns their number, and stops past PXI_MAX_TAPS. `taps` may be NULL. */
+static int32_t list_taps(const pxi_pattern *pattern, const pxi_level_shape *shape, pxi_tap *taps)
+{
+    int32_t count = 0;
+    for (int32_t y = 0; y < shape->rows && count <= PXI_MAX_TAPS; y++) {
+        for (int32_t x = 0; x < shape->columns; x++) {
+            if (!tap_is_unmasked(pattern, shape->side, x, y))
+                continue;
+            if (taps)
+                taps[count] = (pxi_tap){(int16_t)x, (int16_t)y};
+            count++;
+        }
+    }
+    return count;
+}
+
+/* A template too large for the coarsest level's taps is bounded by its top left part. */
+static void crop_to_max_taps(pxi_level_shape *shape)
+{
+    while (shape->columns * shape->rows > PXI_MAX_TAPS)
+        --*(shape->columns > shape->rows ? &shape->columns : &shape->rows);
+}
+
+static pxi_level_shape shape_level(const pxh_template *templ, pxi_bound bound, int32_t side)
+{
+    const pxi_pattern *pattern = &templ->pattern;
+    pxi_level_shape shape = {
+        .bound = bound,
+        .side = side,
+        .columns = (int32_t)pxi_min((templ->width - side + 1) / side, PXI_MAX_TAPS),
+        .rows = (int32_t)pxi_min((templ->height - side + 1) / side, PXI_MAX_TAPS),
+        .cell_samples = side * side * (int32_t)templ->channels,
+    };
+    if (side == PXI_MAX_CELL_SIDE)
+        crop_to_max_taps(&shape);
+    shape.taps = list_taps(pattern, &shape, NULL);
+    shape.root_taps = sqrtf((float)shape.taps);
+    shape.arithmetic_error = (float)(shape.taps + 16) * 0x1p-24F;
+
+    const int64_t greatest = pattern->pixels.type == PXH_UINT8 ? UINT8_MAX : UINT16_MAX;
+    const bool cells_are_exact =
+        !pattern->scoring.is_float && greatest * shape.cell_samples <= (1 << 24);
+    const bool uses_level = bound == PXI_BOUND_RAW || bound == PXI_BOUND_DISTANCE;
+    /* A cell is at most 2 * side + 4 additions deep. */
+    shape.cell_error =
+        (float)((cells_are_exact ? 0 : 2 * side + 6) + (uses_level ? 6 : 0)) * 0x1p-24F;
+    shape.underflow = pattern->scoring.is_float ? 0x1p-55F : 0;
+    return shape;
+}
+
+static void choose_levels(const pxh_template *templ, pxi_levels *levels)
+{
+    const pxi_bound bound = choose_bound(&templ->pattern);
+    for (int32_t side = PXI_MAX_CELL_SIDE; bound != PXI_BOUND_NONE && side >= 2; side /= 2) {
+        if (2 * side - 1 > pxi_min(templ->width, templ->height))
+            continue;
+        const pxi_level_shape shape = shape_level(templ, bound, side);
+        if (shape.taps > PXI_MAX_TAPS)
+            return;
+        if (shape.taps >= MIN_TAPS)
+            levels->level[levels->count++].shape = shape;
+    }
+}
+
+/* Every array is padded, so that a vector may be read from any of its elements. */
+static void *place(char *memory, size_t *offset, int64_t count)
+{
+    void *array = memory ? memory + *offset : NULL;
+    *offset += sizeof(float) * (size_t)pxi_round_up(count + ARRAY_PADDING, ARRAY_PADDING);
+    return array;
+}
+
+/* Returns the size. With NULL memory it only measures. */
+static size_t lay_out(pxi_levels *levels, char *memory)
+{
+    size_t offset = 0;
+    for (pxi_level *level = levels->level; level < levels->level + levels->count; level++) {
+        const int64_t taps = level->shape.taps;
+        const int64_t phases = (int64_t)level->shape.side * level->shape.side;
+        level->taps = place(memory, &offset, taps);
+        level->group_weights = place(memory, &offset, taps);
+        level->weights = place(memory, &offset, taps * phases);
+        level->level = place(memory, &offset, phases);
+        level->energy = place(memory, &offset, phases);
+        level->share = place(memory, &offset, phases);
+        level->spread = place(memory, &offset, phases);
+    }
+    return offset;
+}
+
+static pxh_status fill_levels(const pxh_template *templ, pxi_isa isa, pxi_arena *scratch,
+                              pxi_levels *levels)
+{
+    const pxi_phases_kernels *kernels = PXI_KERNELS(isa, phases);
+    levels->bytes = lay_out(levels, NULL);
+    levels->memory = pxi_allocate_zeroed(levels->bytes);
+    if (!levels->memory)
+        return PXH_ERROR_MEMORY;
+    lay_out(levels, levels->memory);
+
+    float *boxes = NULL;
+    PXI_TAKE(boxes, scratch, templ->width * templ->height);
+    const double offset = kernels->centre(&templ->pattern, boxes);
+    int32_t side = 1;
+    for (pxi_level *level = levels->level + levels->count; level-- > levels->level;) {
+        for (; side < level->shape.side; side *= 2)
+            kernels->double_boxes(boxes, templ->width, templ->height, side);
+        list_taps(&templ->pattern, &level->shape, level->taps);
+        kernels->fill_level(&templ->pattern, boxes, offset, level);
+    }
+    return PXH_OK;
+}
+
+static void destroy_levels(pxi_attachment *attachment)
+{
+    pxi_free(((pxi_levels *)attachment)->memory);
+    pxi_free(attachment);
+}
+
+pxh_status pxi_template_levels(const pxh_template *templ, pxi_isa isa, pxi_arena *scratch,
+                               const pxi_levels **levels)
+{
+    *levels = (const pxi_levels *)pxi_find_attachment(templ, &levels_kind, 0);
+    if (*levels)
+        return PXH_OK;
+    pxi_levels *made = pxi_allocate_zeroed(sizeof *made);
+    if (!made)
+        return PXH_ERROR_MEMORY;
+    made->attachment = (pxi_attachment){.kind = &levels_kind, .destroy = destroy_levels};
+    choose_levels(templ, made);
+    const size_t mark = scratch->used;
+    const pxh_status status = made->count ? fill_levels(templ, isa, scratch, made) : PXH_OK;
+    scratch->used = mark;
+    if (status != PXH_OK) {
+        destroy_levels(&made->attachment);
+        return status;
+    }
+    pxi_attach(templ, &made->attachment);
+    *levels = made;
+    return PXH_OK;
+}

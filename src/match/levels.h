@@ -1,0 +1,37 @@
+/* A template's cells at each level, in the form that bounds.h tests. */
+#pragma once
+
+#include "match/bounds.h"
+#include "match/template.h"
+
+enum { PXI_MAX_LEVELS = 5 };
+
+typedef struct pxi_tap {
+    int16_t x, y;
+} pxi_tap;
+
+/* Weights sum to zero over the taps. For a cosine they and their `level` form a unit vector. */
+typedef struct pxi_level {
+    pxi_level_shape shape;
+    pxi_tap *taps;
+
+    float *group_weights; /* [tap]: the phases' mean */
+    float group_level, group_energy;
+
+    float *weights;                         /* [tap][phase] */
+    float *level, *energy, *share, *spread; /* [phase] */
+} pxi_level;
+
+/* Coarsest first, each side half the one before. There are none where no bound applies.
+ * Every array lies in the `bytes` at `memory`, so that one copy takes them to a GPU. */
+typedef struct pxi_levels {
+    pxi_attachment attachment;
+    int count;
+    pxi_level level[PXI_MAX_LEVELS];
+    void *memory;
+    size_t bytes;
+} pxi_levels;
+
+/* Builds them on first use; the template owns them. `scratch` is borrowed for the call. */
+pxh_status pxi_template_levels(const pxh_template *templ, pxi_isa isa, pxi_arena *scratch,
+                               const pxi_levels **levels);

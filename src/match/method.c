@@ -1,0 +1,28 @@
+/* The methods' names. */
+#include "core/error.h"
+
+static const char *const names[] = {
+    [PXH_ZNCC] = "zncc",       [PXH_NCC] = "ncc", [PXH_CCOEFF] = "ccoeff",
+    [PXH_CCORR] = "ccorr",     [PXH_SSD] = "ssd", [PXH_SSD_NORMED] = "ssd_normed",
+    [PXH_MOMENTS] = "moments",
+};
+
+const char *pxh_method_name(pxh_method method)
+{
+    return (size_t)method < PXI_LENGTH(names) ? names[method] : NULL;
+}
+
+pxh_status pxh_method_from_name(const char *name, pxh_method *method)
+{
+    PXI_REQUIRE(name);
+    PXI_REQUIRE(method);
+    for (size_t i = 0; i < PXI_LENGTH(names); i++) {
+        if (strcmp(name, names[i]) == 0) {
+            *method = (pxh_method)i;
+            return PXH_OK;
+        }
+    }
+    return PXI_FAIL(
+        PXH_ERROR_VALUE,
+        "unknown method \"%s\": use zncc, ncc, ccoeff, ccorr, ssd, ssd_normed or moments", name);
+}

@@ -1,0 +1,200 @@
+/* The score of one window, for C and CUDA alike. Every hit's score comes from these formulas, built
+ * without fused multiply-add, so it has the same bits wherever and however it was found. */
+#pragma once
+
+#include "core/common.h"
+
+/* What the formulas need to know of a template. Sums run over the mask. */
+typedef struct pxi_scoring {
+    pxh_method method;
+    int32_t planes; /* channels, or 1 for a glyph */
+    bool is_glyph;  /* the window's channels are summed, and the score's sign is dropped */
+    bool is_float;
+    int64_t pixels;
+
+    int64_t sum[PXH_MAX_CHANNELS], sum_of_squares; /* integers only */
+
+    /* Sums are taken of t * scale. It is a power of two, and 1 unless magnitudes are extreme. */
+    double scale;
+    double pivot[PXH_MAX_CHANNELS];    /* the mean; for integers, rounded */
+    double residual[PXH_MAX_CHANNELS]; /* sum of (t - pivot) */
+    double energy;                     /* sum of (t - pivot)^2 */
+    double squares;                    /* sum of t^2 */
+    double variance;                   /* pixels * sum of t'^2 */
+} pxi_scoring;
+
+typedef struct pxi_score {
+    double value; /* NaN if the window holds NaN or infinity */
+    double difference;
+} pxi_score;
+
+PXI_INLINE bool pxi_lower_is_better(pxh_method method)
+{
+    return method == PXH_SSD || method == PXH_SSD_NORMED || method == PXH_MOMENTS;
+}
+
+PXI_INLINE bool pxi_is_normalised(pxh_method method)
+{
+    return method == PXH_ZNCC || method == PXH_NCC || method == PXH_SSD_NORMED;
+}
+
+/* A merit is a score turned so that higher is better. This converts either way. */
+PXI_INLINE double pxi_merit(pxh_method method, double score)
+{
+    return pxi_lower_is_better(method) ? -score : score;
+}
+
+/* One window's side of the definitions. */
+typedef struct pxi_terms {
+    double scale;              /* of w; t has the scoring's */
+    double cross;              /* sum of wt */
+    double squares;            /* sum of w^2 */
+    double covariance;         /* pixels * sum of w't' */
+    double variance;           /* pixels * sum of w'^2 */
+    double squared_difference; /* with w and t both at pxi_difference_scale */
+} pxi_terms;
+
+PXI_INLINE double pxi_difference_scale(const pxi_scoring *scoring, double window_scale)
+{
+    return fmin(scoring->scale, window_scale);
+}
+
+PXI_INLINE double pxi_cosine(double dot, double squares_a, double squares_b, bool is_identical)
+{
+    if (is_identical)
+        return 1;
+    if (squares_a <= 0 || squares_b <= 0)
+        return 0;
+    return fmax(-1.0, fmin(1.0, dot / sqrt(squares_a * squares_b)));
+}
+
+PXI_INLINE double pxi_method_value(const pxi_scoring *scoring, const pxi_terms *terms)
+{
+    const double unit = pxi_difference_scale(scoring, terms->scale);
+    const bool is_identical = terms->squared_difference == 0;
+    switch (scoring->method) {
+    case PXH_ZNCC: {
+        const double zncc =
+            pxi_cosine(terms->covariance, terms->variance, scoring->variance, is_identical);
+        return scoring->is_glyph ? fabs(zncc) : zncc;
+    }
+    case PXH_NCC: return pxi_cosine(terms->cross, terms->squares, scoring->squares, is_identical);
+    case PXH_CCOEFF:
+        return terms->covariance / (double)scoring->pixels / terms->scale / scoring->scale;
+    case PXH_CCORR: return terms->cross / terms->scale / scoring->scale;
+    case PXH_SSD_NORMED:
+        if (is_identical)
+            return 0;
+        return terms->squared_difference / sqrt(fmax(terms->squares, 0.0) * scoring->squares) *
+               (terms->scale / unit) * (scoring->scale / unit);
+    default: return terms->squared_difference / unit / unit;
+    }
+}
+
+PXI_INLINE pxi_score pxi_score_of_terms(const pxi_scoring *scoring, const pxi_terms *terms)
+{
+    pxi_score score = {NAN, NAN};
+    if (terms->squared_difference < INFINITY) {
+        score.value = pxi_method_value(scoring, terms);
+        score.difference =
+            sqrt(terms->squared_difference / (double)(scoring->pixels * scoring->planes)) /
+            pxi_difference_scale(scoring, terms->scale);
+    }
+    return score;
+}
+
+/* ---- Integer pixels: exact sums, taken in any order ---- */
+
+typedef struct pxi_integer_sums {
+    int64_t cross, squares, sum[PXH_MAX_CHANNELS];
+} pxi_integer_sums;
+
+PXI_INLINE double pxi_wide_to_double(__int128 value)
+{
+    const __int128 size = value < 0 ? -value : value;
+    const double rounded = (double)(uint64_t)(size >> 64) * 0x1p64 + (double)(uint64_t)size;
+    return value < 0 ? -rounded : rounded;
+}
+
+/* pixels * product - the sum over planes of a * b, formed exactly. */
+PXI_INLINE double pxi_centred(const pxi_scoring *scoring, int64_t product, const int64_t *a,
+                              const int64_t *b)
+{
+    __int128 total = (__int128)scoring->pixels * product;
+    for (int plane = 0; plane < PXH_MAX_CHANNELS; plane++)
+        total -= plane < scoring->planes ? (__int128)a[plane] * b[plane] : 0;
+    return pxi_wide_to_double(total);
+}
+
+PXI_INLINE pxi_score pxi_score_of_integers(const pxi_scoring *scoring, const pxi_integer_sums *sums)
+{
+    const pxi_terms terms = {
+        1,
+        (double)sums->cross,
+        (double)sums->squares,
+        pxi_centred(scoring, sums->cross, sums->sum, scoring->sum),
+        pxi_centred(scoring, sums->squares, sums->sum, sums->sum),
+        (double)(sums->squares - 2 * sums->cross + scoring->sum_of_squares),
+    };
+    return pxi_score_of_terms(scoring, &terms);
+}
+
+/* ---- Float pixels: sums in double, in a fixed order ----
+ * In each plane, template pixel (x, y) goes to lane 8 * (y % 4) + x % 8, and a lane takes its
+ * pixels in reading order. Then lane i absorbs lane i + 16, then i + 8, and so on down to i + 1.
+ * The window's pivot is its first pixel under the mask, so a flat window sums to exactly 0.
+ * A glyph's sample is the sum of the channels, first to last. */
+
+enum { PXI_LANE_COLUMNS = 8, PXI_LANE_ROWS = 4 };
+
+typedef struct pxi_float_sums {
+    double sum, squares, cross; /* of w * scale - pivot */
+    double squared_difference;
+    double peak; /* the greatest |w| */
+} pxi_float_sums;
+
+/* `pivot` is already scaled; `w` and `t` are not. */
+PXI_INLINE void pxi_add_float_sample(pxi_float_sums *sums, const pxi_scoring *scoring, int plane,
+                                     double scale, double pivot, double w, double t)
+{
+    const double unit = scale < scoring->scale ? scale : scoring->scale;
+    const double deviation = w * scale - pivot, difference = w * unit - t * unit;
+    sums->sum += deviation;
+    sums->squares += deviation * deviation;
+    sums->cross += deviation * (t * scoring->scale - scoring->pivot[plane]);
+    sums->squared_difference += difference * difference;
+    sums->peak = fabs(w) > sums->peak ? fabs(w) : sums->peak;
+}
+
+PXI_INLINE void pxi_absorb_float_sums(pxi_float_sums *sums, const pxi_float_sums *other)
+{
+    sums->sum += other->sum;
+    sums->squares += other->squares;
+    sums->cross += other->cross;
+    sums->squared_difference += other->squared_difference;
+    sums->peak = other->peak > sums->peak ? other->peak : sums->peak;
+}
+
+/* `scale` if it keeps the squares of values up to `peak` well inside double's range, else one that
+ * does. A window is summed at the scoring's scale, and once more if this asks for another. */
+PXI_INLINE double pxi_safe_scale(double scale, double peak)
+{
+    if (peak == 0 || !(peak < INFINITY) || (peak * scale > 0x1p-150 && peak * scale < 0x1p150))
+        return scale;
+    int exponent = 0;
+    frexp(peak, &exponent);
+    return ldexp(1.0, exponent < -1000 ? 1000 : exponent > 1000 ? -1000 : -exponent);
+}
+
+/* Adds one plane to terms that start as {scale}. Planes go first to last. */
+PXI_INLINE void pxi_add_float_plane(pxi_terms *terms, const pxi_scoring *scoring, int plane,
+                                    double pivot, const pxi_float_sums *sums)
+{
+    const double count = (double)scoring->pixels;
+    const double mean = scoring->pivot[plane], residual = scoring->residual[plane];
+    terms->cross += sums->cross + mean * sums->sum + pivot * (residual + count * mean);
+    terms->squares += sums->squares + pivot * (2 * sums->sum + count * pivot);
+    terms->covariance += count * sums->cross - sums->sum * residual;
+    terms->variance += count * sums->squares - sums->sum * sums->sum;
+    terms->squared_difference += sums->squared_difference;
+}

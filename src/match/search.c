@@ -1,0 +1,114 @@
+#include "match/search.h"
+
+#include <inttypes.h>
+
+#include "match/spacing.h"
+
+pxh_status pxi_append_candidate(pxi_candidates *list, pxi_candidate candidate)
+{
+    if (list->count == list->capacity) {
+        if (list->count >= (size_t)PXH_MAX_CANDIDATES)
+            return PXI_FAIL(PXH_ERROR_LIMIT,
+                            "more than %" PRId64 " places meet the threshold: tighten it, or set a "
+                            "limit",
+                            PXH_MAX_CANDIDATES);
+        pxi_candidate *items =
+            pxi_grow(list->items, sizeof *items, list->count, list->count + 1, &list->capacity);
+        if (!items)
+            return PXH_ERROR_MEMORY;
+        list->items = items;
+    }
+    list->items[list->count++] = candidate;
+    return PXH_OK;
+}
+
+/* A merge sort that skips what is already in order, as a plateau's candidates mostly are. */
+static void merge_sort(pxi_candidate *items, size_t count, pxi_candidate *spare)
+{
+    if (count < 2)
+        return;
+    const size_t half = count / 2;
+    merge_sort(items, half, spare);
+    merge_sort(items + half, count - half, spare);
+    if (pxi_candidate_precedes(&items[half - 1], &items[half]))
+        return;
+    memcpy(spare, items, half * sizeof *items);
+    for (size_t left = 0, right = half; left < half; left++) {
+        for (; right < count && pxi_candidate_precedes(&items[right], &spare[left]); right++)
+            items[left + right - half] = items[right];
+        items[left + right - half] = spare[left];
+    }
+}
+
+static pxh_status sort_and_start_spacing(pxi_search *search, bool shares_no_suppressor,
+                                         pxi_spacing *spacing)
+{
+    const size_t count = search->found.count;
+    pxi_candidate *spare = pxi_allocate(count / 2 * sizeof *spare);
+    if (!spare)
+        return PXH_ERROR_MEMORY;
+    merge_sort(search->found.items, count, spare);
+    pxi_free(spare);
+    return pxi_spacing_start(
+        spacing, search->templ->width, search->templ->height, search->overlap, shares_no_suppressor,
+        search->limit ? (size_t)pxi_min(search->limit, (int64_t)count) : count);
+}
+
+/* A candidate is a hit or is suppressed by a better one. So once `limit` of them share no possible
+ * suppressor, the hits are settled ahead of the last, whatever is found later. */
+static pxh_status trim(pxi_search *search)
+{
+    pxi_candidates *found = &search->found;
+    pxi_spacing spacing;
+    PXI_TRY(sort_and_start_spacing(search, true, &spacing));
+    for (size_t i = 0; i < found->count; i++) {
+        if (pxi_spacing_keep(&spacing, found->items[i].x, found->items[i].y) &&
+            spacing.kept_count == search->limit) {
+            search->last_needed = found->items[i];
+            search->bar = found->items[i].merit;
+            found->count = i + 1;
+        }
+    }
+    pxi_spacing_end(&spacing);
+    search->next_trim = found->count + found->count / 2 + 1;
+    return PXH_OK;
+}
+
+pxh_status pxi_search_offer(pxi_search *search, const pxi_candidate *candidates, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        pxi_candidate candidate = candidates[i];
+        if (!pxi_rect_contains(search->wanted, candidate.x, candidate.y) ||
+            !(candidate.merit >= search->bar && candidate.difference <= search->tolerance))
+            continue;
+        candidate.x += search->origin_x;
+        candidate.y += search->origin_y;
+        if (!pxi_candidate_precedes(&candidate, &search->last_needed))
+            continue;
+        if (search->limit == 1) {
+            search->found.count = 0;
+            search->last_needed = candidate;
+            search->bar = candidate.merit;
+        }
+        PXI_TRY(pxi_append_candidate(&search->found, candidate));
+    }
+    const bool may_trim = search->limit > 1 && search->found.count >= (size_t)search->limit &&
+                          search->found.count >= search->next_trim;
+    return may_trim ? trim(search) : PXH_OK;
+}
+
+pxh_status pxi_search_select(pxi_search *search)
+{
+    pxi_candidates *found = &search->found;
+    if (found->count < 2)
+        return PXH_OK;
+    pxi_spacing spacing;
+    PXI_TRY(sort_and_start_spacing(search, false, &spacing));
+    size_t kept = 0;
+    for (size_t i = 0; i < found->count && (!search->limit || kept < (size_t)search->limit); i++)
+        if (pxi_spacing_keep(&spacing, found->items[i].x, found->items[i].y))
+            found->items[kept++] = found->items[i];
+    found->count = kept;
+    pxi_spacing_end(&spacing);
+    return PXH_OK;
+}

@@ -1,0 +1,66 @@
+/* What a search asks of a device, and the candidates that it collects. */
+#pragma once
+
+#include "core/backend.h"
+#include "match/template.h"
+
+/* A position that none of its eight neighbours beats, with its exact score from score.h. */
+typedef struct pxi_candidate {
+    double merit, difference;
+    int32_t x, y;
+} pxi_candidate;
+
+typedef struct pxi_candidates {
+    pxi_candidate *items;
+    size_t count, capacity;
+} pxi_candidates;
+
+typedef struct pxi_search {
+    const pxh_template *templ;
+    double bar;       /* no lesser merit can become a hit; it rises as candidates come in */
+    double tolerance; /* infinite if there is none */
+    int64_t limit;    /* 0 if there is none */
+    double overlap;
+    bool exhaustive;
+
+    /* Of the view being searched: the positions to report (the rest serve only as neighbours; it
+     * may be empty), and where the view lies in the image. */
+    pxh_rect wanted;
+    int32_t origin_x, origin_y;
+
+    pxi_candidates found; /* in the image's coordinates */
+    pxi_candidate last_needed;
+    size_t next_trim;
+} pxi_search;
+
+PXI_INLINE bool pxi_candidate_precedes(const pxi_candidate *a, const pxi_candidate *b)
+{
+    if (a->merit != b->merit)
+        return a->merit > b->merit;
+    if (a->difference != b->difference)
+        return a->difference < b->difference;
+    return a->y != b->y ? a->y < b->y : a->x < b->x;
+}
+
+pxh_status pxi_append_candidate(pxi_candidates *list, pxi_candidate candidate);
+
+/* Takes candidates in the view's coordinates, each at most once, drops those that are not wanted or
+ * cannot become hits, and raises the bar where the limit allows. Not thread-safe. */
+pxh_status pxi_search_offer(pxi_search *search, const pxi_candidate *candidates, size_t count);
+
+/* Sorts the candidates and leaves those that become hits. */
+pxh_status pxi_search_select(pxi_search *search);
+
+/* Images are checked, hold just the template's channels, and lie in host memory or the device's. */
+typedef struct pxi_match_backend {
+    pxh_status (*score_map)(pxh_context *context, const pxh_image *image, const pxh_template *templ,
+                            const pxh_image *map);
+
+    /* Offers each search every wanted candidate that reaches its bar and may become a hit. */
+    pxh_status (*search)(pxh_context *context, const pxh_image *image, pxi_search *searches,
+                         size_t count);
+
+    int64_t view_positions; /* a larger search reaches it as views of about this many positions */
+} pxi_match_backend;
+
+PXI_DECLARE_BACKEND(match);

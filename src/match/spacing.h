@@ -1,0 +1,25 @@
+/* Greedy suppression among upright boxes of one size, in constant time a box. */
+#pragma once
+
+#include "core/common.h"
+
+typedef struct pxi_spacing {
+    int64_t width, height;
+    double overlap;
+    bool shares_no_suppressor;
+    int64_t reach_x, reach_y; /* boxes at least this far apart on either axis never conflict */
+    struct pxi_kept_box *kept;
+    int32_t kept_count;
+    int32_t *buckets;
+    size_t bucket_mask;
+} pxi_spacing;
+
+/* Boxes conflict if their intersection over union exceeds `overlap`; or, with
+ * `shares_no_suppressor`, if one box anywhere might conflict with both. */
+pxh_status pxi_spacing_start(pxi_spacing *spacing, int64_t width, int64_t height, double overlap,
+                             bool shares_no_suppressor, size_t most_kept);
+
+/* Keeps the box unless it conflicts with one that was kept. */
+bool pxi_spacing_keep(pxi_spacing *spacing, int64_t x, int64_t y);
+
+void pxi_spacing_end(pxi_spacing *spacing);

@@ -1,0 +1,78 @@
+#include "match/upright.h"
+
+#include "core/image.h"
+
+/* Views are at least this many templates a side, so that little is read twice. */
+enum { MIN_TEMPLATES_PER_VIEW = 4, VIEW_WIDTH = 8192 };
+
+pxi_search pxi_start_search(const pxh_template *templ, const pxh_find_options *options, double bar)
+{
+    return (pxi_search){
+        .templ = templ,
+        .bar = bar,
+        .tolerance = options->tolerance ? *options->tolerance : INFINITY,
+        .limit = options->limit,
+        .overlap = options->overlap,
+        .exhaustive = options->exhaustive,
+        .last_needed = {-INFINITY, INFINITY, INT32_MAX, INT32_MAX},
+    };
+}
+
+/* The length of the fewest equal pieces of at most `most`. */
+static int64_t piece_length(int64_t whole, int64_t most)
+{
+    return pxi_divide_up(whole, pxi_divide_up(whole, most));
+}
+
+/* `positions` is relative to the part's pixels, and `reach` is the largest template's size. */
+static pxh_status search_view(pxh_context *context, const pxh_part *part, pxh_rect positions,
+                              pxh_rect reach, pxi_search *searches, size_t count)
+{
+    pxh_rect area = pxi_rect_grow(positions, 1);
+    area.width += reach.width - 1;
+    area.height += reach.height - 1;
+    area = pxi_rect_intersect(area, pxi_rect(0, 0, part->pixels.width, part->pixels.height));
+    const pxh_image view = pxi_crop(&part->pixels, area);
+    positions.x -= area.x;
+    positions.y -= area.y;
+    for (pxi_search *search = searches; search < searches + count; search++) {
+        search->wanted = pxi_rect_intersect(positions, pxi_positions(&view, search->templ));
+        search->origin_x = (int32_t)(part->x + area.x);
+        search->origin_y = (int32_t)(part->y + area.y);
+    }
+    const size_t mark = context->scratch.used;
+    PXI_TRY(PXI_BACKEND(context, match)->search(context, &view, searches, count));
+    context->scratch.used = mark;
+    return pxi_poll_interrupt(context);
+}
+
+pxh_status pxi_search_upright(pxh_context *context, const pxh_part *part, pxi_search *searches,
+                              size_t count)
+{
+    pxh_rect reach = {0}, all = {0};
+    for (size_t i = 0; i < count; i++) {
+        const pxh_rect positions = pxi_positions(&part->pixels, searches[i].templ);
+        reach.width = pxi_max(reach.width, searches[i].templ->width);
+        reach.height = pxi_max(reach.height, searches[i].templ->height);
+        all.width = pxi_max(all.width, positions.width);
+        all.height = pxi_max(all.height, positions.height);
+    }
+    const pxh_rect owned =
+        pxi_rect_intersect(all, pxi_rect(part->owned.x - part->x, part->owned.y - part->y,
+                                         part->owned.width, part->owned.height));
+    if (pxi_rect_is_empty(owned))
+        return PXH_OK;
+
+    const int64_t budget = PXI_BACKEND(context, match)->view_positions;
+    const int64_t width =
+        piece_length(owned.width, pxi_max(pxi_max(VIEW_WIDTH, budget / owned.height),
+                                          MIN_TEMPLATES_PER_VIEW * reach.width));
+    const int64_t height = piece_length(
+        owned.height, pxi_max(pxi_divide_up(budget, width), MIN_TEMPLATES_PER_VIEW * reach.height));
+    for (int64_t y = owned.y; y < owned.y + owned.height; y += height)
+        for (int64_t x = owned.x; x < owned.x + owned.width; x += width)
+            PXI_TRY(search_view(context, part,
+                                pxi_rect_intersect(owned, pxi_rect(x, y, width, height)), reach,
+                                searches, count));
+    return PXH_OK;
+}
