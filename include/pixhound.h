@@ -201,6 +201,30 @@ typedef struct pxh_template_info {
 
 PXH_API pxh_template_info pxh_template_describe(const pxh_template *templ);
 
+/* ---- Conversion -----------------------------------------------------------------------------
+ * Matching wants an image and a template of one type and the same colours. These calls bring any
+ * two real host images to such a form. */
+
+typedef struct pxh_form {
+    pxh_type type;    /* the narrowest type that matching takes and that holds `values` exactly */
+    int64_t colours;  /* 1, or 3 for red, green and blue; a further channel is alpha */
+    pxh_range values; /* the type's range; for floats and wider integers, that of the pixels */
+    double white;     /* 255 for uint8, 65535 for uint16, and 1 for bool and for floats that stay
+                         near 0 to 1. 0 for all else: such values have no scale to convert from */
+} pxh_form;
+
+/* Refuses complex pixels, and integers too large for float64 to hold exactly. */
+PXH_API pxh_status pxh_form_of(pxh_context *context, const pxh_image *image, pxh_form *form);
+
+/* A form that loses no depth of either, and is grey if either is. */
+PXH_API pxh_form pxh_common_form(const pxh_form *a, const pxh_form *b);
+
+/* Writes `image`, whose form is `own`, into `converted`, which has the type of `common`. White
+ * stays white if both forms have one; otherwise values are kept. `converted` has the image's
+ * channels, or one of luma (BT.601) in place of three colours; it may leave out alpha. */
+PXH_API pxh_status pxh_convert(pxh_context *context, const pxh_image *image, const pxh_form *own,
+                               const pxh_form *common, const pxh_image *converted);
+
 /* ---- Matching ------------------------------------------------------------------------------- */
 
 /* Scores every position. `map` has one float32 or float64 channel, and is the image's size less
