@@ -11,6 +11,7 @@
 /* A result that is not doubtful is within this of the definition: absolutely for zncc and ncc, and
  * relatively for the other methods. */
 #define PXI_ESTIMATE_ERROR 1e-6
+#define PXI_FLOAT_ESTIMATE_ERROR 8e-6
 
 /* How the sums were taken: u = w * scale - pivot, and v = t * scoring.scale - template_pivot. */
 typedef struct pxi_frame {
@@ -143,7 +144,8 @@ PXI_INLINE pxi_form_limits pxi_limit_form(const pxi_form *form, const pxi_scorin
 
 PXI_INLINE pxi_estimator pxi_make_estimator(const pxi_scoring *scoring, const pxi_frame *frame)
 {
-    const double tolerance = PXI_ESTIMATE_ERROR / 4; /* top, bottom and float's rounding share it */
+    const double error = scoring->is_float ? PXI_FLOAT_ESTIMATE_ERROR : PXI_ESTIMATE_ERROR;
+    const double tolerance = error / 4; /* top, bottom and float's rounding share it */
     const pxh_method method = scoring->method;
     const double unit = pxi_difference_scale(scoring, frame->scale);
     const pxi_pivoted_template pivoted = pxi_pivot_template(scoring, frame);
@@ -176,7 +178,7 @@ PXI_INLINE pxi_estimator pxi_make_estimator(const pxi_scoring *scoring, const px
         const double least_root = made.top.least / norm;
         made.bottom.least = fmax(made.bottom.least, least_root * least_root);
         made.top.least = 0;
-        made.most = 1 - PXI_ESTIMATE_ERROR;
+        made.most = 1 - error;
     } else {
         made.top_factor = made.top.least = 0;
     }
@@ -190,5 +192,5 @@ PXI_INLINE pxi_estimator pxi_make_estimator(const pxi_scoring *scoring, const px
 PXI_INLINE double pxi_estimate_slack(pxh_method method, double value)
 {
     const double size = method == PXH_ZNCC || method == PXH_NCC ? 1 : fmin(fabs(value), 0x1p1000);
-    return 2 * PXI_ESTIMATE_ERROR * size + 0x1p-126;
+    return 1.25 * PXI_FLOAT_ESTIMATE_ERROR * size + 0x1p-126;
 }

@@ -55,7 +55,14 @@ DEFINE_VECTOR(vi64, int64_t)
 DEFINE_VECTOR(vf32, float)
 DEFINE_VECTOR(vf64, double)
 
-/* A list of f(lane, argument) for each lane, as __builtin_shufflevector wants its indices. */
+/* Lanes of `a` then `b`, by constant indices; `indices` is the integer vector of their shape. */
+#ifdef __clang__
+#define SHUFFLE(indices, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(indices, a, b, ...) __builtin_shuffle(a, b, (indices){__VA_ARGS__})
+#endif
+
+/* A list of f(lane, argument) for each lane. */
 #define LANES_2(f, a) f(0, a), f(1, a)
 #define LANES_4(f, a) LANES_2(f, a), f(2, a), f(3, a)
 #define LANES_8(f, a) LANES_4(f, a), f(4, a), f(5, a), f(6, a), f(7, a)
@@ -90,4 +97,28 @@ PXI_INLINE vf32 vf32_select(vi32 condition, vf32 if_true, vf32 if_false)
 PXI_INLINE vf64 vf64_select(vi64 condition, vf64 if_true, vf64 if_false)
 {
     return (vf64)((condition & (vi64)if_true) | (~condition & (vi64)if_false));
+}
+
+PXI_INLINE float vf32_sum(vf32 a)
+{
+#define LANE_ACROSS(lane, distance) ((lane) ^ ((distance) % F32_LANES))
+    if (F32_LANES > 8)
+        a += SHUFFLE(vi32, a, a, EACH_F32_LANE(LANE_ACROSS, 8));
+    if (F32_LANES > 4)
+        a += SHUFFLE(vi32, a, a, EACH_F32_LANE(LANE_ACROSS, 4));
+    a += SHUFFLE(vi32, a, a, EACH_F32_LANE(LANE_ACROSS, 2));
+    return a[0] + a[1];
+}
+
+PXI_INLINE double vf64_sum(vf64 a)
+{
+    double sum = 0;
+    for (int lane = 0; lane < F64_LANES; lane++)
+        sum += a[lane];
+    return sum;
+}
+
+PXI_INLINE vf64 vf64_abs(vf64 a)
+{
+    return (vf64)((vi64)a & INT64_MAX);
 }
