@@ -1,0 +1,194 @@
+/* Score maps and searches. */
+#include "call.h"
+
+/* The options, and the values that they point to. */
+typedef struct search {
+    pxh_find_options options;
+    double threshold, tolerance;
+    pxh_rect region;
+} search;
+
+static bool read_optional(PyObject *object, const char *name, double *value, const double **option)
+{
+    if (object == Py_None)
+        return true;
+    *option = value;
+    return read_double(object, name, value);
+}
+
+static bool read_limit(PyObject *object, int64_t *limit)
+{
+    if (object == Py_None)
+        return true;
+    if (!read_integer(object, "limit", limit))
+        return false;
+    if (*limit < 1)
+        PyErr_Format(PyExc_ValueError, "limit must be at least 1, or None, not %R", object);
+    return *limit >= 1;
+}
+
+static bool read_rect(PyObject *object, const char *name, pxh_rect *rect)
+{
+    int64_t values[4];
+    if (!read_integers(object, name, "four integers (x, y, width, height)", 4, values))
+        return false;
+    *rect = (pxh_rect){values[0], values[1], values[2], values[3]};
+    return true;
+}
+
+/* From (threshold, limit, overlap, tolerance, region, subpixel, exhaustive). */
+static bool read_search(PyObject *tuple, search *asked)
+{
+    PyObject *threshold, *limit, *overlap, *tolerance, *region, *subpixel, *exhaustive;
+    pxh_find_options *options = &asked->options;
+    *options = (pxh_find_options)PXH_FIND_OPTIONS_INIT;
+    if (!PyArg_UnpackTuple(tuple, "options", 7, 7, &threshold, &limit, &overlap, &tolerance,
+                           &region, &subpixel, &exhaustive))
+        return false;
+    options->region = region == Py_None ? NULL : &asked->region;
+    return read_optional(threshold, "threshold", &asked->threshold, &options->threshold) &&
+           read_limit(limit, &options->limit) &&
+           read_double(overlap, "overlap", &options->overlap) &&
+           read_optional(tolerance, "tolerance", &asked->tolerance, &options->tolerance) &&
+           (!options->region || read_rect(region, "region", &asked->region)) &&
+           read_flag(subpixel, &options->subpixel) && read_flag(exhaustive, &options->exhaustive);
+}
+
+/* score_map(image, prepared, dtype, out, device) -> array */
+static PyObject *score_map(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+{
+    (void)module;
+    pxh_type type = PXH_FLOAT32;
+    const pxh_template *templ = check_argument_count(count, 5) ? read_template(arguments[1]) : NULL;
+    if (!templ || !read_type(arguments[2], &type))
+        return NULL;
+    py_call call;
+    call_start(&call, arguments[4]);
+    const array *image = call_image(&call, arguments[0], "the image", ARRAY_READ);
+    const pxh_template_info info = pxh_template_describe(templ);
+    const int64_t shape[] = {image->image.height - info.height + 1,
+                             image->image.width - info.width + 1};
+    /* With no room for the template there is no map to make, and the library says why. */
+    const array *map = shape[0] > 0 && shape[1] > 0
+                           ? call_output(&call, arguments[3], image, type, 2, shape)
+                           : NULL;
+    CALL_RUN(&call, pxh_score_map(call.context, &image->image, templ, map ? &map->image : NULL));
+    return call_finish(&call, map ? Py_XNewRef(map->object) : NULL);
+}
+
+/* best(image, prepared, options, device) -> Hit | None */
+static PyObject *best(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+{
+    (void)module;
+    search asked;
+    const pxh_template *templ = check_argument_count(count, 4) ? read_template(arguments[1]) : NULL;
+    if (!templ || !read_search(arguments[2], &asked))
+        return NULL;
+    py_call call;
+    call_start(&call, arguments[3]);
+    const array *image = call_image(&call, arguments[0], "the image", ARRAY_READ);
+    pxh_hit hit;
+    bool found = false;
+    CALL_RUN(&call, pxh_best(call.context, &image->image, templ, &asked.options, &hit, &found));
+    return call_finish(&call, found && !call.failed ? make_hit(&hit) : Py_NewRef(Py_None));
+}
+
+static PyObject *make_hit_lists(const pxh_hits *hits, Py_ssize_t count)
+{
+    PyObject *lists = PyList_New(0);
+    for (Py_ssize_t i = 0; lists && i < count; i++) {
+        PyObject *list = make_hit_list(&hits[i]);
+        if (!list || PyList_Append(lists, list) < 0)
+            Py_CLEAR(lists);
+        Py_XDECREF(list);
+    }
+    return lists;
+}
+
+/* find_many(image, tuple of prepared, options, device) -> list[list[Hit]] */
+static PyObject *find_many(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+{
+    (void)module;
+    search asked;
+    const Py_ssize_t size = check_argument_count(count, 4) ? PyTuple_Size(arguments[1]) : -1;
+    if (size < 0 || !read_search(arguments[2], &asked))
+        return NULL;
+    pxh_hits *hits = PyMem_Calloc((size_t)size, sizeof *hits + sizeof(pxh_template *));
+    if (!hits)
+        return PyErr_NoMemory();
+    const pxh_template **templates = (const pxh_template **)(hits + size);
+
+    py_call call;
+    call_start(&call, arguments[3]);
+    for (Py_ssize_t i = 0; i < size && !call.failed; i++) {
+        templates[i] = read_template(PyTuple_GetItem(arguments[1], i));
+        call.failed = !templates[i];
+    }
+    const array *image = call_image(&call, arguments[0], "the image", ARRAY_READ);
+    CALL_RUN(&call, pxh_find_many(call.context, &image->image, templates, (size_t)size,
+                                  &asked.options, hits));
+    PyObject *lists = call.failed ? NULL : make_hit_lists(hits, size);
+    for (Py_ssize_t i = 0; i < size; i++)
+        pxh_hits_free(&hits[i]);
+    PyMem_Free(hits);
+    return call_finish(&call, lists);
+}
+
+/* find_part(pixels, prepared, options, device, (x, y, whole width, whole height), owned)
+ * -> the candidates, as bytes for select_hits */
+static PyObject *find_part(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+{
+    (void)module;
+    search asked;
+    pxh_rect place, owned;
+    const pxh_template *templ = check_argument_count(count, 6) ? read_template(arguments[1]) : NULL;
+    if (!templ || !read_search(arguments[2], &asked) || !read_rect(arguments[4], "place", &place) ||
+        !read_rect(arguments[5], "owned", &owned))
+        return NULL;
+    py_call call;
+    call_start(&call, arguments[3]);
+    const pxh_part part = {.pixels =
+                               call_image(&call, arguments[0], "the image", ARRAY_READ)->image,
+                           .x = place.x,
+                           .y = place.y,
+                           .whole_width = place.width,
+                           .whole_height = place.height,
+                           .owned = owned};
+    pxh_hits hits = {0};
+    CALL_RUN(&call, pxh_find_part(call.context, &part, templ, &asked.options, &hits));
+    PyObject *packed =
+        call.failed ? NULL
+                    : PyBytes_FromStringAndSize((const char *)hits.items,
+                                                (Py_ssize_t)(hits.count * sizeof *hits.items));
+    pxh_hits_free(&hits);
+    return call_finish(&call, packed);
+}
+
+/* select_hits(prepared, options, every part's candidates) -> list[Hit] */
+static PyObject *select_hits(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+{
+    (void)module;
+    search asked;
+    char *packed = NULL;
+    Py_ssize_t size = 0;
+    const pxh_template *templ = check_argument_count(count, 3) ? read_template(arguments[0]) : NULL;
+    if (!templ || !read_search(arguments[1], &asked) ||
+        PyBytes_AsStringAndSize(arguments[2], &packed, &size) < 0)
+        return NULL;
+    const size_t length = (size_t)size / sizeof(pxh_hit);
+    pxh_hits hits = {.items = PyMem_Malloc((size_t)size), .count = length, .capacity = length};
+    if (!hits.items)
+        return PyErr_NoMemory();
+    memcpy(hits.items, packed, (size_t)size);
+    PyThreadState *thread = PyEval_SaveThread();
+    const pxh_status status = pxh_select_hits(templ, &asked.options, &hits);
+    PyEval_RestoreThread(thread);
+    PyObject *list = check_status(status) ? make_hit_list(&hits) : NULL;
+    PyMem_Free(hits.items);
+    return list;
+}
+
+PyMethodDef match_functions[] = {
+    FUNCTION(score_map), FUNCTION(best),        FUNCTION(find_many),
+    FUNCTION(find_part), FUNCTION(select_hits), {0},
+};

@@ -1,0 +1,135 @@
+"""What DLPack leaves to each array library: its current stream, and how it allocates.
+
+The extension calls export_dlpack, empty_like and as_numpy. A library is reached through
+`sys.modules`, since it has been imported if one of its arrays is here.
+"""
+
+import functools
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_CUDA_DEVICE_TYPES = (2, 13)  # device memory and managed memory
+_LEGACY_STREAM = 1  # DLPack's number for the stream that CUDA calls 0
+
+
+class _Library:
+    """Any library with DLPack."""
+
+    is_immutable = False
+
+    def current_stream(self, device: int) -> int | None:
+        """None if the library does not say which stream it works on."""
+        return None
+
+    def exportable(self, array: Any) -> tuple[Any, bool]:
+        """The array as its __dlpack__ accepts it, and whether that took a copy."""
+        return array, False
+
+    def empty(self, like: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+        if not hasattr(like, "__array_namespace__"):
+            return np.empty(shape, dtype)
+        namespace = like.__array_namespace__()
+        return namespace.empty(shape, dtype=getattr(namespace, dtype.name), device=like.device)
+
+
+@functools.cache
+def _torch_dtype(dtype: np.dtype[Any]) -> Any:
+    return getattr(sys.modules["torch"], dtype.name)
+
+
+class _Torch(_Library):
+    def current_stream(self, device: int) -> int:
+        return int(sys.modules["torch"].cuda.current_stream(device).cuda_stream)
+
+    def exportable(self, array: Any) -> tuple[Any, bool]:
+        return array.detach().resolve_conj().resolve_neg(), array.is_conj() or array.is_neg()
+
+    def empty(self, like: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+        return like.new_empty(shape, dtype=_torch_dtype(dtype))
+
+
+class _CuPy(_Library):
+    def current_stream(self, device: int) -> int:
+        return int(sys.modules["cupy"].cuda.get_current_stream(device).ptr)
+
+    def empty(self, like: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+        with like.device:
+            return sys.modules["cupy"].empty(shape, dtype)
+
+
+class _Jax(_Library):
+    is_immutable = True
+
+    def empty(self, like: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+        jax = sys.modules["jax"]
+        (device,) = like.devices()
+        # Otherwise JAX would narrow a 64-bit result.
+        enable_x64 = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64
+        with enable_x64(True), jax.default_device(device):
+            return jax.numpy.zeros(shape, dtype, device=device)
+
+
+_LIBRARIES = {"torch": _Torch(), "cupy": _CuPy(), "jax": _Jax(), "jaxlib": _Jax()}
+
+
+@functools.lru_cache(maxsize=64)
+def _library_of(kind: type) -> _Library:
+    packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
+    return next((_LIBRARIES[name] for name in packages if name in _LIBRARIES), _Library())
+
+
+def export_dlpack(array: Any, stream: int | None) -> tuple[object, int | None, bool, bool]:
+    """Exports an array for use on `stream`, or if that is None on its library's current stream.
+
+    Returns the capsule; the stream, or None for a host array; whether the library's own later work
+    is not ordered after that stream's; and whether the memory must not be written.
+    """
+    library = _library_of(array.__class__)
+    array, is_copy = library.exportable(array)
+    device_type, device = array.__dlpack_device__()
+    keywords, is_foreign = {}, False
+    if device_type in _CUDA_DEVICE_TYPES:
+        own = library.current_stream(device)
+        stream = (own or 0) if stream is None else stream
+        keywords["stream"] = stream or _LEGACY_STREAM
+        is_foreign = own is None or (own or _LEGACY_STREAM) != keywords["stream"]
+    else:
+        stream = None
+    try:
+        capsule = array.__dlpack__(max_version=(1, 0), **keywords)
+    except TypeError:  # a producer from before DLPack 1.0
+        capsule = array.__dlpack__(**keywords)
+    return capsule, stream, is_foreign, is_copy or library.is_immutable
+
+
+def empty_like(like: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    """An uninitialised array in the library of `like`, on its device."""
+    return _library_of(like.__class__).empty(like, shape, dtype)
+
+
+def as_numpy(value: Any, name: str, will_write: bool) -> NDArray[Any]:
+    """An array in native byte order, from what the buffer protocol and DLPack cannot give."""
+    if will_write or not (
+        isinstance(value, memoryview)
+        or hasattr(value, "__array__")
+        or hasattr(value, "__array_interface__")
+    ):
+        wanted = "an array that can be written in place" if will_write else "an array"
+        raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
+    array = np.asarray(value)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def dtype_name(dtype: Any) -> str:
+    """NumPy's name for a dtype of any library."""
+    if type(dtype).__module__ == "torch":
+        return str(dtype).removeprefix("torch.")
+    return _numpy_name(np.dtype(dtype))
+
+
+@functools.lru_cache(maxsize=64)
+def _numpy_name(dtype: np.dtype[Any]) -> str:
+    return dtype.name  # which takes NumPy microseconds

@@ -1,0 +1,43 @@
+"""What searches return."""
+
+from typing import NamedTuple
+
+Point = tuple[float, float]
+
+
+class Hit(NamedTuple):
+    """One place where a template matches. `pandas.DataFrame(hits)` gives a column a field.
+
+    Attributes:
+        x, y, width, height: The upright box, in whole pixels.
+        score: The method's value there.
+        difference: The root mean square of window minus template, in pixel values.
+        center: (x, y), where pixel centres lie on integers.
+        angle: Degrees counter-clockwise as displayed, in (-180, 180].
+        scale: The size in the image over the template's.
+        corners: The template's outer corners as (x, y), clockwise from its top left.
+    """
+
+    x: int
+    y: int
+    width: int
+    height: int
+    score: float
+    difference: float
+    center: Point
+    angle: float
+    scale: float
+    corners: tuple[Point, Point, Point, Point]
+
+    def __repr__(self) -> str:
+        text = (
+            f"Hit(x={self.x}, y={self.y}, width={self.width}, height={self.height}, "
+            f"score={self.score:.6g}, difference={self.difference:.4g}, "
+            f"center=({round(self.center[0], 3)}, {round(self.center[1], 3)})"
+        )
+        if (self.angle, self.scale) != (0, 1):
+            text += f", angle={self.angle:.2f}, scale={self.scale:.4g}"
+        return text + ")"
+
+
+Hit.__module__ = "pixhound"

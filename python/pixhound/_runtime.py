@@ -1,0 +1,72 @@
+"""Where and how calls run."""
+
+import contextlib
+import operator
+import os
+import threading
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from . import _core
+
+_ENGINES = ("auto", "direct", "fft")
+
+_core.start_process(threading.main_thread().ident)
+os.register_at_fork(after_in_child=lambda: _core.start_process(threading.get_ident()))
+
+
+class Info(NamedTuple):
+    """What `info` reports. Just one of `gpu` and `gpu_error` is None."""
+
+    version: str
+    isa: str
+    threads: int
+    gpu: str | None
+    gpu_error: str | None
+
+    def __str__(self) -> str:
+        return (
+            f"pixhound {self.version}\n"
+            f"instruction set: {self.isa}\n"
+            f"threads: {self.threads}\n"
+            f"GPU: {self.gpu or f'none ({self.gpu_error})'}"
+        )
+
+
+def info() -> Info:
+    """The version, instruction set and thread count, and the first GPU or why there is none."""
+    isa, threads, _ = _core.describe("cpu")
+    try:
+        return Info(_core.version, isa, threads, _core.describe("cuda")[2], None)
+    except (RuntimeError, MemoryError) as error:
+        return Info(_core.version, isa, threads, None, str(error))
+
+
+@contextlib.contextmanager
+def using(
+    *,
+    threads: int | None = None,
+    isa: Literal["portable", "avx2", "avx512", "neon"] | None = None,
+    engine: Literal["auto", "direct", "fft"] | None = None,
+) -> Iterator[None]:
+    """Changes how this thread's calls run inside a `with` block. Hits stay the same.
+
+    Args:
+        threads: At most this many CPU threads, in place of PIXHOUND_THREADS or every core.
+        isa: At most this instruction set, in place of PIXHOUND_ISA or the best there is.
+        engine: The dense engine, wherever it applies, in place of the planner's choice.
+    """
+    if threads is not None and operator.index(threads) < 1:
+        raise ValueError(f"threads must be at least 1, not {threads}")
+    if engine is not None and engine not in _ENGINES:
+        raise ValueError(f'engine must be "auto", "direct" or "fft", not {engine!r}')
+    outer = _core.configure(0, 0, "")
+    try:
+        _core.configure(
+            threads or outer[0],
+            outer[1] if engine is None else _ENGINES.index(engine),
+            isa or outer[2],
+        )
+        yield
+    finally:
+        _core.configure(*outer)

@@ -1,0 +1,151 @@
+"""Prepared templates."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._pictures import Picture, read_mask
+from ._types import DEFAULT_METHOD, Form, ImageLike, Method, Range
+
+if TYPE_CHECKING:
+    from ._core import _Prepared
+
+
+class Settings(NamedTuple):
+    """The arguments of a call that belong to its template."""
+
+    method: Method
+    mask: Any
+    alpha: bool | None
+    angle: Range | None
+    scale: Range | None
+
+
+class Template:
+    """A template prepared once for any number of searches, threads and devices.
+
+    It goes wherever a template does, holds its own copy of the pixels, and pickles. A call that
+    names another method, mask or range than the template's own is refused.
+
+    Args:
+        pixels: An array of shape (H, W) or (H, W, 1..4), a path or a Pillow image.
+        method: "zncc", "ncc", "ccoeff", "ccorr", "ssd", "ssd_normed" or "moments".
+        mask: Of the template's size; only its non-zero pixels count.
+        alpha: True if the last of two or four channels is alpha, which becomes the mask; False if
+            an array's channels are all data, or to ignore a file's alpha. By default a file's
+            alpha and an array's fourth channel are alpha.
+        angle: (low, high) in degrees, counter-clockwise as displayed, to find turned copies.
+        scale: (low, high) of the size in the image over the template's, to find resized copies.
+    """
+
+    __slots__ = ("__weakref__", "_converted", "_picture", "_plain", "_settings")
+
+    def __init__(
+        self,
+        pixels: ImageLike,
+        *,
+        method: Method = "zncc",
+        mask: ImageLike | None = None,
+        alpha: bool | None = None,
+        angle: Range | None = None,
+        scale: Range | None = None,
+    ) -> None:
+        picture = Picture.read(pixels, "the template").copy()
+        if mask is not None:
+            mask = _core.copy(read_mask(mask), "the mask", None)
+        self._set_up(picture, Settings(method, mask, alpha, angle, scale))
+
+    def _set_up(self, picture: Picture, settings: Settings) -> None:
+        self._picture, self._settings = picture, settings
+        self._converted: dict[object, _Prepared] = {}
+        prepared = self._prepare(None if picture.is_plain else picture.form)
+        # What a plain array can be searched with, with no further look at either.
+        self._plain = prepared if picture.is_plain and not picture.is_file else None
+        self._settings = settings._replace(
+            method=cast(Method, str(settings.method)),
+            angle=_as_range(settings.angle),
+            scale=_as_range(settings.scale),
+        )
+
+    def _prepare(self, common: Form | None) -> "_Prepared":
+        key = conversion_key(self._picture, common)
+        if key not in self._converted:
+            self._converted[key] = prepare_picture(self._picture, common, self._settings)
+        return self._converted[key]
+
+    def _check_agrees(self, named: Settings) -> None:
+        own = self._settings
+        if named.method is not DEFAULT_METHOD and named.method != own.method:
+            raise ValueError(f"the Template has method={own.method!r}, not {named.method!r}")
+        for name in ("alpha", "angle", "scale"):
+            value = getattr(named, name)
+            if value is not None and not np.array_equal(value, getattr(own, name)):
+                raise ValueError(f"the Template has {name}={getattr(own, name)}, not {value}")
+        if named.mask is not None:
+            mask = _core.copy(read_mask(named.mask), "the mask", None)
+            if own.mask is None or not np.array_equal(mask != 0, own.mask != 0):
+                raise ValueError("the Template was not made with this mask: give it to Template")
+
+    @property
+    def width(self) -> int:
+        return self._picture.shape[1]
+
+    @property
+    def height(self) -> int:
+        return self._picture.shape[0]
+
+    @property
+    def method(self) -> Method:
+        return self._settings.method
+
+    @property
+    def angle(self) -> Range | None:
+        return self._settings.angle
+
+    @property
+    def scale(self) -> Range | None:
+        return self._settings.scale
+
+    def __repr__(self) -> str:
+        picture, settings = self._picture, self._settings
+        parts = [f"{self.width}x{self.height}x{picture.channels} {picture.dtype}", self.method]
+        parts += ["masked"] * (settings.mask is not None)
+        for name in ("alpha", "angle", "scale"):
+            if getattr(settings, name) is not None:
+                parts.append(f"{name}={getattr(settings, name)}")
+        return f"<Template {', '.join(parts)}>"
+
+    def __getstate__(self) -> tuple[NDArray[Any], bool, tuple[Any, ...]]:
+        return self._picture.pixels, self._picture.is_file, tuple(self._settings)
+
+    def __setstate__(self, state: tuple[NDArray[Any], bool, tuple[Any, ...]]) -> None:
+        pixels, is_file, settings = state
+        self._set_up(Picture(pixels, "the template", is_file), Settings(*settings))
+
+
+Template.__module__ = "pixhound"
+TemplateLike: TypeAlias = ImageLike | Template
+
+
+def _as_range(ends: Range | None) -> Range | None:
+    return None if ends is None else (float(ends[0]), float(ends[1]))
+
+
+def conversion_key(picture: Picture, common: Form | None) -> object:
+    """Equal for common forms that convert the picture alike, and None if they leave it alone."""
+    if common is None:
+        return None
+    dtype, colours, _, _, white = common
+    if picture.dtype == dtype and (colours == picture.colours or not picture.is_file):
+        return None
+    return dtype, colours, white
+
+
+def prepare_picture(picture: Picture, common: Form | None, settings: Settings) -> "_Prepared":
+    method, mask, alpha, angle, scale = settings
+    pixels = picture.converted(common, keep_alpha=alpha is not False)
+    if picture.is_file and alpha is None:
+        alpha = True
+    return _core.prepare(pixels, method, read_mask(mask), alpha, angle, scale)
