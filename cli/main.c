@@ -1,0 +1,54 @@
+#include <glib.h>
+#include <signal.h>
+
+#include "manual.h"
+#include "options.h"
+#include "terminal.h"
+
+static exit_status run_command(const command *chosen, int count, char **words)
+{
+    invocation call = {0};
+    if (!chosen || !parse_arguments(chosen, count, words, &call))
+        return STATUS_ERROR;
+    if (common.wants_help) {
+        print_command_help(chosen);
+        return STATUS_OK;
+    }
+    pxh_context_options options = PXH_CONTEXT_OPTIONS_INIT;
+    options.device = common.device;
+    options.threads = (int)MIN(common.threads, INT_MAX);
+    if (!succeeded(pxh_context_create(&options, &call.context)))
+        return STATUS_ERROR;
+    common.threads = pxh_context_describe(call.context).threads;
+    const exit_status status = chosen->run(&call);
+    pxh_context_destroy(call.context);
+    return status;
+}
+
+static exit_status run(int count, char **words)
+{
+    if (count == 0) {
+        print_overview(stderr);
+        return STATUS_ERROR;
+    }
+    if (g_str_equal(words[0], "--version") || g_str_equal(words[0], "-V")) {
+        printf("pixhound %s\n", pxh_version());
+        return STATUS_OK;
+    }
+    const bool wants_help = g_str_equal(words[0], "--help") || g_str_equal(words[0], "-h");
+    return run_command(command_named(wants_help ? "help" : words[0]), count, words);
+}
+
+int main(int argc, char **argv)
+{
+    /* A closed pipe or a file size limit then fails a write, which is reported and cleaned up. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    exit_status status = run(argc - 1, argv + 1);
+    hide_progress();
+    if (status != STATUS_ERROR && !flush_standard_output())
+        status = STATUS_ERROR;
+    if (status == STATUS_ERROR)
+        report_failure();
+    return (int)status;
+}

@@ -1,0 +1,23 @@
+/* Reading a command's arguments by its option tables. */
+#pragma once
+
+#include "command.h"
+
+/* What every command takes. */
+typedef struct common_settings {
+    int device;
+    int64_t threads;
+    bool wants_help;
+} common_settings;
+
+extern common_settings common;
+extern const command_option common_options[];
+
+enum { MAX_OPTIONS = 48 };
+
+/* The command's own options, followed by NULL; returns how many. */
+int list_options(const command *chosen, const command_option *list[MAX_OPTIONS]);
+
+/* Stores the options in their targets and the operands in `call`. `words` starts with the
+ * command's name. */
+bool parse_arguments(const command *chosen, int count, char **words, invocation *call);
