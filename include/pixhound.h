@@ -232,6 +232,13 @@ PXH_API pxh_status pxh_convert(pxh_context *context, const pxh_image *image, con
 PXH_API pxh_status pxh_score_map(pxh_context *context, const pxh_image *image,
                                  const pxh_template *templ, const pxh_image *map);
 
+/* pxh_score_map under OpenCV's kind of mask, on the CPU. `weights` has one channel or as many as
+ * `pixels`, all of which are data. Integers are binary. Floats, from 0 up, are squared in the sums
+ * but not in the means. */
+PXH_API pxh_status pxh_weighted_map(pxh_context *context, const pxh_image *image,
+                                    const pxh_image *pixels, const pxh_image *weights,
+                                    pxh_method method, const pxh_image *map);
+
 /* Pixel centres lie on integers. */
 typedef struct pxh_point {
     double x, y;

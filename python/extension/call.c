@@ -148,7 +148,7 @@ static pxh_status wait_for_stream(const py_call *call)
         if (first.memory == PXH_MEMORY_HOST || !first.width || !first.height || !first.channels)
             continue;
         first.width = first.height = first.channels = 1;
-        double element[2];
+        double element[2] = {0};
         const pxh_image copy = pxh_image_view(element, 1, 1, 1, first.type);
         return pxh_copy(call->context, &first, &copy);
     }

@@ -44,6 +44,8 @@ bool read_doubles(PyObject *object, const char *name, const char *form, int coun
 bool read_integers(PyObject *object, const char *name, const char *form, int count,
                    int64_t *values);
 
+bool read_method(PyObject *object, pxh_method *method);
+
 /* The type with this NumPy name. */
 bool read_type(PyObject *name, pxh_type *type);
 

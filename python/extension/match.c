@@ -54,6 +54,14 @@ static bool read_search(PyObject *tuple, search *asked)
            read_flag(subpixel, &options->subpixel) && read_flag(exhaustive, &options->exhaustive);
 }
 
+/* NULL if the template does not fit, which is left for the library to say. */
+static const array *map_for(py_call *call, PyObject *out, const array *image, int64_t width,
+                            int64_t height, pxh_type type)
+{
+    const int64_t shape[] = {image->image.height - height + 1, image->image.width - width + 1};
+    return shape[0] > 0 && shape[1] > 0 ? call_output(call, out, image, type, 2, shape) : NULL;
+}
+
 /* score_map(image, prepared, dtype, out, device) -> array */
 static PyObject *score_map(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
 {
@@ -66,13 +74,27 @@ static PyObject *score_map(PyObject *module, PyObject *const *arguments, Py_ssiz
     call_start(&call, arguments[4]);
     const array *image = call_image(&call, arguments[0], "the image", ARRAY_READ);
     const pxh_template_info info = pxh_template_describe(templ);
-    const int64_t shape[] = {image->image.height - info.height + 1,
-                             image->image.width - info.width + 1};
-    /* With no room for the template there is no map to make, and the library says why. */
-    const array *map = shape[0] > 0 && shape[1] > 0
-                           ? call_output(&call, arguments[3], image, type, 2, shape)
-                           : NULL;
+    const array *map = map_for(&call, arguments[3], image, info.width, info.height, type);
     CALL_RUN(&call, pxh_score_map(call.context, &image->image, templ, map ? &map->image : NULL));
+    return call_finish(&call, map ? Py_XNewRef(map->object) : NULL);
+}
+
+/* weighted_map(image, pixels, weights, method, out) -> float32 array */
+static PyObject *weighted_map(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+{
+    (void)module;
+    pxh_method method = PXH_ZNCC;
+    if (!check_argument_count(count, 5) || !read_method(arguments[3], &method))
+        return NULL;
+    py_call call;
+    call_start(&call, Py_None);
+    const array *image = call_image(&call, arguments[0], "the image", ARRAY_READ);
+    const pxh_image *pixels = &call_image(&call, arguments[1], "the template", ARRAY_READ)->image;
+    const pxh_image *weights = &call_image(&call, arguments[2], "the mask", ARRAY_READ)->image;
+    const array *map =
+        map_for(&call, arguments[4], image, pixels->width, pixels->height, PXH_FLOAT32);
+    CALL_RUN(&call, pxh_weighted_map(call.context, &image->image, pixels, weights, method,
+                                     map ? &map->image : NULL));
     return call_finish(&call, map ? Py_XNewRef(map->object) : NULL);
 }
 
@@ -189,6 +211,11 @@ static PyObject *select_hits(PyObject *module, PyObject *const *arguments, Py_ss
 }
 
 PyMethodDef match_functions[] = {
-    FUNCTION(score_map), FUNCTION(best),        FUNCTION(find_many),
-    FUNCTION(find_part), FUNCTION(select_hits), {0},
+    FUNCTION(score_map),
+    FUNCTION(weighted_map),
+    FUNCTION(best),
+    FUNCTION(find_many),
+    FUNCTION(find_part),
+    FUNCTION(select_hits),
+    {0},
 };

@@ -13,12 +13,6 @@ const pxh_template *read_template(PyObject *prepared)
     return PyCapsule_GetPointer(prepared, capsule_name);
 }
 
-static bool read_method(PyObject *object, pxh_method *method)
-{
-    const char *name = read_text(object, "method");
-    return name && check_status(pxh_method_from_name(name, method));
-}
-
 static bool read_alpha(PyObject *object, pxh_alpha *alpha)
 {
     *alpha = object == Py_True    ? PXH_ALPHA_LAST

@@ -113,6 +113,12 @@ bool read_type(PyObject *name, pxh_type *type)
     return false;
 }
 
+bool read_method(PyObject *object, pxh_method *method)
+{
+    const char *name = read_text(object, "method");
+    return name && check_status(pxh_method_from_name(name, method));
+}
+
 PyObject *make_hit(const pxh_hit *hit)
 {
     const pxh_point *corners = hit->corners;

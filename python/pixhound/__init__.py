@@ -5,23 +5,43 @@
 ...     print(hit.center, hit.score)
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
+from . import compat
 from ._core import version as __version__
+from ._draw import draw
 from ._files import load
 from ._match import best, find, find_many, score_map
 from ._results import Hit
 from ._runtime import Info, info, using
 from ._template import Template
+from ._track import Field, TrackFlag, track
 
 __all__ = [
+    "Field",
     "Hit",
     "Info",
     "Template",
+    "TrackFlag",
     "__version__",
     "best",
+    "compat",
+    "draw",
     "find",
     "find_many",
     "info",
     "load",
     "score_map",
+    "track",
     "using",
 ]
+
+if TYPE_CHECKING:
+    from . import dask as dask
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "dask":  # on first use, since Dask is optional and slow to import
+            return importlib.import_module(".dask", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

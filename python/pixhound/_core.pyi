@@ -31,6 +31,17 @@ def margin(prepared: _Prepared, /) -> int: ...
 def score_map(
     image: object, prepared: _Prepared, dtype: str, out: object, device: DeviceLike, /
 ) -> Any: ...
+def weighted_map(
+    image: object, pixels: object, weights: object, method: str, out: object, /
+) -> Any: ...
+def track(
+    before: object,
+    after: object,
+    grid: tuple[int, int, int],
+    points: NDArray[np.float64] | None,
+    device: DeviceLike,
+    /,
+) -> tuple[Any, ...]: ...
 def best(
     image: object, prepared: _Prepared, options: SearchOptions, device: DeviceLike, /
 ) -> Hit | None: ...

@@ -1,18 +1,177 @@
-"""Decoding through Pillow."""
+"""Pixels from libvips and from Pillow. Each is imported on first use.
 
-from typing import Any, BinaryIO
+libvips reads whatever it has a loader for, just as it does for the command line. Pillow reads the
+rest, such as BMP with pyvips's own wheel, and everything on a host without libvips.
+"""
+
+import functools
+import struct
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
-def from_pillow(image: Any) -> NDArray[Any]:
-    if image.mode in ("1", "P"):
-        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
-    return np.array(image)
+# Decoders hold hundreds of rows, so a wider file would need gigabytes before its first pixel.
+_MAX_FILE_SIDE = 1 << 20
+_STRIP_BYTES = 1 << 20
+_EXIF_ORIENTATION, _TIFF_BITS_PER_SAMPLE = 274, 258
+
+_VIPS_DTYPES = {
+    "uchar": "uint8",
+    "char": "int8",
+    "ushort": "uint16",
+    "short": "int16",
+    "uint": "uint32",
+    "int": "int32",
+    "float": "float32",
+    "double": "float64",
+    "complex": "complex64",
+    "dpcomplex": "complex128",
+}
 
 
 def read(file: BinaryIO) -> NDArray[Any]:
-    from PIL import Image
+    """Raises ValueError, which does not name the file, if its contents cannot be read."""
+    start = file.read(len(np.lib.format.MAGIC_PREFIX))
+    file.seek(0)
+    if not start:
+        raise ValueError("the file is empty")
+    if start == np.lib.format.MAGIC_PREFIX:
+        array: NDArray[Any] = np.load(file, allow_pickle=False)
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+    pixels = _read_with_vips(file) if _vips() else None
+    return _read_with_pillow(file) if pixels is None else pixels
 
-    return from_pillow(Image.open(file))
+
+@functools.cache
+def _vips() -> Any:
+    try:
+        import pyvips
+    except (ImportError, OSError):
+        return None
+    return pyvips
+
+
+def _check_header(width: int, height: int, pages: int) -> None:
+    if pages > 1:
+        raise ValueError(
+            f"the file has {pages} pages or frames; open it with Pillow and seek to one of them"
+        )
+    if max(width, height) > _MAX_FILE_SIDE:
+        raise ValueError(
+            f"the header claims {width}x{height} pixels; "
+            f"the limit for an image file is {_MAX_FILE_SIDE} a side"
+        )
+
+
+def _make_upright(pixels: NDArray[Any], orientation: object) -> NDArray[Any]:
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    return np.ascontiguousarray(pixels)
+
+
+def _read_with_vips(file: BinaryIO) -> NDArray[Any] | None:
+    """None if libvips has no loader for the format."""
+    vips = _vips()
+    # By descriptor, since libvips would take brackets in a name for options.
+    source = vips.Source.new_from_descriptor(file.fileno())
+    if vips.vips_lib.vips_foreign_find_load_source(source.pointer) == vips.ffi.NULL:
+        vips.vips_lib.vips_error_clear()
+        return None
+    try:
+        image = vips.Image.new_from_source(source, "", access="sequential", fail_on="warning")
+        pages, orientation = (
+            image.get(name) if image.get_typeof(name) else 1 for name in ("n-pages", "orientation")
+        )
+        _check_header(image.width, image.height, pages)
+        return _make_upright(_fetch(_as_rgb(image)), orientation)
+    except vips.Error as error:
+        cause = (error.detail or error.message).strip().partition("\n")[0]
+        raise ValueError(f"the file is truncated or damaged ({cause})") from None
+
+
+def _as_rgb(image: Any) -> Any:
+    if image.coding == "rad":
+        return image.rad2float()
+    if image.interpretation in ("cmyk", "lab", "labq", "labs", "xyz"):
+        return image.colourspace("srgb" if image.format == "uchar" else "rgb16")
+    return image
+
+
+def _fetch(image: Any) -> NDArray[Any]:
+    """Decodes on this thread, since libvips's own threads would hang a forked child."""
+    width, height, channels = image.width, image.height, image.bands
+    shape = (height, width) if channels == 1 else (height, width, channels)
+    pixels = np.empty(shape, _VIPS_DTYPES[image.format])
+    region = _vips().Region.new(image)
+    step = max(16, _STRIP_BYTES // pixels.strides[0])
+    for top in range(0, height, step):
+        strip = pixels[top : top + step]
+        strip.ravel()[:] = np.frombuffer(region.fetch(0, top, width, len(strip)), pixels.dtype)
+    return pixels
+
+
+def _read_with_pillow(file: BinaryIO) -> NDArray[Any]:
+    from PIL import Image, UnidentifiedImageError
+
+    # libvips shares the descriptor's position, which a buffered reader would not see move.
+    with open(file.fileno(), "rb", closefd=False) as fresh:
+        fresh.seek(0)
+        try:
+            image = Image.open(fresh)
+            # A camera's MPO file is one photograph with its previews.
+            pages = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+            _check_header(image.width, image.height, pages)
+            if _would_lose_bits(image):
+                raise ValueError('16-bit colour needs libvips: pip install "pyvips[binary]"')
+            return from_pillow(image)
+        except UnidentifiedImageError:
+            raise ValueError("not an image, or a damaged one") from None
+        except Image.DecompressionBombError as error:
+            raise ValueError(str(error)) from None
+        except (OSError, SyntaxError, EOFError, TypeError, struct.error) as error:
+            raise ValueError(f"the file is truncated or damaged ({error})") from None
+
+
+def _would_lose_bits(image: Any) -> bool:
+    if image.mode[0] in "IF":
+        return False
+    if image.format == "TIFF":
+        return bool(np.max(image.tag_v2.get(_TIFF_BITS_PER_SAMPLE, 1)) > 8)
+    decoder_arguments = image.tile[0][3] if image.tile else None
+    if image.format == "PPM":
+        greatest = decoder_arguments[-1] if decoder_arguments else None
+        return isinstance(greatest, int) and greatest > 255
+    return image.format == "PNG" and ";16" in str(decoder_arguments)
+
+
+def from_pillow(image: "Image") -> NDArray[Any]:
+    image.load()  # before its EXIF is read, since Pillow turns a TIFF itself
+    return _make_upright(_pillow_pixels(image), image.getexif().get(_EXIF_ORIENTATION))
+
+
+def _pillow_pixels(image: "Image") -> NDArray[Any]:
+    if image.mode[0] in "IF":
+        pixels = np.asarray(image)
+        # Pillow widens some 16-bit files to int32, which would hide that 65535 is white.
+        if image.mode.startswith("I;16") or (image.mode == "I" and image.format in ("PNG", "PPM")):
+            pixels = pixels.astype(np.uint16, copy=False)
+            if "transparency" in image.info:
+                is_opaque = pixels != image.info["transparency"]
+                return np.dstack([pixels, is_opaque * np.uint16(65535)])
+        return pixels
+    if image.mode == "CMYK" and _vips():
+        inks = _vips().Image.new_from_array(np.asarray(image), interpretation="cmyk").copy()
+        if image.info.get("icc_profile"):
+            inks.set_type(_vips().GValue.blob_type, "icc-profile-data", image.info["icc_profile"])
+        return _fetch(_as_rgb(inks))
+    mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
+    mode += "A" * image.has_transparency_data
+    return np.asarray(image if image.mode == mode else image.convert(mode))

@@ -4,6 +4,7 @@ import os
 import sys
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 from . import _core, _decoders
@@ -23,10 +24,11 @@ def decode(source: Any) -> NDArray[Any]:
         return _decoders.from_pillow(source)
     with open(source, "rb") as file:
         try:
-            pixels = _decoders.read(file)
+            return _decoders.read(file)
         except ValueError as error:
-            raise ValueError(f"cannot read {os.fspath(source)}: {error}") from error
-    return pixels
+            raise ValueError(f"cannot read {os.fspath(source)}: {error}") from None
+        except MemoryError as error:
+            raise MemoryError(f"cannot read {os.fspath(source)}: {error}") from None
 
 
 def load(
@@ -50,10 +52,10 @@ def load(
         raise ValueError(f'order must be "rgb", "bgr" or "grey", not {order!r}')
     if not is_file(path):
         raise TypeError(f"path must be a path or a Pillow image, not {type(path).__name__}")
-    pixels = decode(path)
-    if pixels.ndim == 2:
+    pixels = np.require(decode(path), requirements="W")
+    channels = pixels.shape[2] if pixels.ndim == 3 else 1
+    if channels not in (2, 3, 4):
         return pixels
-    channels = pixels.shape[2]
     if order in ("grey", "gray"):
         form = _core.form_of(pixels)
         return _core.convert(pixels, form, form, 1)

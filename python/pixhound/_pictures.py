@@ -60,15 +60,17 @@ class Picture:
         return self.channels - (self.is_file and self.channels in (2, 4))
 
     @property
+    def form_depends_on_values(self) -> bool:
+        return self.dtype not in _SMALL_INTEGERS and self.dtype != bool
+
+    @property
     def form(self) -> Form:
         if self._form is None:
-            values_matter = self.dtype not in _SMALL_INTEGERS
-            self._form = _core.form_of(
-                self._on_host() if values_matter else np.empty((0, 0, self.channels), self.dtype)
-            )
+            no_pixels = np.empty((0, 0, self.channels), self.dtype)
+            self._form = _core.form_of(self.on_host() if self.form_depends_on_values else no_pixels)
         return self._form
 
-    def _on_host(self) -> NDArray[Any]:
+    def on_host(self) -> NDArray[Any]:
         pixels = self.pixels
         return pixels if isinstance(pixels, np.ndarray) else _core.copy(pixels, self.name, None)
 
@@ -84,7 +86,7 @@ class Picture:
         channels = colours + (keep_alpha and self.channels > self.colours)
         if common is None or (self.dtype == common[0] and colours == self.colours):
             return self.pixels if channels == self.channels else self.pixels[..., :channels]
-        pixels = _core.convert(self._on_host(), self.form, common, channels)
+        pixels = _core.convert(self.on_host(), self.form, common, channels)
         is_numpy = isinstance(self.pixels, np.ndarray)
         return pixels if is_numpy else _core.copy(pixels, self.name, self.pixels)
 

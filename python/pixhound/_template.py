@@ -40,7 +40,7 @@ class Template:
         scale: (low, high) of the size in the image over the template's, to find resized copies.
     """
 
-    __slots__ = ("__weakref__", "_converted", "_picture", "_plain", "_settings")
+    __slots__ = ("__weakref__", "_converted", "_own", "_picture", "_plain", "_settings")
 
     def __init__(
         self,
@@ -60,9 +60,9 @@ class Template:
     def _set_up(self, picture: Picture, settings: Settings) -> None:
         self._picture, self._settings = picture, settings
         self._converted: dict[object, _Prepared] = {}
-        prepared = self._prepare(None if picture.is_plain else picture.form)
+        self._own = self._prepare(None if picture.is_plain else picture.form)
         # What a plain array can be searched with, with no further look at either.
-        self._plain = prepared if picture.is_plain and not picture.is_file else None
+        self._plain = self._own if picture.is_plain and not picture.is_file else None
         self._settings = settings._replace(
             method=cast(Method, str(settings.method)),
             angle=_as_range(settings.angle),

@@ -1,7 +1,7 @@
 """The names that annotations and signatures use."""
 
 import os
-from typing import Any, Literal, Protocol, TypeAlias, TypeVar, cast
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar, cast
 
 from numpy.typing import NDArray
 
@@ -41,6 +41,24 @@ SearchOptions: TypeAlias = tuple[
 ]
 # dtype, colours, least value, greatest value, white: see pxh_form
 Form: TypeAlias = tuple[str, int, float, float, float]
+
+
+class FindOptions(TypedDict, total=False):
+    """The keywords of `find`."""
+
+    method: Method
+    threshold: float | None
+    limit: int | None
+    overlap: float
+    tolerance: float | None
+    mask: ImageLike | None
+    alpha: bool | None
+    region: Region | None
+    angle: Range | None
+    scale: Range | None
+    subpixel: bool
+    exhaustive: bool
+    device: DeviceLike
 
 
 class _Unnamed(str):

@@ -1,0 +1,350 @@
+/* Score maps under OpenCV's masks, which may hold weights and differ between channels.
+ *
+ * Each weighted sum over a window is a float64 ccorr map. Where those sums cancel too far to be
+ * trusted, as they do on flat windows, the window is scored directly. */
+#include <inttypes.h>
+
+#include "core/image.h"
+#include "cpu/pool.h"
+
+/* A ccorr map is within 2e-6 of each sum, so what is left of them above this share is no noise. */
+#define LEAST_SHARE 2e-5
+
+enum { BAND_ROWS = 256 };
+
+/* With m the weights, and u and v the window and the template less the pivot: the sums of m m u v,
+ * m m u u, m u and m m u. Only the methods that subtract a mean need the last two. */
+enum { CROSS, SQUARES, WEIGHTED, TWICE_WEIGHTED, SUM_COUNT };
+
+typedef struct plane {
+    double *weights, *values; /* m and v */
+    double pivot;
+    double weight_sum, square_weight_sum, value_sum; /* of m, m m and m m v */
+    int64_t anchor;                                  /* a pixel that has weight */
+    pxh_template *kernels[SUM_COUNT];                /* NULL if no pixel has */
+    pxh_image band;                                  /* the image's rows in hand, less the pivot */
+} plane;
+
+typedef struct terms {
+    double cross, squares, size; /* `size` is what `squares` was before the mean cancelled it */
+} terms;
+
+typedef struct weighing {
+    pxh_method method;
+    bool is_centred;
+    int64_t width, height, channels; /* of the template */
+    double energy;                   /* the sum of m m v v */
+    plane planes[PXH_MAX_CHANNELS];
+
+    pxh_image map; /* the rows in hand, as are the rest */
+    pxh_image squared_band, sums[SUM_COUNT];
+    terms *terms;
+} weighing;
+
+static pxh_status load_channel(pxh_context *context, const pxh_image *from, int64_t channel,
+                               double *to)
+{
+    const pxh_form form = {.type = PXH_FLOAT64, .colours = 1};
+    const pxh_image source = pxi_channels(from, pxi_min(channel, from->channels - 1), 1);
+    const pxh_image target = pxh_image_view(to, from->width, from->height, 1, PXH_FLOAT64);
+    return pxh_convert(context, &source, &form, &form, &target);
+}
+
+static pxh_status load_planes(pxh_context *context, const pxh_image *pixels,
+                              const pxh_image *weights, weighing *work)
+{
+    const int64_t area = work->width * work->height;
+    for (int64_t c = 0; c < work->channels; c++) {
+        plane *each = &work->planes[c];
+        PXI_TAKE(each->weights, &context->scratch, area);
+        PXI_TAKE(each->values, &context->scratch, area);
+        PXI_TRY(load_channel(context, weights, c, each->weights));
+        PXI_TRY(load_channel(context, pixels, c, each->values));
+        for (int64_t i = 0; i < area; i++) {
+            if (!pxi_type_is_float(weights->type))
+                each->weights[i] = each->weights[i] != 0;
+            if (!(each->weights[i] >= 0 && each->weights[i] < INFINITY))
+                return PXI_FAIL(PXH_ERROR_VALUE, "the mask holds %g; weights must be 0 or more",
+                                each->weights[i]);
+        }
+    }
+    return PXH_OK;
+}
+
+/* Marks the pixels that count in any channel, and returns whether that is all there is to it. */
+static bool find_support(weighing *work, uint8_t *support)
+{
+    bool is_binary = true;
+    for (int64_t i = 0; i < work->width * work->height; i++) {
+        bool has_nan = false;
+        support[i] = 0;
+        for (int64_t c = 0; c < work->channels; c++) {
+            has_nan |= isnan(work->planes[c].values[i]);
+            support[i] |= work->planes[c].weights[i] > 0;
+        }
+        support[i] &= !has_nan;
+        for (int64_t c = 0; c < work->channels; c++) {
+            work->planes[c].weights[i] *= support[i];
+            is_binary &= work->planes[c].weights[i] == support[i];
+        }
+    }
+    return is_binary;
+}
+
+static pxh_status make_template(pxh_context *context, const pxh_image *pixels,
+                                const pxh_image *mask, pxh_method method, pxh_template **templ)
+{
+    pxh_template_options options = PXH_TEMPLATE_OPTIONS_INIT;
+    options.method = method;
+    options.alpha = PXH_ALPHA_NONE;
+    options.mask = mask;
+    return pxh_template_create(context, pixels, &options, templ);
+}
+
+static void choose_pivot(const weighing *work, plane *each)
+{
+    double offset = 0;
+    for (int64_t i = 0; i < work->width * work->height; i++) {
+        if (each->weights[i] == 0)
+            continue;
+        each->anchor = each->weight_sum > 0 ? each->anchor : i;
+        each->weight_sum += each->weights[i];
+        offset += each->weights[i] * (each->values[i] - each->values[each->anchor]);
+    }
+    if (each->weight_sum > 0 && work->is_centred)
+        each->pivot = each->values[each->anchor] + offset / each->weight_sum;
+}
+
+static pxh_status prepare_plane(pxh_context *context, weighing *work, plane *each)
+{
+    choose_pivot(work, each);
+    if (each->weight_sum == 0)
+        return PXH_OK;
+    const int64_t area = work->width * work->height;
+    double *squared = NULL, *weighted = NULL;
+    PXI_TAKE(squared, &context->scratch, area);
+    PXI_TAKE(weighted, &context->scratch, area);
+    for (int64_t i = 0; i < area; i++) {
+        each->values[i] = each->weights[i] > 0 ? each->values[i] - each->pivot : 0;
+        squared[i] = each->weights[i] * each->weights[i];
+        weighted[i] = squared[i] * each->values[i];
+        each->square_weight_sum += squared[i];
+        each->value_sum += weighted[i];
+        work->energy += weighted[i] * each->values[i];
+    }
+    const double *const kernels[SUM_COUNT] = {weighted, squared, each->weights, squared};
+    for (int sum = 0; sum < (work->is_centred ? SUM_COUNT : WEIGHTED); sum++) {
+        const pxh_image kernel =
+            pxh_image_view(kernels[sum], work->width, work->height, 1, PXH_FLOAT64);
+        PXI_TRY(make_template(context, &kernel, NULL, PXH_CCORR, &each->kernels[sum]));
+    }
+    return PXH_OK;
+}
+
+static void add_terms(weighing *work, const plane *each)
+{
+    const double *cross = work->sums[CROSS].data, *squares = work->sums[SQUARES].data;
+    const double *once = work->sums[WEIGHTED].data, *twice = work->sums[TWICE_WEIGHTED].data;
+    for (int64_t i = 0; i < work->map.width * work->map.height; i++) {
+        const double mean = work->is_centred ? once[i] / each->weight_sum : 0;
+        const double size = squares[i] + mean * mean * each->square_weight_sum;
+        work->terms[i].cross += cross[i] - mean * each->value_sum;
+        work->terms[i].squares += work->is_centred ? size - 2 * mean * twice[i] : size;
+        work->terms[i].size += size;
+    }
+}
+
+static pxh_status sum_plane(pxh_context *context, weighing *work, const pxh_image *rows,
+                            int64_t channel)
+{
+    plane *each = &work->planes[channel];
+    double *band = each->band.data, *squared = work->squared_band.data;
+    each->band.height = work->squared_band.height = rows->height;
+    PXI_TRY(load_channel(context, rows, channel, band));
+    for (int64_t i = 0; i < rows->width * rows->height; i++) {
+        /* The map marks the windows that these spoil; the others give them no weight. */
+        band[i] = isfinite(band[i]) ? band[i] - each->pivot : 0;
+        squared[i] = band[i] * band[i];
+    }
+    for (int sum = 0; sum < SUM_COUNT && each->kernels[sum]; sum++) {
+        work->sums[sum].height = work->map.height;
+        PXI_TRY(pxh_score_map(context, sum == SQUARES ? &work->squared_band : &each->band,
+                              each->kernels[sum], &work->sums[sum]));
+    }
+    if (each->kernels[CROSS])
+        add_terms(work, each);
+    return PXH_OK;
+}
+
+static double score_of(const weighing *work, double cross, double squares, double distance)
+{
+    const double norm = sqrt(squares) * sqrt(work->energy);
+    switch (work->method) {
+    case PXH_SSD: return distance;
+    case PXH_SSD_NORMED: return distance == 0 ? 0 : norm > 0 ? distance / norm : INFINITY;
+    case PXH_CCORR:
+    case PXH_CCOEFF: return cross;
+    default: return distance == 0 ? 1 : norm > 0 ? fmax(-1, fmin(1, cross / norm)) : 0;
+    }
+}
+
+static double score_directly(const weighing *work, int64_t x, int64_t y)
+{
+    double cross = 0, squares = 0, distance = 0;
+    for (const plane *each = work->planes; each < work->planes + work->channels; each++) {
+        if (each->weight_sum == 0)
+            continue;
+        const int64_t stride = each->band.width, anchor = each->anchor;
+        const double *window = (const double *)each->band.data + y * stride + x;
+        const double base =
+            work->is_centred ? window[anchor / work->width * stride + anchor % work->width] : 0;
+        double once = 0, twice = 0;
+        for (int64_t row = 0, i = 0; row < work->height; row++, window += stride)
+            for (int64_t column = 0; column < work->width; column++, i++) {
+                const double weight = each->weights[i], u = weight * (window[column] - base);
+                const double gap = weight * (window[column] - each->values[i]);
+                once += u;
+                twice += weight * u;
+                squares += u * u;
+                cross += u * weight * each->values[i];
+                distance += gap * gap;
+            }
+        const double mean = work->is_centred ? once / each->weight_sum : 0;
+        cross -= mean * each->value_sum;
+        squares += mean * (mean * each->square_weight_sum - 2 * twice);
+    }
+    return score_of(work, cross, squares, distance);
+}
+
+static bool column_repeats(const weighing *work, int64_t x, int64_t y)
+{
+    for (const plane *each = work->planes; each < work->planes + work->channels; each++)
+        for (int64_t row = y; row < y + work->height; row++) {
+            const double *sample = (const double *)pxi_pixel_at(&each->band, x, row);
+            if (sample[0] != sample[-1])
+                return false;
+        }
+    return true;
+}
+
+/* Scores one row. On a flat stretch, each window takes the score of the one before. */
+static pxh_status score_row(void *argument, int64_t y, const pxi_worker *worker)
+{
+    (void)worker;
+    const weighing *work = argument;
+    const bool is_double = work->map.type == PXH_FLOAT64;
+    int64_t scored = -2, repeats_to = 0; /* the latest direct score's x; the last column seen */
+    double direct = 0;
+    for (int64_t x = 0; x < work->map.width; x++) {
+        char *target = pxi_pixel_at(&work->map, x, y);
+        double score = 0;
+        float narrow = 0;
+        memcpy(is_double ? (void *)&score : &narrow, target, is_double ? 8 : 4);
+        if (isnan(score + narrow))
+            continue;
+        const terms *sums = &work->terms[y * work->map.width + x];
+        const double distance = sums->squares + work->energy - 2 * sums->cross;
+        score = score_of(work, sums->cross, sums->squares, distance);
+        if (!(sums->squares > LEAST_SHARE * sums->size &&
+              distance > LEAST_SHARE * (sums->size + work->energy))) {
+            repeats_to = pxi_max(repeats_to, x - 1);
+            while (repeats_to < x + work->width - 1 && column_repeats(work, repeats_to + 1, y))
+                repeats_to++;
+            if (scored != x - 1 || repeats_to < x + work->width - 1)
+                direct = score_directly(work, x, y);
+            scored = x;
+            score = direct;
+        }
+        narrow = (float)score;
+        memcpy(target, is_double ? (void *)&score : &narrow, is_double ? 8 : 4);
+    }
+    return PXH_OK;
+}
+
+static pxh_status take_bands(pxh_context *context, weighing *work, int64_t columns, int64_t rows)
+{
+    const int64_t width = columns + work->width - 1, height = rows + work->height - 1;
+    for (int64_t c = 0; c < work->channels; c++)
+        PXI_TRY(pxi_scratch_image(context, width, height, 1, PXH_FLOAT64, &work->planes[c].band));
+    for (int sum = 0; sum < SUM_COUNT; sum++)
+        PXI_TRY(pxi_scratch_image(context, columns, rows, 1, PXH_FLOAT64, &work->sums[sum]));
+    PXI_TAKE(work->terms, &context->scratch, columns * rows);
+    return pxi_scratch_image(context, width, height, 1, PXH_FLOAT64, &work->squared_band);
+}
+
+static pxh_status apply_weights(pxh_context *context, weighing *work, const pxh_image *image,
+                                const pxh_image *map)
+{
+    const int64_t step = pxi_min(map->height, pxi_max(BAND_ROWS, 3 * work->height));
+    for (int64_t c = 0; c < work->channels; c++)
+        PXI_TRY(prepare_plane(context, work, &work->planes[c]));
+    PXI_TRY(take_bands(context, work, map->width, step));
+    const size_t taken = context->scratch.used;
+    for (int64_t y = 0; y < map->height; y += step) {
+        const int64_t count = pxi_min(step, map->height - y);
+        const pxh_image rows =
+            pxi_crop(image, pxi_rect(0, y, image->width, count + work->height - 1));
+        work->map = pxi_crop(map, pxi_rect(0, y, map->width, count));
+        memset(work->terms, 0, (size_t)(map->width * count) * sizeof *work->terms);
+        for (int64_t c = 0; c < work->channels; c++) {
+            PXI_TRY(sum_plane(context, work, &rows, c));
+            context->scratch.used = taken;
+        }
+        PXI_TRY(pxi_parallel(context, count, 20.0 * (double)(map->width * count), score_row, work));
+    }
+    return PXH_OK;
+}
+
+static pxh_status weigh(pxh_context *context, const pxh_image *image, const pxh_image *pixels,
+                        const pxh_image *weights, const pxh_image *map, weighing *work)
+{
+    pxh_image support;
+    PXI_TRY(load_planes(context, pixels, weights, work));
+    PXI_TRY(pxi_scratch_image(context, work->width, work->height, 1, PXH_UINT8, &support));
+    const bool is_binary = find_support(work, support.data);
+
+    /* The plain map checks the other arguments, and marks the windows that hold NaN or infinity. */
+    pxh_template *plain = NULL;
+    PXI_TRY(make_template(context, pixels, &support, work->method, &plain));
+    const pxh_status status = pxh_score_map(context, image, plain, map);
+    pxh_template_destroy(plain);
+    return status != PXH_OK || is_binary ? status : apply_weights(context, work, image, map);
+}
+
+static pxh_status check_weights(const pxh_image *weights, const pxh_image *pixels)
+{
+    PXI_TRY(pxi_check_pixels(pixels, "the template"));
+    PXI_TRY(pxi_check_view(weights, "the mask"));
+    if (pixels->width * pixels->height > PXH_MAX_TEMPLATE_PIXELS)
+        return PXI_FAIL(PXH_ERROR_LIMIT, "the template is past the limit of %" PRId64 " pixels",
+                        PXH_MAX_TEMPLATE_PIXELS);
+    if (weights->width != pixels->width || weights->height != pixels->height ||
+        (weights->channels != 1 && weights->channels != pixels->channels))
+        return PXI_FAIL(PXH_ERROR_VALUE,
+                        "the mask is %" PRId64 "x%" PRId64 "x%" PRId64
+                        " but must be the template's %" PRId64 "x%" PRId64
+                        ", with one channel or all of its %" PRId64,
+                        weights->width, weights->height, weights->channels, pixels->width,
+                        pixels->height, pixels->channels);
+    return PXH_OK;
+}
+
+pxh_status pxh_weighted_map(pxh_context *context, const pxh_image *image, const pxh_image *pixels,
+                            const pxh_image *weights, pxh_method method, const pxh_image *map)
+{
+    PXI_REQUIRE(context);
+    PXI_TRY(check_weights(weights, pixels));
+    if (method == PXH_MOMENTS || context->device != PXH_DEVICE_CPU)
+        return PXI_FAIL(PXH_ERROR_VALUE, "weights serve OpenCV's six methods, on the CPU");
+    weighing work = {.method = method,
+                     .is_centred = method == PXH_ZNCC || method == PXH_CCOEFF,
+                     .width = pixels->width,
+                     .height = pixels->height,
+                     .channels = pixels->channels};
+    PXI_TRY(pxi_begin_call(context));
+    const pxh_status status = weigh(context, image, pixels, weights, map, &work);
+    for (int64_t c = 0; c < work.channels; c++)
+        for (int sum = 0; sum < SUM_COUNT; sum++)
+            pxh_template_destroy(work.planes[c].kernels[sum]);
+    return pxi_end_call(context, status);
+}
