@@ -161,11 +161,15 @@ PXI_INLINE pxi_estimator pxi_make_estimator(const pxi_scoring *scoring, const px
     made.bottom.least = bottom.error / (2 * tolerance);
     made.bottom_factor = bottom.size > 0 ? 1 / bottom.size : 1;
     made.most = INFINITY;
+    if (!(top.size + bottom.size < 0x1p900)) { /* the sums may have overflowed */
+        made.top.least = NAN;
+        return made;
+    }
     if (!made.is_normalised) {
         made.top_factor = method == PXH_SSD ? 1 / unit / unit : 1 / frame->scale / scoring->scale;
         made.top_factor /= method == PXH_CCOEFF ? (double)scoring->pixels : 1;
         if (!(made.top_factor > 0 && made.top_factor < INFINITY))
-            made.top.least = INFINITY;
+            made.top.least = NAN;
         return made;
     }
 

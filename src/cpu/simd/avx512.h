@@ -45,3 +45,23 @@ PXI_INLINE vf64 vf64_from_i32(const int32_t *from)
 {
     return _mm512_cvtepi32_pd(_mm256_loadu_si256((const void *)from));
 }
+
+PXI_INLINE vf64 vf64_from_u8(const uint8_t *from)
+{
+    return _mm512_cvtepi64_pd(_mm512_cvtepu8_epi64(_mm_loadl_epi64((const void *)from)));
+}
+
+PXI_INLINE vf64 vf64_from_u16(const uint16_t *from)
+{
+    return _mm512_cvtepi64_pd(_mm512_cvtepu16_epi64(_mm_loadu_si128((const void *)from)));
+}
+
+PXI_INLINE vf64 vf64_from_i16(const int16_t *from)
+{
+    return _mm512_cvtepi64_pd(_mm512_cvtepi16_epi64(_mm_loadu_si128((const void *)from)));
+}
+
+PXI_INLINE vf64 vf64_from_f32(const float *from)
+{
+    return _mm512_cvtps_pd(_mm256_loadu_ps(from));
+}

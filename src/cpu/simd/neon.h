@@ -44,3 +44,23 @@ PXI_INLINE vf64 vf64_from_i32(const int32_t *from)
 {
     return vcvtq_f64_s64(vmovl_s32(vld1_s32(from)));
 }
+
+PXI_INLINE vf64 vf64_from_u8(const uint8_t *from)
+{
+    return (vf64){from[0], from[1]};
+}
+
+PXI_INLINE vf64 vf64_from_u16(const uint16_t *from)
+{
+    return (vf64){from[0], from[1]};
+}
+
+PXI_INLINE vf64 vf64_from_i16(const int16_t *from)
+{
+    return (vf64){from[0], from[1]};
+}
+
+PXI_INLINE vf64 vf64_from_f32(const float *from)
+{
+    return vcvt_f64_f32(vld1_f32(from));
+}

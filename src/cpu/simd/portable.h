@@ -49,3 +49,23 @@ PXI_INLINE vf64 vf64_from_i32(const int32_t *from)
 {
     return (vf64){from[0], from[1]};
 }
+
+PXI_INLINE vf64 vf64_from_u8(const uint8_t *from)
+{
+    return (vf64){from[0], from[1]};
+}
+
+PXI_INLINE vf64 vf64_from_u16(const uint16_t *from)
+{
+    return (vf64){from[0], from[1]};
+}
+
+PXI_INLINE vf64 vf64_from_i16(const int16_t *from)
+{
+    return (vf64){from[0], from[1]};
+}
+
+PXI_INLINE vf64 vf64_from_f32(const float *from)
+{
+    return (vf64){from[0], from[1]};
+}

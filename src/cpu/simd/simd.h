@@ -5,7 +5,7 @@
  *   vf32_sqrt, vf64_sqrt  correctly rounded
  *   vi32_bits, vi64_bits  a comparison's lanes as bits, lane 0 lowest
  *   vi32_dot_bytes        sum + four products (pixel - DOT_PIXEL_BIAS) * weight in each lane
- *   vf64_from_i32         F64_LANES integers from memory */
+ *   vf64_from_<type>      F64_LANES of u8, u16, i16, i32 or f32, from memory */
 #pragma once
 
 #include "cpu/isa.h"
@@ -51,6 +51,7 @@ DEFINE_VECTOR(vu16, uint16_t)
 DEFINE_VECTOR(vi16, int16_t)
 DEFINE_VECTOR(vu32, uint32_t)
 DEFINE_VECTOR(vi32, int32_t)
+DEFINE_VECTOR(vu64, uint64_t)
 DEFINE_VECTOR(vi64, int64_t)
 DEFINE_VECTOR(vf32, float)
 DEFINE_VECTOR(vf64, double)

@@ -1,0 +1,51 @@
+/* Two-dimensional complex transforms for convolution. A vector's lanes are separate transforms, and
+ * frequencies stay in the order that the butterflies leave them.
+ *
+ * A grid is stored as strips of `lanes` columns. A strip holds, row by row, a vector of real parts
+ * and a vector of imaginary parts. */
+#pragma once
+
+#include "cpu/isa.h"
+
+enum { PXI_FFT_MULTIPLE = 8, PXI_FFT_MAX_LANES = 8, PXI_FFT_MAX_STAGES = 32 };
+
+typedef struct pxi_fft_axis {
+    int64_t length; /* a multiple of PXI_FFT_MULTIPLE with no prime factor above 5 */
+    int stages;
+    uint8_t radix[PXI_FFT_MAX_STAGES];
+    const double *roots; /* the cosine and sine of -2 pi k / length, for each k */
+} pxi_fft_axis;
+
+typedef struct pxi_fft_shape {
+    pxi_fft_axis across, down;
+    int64_t strip_pitch; /* in doubles */
+} pxi_fft_shape;
+
+/* `lanes` rows of real values. The imaginary part of column x is column x + shift. */
+typedef struct pxi_fft_rows {
+    double *values;
+    int64_t pitch, shift;
+} pxi_fft_rows;
+
+typedef struct pxi_fft_kernels {
+    int lanes, greatest_radix;
+
+    /* Transforms the rows into the grid from row y. A shift of 0 means no imaginary part.
+     * `work` holds 2 * lanes * across.length doubles. */
+    void (*forward_rows)(const pxi_fft_shape *shape, const pxi_fft_rows *rows, double *grid,
+                         int64_t y, double *work);
+
+    /* The inverse, unscaled; it writes `shift` columns of each part, and up to `lanes` beyond. */
+    void (*inverse_rows)(const pxi_fft_shape *shape, const double *grid, int64_t y,
+                         bool to_whole_numbers, const pxi_fft_rows *rows, double *work);
+
+    /* Rows from `filled` down count as zero. */
+    void (*forward_strip)(const pxi_fft_axis *down, int64_t filled, double *strip);
+    void (*inverse_strip)(const pxi_fft_axis *down, double *strip);
+
+    /* product = strip * conj(weights), or += unless `is_first`. It may be `strip` itself. */
+    void (*multiply)(int64_t length, const double *strip, const double *weights, bool is_first,
+                     double *product);
+} pxi_fft_kernels;
+
+PXI_DECLARE_KERNELS(fft);

@@ -1,0 +1,45 @@
+/* Reading packed pixels: aligned, with channels side by side and at most four samples a pixel. */
+#pragma once
+
+#include "cpu/isa.h"
+
+/* One plane of an image, as u = w * scale - pivot. w is the sum of `channels` channels. */
+typedef struct pxi_plane_reader {
+    pxh_image pixels;
+    double scale, pivot;
+} pxi_plane_reader;
+
+typedef struct pxi_row_totals {
+    double squares, peak;
+} pxi_row_totals;
+
+typedef struct pxi_samples_kernels {
+    void (*read)(const pxi_plane_reader *reader, pxh_rect rect, double *values, int64_t pitch);
+
+    /* Zeroes each value that is NaN or beyond `clip`, and sets its flag to 1. True if there was
+     * one. */
+    bool (*screen)(double *values, int64_t count, double clip, double *flags);
+
+    /* Adds to `totals`. */
+    void (*total)(const double *values, int64_t count, pxi_row_totals *totals);
+
+    /* squares = values^2, or += unless `is_first`. */
+    void (*square)(const double *values, int64_t count, bool is_first, double *squares);
+
+    /* Copies a packed image to one whose channels are separate planes. */
+    void (*separate)(const pxh_image *packed, const pxh_image *planar);
+
+    /* Writes the bytes of each pixel's sum of squares, lowest first, to the channels of `digits`.
+     * Both images are planar bytes. */
+    void (*square_bytes)(const pxh_image *planar, const pxh_image *digits);
+} pxi_samples_kernels;
+
+PXI_DECLARE_KERNELS(samples);
+
+/* Rows of doubles that kernels read or write whole vectors of have this many spare elements. */
+enum { PXI_ROW_PADDING = 64 };
+
+PXI_INLINE int64_t pxi_sample_step(const pxh_image *packed)
+{
+    return packed->pixel_stride / (int64_t)pxh_type_size(packed->type);
+}

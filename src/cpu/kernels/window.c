@@ -1,0 +1,167 @@
+#include "cpu/kernels/window.h"
+
+#include "cpu/simd/simd.h"
+
+/* Dot products that a 32-bit lane holds. */
+enum { VECTORS_PER_FLUSH = INT32_MAX / (4 * 255 * 128) };
+
+typedef struct byte_lanes {
+    vi32 cross, squares, sum[PXH_MAX_CHANNELS];
+} byte_lanes;
+
+PXI_INLINE int64_t total_of(vi32 lanes)
+{
+    const vi64 pairs = ((vi64)lanes >> 32) + ((vi64)((vu64)lanes << 32) >> 32);
+    int64_t total = 0;
+    for (int lane = 0; lane < F64_LANES; lane++)
+        total += pairs[lane];
+    return total;
+}
+
+PXI_INLINE void add_vector(int planes, byte_lanes *lanes, const uint8_t *pixels,
+                           const int8_t *operands)
+{
+    const vu8 loaded = vu8_load(pixels);
+    vi8 counts = {0};
+    lanes->cross = vi32_dot_bytes(lanes->cross, loaded, vi8_load(operands));
+#pragma GCC unroll 4
+    for (int64_t plane = 0; plane < planes; plane++) {
+        const vi8 ones = vi8_load(operands + (1 + plane) * VECTOR_BYTES);
+        lanes->sum[plane] = vi32_dot_bytes(lanes->sum[plane], loaded, ones);
+        counts |= ones;
+    }
+    lanes->squares = vi32_dot_bytes(lanes->squares, loaded, (vi8)(loaded ^ 128) & -counts);
+}
+
+/* Two rows at a time hide the dot product's latency. */
+PXI_INLINE void sum_block(int planes, const pxi_byte_operands *operands, const uint8_t *window,
+                          int64_t row_stride, pxh_rect block, pxi_integer_sums *sums)
+{
+    const int64_t run = (int64_t)(1 + planes) * VECTOR_BYTES,
+                  pitch = operands->vectors_per_row * run;
+    byte_lanes even = {0}, odd = {0};
+    for (int64_t x = block.x; x < block.x + block.width; x++) {
+        const uint8_t *pixels = window + x * VECTOR_BYTES;
+        const int8_t *vectors = operands->vectors + x * run;
+        int64_t y = block.y;
+        for (; y + 1 < block.y + block.height; y += 2) {
+            add_vector(planes, &even, pixels + y * row_stride, vectors + y * pitch);
+            add_vector(planes, &odd, pixels + (y + 1) * row_stride, vectors + (y + 1) * pitch);
+        }
+        if (y < block.y + block.height)
+            add_vector(planes, &even, pixels + y * row_stride, vectors + y * pitch);
+    }
+    sums->cross += total_of(even.cross + odd.cross);
+    sums->squares += total_of(even.squares + odd.squares);
+#pragma GCC unroll 4
+    for (int plane = 0; plane < planes; plane++)
+        sums->sum[plane] += total_of(even.sum[plane] + odd.sum[plane]);
+}
+
+PXI_INLINE pxi_integer_sums sum_planes(int planes, const pxi_byte_operands *operands,
+                                       const uint8_t *window, int64_t row_stride)
+{
+    enum { ROWS = 128, COLUMNS = VECTORS_PER_FLUSH / ROWS };
+    const pxh_rect all = {0, 0, operands->vectors_per_row, operands->height};
+    pxi_integer_sums sums = {0};
+    for (int64_t y = 0; y < all.height; y += ROWS)
+        for (int64_t x = 0; x < all.width; x += COLUMNS)
+            sum_block(planes, operands, window, row_stride,
+                      pxi_rect_intersect(all, pxi_rect(x, y, COLUMNS, ROWS)), &sums);
+
+    /* The products were of w - DOT_PIXEL_BIAS with t - 128, with w - 128 and with 1. */
+    const int64_t pixels = operands->scoring->pixels;
+    for (int plane = 0; plane < planes; plane++) {
+        const int64_t sum = sums.sum[plane] += DOT_PIXEL_BIAS * pixels;
+        sums.cross += 128 * sum + DOT_PIXEL_BIAS * (operands->scoring->sum[plane] - 128 * pixels);
+        sums.squares += 128 * sum + DOT_PIXEL_BIAS * (sum - 128 * pixels);
+    }
+    return sums;
+}
+
+static pxi_integer_sums sum_bytes(const pxi_byte_operands *operands, const uint8_t *window,
+                                  int64_t row_stride)
+{
+    switch (operands->scoring->planes) {
+    case 1: return sum_planes(1, operands, window, row_stride);
+    case 2: return sum_planes(2, operands, window, row_stride);
+    case 3: return sum_planes(3, operands, window, row_stride);
+    default: return sum_planes(4, operands, window, row_stride);
+    }
+}
+
+static void sum_integers(const pxi_plane_operands *operands, int plane, pxi_integer_sums *sums)
+{
+    const int64_t count = operands->pitch * operands->rows;
+    for (int64_t start = 0; start < count; start += PXI_WINDOW_MAX_EXACT) {
+        vf64 sum = {0}, squares = {0}, cross = {0};
+        for (int64_t i = start; i < pxi_min(count, start + PXI_WINDOW_MAX_EXACT); i += F64_LANES) {
+            const vf64 w =
+                (vf64)(vi64_load(operands->window + i) & vi64_load(operands->counts + i));
+            sum += w;
+            squares += w * w;
+            cross += w * vf64_load(operands->templ + i);
+        }
+        sums->sum[plane] += (int64_t)vf64_sum(sum);
+        sums->squares += (int64_t)vf64_sum(squares);
+        sums->cross += (int64_t)vf64_sum(cross);
+    }
+}
+
+PXI_INLINE pxi_float_sums get_lane(const pxi_float_lanes *lanes, int64_t lane)
+{
+    return (pxi_float_sums){lanes->sum[lane], lanes->squares[lane], lanes->cross[lane],
+                            lanes->squared_difference[lane], lanes->peak[lane]};
+}
+
+PXI_INLINE void set_lane(pxi_float_lanes *lanes, int64_t lane, pxi_float_sums sums)
+{
+    lanes->sum[lane] = sums.sum;
+    lanes->squares[lane] = sums.squares;
+    lanes->cross[lane] = sums.cross;
+    lanes->squared_difference[lane] = sums.squared_difference;
+    lanes->peak[lane] = sums.peak;
+}
+
+static void sum_floats(const pxi_plane_operands *operands, const pxi_scoring *shared, int plane,
+                       double scale, double pivot, pxi_float_lanes *restrict lanes)
+{
+    const pxi_scoring scoring = {.scale = shared->scale, .pivot = {shared->pivot[plane]}};
+    const double *restrict window = operands->window, *restrict templ = operands->templ;
+    const int64_t *restrict counts = operands->counts;
+    const int64_t pitch = operands->pitch;
+    for (int64_t y = 0; y < operands->rows; y++) {
+        const int64_t first_lane = y % PXI_LANE_ROWS * PXI_LANE_COLUMNS;
+        for (int64_t start = y * pitch; start < (y + 1) * pitch; start += PXI_LANE_COLUMNS) {
+#pragma GCC unroll 1
+            for (int64_t i = 0; i < PXI_LANE_COLUMNS; i++) {
+                pxi_float_sums sums = get_lane(lanes, first_lane + i), term = {0};
+                pxi_add_float_sample(&term, &scoring, 0, scale, pivot, window[start + i],
+                                     templ[start + i]);
+                const bool is_in = counts[start + i];
+                term = (pxi_float_sums){is_in ? term.sum : 0, is_in ? term.squares : 0,
+                                        is_in ? term.cross : 0, is_in ? term.squared_difference : 0,
+                                        is_in ? term.peak : 0};
+                pxi_absorb_float_sums(&sums, &term);
+                set_lane(lanes, first_lane + i, sums);
+            }
+        }
+    }
+}
+
+static pxi_float_sums merge_lanes(pxi_float_lanes *lanes)
+{
+#pragma GCC unroll 5
+    for (int half = PXI_WINDOW_LANES / 2; half > 0; half /= 2) {
+        for (int lane = 0; lane < half; lane++) {
+            pxi_float_sums sums = get_lane(lanes, lane);
+            const pxi_float_sums other = get_lane(lanes, lane + half);
+            pxi_absorb_float_sums(&sums, &other);
+            set_lane(lanes, lane, sums);
+        }
+    }
+    return get_lane(lanes, 0);
+}
+
+const pxi_window_kernels PXI_KERNEL_TABLE(window) = {VECTOR_BYTES, sum_bytes, sum_integers,
+                                                     sum_floats, merge_lanes};

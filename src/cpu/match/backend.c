@@ -1,0 +1,100 @@
+/* The matcher on the CPU. */
+#include "core/image.h"
+#include "cpu/match/peaks.h"
+#include "cpu/pool.h"
+
+static bool is_packed(const pxh_image *image)
+{
+    const int64_t size = (int64_t)pxh_type_size(image->type);
+    return pxi_image_is_aligned(image) && image->channel_stride == size &&
+           image->pixel_stride >= image->channels * size &&
+           image->pixel_stride <= PXH_MAX_CHANNELS * size && image->pixel_stride % size == 0;
+}
+
+/* The image itself where the kernels can read it, else a copy. */
+static pxh_status pack(pxh_context *context, const pxh_image *image, pxh_image *packed)
+{
+    *packed = *image;
+    if (image->channels == 1)
+        packed->channel_stride = (int64_t)pxh_type_size(image->type);
+    if (is_packed(packed))
+        return PXH_OK;
+    PXI_TRY(pxi_scratch_image(context, image->width, image->height, image->channels, image->type,
+                              packed));
+    return pxi_cpu_device.copy(context, image, packed);
+}
+
+typedef struct dense_task {
+    pxi_dense dense;
+    pxh_rect positions;
+    const pxh_image *map;
+    pxi_collector *collector;
+} dense_task;
+
+static pxh_status map_tile(void *argument, int64_t tile, const pxi_worker *worker)
+{
+    const dense_task *task = argument;
+    const pxh_rect positions = pxi_tile_positions(&task->dense.plan, task->positions, tile);
+    if (pxi_rect_is_empty(positions))
+        return PXH_OK;
+    const pxh_image scores = pxi_crop(task->map, positions);
+    if (pxi_rows_are_contiguous(&scores) && pxi_image_is_aligned(&scores))
+        return pxi_score_tile(&task->dense, positions, &scores, worker->scratch);
+
+    pxh_image staged = pxh_image_view(NULL, scores.width, scores.height, 1, scores.type);
+    staged.data = pxi_arena_take(worker->scratch, (size_t)(staged.height * staged.row_stride));
+    if (!staged.data)
+        return PXH_ERROR_MEMORY;
+    PXI_TRY(pxi_score_tile(&task->dense, positions, &staged, worker->scratch));
+    pxi_copy_pixels(&staged, &scores);
+    return PXH_OK;
+}
+
+static pxh_status score_map(pxh_context *context, const pxh_image *image, const pxh_template *templ,
+                            const pxh_image *map)
+{
+    pxh_image packed;
+    pxi_exact exact;
+    dense_task task = {.positions = pxi_positions(image, templ), .map = map};
+    const pxi_plan plan = pxi_plan_dense(context, templ, task.positions, 0);
+    PXI_TRY(pack(context, image, &packed));
+    PXI_TRY(pxi_prepare_exact(context, &packed, templ, &exact));
+    PXI_TRY(pxi_prepare_dense(context, &exact, &plan, &task.dense));
+    return pxi_parallel(context, plan.columns * plan.rows, pxi_plan_time(&plan), map_tile, &task);
+}
+
+static pxh_status search_tile(void *argument, int64_t tile, const pxi_worker *worker)
+{
+    const dense_task *task = argument;
+    return pxi_search_tile(&task->dense,
+                           pxi_tile_positions(&task->dense.plan, task->positions, tile), NULL,
+                           task->collector, worker->scratch);
+}
+
+static pxh_status search_one(pxh_context *context, const pxh_image *packed, pxi_search *search)
+{
+    pxi_exact exact;
+    pxi_collector collector = {search, PTHREAD_MUTEX_INITIALIZER, search->bar};
+    dense_task task = {.positions = search->wanted, .collector = &collector};
+    const pxi_plan plan = pxi_plan_dense(context, search->templ, task.positions, 1);
+    PXI_TRY(pxi_prepare_exact(context, packed, search->templ, &exact));
+    PXI_TRY(pxi_prepare_dense(context, &exact, &plan, &task.dense));
+    return pxi_parallel(context, plan.columns * plan.rows, pxi_plan_time(&plan), search_tile,
+                        &task);
+}
+
+static pxh_status search(pxh_context *context, const pxh_image *image, pxi_search *searches,
+                         size_t count)
+{
+    pxh_image packed;
+    PXI_TRY(pack(context, image, &packed));
+    const size_t mark = context->scratch.used;
+    for (size_t i = 0; i < count; i++) {
+        if (!pxi_rect_is_empty(searches[i].wanted))
+            PXI_TRY(search_one(context, &packed, &searches[i]));
+        context->scratch.used = mark;
+    }
+    return PXH_OK;
+}
+
+const pxi_match_backend pxi_cpu_match = {score_map, search, 9 << 20};

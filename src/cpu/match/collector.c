@@ -1,0 +1,48 @@
+#include "cpu/match/collector.h"
+
+#include <stdatomic.h>
+
+void pxi_raise_bar(pxi_collector *collector, double bar)
+{
+    double current = collector->bar;
+    while (bar > current && !atomic_compare_exchange_weak(&collector->bar, &current, bar))
+        ;
+}
+
+pxh_status pxi_collect(pxi_collector *collector, pxi_candidates *list)
+{
+    if (list->count == 0)
+        return PXH_OK;
+    pthread_mutex_lock(&collector->mutex);
+    const pxh_status status = pxi_search_offer(collector->search, list->items, list->count);
+    pxi_raise_bar(collector, collector->search->bar);
+    pthread_mutex_unlock(&collector->mutex);
+    list->count = 0;
+    return status;
+}
+
+static bool is_beaten(pxi_scorer *scorer, int64_t x, int64_t y, double merit, unsigned rivals)
+{
+    const pxh_rect positions = pxi_positions(&scorer->exact->image, scorer->exact->templ);
+    for (; rivals; rivals &= rivals - 1) {
+        const int near = __builtin_ctz(rivals);
+        const int64_t near_x = x + near % 3 - 1, near_y = y + near / 3 - 1;
+        if (pxi_rect_contains(positions, near_x, near_y) &&
+            pxi_merit_at(scorer, near_x, near_y) > merit)
+            return true;
+    }
+    return false;
+}
+
+pxh_status pxi_consider(pxi_collector *collector, pxi_scorer *scorer, int64_t x, int64_t y,
+                        unsigned rivals, pxi_candidates *list)
+{
+    const double merit = pxi_merit_at(scorer, x, y);
+    if (!(merit >= collector->bar))
+        return PXH_OK;
+    if (pxi_wants_only_best(collector->search))
+        pxi_raise_bar(collector, merit);
+    else if (is_beaten(scorer, x, y, merit, rivals))
+        return PXH_OK;
+    return pxi_append_candidate(list, pxi_candidate_at(scorer, x, y));
+}

@@ -1,0 +1,30 @@
+/* A search as its threads share it. */
+#pragma once
+
+#include <pthread.h>
+
+#include "cpu/match/exact.h"
+
+typedef struct pxi_collector {
+    pxi_search *search;
+    pthread_mutex_t mutex;
+    _Atomic double bar;
+} pxi_collector;
+
+/* If so, any position may be offered, and its merit is a bar: the best of all is a peak. */
+PXI_INLINE bool pxi_wants_only_best(const pxi_search *search)
+{
+    return search->limit == 1 && search->tolerance == INFINITY;
+}
+
+void pxi_raise_bar(pxi_collector *collector, double bar);
+
+/* Offers the candidates to the search, and empties the list. */
+pxh_status pxi_collect(pxi_collector *collector, pxi_candidates *list);
+
+/* Adds the position to the list if it is a candidate that reaches the bar. Bit 3 * dy + dx + 4 of
+ * `rivals` is clear if that neighbour is known not to beat it. */
+pxh_status pxi_consider(pxi_collector *collector, pxi_scorer *scorer, int64_t x, int64_t y,
+                        unsigned rivals, pxi_candidates *list);
+
+enum { PXI_ALL_RIVALS = 0x1EF };

@@ -1,0 +1,49 @@
+/* Exact scores of single windows in a packed image. */
+#pragma once
+
+#include "cpu/kernels/samples.h"
+#include "cpu/kernels/window.h"
+#include "match/search.h"
+
+/* A pattern in the form that the window kernels read. */
+typedef struct pxi_exact_pattern {
+    const pxi_pattern *pattern;
+    pxi_byte_operands bytes; /* if `vectors` is not NULL */
+    double *planes;          /* else [plane][y][pitch] */
+    int64_t *counts, pitch;
+} pxi_exact_pattern;
+
+/* What every thread shares while one template is sought in one image. */
+typedef struct pxi_exact {
+    pxh_image image;
+    const pxh_template *templ;
+    pxi_isa isa;
+    pxi_exact_pattern scored, colours;
+} pxi_exact;
+
+pxh_status pxi_prepare_exact(pxh_context *context, const pxh_image *packed,
+                             const pxh_template *templ, pxi_exact *exact);
+
+/* One thread's scorer. It remembers recent scores, and scores a run of flat windows in constant
+ * time each if they come in reading order. */
+typedef struct pxi_scorer {
+    const pxi_exact *exact;
+    void *buffer;
+    struct pxi_memo *memos;
+    int64_t column_mask, row_mask;
+    int64_t windows_summed;
+} pxi_scorer;
+
+/* It remembers at least `columns` x `rows` neighbouring positions. */
+pxh_status pxi_start_scorer(const pxi_exact *exact, pxi_arena *scratch, int64_t columns,
+                            int64_t rows, pxi_scorer *scorer);
+
+double pxi_merit_at(pxi_scorer *scorer, int64_t x, int64_t y);
+pxi_candidate pxi_candidate_at(pxi_scorer *scorer, int64_t x, int64_t y);
+
+/* If true, the window's merit is remembered. */
+bool pxi_window_is_flat(pxi_scorer *scorer, int64_t x, int64_t y);
+
+/* The image's channels that make up one of the pattern's planes. */
+pxi_plane_reader pxi_read_plane(const pxh_image *image, const pxi_scoring *scoring, int plane,
+                                double scale, double pivot);

@@ -1,0 +1,287 @@
+/* The FFT engine, in double. A tile's left and right halves are one transform's real and imaginary
+ * parts. Sums of integers are rounded, which makes them exact wherever the error bound is below
+ * 1/2. */
+#include "cpu/kernels/fft.h"
+#include "core/image.h"
+#include "cpu/match/tile.h"
+#include "cpu/pool.h"
+
+/* Grids: one for each plane, then with a mask the squares and the unusable flags. Without a mask
+ * the first becomes the cross sum; with one, each becomes its own sum under the mask. */
+enum { MAX_GRIDS = PXH_MAX_CHANNELS + 2 };
+
+typedef struct operands {
+    const pxi_fft_kernels *kernels;
+    const pxi_pattern *pattern;
+    pxi_isa isa;
+    pxi_fft_shape shape;
+    int64_t strips, spectrum_count;
+    double *spectra[PXH_MAX_CHANNELS + 1]; /* the planes, then the mask */
+} operands;
+
+typedef struct tile_state {
+    double *grids[MAX_GRIDS], *cross, *work;
+    double *rows; /* `lanes` rows for each grid */
+    int64_t pitch, shift;
+    int count;
+    pxi_row_totals totals[MAX_GRIDS];
+} tile_state;
+
+/* Each root is the product of two from short tables, a few units in the last place from true. */
+static void fill_roots(int64_t length, double *roots)
+{
+    const int64_t stride = llround(sqrt((double)length));
+    for (int64_t k = 0; k < length; k++) {
+        const double *coarse = roots + 2 * (k - k % stride), *fine = roots + 2 * (k % stride);
+        const double angle =
+            -6.28318530717958647692 * (double)(2 * k > length ? k - length : k) / (double)length;
+        const bool is_product = k > stride && k % stride != 0;
+        roots[2 * k] = is_product ? coarse[0] * fine[0] - coarse[1] * fine[1] : cos(angle);
+        roots[2 * k + 1] = is_product ? coarse[0] * fine[1] + coarse[1] * fine[0] : sin(angle);
+    }
+}
+
+static pxh_status plan_axis(pxh_context *context, int64_t length, int greatest_radix,
+                            pxi_fft_axis *axis)
+{
+    double *roots = NULL;
+    PXI_TAKE(roots, &context->scratch, 2 * length);
+    fill_roots(length, roots);
+    *axis = (pxi_fft_axis){.length = length, .roots = roots};
+    /* The greatest radix goes last, where there are no twiddles; two fours beat an eight and a two.
+     */
+    for (int64_t left = length; left > 1; left /= axis->radix[axis->stages++]) {
+        const int twos = __builtin_ctzll((uint64_t)left);
+        const int spare = twos % (greatest_radix == 8 ? 3 : 2);
+        axis->radix[axis->stages] = left % 5 == 0   ? 5
+                                    : left % 3 == 0 ? 3
+                                    : spare == 0    ? greatest_radix
+                                    : spare == 2 || (twos > 1 && greatest_radix == 8) ? 4
+                                                                                      : 2;
+    }
+    return PXH_OK;
+}
+
+static int64_t work_size(const operands *shared)
+{
+    return shared->shape.across.length * 2 * shared->kernels->lanes;
+}
+
+static void read_template_row(const operands *shared, int64_t spectrum, int64_t y, double *values)
+{
+    const pxi_pattern *pattern = shared->pattern;
+    const int64_t width = pattern->pixels.width;
+    const bool is_mask = spectrum == pattern->scoring.planes;
+    if (!is_mask) {
+        const pxi_plane_reader reader = {pxi_channels(&pattern->pixels, spectrum, 1),
+                                         pattern->scoring.scale, pattern->scoring.pivot[spectrum]};
+        PXI_KERNELS(shared->isa, samples)->read(&reader, pxi_rect(0, y, width, 1), values, 0);
+    }
+    const double unscaling = 1 / (double)(shared->shape.across.length * shared->shape.down.length);
+    for (int64_t x = 0; x < width; x++) {
+        const bool counts = !pattern->mask || pattern->mask[y * width + x];
+        values[x] = counts ? (is_mask ? 1 : values[x]) * unscaling : 0;
+    }
+}
+
+static pxh_status transform_template_rows(void *argument, int64_t job, const pxi_worker *worker)
+{
+    const operands *shared = argument;
+    const int64_t lanes = shared->kernels->lanes, length = shared->shape.across.length;
+    const int64_t spectrum = job % shared->spectrum_count, y = job / shared->spectrum_count * lanes;
+    double *work = NULL;
+    pxi_fft_rows rows = {.pitch = length};
+    PXI_TAKE(work, worker->scratch, work_size(shared));
+    PXI_TAKE(rows.values, worker->scratch, lanes * length);
+    memset(rows.values, 0, sizeof(double) * (size_t)(lanes * length));
+    for (int64_t row = 0; row < pxi_min(lanes, shared->pattern->pixels.height - y); row++)
+        read_template_row(shared, spectrum, y + row, rows.values + row * length);
+    shared->kernels->forward_rows(&shared->shape, &rows, shared->spectra[spectrum], y, work);
+    return PXH_OK;
+}
+
+static pxh_status transform_template_strip(void *argument, int64_t strip, const pxi_worker *worker)
+{
+    (void)worker;
+    const operands *shared = argument;
+    for (int64_t i = 0; i < shared->spectrum_count; i++)
+        shared->kernels->forward_strip(&shared->shape.down, shared->pattern->pixels.height,
+                                       shared->spectra[i] + strip * shared->shape.strip_pitch);
+    return PXH_OK;
+}
+
+static pxh_status prepare(pxh_context *context, const pxh_template *templ, const pxi_plan *plan,
+                          const void **prepared)
+{
+    const pxi_fft_kernels *kernels = PXI_KERNELS(context->isa, fft);
+    operands *made = NULL;
+    PXI_TAKE(made, &context->scratch, 1);
+    *prepared = made;
+    *made = (operands){
+        .kernels = kernels,
+        .pattern = &templ->pattern,
+        .isa = context->isa,
+        /* Padded, so that a row of the grid does not fall in one set of the cache. */
+        .shape.strip_pitch = (plan->fft_height + PXI_FFT_MULTIPLE) * 2 * kernels->lanes,
+        .strips = plan->fft_width / kernels->lanes,
+        .spectrum_count = templ->pattern.scoring.planes + (templ->pattern.mask != NULL),
+    };
+    PXI_TRY(plan_axis(context, plan->fft_width, kernels->greatest_radix, &made->shape.across));
+    PXI_TRY(plan_axis(context, plan->fft_height, kernels->greatest_radix, &made->shape.down));
+    for (int64_t i = 0; i < made->spectrum_count; i++)
+        PXI_TAKE(made->spectra[i], &context->scratch, made->strips * made->shape.strip_pitch);
+    PXI_TRY(pxi_parallel(context,
+                         made->spectrum_count * pxi_divide_up(templ->height, kernels->lanes),
+                         plan->setup_time / 3, transform_template_rows, made));
+    return pxi_parallel(context, made->strips, plan->setup_time / 2, transform_template_strip,
+                        made);
+}
+
+static double *row_of(const operands *shared, const tile_state *state, int64_t grid, int64_t row)
+{
+    return state->rows + (grid * shared->kernels->lanes + row) * state->pitch;
+}
+
+/* Reads pixel row y into `row` of each grid's block. Rows past the last are zero. */
+static void read_row(const operands *shared, pxi_tile *tile, tile_state *state, int64_t y,
+                     int64_t row)
+{
+    const pxi_samples_kernels *kernels = PXI_KERNELS(tile->isa, samples);
+    const int planes = shared->pattern->scoring.planes;
+    const int64_t width = tile->pixels.width;
+    double *flags = tile->clip < INFINITY ? row_of(shared, state, planes + 1, row) : NULL;
+    for (int grid = 0; grid < state->count; grid++)
+        if (y >= tile->pixels.height || grid == planes + 1)
+            memset(row_of(shared, state, grid, row), 0, sizeof(double) * (size_t)width);
+    for (int plane = 0; plane < planes && y < tile->pixels.height; plane++) {
+        double *values = row_of(shared, state, plane, row);
+        tile->has_unusable |= pxi_read_tile_row(tile, plane, y, values, flags);
+        if (shared->pattern->mask)
+            kernels->square(values, width, plane == 0, row_of(shared, state, planes, row));
+    }
+}
+
+static void transform_rows(const operands *shared, pxi_tile *tile, tile_state *state)
+{
+    const int64_t lanes = shared->kernels->lanes;
+    memset(state->totals, 0, sizeof state->totals);
+    for (int64_t y = 0; y < tile->pixels.height; y += lanes) {
+        for (int64_t row = 0; row < lanes; row++)
+            read_row(shared, tile, state, y + row, row);
+        for (int grid = 0; grid < state->count; grid++) {
+            const pxi_fft_rows rows = {row_of(shared, state, grid, 0), state->pitch, state->shift};
+            PXI_KERNELS(tile->isa, samples)
+                ->total(rows.values, (lanes - 1) * state->pitch + tile->pixels.width,
+                        &state->totals[grid]);
+            shared->kernels->forward_rows(&shared->shape, &rows, state->grids[grid], y,
+                                          state->work);
+        }
+    }
+}
+
+static void convolve_strip(const operands *shared, const pxi_tile *tile, const tile_state *state,
+                           int64_t offset)
+{
+    const pxi_fft_kernels *kernels = shared->kernels;
+    const pxi_fft_axis *down = &shared->shape.down;
+    const int planes = shared->pattern->scoring.planes;
+    for (int grid = 0; grid < state->count; grid++) {
+        double *strip = state->grids[grid] + offset;
+        kernels->forward_strip(down, tile->pixels.height, strip);
+        if (grid < planes)
+            kernels->multiply(down->length, strip, shared->spectra[grid] + offset, grid == 0,
+                              state->cross + offset);
+        if (shared->pattern->mask) {
+            kernels->multiply(down->length, strip, shared->spectra[planes] + offset, true, strip);
+            kernels->inverse_strip(down, strip);
+        }
+    }
+    kernels->inverse_strip(down, state->cross + offset);
+}
+
+/* Percival's bound (Math. Comp. 72, 2003) is about 13 log2(points) units of rounding times the two
+ * norms; 24 leaves room for radix 3 and 5 and for the roots. A pixel may lie in both halves. */
+static double convolution_error(const operands *shared, double tile_squares, double weight_squares)
+{
+    const double points = (double)(shared->shape.across.length * shared->shape.down.length);
+    const double error =
+        24 * log2(points) * 0x1p-53 * sqrt(2 * tile_squares) * sqrt(weight_squares);
+    if (shared->pattern->scoring.is_float)
+        return error + 0x1p-500;
+    return error < 0.5 ? 0 : error + 1;
+}
+
+static void complete_frame(const operands *shared, const tile_state *state, pxi_frame *frame)
+{
+    const pxi_scoring *scoring = &shared->pattern->scoring;
+    const double count = (double)scoring->pixels;
+    double squares = 0, peak_squares = 0;
+    for (int plane = 0; plane < scoring->planes; plane++) {
+        frame->template_pivot[plane] = scoring->pivot[plane];
+        squares += state->totals[plane].squares;
+        peak_squares += state->totals[plane].peak * state->totals[plane].peak;
+    }
+    frame->most_squares = fmin(squares, count * peak_squares);
+    frame->cross_error = convolution_error(shared, squares, scoring->energy);
+    if (shared->pattern->mask) {
+        frame->sum_error = convolution_error(shared, squares, count);
+        frame->squares_error =
+            convolution_error(shared, state->totals[scoring->planes].squares, count);
+        if (!(frame->squares_error < INFINITY))
+            frame->most_squares = INFINITY;
+    }
+}
+
+static pxh_status start_tile(const void *prepared, pxi_tile *tile)
+{
+    const operands *shared = prepared;
+    const int planes = shared->pattern->scoring.planes;
+    const int64_t lanes = shared->kernels->lanes,
+                  grid_size = shared->strips * shared->shape.strip_pitch;
+    tile_state *state = NULL;
+    PXI_TAKE(state, tile->scratch, 1);
+    tile->state = state;
+    tile->block_rows = lanes;
+    state->shift = pxi_divide_up(tile->width, 2);
+    state->pitch = pxi_round_up(state->shift + shared->shape.across.length, 2 * lanes) + lanes;
+    state->count = (int)shared->spectrum_count;
+    const int64_t row_values = (planes + 2) * lanes * state->pitch + PXI_ROW_PADDING;
+    PXI_TAKE(state->rows, tile->scratch, row_values);
+    memset(state->rows, 0, sizeof(double) * (size_t)row_values);
+    PXI_TAKE(state->work, tile->scratch, work_size(shared));
+    for (int grid = 0; grid < state->count; grid++)
+        PXI_TAKE(state->grids[grid], tile->scratch, grid_size);
+    state->cross = state->grids[0];
+    if (shared->pattern->mask)
+        PXI_TAKE(state->cross, tile->scratch, grid_size);
+
+    transform_rows(shared, tile, state);
+    if (tile->has_unusable && shared->pattern->mask) {
+        PXI_TAKE(state->grids[state->count], tile->scratch, grid_size);
+        state->count++;
+        transform_rows(shared, tile, state);
+    }
+    for (int64_t strip = 0; strip < shared->strips; strip++)
+        convolve_strip(shared, tile, state, strip * shared->shape.strip_pitch);
+    complete_frame(shared, state, &tile->frame);
+    return PXH_OK;
+}
+
+static void sum_rows(const void *prepared, pxi_tile *tile, int64_t y)
+{
+    const operands *shared = prepared;
+    const tile_state *state = tile->state;
+    const int planes = shared->pattern->scoring.planes;
+    const bool is_whole = !shared->pattern->scoring.is_float;
+    pxi_fft_rows rows = {tile->sums.cross, tile->pitch, state->shift};
+    shared->kernels->inverse_rows(&shared->shape, state->cross, y, is_whole, &rows, state->work);
+    for (int grid = 0; shared->pattern->mask && grid < state->count; grid++) {
+        rows.values = grid < planes    ? tile->sums.sum[grid]
+                      : grid == planes ? tile->sums.squares
+                                       : tile->sums.unusable;
+        shared->kernels->inverse_rows(&shared->shape, state->grids[grid], y, is_whole, &rows,
+                                      state->work);
+    }
+}
+
+const pxi_engine pxi_fft_engine = {prepare, start_tile, sum_rows, 0, 0};

@@ -1,0 +1,139 @@
+#include "cpu/match/peaks.h"
+
+#include "core/image.h"
+
+typedef struct contender {
+    float merit; /* estimated */
+    int32_t x, y;
+} contender;
+
+typedef struct peak_job {
+    pxi_collector *collector;
+    pxh_method method;
+    pxh_rect positions;
+    float *scores; /* of the first position; NaN lies beyond the image */
+    int64_t pitch;
+    contender *contenders; /* in reading order, relative to `positions` */
+    int64_t count;
+} peak_job;
+
+/* No position with a lesser estimate has the merit `bar`. */
+static float floor_for(pxh_method method, double bar)
+{
+    return (float)(isinf(bar) ? bar : bar - pxi_estimate_slack(method, bar));
+}
+
+static pxh_status score_with_border(const pxi_dense *dense, peak_job *job, pxi_arena *scratch)
+{
+    const pxh_rect framed = pxi_rect_grow(job->positions, 1);
+    const pxh_rect scored =
+        pxi_rect_intersect(framed, pxi_positions(&dense->exact->image, dense->exact->templ));
+    float *plane = NULL;
+    job->pitch = framed.width;
+    PXI_TAKE(plane, scratch, framed.height * job->pitch + PXI_ROW_PADDING);
+    job->scores = plane + job->pitch + 1;
+    for (int64_t x = 0; x < job->pitch + PXI_ROW_PADDING; x++)
+        plane[(framed.height - 1) * job->pitch + x] = plane[x % job->pitch] = NAN;
+    for (int64_t y = 0; y < framed.height; y++)
+        plane[y * job->pitch] = plane[(y + 1) * job->pitch - 1] = NAN;
+
+    const pxh_image whole = pxh_image_view(plane, framed.width, framed.height, 1, PXH_FLOAT32);
+    const pxh_image scores = pxi_crop(
+        &whole, pxi_rect(scored.x - framed.x, scored.y - framed.y, scored.width, scored.height));
+    return pxi_score_tile(dense, scored, &scores, scratch);
+}
+
+static pxh_status list_contenders(pxi_isa isa, peak_job *job, const pxi_filter *filter,
+                                  pxi_arena *scratch)
+{
+    const pxh_rect positions = job->positions;
+    const bool only_best = pxi_wants_only_best(job->collector->search);
+    float floor = floor_for(job->method, job->collector->bar);
+    int32_t *columns = NULL;
+    PXI_TAKE(columns, scratch, positions.width + 1);
+    PXI_TAKE(job->contenders, scratch, positions.width * positions.height);
+    for (int32_t y = 0; y < positions.height; y++) {
+        const float *row = job->scores + y * job->pitch;
+        const int64_t listed = PXI_KERNELS(isa, rows)->list_contenders(
+            job->method, row, job->pitch, positions.width, floor, columns);
+        float best = -INFINITY;
+        for (int64_t i = 0; i < listed; i++) {
+            const contender next = {(float)pxi_merit(job->method, row[columns[i]]), columns[i], y};
+            best = next.merit > best ? next.merit : best;
+            if (!filter || filter->is_open(filter->owner, positions.x + next.x, positions.y + y))
+                job->contenders[job->count++] = next;
+        }
+        if (only_best && isfinite(best))
+            floor = fmaxf(floor, floor_for(job->method, floor_for(job->method, best)));
+    }
+    return PXH_OK;
+}
+
+static unsigned close_rivals(const peak_job *job, const contender *own)
+{
+    const float floor = floor_for(job->method, floor_for(job->method, fminf(own->merit, 0x1p127F)));
+    const float *scores = job->scores + own->y * job->pitch + own->x;
+    unsigned rivals = 0;
+    for (int near = 0; near < 9; near++)
+        if (pxi_merit(job->method, scores[(near / 3 - 1) * job->pitch + near % 3 - 1]) >= floor)
+            rivals |= 1U << near;
+    return rivals & PXI_ALL_RIVALS;
+}
+
+/* Scores the contenders estimated at `cut` or better, and keeps those that may yet reach the bar.
+ */
+static pxh_status judge_down_to(peak_job *job, pxi_scorer *scorer, float cut, pxi_candidates *list)
+{
+    enum { CANDIDATES_PER_OFFER = 4096 };
+    const float floor = floor_for(job->method, job->collector->bar);
+    const int64_t count = job->count;
+    job->count = 0;
+    for (const contender *next = job->contenders; next < job->contenders + count; next++) {
+        if (next->merit < floor)
+            continue;
+        if (next->merit < cut) {
+            job->contenders[job->count++] = *next;
+            continue;
+        }
+        PXI_TRY(pxi_consider(job->collector, scorer, job->positions.x + next->x,
+                             job->positions.y + next->y, close_rivals(job, next), list));
+        if (list->count >= CANDIDATES_PER_OFFER)
+            PXI_TRY(pxi_collect(job->collector, list));
+    }
+    return pxi_collect(job->collector, list);
+}
+
+/* With a limit, the most promising go first: they raise the bar past most of the rest. */
+static pxh_status judge_contenders(peak_job *job, pxi_scorer *scorer, pxi_candidates *list)
+{
+    static const float depths[] = {0, 0.03F, 0.1F, 0.2F, 0.35F, 0.6F};
+    float best = -INFINITY, worst = INFINITY;
+    for (int64_t i = 0; i < job->count; i++) {
+        best = job->contenders[i].merit > best ? job->contenders[i].merit : best;
+        worst = job->contenders[i].merit < worst ? job->contenders[i].merit : worst;
+    }
+    for (size_t i = 0; job->collector->search->limit && i < PXI_LENGTH(depths); i++)
+        PXI_TRY(judge_down_to(job, scorer, best - depths[i] * (best - worst), list));
+    return judge_down_to(job, scorer, -INFINITY, list);
+}
+
+pxh_status pxi_search_tile(const pxi_dense *dense, pxh_rect positions, const pxi_filter *filter,
+                           pxi_collector *collector, pxi_arena *scratch)
+{
+    peak_job job = {.collector = collector,
+                    .method = dense->exact->templ->pattern.scoring.method,
+                    .positions = positions};
+    if (pxi_rect_is_empty(positions))
+        return PXH_OK;
+    PXI_TRY(score_with_border(dense, &job, scratch));
+    PXI_TRY(list_contenders(dense->exact->isa, &job, filter, scratch));
+    if (job.count == 0)
+        return PXH_OK;
+    pxi_scorer scorer;
+    PXI_TRY(pxi_start_scorer(dense->exact, scratch, pxi_min(positions.width + 2, 4 * job.count), 4,
+                             &scorer));
+    pxi_candidates list = {0};
+    const pxh_status status = judge_contenders(&job, &scorer, &list);
+    pxi_free(list.items);
+    return status;
+}

@@ -1,0 +1,41 @@
+/* The cost model, and the dense engine and tiles that it picks. Times are nanoseconds on one core
+ * of a reference processor; only their ratios matter. */
+#pragma once
+
+#include "match/template.h"
+
+typedef enum pxi_dense_engine {
+    PXI_DENSE_ONE_BY_ONE, /* few positions */
+    PXI_DENSE_DIRECT,
+    PXI_DENSE_FFT,
+} pxi_dense_engine;
+
+typedef struct pxi_plan {
+    pxi_dense_engine engine;
+    int64_t columns, rows;           /* of tiles */
+    int64_t tile_width, tile_height; /* in positions, without the border */
+    int64_t fft_width, fft_height;
+    double setup_time, tile_time;
+} pxi_plan;
+
+/* Each tile also scores `border` positions on every side. */
+pxi_plan pxi_plan_dense(const pxh_context *context, const pxh_template *templ, pxh_rect positions,
+                        int64_t border);
+
+pxh_rect pxi_tile_positions(const pxi_plan *plan, pxh_rect positions, int64_t tile);
+
+PXI_INLINE double pxi_plan_time(const pxi_plan *plan)
+{
+    return plan->setup_time + (double)(plan->columns * plan->rows) * plan->tile_time;
+}
+
+/* How much longer floating-point vector work takes than with AVX-512. */
+double pxi_vector_slowdown(pxi_isa isa);
+
+double pxi_exact_time(pxi_isa isa, const pxh_template *templ);
+
+/* Bytes in a pixel's sum of squares. */
+PXI_INLINE int64_t pxi_square_digits(const pxh_template *templ)
+{
+    return templ->channels > 1 ? 3 : 2;
+}
