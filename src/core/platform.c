@@ -83,3 +83,12 @@ void *pxi_platform_find_symbol(void *library, const char *name)
 {
     return dlsym(library, name);
 }
+
+bool pxi_platform_own_folder(char *folder, size_t size)
+{
+    static const char anchor;
+    Dl_info info;
+    const char *slash = dladdr(&anchor, &info) ? strrchr(info.dli_fname, '/') : NULL;
+    return slash && snprintf(folder, size, "%.*s", (int)(slash - info.dli_fname), info.dli_fname) <
+                        (int)size;
+}

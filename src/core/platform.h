@@ -17,3 +17,6 @@ bool pxi_platform_has_neon_dot(void);
 /* NULL if the shared library or the symbol is missing. Libraries stay loaded. */
 void *pxi_platform_load_library(const char *name);
 void *pxi_platform_find_symbol(void *library, const char *name);
+
+/* The folder of the program or shared library that holds this code. */
+bool pxi_platform_own_folder(char *folder, size_t size);

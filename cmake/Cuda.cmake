@@ -1,0 +1,58 @@
+# The GPU back end. Each src/cuda/kernels/NAME.cu becomes a fatbin, embedded as pxi_cuda_module_NAME;
+# the host side is C and loads the driver at run time. Adds the results to `objects`.
+
+set(PIXHOUND_CUDA_ARCHITECTURES "" CACHE STRING
+    "Machine code to embed, such as 90a; the default is 80 (with PTX), 90a and 120")
+if(NOT PIXHOUND_CUDA)
+    return()
+endif()
+
+find_package(CUDAToolkit 12.0 QUIET)
+if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
+    if(NOT PIXHOUND_CUDA STREQUAL "AUTO")
+        message(FATAL_ERROR "PIXHOUND_CUDA is on, but nvcc 12.0 or newer was not found")
+    endif()
+    message(STATUS "No nvcc 12.0 or newer: building without the GPU back end")
+    return()
+endif()
+
+set(architectures ${PIXHOUND_CUDA_ARCHITECTURES})
+if(NOT architectures)
+    set(architectures 80 90a)
+    if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+        list(APPEND architectures 120)
+    endif()
+endif()
+
+# Contraction would give scores other bits than the CPU's. Kernels call fma where they want it.
+set(nvcc_flags -std=c++17 -O3 --fmad=false -Xfatbin=-compress-all
+    -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src)
+if(PIXHOUND_WERROR)
+    list(APPEND nvcc_flags -Werror=all-warnings)
+endif()
+foreach(architecture ${architectures})
+    list(APPEND nvcc_flags -gencode=arch=compute_${architecture},code=sm_${architecture})
+    if(architecture STREQUAL 80)
+        list(APPEND nvcc_flags -gencode=arch=compute_80,code=compute_80)
+    endif()
+endforeach()
+
+file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS src/cuda/*.c)
+file(GLOB cuda_kernels CONFIGURE_DEPENDS src/cuda/kernels/*.cu)
+foreach(kernel ${cuda_kernels})
+    get_filename_component(name ${kernel} NAME_WE)
+    set(fatbin ${PROJECT_BINARY_DIR}/cuda/${name}.fatbin)
+    add_custom_command(OUTPUT ${fatbin} DEPENDS ${kernel} DEPFILE ${fatbin}.d VERBATIM
+        COMMENT "Compiling CUDA kernels ${name}.cu"
+        COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} ${nvcc_flags} -fatbin -MD -MF ${fatbin}.d
+                -o ${fatbin} ${kernel})
+    configure_file(cmake/module.c.in ${fatbin}.c @ONLY)
+    set_source_files_properties(${fatbin}.c PROPERTIES OBJECT_DEPENDS ${fatbin})
+    list(APPEND cuda_sources ${fatbin}.c ${fatbin})
+endforeach()
+
+target_compile_definitions(pixhound_internal INTERFACE PXI_HAVE_CUDA)
+target_include_directories(pixhound_internal SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
+add_library(pixhound_cuda OBJECT ${cuda_sources})
+target_link_libraries(pixhound_cuda PRIVATE pixhound_internal)
+list(APPEND objects $<TARGET_OBJECTS:pixhound_cuda>)

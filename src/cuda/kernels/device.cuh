@@ -1,0 +1,86 @@
+/* What kernels share. Everything that needs PTX is in the first part, which the emulator in
+ * tests/emulator replaces. */
+#pragma once
+
+#include "core/common.h"
+
+#ifdef __CUDACC__
+
+/* Defines a kernel. The last arguments are its launch bounds: threads, and perhaps blocks. */
+#define PXI_KERNEL(name, Arguments, arguments, ...)                                                \
+    extern "C" __global__ __launch_bounds__(__VA_ARGS__) void name(                                \
+        const __grid_constant__ Arguments arguments)
+#define PXI_DEVICE static __device__ __forceinline__
+
+/* The block's dynamic shared memory, aligned to 128 bytes. */
+template <typename T> PXI_DEVICE T *pxi_shared_memory()
+{
+    extern __shared__ __align__(128) uint8_t pxi_shared_bytes[];
+    return (T *)pxi_shared_bytes;
+}
+
+/* Starts copying 16 aligned bytes to shared memory. */
+PXI_DEVICE void pxi_copy_async(void *shared, const void *global)
+{
+    const uint32_t address = (uint32_t)__cvta_generic_to_shared(shared);
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(global));
+}
+
+/* Waits for this thread's copies. */
+PXI_DEVICE void pxi_await_copies()
+{
+    asm volatile("cp.async.wait_all;" ::: "memory");
+}
+
+/* For kernels launched with may_start_early: they touch no global memory before this. */
+PXI_DEVICE void pxi_await_previous_kernel()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+/* sums += a b on the tensor cores, for 16 x 32 unsigned bytes by 32 x 8, in the fragment layout of
+ * PTX's mma.m16n8k32. The sums wrap. */
+PXI_DEVICE void pxi_multiply_bytes(uint32_t (&sums)[4], uint4 a, uint32_t b0, uint32_t b1)
+{
+    asm("mma.sync.aligned.m16n8k32.row.col.s32.u8.u8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
+        "{%0,%1,%2,%3};"
+        : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
+}
+
+#endif
+
+constexpr uint32_t PXI_WHOLE_WARP = 0xffffffff;
+
+PXI_DEVICE int pxi_lane()
+{
+    return (int)(threadIdx.x % 32);
+}
+
+PXI_DEVICE int pxi_warp()
+{
+    return (int)(threadIdx.x / 32);
+}
+
+/* Every lane gets the sum. */
+template <typename T> PXI_DEVICE T pxi_warp_sum(T value)
+{
+#pragma unroll
+    for (int distance = 16; distance > 0; distance /= 2)
+        value += __shfl_xor_sync(PXI_WHOLE_WARP, value, distance);
+    return value;
+}
+
+/* The sum of this lane's value and the lower lanes'. */
+template <typename T> PXI_DEVICE T pxi_warp_scan(T value)
+{
+#pragma unroll
+    for (int distance = 1; distance < 32; distance *= 2) {
+        const T lower = __shfl_up_sync(PXI_WHOLE_WARP, value, distance);
+        value += pxi_lane() >= distance ? lower : T(0);
+    }
+    return value;
+}
