@@ -101,7 +101,9 @@ static void spoil(const pxh_image *image, random_state *random)
         const int64_t top = random_between(random, 0, image->height - 1);
         for (int64_t y = top; y < pxi_min(top + side, image->height); y++)
             for (int64_t x = left; x < pxi_min(left + side, image->width); x++)
-                set_sample(image, x, y, image->channels - 1, stray);
+                for (int64_t c = isfinite(stray) ? 0 : image->channels - 1; c < image->channels;
+                     c++)
+                    set_sample(image, x, y, c, stray);
     }
 }
 

@@ -1,7 +1,6 @@
 /* The matcher on the CPU. */
 #include "core/image.h"
-#include "cpu/match/peaks.h"
-#include "cpu/pool.h"
+#include "cpu/match/hunt.h"
 
 static bool is_packed(const pxh_image *image)
 {
@@ -24,19 +23,16 @@ static pxh_status pack(pxh_context *context, const pxh_image *image, pxh_image *
     return pxi_cpu_device.copy(context, image, packed);
 }
 
-typedef struct dense_task {
+typedef struct map_task {
     pxi_dense dense;
     pxh_rect positions;
     const pxh_image *map;
-    pxi_collector *collector;
-} dense_task;
+} map_task;
 
 static pxh_status map_tile(void *argument, int64_t tile, const pxi_worker *worker)
 {
-    const dense_task *task = argument;
+    const map_task *task = argument;
     const pxh_rect positions = pxi_tile_positions(&task->dense.plan, task->positions, tile);
-    if (pxi_rect_is_empty(positions))
-        return PXH_OK;
     const pxh_image scores = pxi_crop(task->map, positions);
     if (pxi_rows_are_contiguous(&scores) && pxi_image_is_aligned(&scores))
         return pxi_score_tile(&task->dense, positions, &scores, worker->scratch);
@@ -55,7 +51,7 @@ static pxh_status score_map(pxh_context *context, const pxh_image *image, const 
 {
     pxh_image packed;
     pxi_exact exact;
-    dense_task task = {.positions = pxi_positions(image, templ), .map = map};
+    map_task task = {.positions = pxi_positions(image, templ), .map = map};
     const pxi_plan plan = pxi_plan_dense(context, templ, task.positions, 0);
     PXI_TRY(pack(context, image, &packed));
     PXI_TRY(pxi_prepare_exact(context, &packed, templ, &exact));
@@ -63,35 +59,17 @@ static pxh_status score_map(pxh_context *context, const pxh_image *image, const 
     return pxi_parallel(context, plan.columns * plan.rows, pxi_plan_time(&plan), map_tile, &task);
 }
 
-static pxh_status search_tile(void *argument, int64_t tile, const pxi_worker *worker)
-{
-    const dense_task *task = argument;
-    return pxi_search_tile(&task->dense,
-                           pxi_tile_positions(&task->dense.plan, task->positions, tile), NULL,
-                           task->collector, worker->scratch);
-}
-
-static pxh_status search_one(pxh_context *context, const pxh_image *packed, pxi_search *search)
-{
-    pxi_exact exact;
-    pxi_collector collector = {search, PTHREAD_MUTEX_INITIALIZER, search->bar};
-    dense_task task = {.positions = search->wanted, .collector = &collector};
-    const pxi_plan plan = pxi_plan_dense(context, search->templ, task.positions, 1);
-    PXI_TRY(pxi_prepare_exact(context, packed, search->templ, &exact));
-    PXI_TRY(pxi_prepare_dense(context, &exact, &plan, &task.dense));
-    return pxi_parallel(context, plan.columns * plan.rows, pxi_plan_time(&plan), search_tile,
-                        &task);
-}
-
 static pxh_status search(pxh_context *context, const pxh_image *image, pxi_search *searches,
                          size_t count)
 {
     pxh_image packed;
+    pxi_pyramid pyramid;
     PXI_TRY(pack(context, image, &packed));
+    PXI_TRY(pxi_start_pyramid(context, &packed, &pyramid));
     const size_t mark = context->scratch.used;
     for (size_t i = 0; i < count; i++) {
         if (!pxi_rect_is_empty(searches[i].wanted))
-            PXI_TRY(search_one(context, &packed, &searches[i]));
+            PXI_TRY(pxi_hunt_candidates(context, &pyramid, &searches[i]));
         context->scratch.used = mark;
     }
     return PXH_OK;

@@ -1,6 +1,7 @@
 #include "cpu/match/peaks.h"
 
 #include "core/image.h"
+#include "cpu/pool.h"
 
 typedef struct contender {
     float merit; /* estimated */
@@ -117,23 +118,44 @@ static pxh_status judge_contenders(peak_job *job, pxi_scorer *scorer, pxi_candid
     return judge_down_to(job, scorer, -INFINITY, list);
 }
 
-pxh_status pxi_search_tile(const pxi_dense *dense, pxh_rect positions, const pxi_filter *filter,
-                           pxi_collector *collector, pxi_arena *scratch)
+typedef struct tiles_task {
+    pxi_dense dense;
+    const int32_t *tiles;
+    const pxi_filter *filter;
+    pxi_collector *collector;
+} tiles_task;
+
+static pxh_status search_tile(void *argument, int64_t index, const pxi_worker *worker)
 {
-    peak_job job = {.collector = collector,
-                    .method = dense->exact->templ->pattern.scoring.method,
-                    .positions = positions};
-    if (pxi_rect_is_empty(positions))
-        return PXH_OK;
-    PXI_TRY(score_with_border(dense, &job, scratch));
-    PXI_TRY(list_contenders(dense->exact->isa, &job, filter, scratch));
+    const tiles_task *task = argument;
+    const pxi_exact *exact = task->dense.exact;
+    peak_job job = {
+        .collector = task->collector,
+        .method = exact->templ->pattern.scoring.method,
+        .positions =
+            pxi_tile_positions(&task->dense.plan, pxi_positions(&exact->image, exact->templ),
+                               task->tiles ? task->tiles[index] : index),
+    };
+    PXI_TRY(score_with_border(&task->dense, &job, worker->scratch));
+    PXI_TRY(list_contenders(exact->isa, &job, task->filter, worker->scratch));
     if (job.count == 0)
         return PXH_OK;
     pxi_scorer scorer;
-    PXI_TRY(pxi_start_scorer(dense->exact, scratch, pxi_min(positions.width + 2, 4 * job.count), 4,
-                             &scorer));
+    PXI_TRY(pxi_start_scorer(exact, worker->scratch,
+                             pxi_min(job.positions.width + 2, 4 * job.count), 4, &scorer));
     pxi_candidates list = {0};
     const pxh_status status = judge_contenders(&job, &scorer, &list);
     pxi_free(list.items);
     return status;
+}
+
+pxh_status pxi_search_tiles(pxh_context *context, const pxi_exact *exact, const pxi_plan *plan,
+                            const int32_t *tiles, int64_t count, const pxi_filter *filter,
+                            pxi_collector *collector)
+{
+    tiles_task task = {.tiles = tiles, .filter = filter, .collector = collector};
+    if (count == 0)
+        return PXH_OK;
+    PXI_TRY(pxi_prepare_dense(context, exact, plan, &task.dense));
+    return pxi_parallel(context, count, (double)count * plan->tile_time, search_tile, &task);
 }

@@ -10,6 +10,7 @@ typedef struct pxi_filter {
     const void *owner;
 } pxi_filter;
 
-/* `dense` is planned with a border of 1. */
-pxh_status pxi_search_tile(const pxi_dense *dense, pxh_rect positions, const pxi_filter *filter,
-                           pxi_collector *collector, pxi_arena *scratch);
+/* Searches the listed tiles of a plan with a border of 1; NULL lists the first `count`. */
+pxh_status pxi_search_tiles(pxh_context *context, const pxi_exact *exact, const pxi_plan *plan,
+                            const int32_t *tiles, int64_t count, const pxi_filter *filter,
+                            pxi_collector *collector);

@@ -1,0 +1,111 @@
+#include "cpu/kernels/cells.h"
+
+#include "cpu/simd/simd.h"
+
+#define ALTERNATE_LANE(lane, first) (2 * (lane) + (first))
+
+PXI_INLINE vf32 sum_pairs(vf32 a, vf32 b)
+{
+    return SHUFFLE(vi32, a, b, EACH_F32_LANE(ALTERNATE_LANE, 0)) +
+           SHUFFLE(vi32, a, b, EACH_F32_LANE(ALTERNATE_LANE, 1));
+}
+
+/* Sums each four bytes of a row, down `rows` rows; `weights` picks among the four. */
+static void sum_quads(const pxh_image *image, int64_t rows, int64_t bytes, uint32_t weights,
+                      float *quads)
+{
+    const vi8 picks = (vi8)vu32_splat(weights);
+    const int32_t bias = DOT_PIXEL_BIAS * __builtin_popcount(weights) * (int32_t)rows;
+    const uint8_t *pixels = image->data;
+    const int64_t stride = image->row_stride, whole = bytes / 4 * 4;
+    int64_t done = 0;
+    for (; whole >= VECTOR_BYTES && done < whole; done += VECTOR_BYTES) {
+        done = pxi_min(done, whole - VECTOR_BYTES);
+        vi32 even = vi32_splat(bias), odd = {0};
+        for (int64_t y = 0; y < rows; y += 2) {
+            even = vi32_dot_bytes(even, vu8_load(pixels + y * stride + done), picks);
+            odd = vi32_dot_bytes(odd, vu8_load(pixels + (y + 1) * stride + done), picks);
+        }
+        vf32_store(quads + done / 4, __builtin_convertvector(even + odd, vf32));
+    }
+    for (; done < bytes; done += 4) {
+        int32_t sum = 0;
+        for (int64_t y = 0; y < rows; y++)
+            for (int64_t i = 0; i < 4; i++)
+                sum += weights >> 8 * i & 1 ? pixels[y * stride + done + i] : 0;
+        quads[done / 4] = (float)sum;
+    }
+}
+
+PXI_INLINE void sum_down(pxh_type type, const pxh_image *image, int64_t rows, int64_t count,
+                         float *restrict sums)
+{
+    for (int64_t y = 0; y < rows; y += 2) {
+        const void *upper = pxi_pixel_at(image, 0, y), *lower = pxi_pixel_at(image, 0, y + 1);
+        if (y == 0)
+            for (int64_t i = 0; i < count; i++)
+                sums[i] = (float)pxi_sample(upper, i, type) + (float)pxi_sample(lower, i, type);
+        else
+            for (int64_t i = 0; i < count; i++)
+                sums[i] += (float)pxi_sample(upper, i, type) + (float)pxi_sample(lower, i, type);
+    }
+}
+
+/* In place: the first `used` of each `step` values become one. */
+PXI_INLINE void sum_runs(int64_t step, int64_t used, int64_t count, float *values)
+{
+#pragma GCC ivdep
+    for (int64_t i = 0; i < count; i++) {
+        float sum = values[i * step];
+        for (int64_t j = 1; j < used; j++)
+            sum += values[i * step + j];
+        values[i] = sum;
+    }
+}
+
+/* Leaves `count` sums, each of `run` neighbours, in `to`. `run` is a power of two or three times
+ * one. */
+static void sum_across(float *values, int64_t run, int64_t count, float *to)
+{
+    for (; run % 2 == 0; run /= 2)
+        for (int64_t i = 0; i < count * run / 2; i += F32_LANES)
+            vf32_store(values + i,
+                       sum_pairs(vf32_load(values + 2 * i), vf32_load(values + 2 * i + F32_LANES)));
+    if (run == 3)
+        sum_runs(3, 3, count, values);
+    memcpy(to, values, sizeof *to * (size_t)count);
+}
+
+static void sum_pixels(const pxh_image *packed, int64_t side, int64_t count, float *work,
+                       float *cells)
+{
+    const int64_t step = pxi_sample_step(packed), channels = packed->channels;
+    const int64_t samples = (count * side - 1) * step + channels;
+    if (packed->type == PXH_UINT8 && side * step % 4 == 0 && (step != 3 || channels == 3)) {
+        uint32_t weights = 0;
+        for (int64_t i = 0; i < 4; i++)
+            weights |= (uint32_t)(i % step < channels) << 8 * i;
+        sum_quads(packed, side, samples, weights, side * step == 4 ? cells : work);
+        if (side * step > 4)
+            sum_across(work, side * step / 4, count, cells);
+        return;
+    }
+    PXI_FOR_PIXEL_TYPE(packed->type, sum_down, packed, side, samples, work);
+    if (step == 4 && channels == 3)
+        sum_runs(4, 3, count * side, work);
+    else if (channels < step)
+        sum_runs(step, channels, count * side, work);
+    sum_across(work, channels < step ? side : side * step, count, cells);
+}
+
+/* It reads and writes up to a vector beyond the rows. */
+static void sum_cells(const float *upper, const float *lower, int64_t count, float *cells)
+{
+    for (int64_t i = 0; i < count; i += F32_LANES) {
+        const int64_t left = 2 * i, right = left + F32_LANES;
+        vf32_store(cells + i, sum_pairs(vf32_load(upper + left) + vf32_load(lower + left),
+                                        vf32_load(upper + right) + vf32_load(lower + right)));
+    }
+}
+
+const pxi_cells_kernels PXI_KERNEL_TABLE(cells) = {sum_pixels, sum_cells};

@@ -1,0 +1,54 @@
+/* The tests of bounds.h, on a plane of cells. */
+#pragma once
+
+#include "match/levels.h"
+
+enum { PXI_SPAN = 16 }; /* neighbouring groups in a row, tested at once */
+
+/* Taps that lie side by side. */
+typedef struct pxi_tap_run {
+    int32_t offset, length;
+} pxi_tap_run;
+
+/* A level, with its taps as offsets into one plane of cells. */
+typedef struct pxi_placed_level {
+    const pxi_level *level;
+    const float *cells;
+    int64_t pitch;
+    int32_t *offsets;
+    pxi_tap_run *runs;
+    int32_t run_count;
+} pxi_placed_level;
+
+/* The closeness that reaches one bar. */
+typedef struct pxi_needs {
+    float group; /* -infinity if some phase can never be rejected */
+    float *phases;
+} pxi_needs;
+
+/* Bit x of row y stands for the phase at (x, y). */
+typedef struct pxi_phase_set {
+    uint32_t rows[PXI_MAX_CELL_SIDE];
+} pxi_phase_set;
+
+typedef struct pxi_groups_kernels {
+    void (*find_needs)(const pxi_level *level, float bar, pxi_needs *needs);
+
+    /* The closeness to the phases' mean of each span's groups. A span is its first cell's offset.
+     * For a cosine, exactly flat cells give -infinity. */
+    void (*measure_spans)(const pxi_placed_level *placed, const int64_t *spans, int64_t count,
+                          float *closeness);
+
+    /* A bit for each group that is not rejected. */
+    void (*test_spans)(const float *closeness, int64_t count, float need, uint16_t *survivors);
+
+    /* Removes the rejected phases of the group at `offset`. Returns how many it had to measure.
+     * `closeness` gets the measured ones', and is padded by a span. */
+    int64_t (*test_phases)(const pxi_placed_level *placed, int64_t offset, const pxi_needs *needs,
+                           pxi_phase_set *phases, float *closeness);
+
+    /* The index of the greatest value up to `most`, or -1. They are padded by a span. */
+    int64_t (*find_greatest)(const float *values, int64_t count, float most);
+} pxi_groups_kernels;
+
+PXI_DECLARE_KERNELS(groups);

@@ -1,0 +1,190 @@
+#include "cpu/match/blocks.h"
+
+/* A finer level's test also leaves survivors to descend into. */
+#define FINER_TESTS_WORTH_OF_PATIENCE 2.0
+/* The share of its patience that a block spends before it judges the whole by the part. */
+#define TRIAL_SHARE 0.1
+
+/* A block's spans at one level. */
+typedef struct span_list {
+    int level;
+    int64_t count;
+    int64_t *offsets;
+    uint16_t *survivors;
+    struct span_place {
+        int16_t column, row; /* of its first group, within the block */
+    } * places;
+} span_list;
+
+static int32_t side_at(const pxi_ladder *ladder, int level)
+{
+    return ladder->levels[level].level->shape.side;
+}
+
+static uint16_t low_bits(int64_t count)
+{
+    return (uint16_t)((1U << pxi_max(0, pxi_min(count, PXI_SPAN))) - 1);
+}
+
+void pxi_open_block(const pxi_ladder *ladder, int64_t column, int64_t row, pxi_block_state *block)
+{
+    const int64_t columns = pxi_divide_up(ladder->positions.width, side_at(ladder, 0));
+    const int64_t rows = pxi_divide_up(ladder->positions.height, side_at(ladder, 0));
+    *block =
+        (pxi_block_state){.column = (int32_t)column, .row = (int32_t)row, .time_left = INFINITY};
+    for (int64_t y = 0; y < pxi_min(PXI_SPAN, rows - row); y++)
+        block->open[y] = low_bits(columns - column);
+}
+
+pxh_rect pxi_block_positions(const pxi_ladder *ladder, const pxi_block_state *block)
+{
+    const int64_t side = side_at(ladder, 0);
+    return pxi_rect_intersect(ladder->positions, pxi_rect(block->column * side, block->row * side,
+                                                          PXI_SPAN * side, PXI_SPAN * side));
+}
+
+void pxi_measure_block(const pxi_ladder *ladder, const pxi_block_state *block, float *closeness)
+{
+    int64_t spans[PXI_SPAN], rows = 0;
+    for (; rows < PXI_SPAN && block->open[rows]; rows++)
+        spans[rows] = (block->row + rows) * ladder->levels[0].pitch + block->column;
+    ladder->kernels->measure_spans(&ladder->levels[0], spans, rows, closeness);
+    for (int64_t y = 0; y < PXI_SPAN; y++)
+        for (uint32_t closed = (uint16_t)~block->open[y]; closed; closed &= closed - 1)
+            closeness[y * PXI_SPAN + __builtin_ctz(closed)] = -INFINITY;
+}
+
+/* The bits of the coarsest groups that the row's span number `span` lies in. */
+static uint32_t parents_of_span(uint16_t open, int level, int span)
+{
+    return open >> (span * PXI_SPAN >> level) & low_bits(PXI_SPAN >> level);
+}
+
+double pxi_block_test_time(const pxi_ladder *ladder, const pxi_block_state *block, int level)
+{
+    int64_t spans = 0;
+    for (int y = 0; y < PXI_SPAN; y++)
+        for (int span = 0; block->open[y] && span < 1 << level; span++)
+            spans += parents_of_span(block->open[y], level, span) != 0;
+    return (double)(spans << level) * pxi_span_time(ladder, level);
+}
+
+static uint16_t children_of(uint32_t parents, int level)
+{
+    uint32_t children = level == 0 ? parents : 0;
+    for (; level > 0 && parents; parents &= parents - 1)
+        children |= (uint32_t)low_bits(1 << level) << (__builtin_ctz(parents) << level);
+    return (uint16_t)children;
+}
+
+/* Lists the spans with open groups, row by row; `survivors` gets those groups. */
+static void list_spans(const pxi_ladder *ladder, const pxi_block_state *block, span_list *spans)
+{
+    const int level = spans->level;
+    const int64_t left = (int64_t)block->column << level, top = (int64_t)block->row << level;
+    const int64_t columns = pxi_divide_up(ladder->positions.width, side_at(ladder, level)) - left;
+    const int64_t rows = pxi_divide_up(ladder->positions.height, side_at(ladder, level)) - top;
+    for (int y = 0; y < pxi_min(PXI_SPAN << level, rows); y++) {
+        for (int x = 0; x < PXI_SPAN << level; x += PXI_SPAN) {
+            const uint32_t parents = parents_of_span(block->open[y >> level], level, x / PXI_SPAN);
+            const uint16_t groups = children_of(parents, level) & low_bits(columns - x);
+            spans->offsets[spans->count] = (top + y) * ladder->levels[level].pitch + left + x;
+            spans->places[spans->count] = (struct span_place){(int16_t)x, (int16_t)y};
+            spans->survivors[spans->count] = groups;
+            spans->count += groups != 0;
+        }
+    }
+}
+
+static pxh_status test_groups(pxi_cascade *cascade, const pxi_block_state *block, span_list *spans,
+                              pxi_arena *scratch)
+{
+    const pxi_ladder *ladder = cascade->ladder;
+    const int64_t most = PXI_SPAN << 2 * spans->level;
+    uint16_t *passed = NULL;
+    float *closeness = NULL;
+    PXI_TAKE(spans->offsets, scratch, most);
+    PXI_TAKE(spans->places, scratch, most);
+    PXI_TAKE(spans->survivors, scratch, most);
+    PXI_TAKE(passed, scratch, most);
+    list_spans(ladder, block, spans);
+    if (spans->level == 0 && block->closeness) {
+        closeness = block->closeness;
+    } else {
+        PXI_TAKE(closeness, scratch, most * PXI_SPAN);
+        ladder->kernels->measure_spans(&ladder->levels[spans->level], spans->offsets, spans->count,
+                                       closeness);
+        cascade->time_spent += (double)spans->count * pxi_span_time(ladder, spans->level);
+    }
+    ladder->kernels->test_spans(closeness, spans->count, pxi_needs_at(cascade, spans->level)->group,
+                                passed);
+    for (int64_t i = 0; i < spans->count; i++)
+        spans->survivors[i] &= passed[i];
+    return PXH_OK;
+}
+
+/* Closes the groups that hold no survivor, and returns the number of survivors. */
+static int64_t close_rejected(pxi_block_state *block, const span_list *spans)
+{
+    int64_t count = 0;
+    memset(block->open, 0, sizeof block->open);
+    for (int64_t i = 0; i < spans->count; i++) {
+        for (uint32_t bits = spans->survivors[i]; bits; bits &= bits - 1, count++)
+            block->open[spans->places[i].row >> spans->level] |=
+                (uint16_t)(1U << ((spans->places[i].column + __builtin_ctz(bits)) >> spans->level));
+    }
+    return count;
+}
+
+/* A row of the coarsest groups is reported and closed whole, or not at all. */
+static pxh_status descend_into_survivors(pxi_cascade *cascade, pxi_block_state *block,
+                                         const span_list *spans, int64_t survivors, double patience)
+{
+    const int level = spans->level;
+    const double start = cascade->time_spent;
+    int64_t done = 0;
+    for (int64_t i = 0; i < spans->count; i++) {
+        const struct span_place at = spans->places[i];
+        for (uint32_t bits = spans->survivors[i]; bits; bits &= bits - 1) {
+            PXI_TRY(pxi_descend(cascade, level,
+                                ((int64_t)block->column << level) + at.column + __builtin_ctz(bits),
+                                ((int64_t)block->row << level) + at.row));
+            const double spent = cascade->time_spent - start;
+            done++;
+            if (spent > TRIAL_SHARE * patience &&
+                spent * (double)(survivors - done) > patience * (double)done) {
+                block->time_left = (float)(spent * (double)(survivors - done) / (double)done);
+                cascade->found.count = 0;
+                return PXH_OK;
+            }
+        }
+        if (i + 1 == spans->count || spans->places[i + 1].row >> level != at.row >> level) {
+            block->open[at.row >> level] = 0;
+            PXI_TRY(pxi_collect(cascade->ladder->collector, &cascade->found));
+        }
+    }
+    block->time_left = 0;
+    return PXH_OK;
+}
+
+pxh_status pxi_search_block(pxi_cascade *cascade, pxi_block_state *block, int level,
+                            double patience, bool may_go_finer, pxi_arena *scratch)
+{
+    const pxi_ladder *ladder = cascade->ladder;
+    span_list spans = {.level = level};
+    block->level = level;
+    block->bar = ladder->collector->bar;
+    PXI_TRY(test_groups(cascade, block, &spans, scratch));
+    block->closeness = NULL; /* it lined up with the rows that were open */
+    const int64_t survivors = close_rejected(block, &spans);
+    const int64_t phases = (int64_t)side_at(ladder, level) * side_at(ladder, level);
+    block->time_left = (float)((double)survivors * pxi_phases_time(ladder, level, phases));
+    if (survivors == 0)
+        return PXH_OK;
+    if (may_go_finer)
+        patience = fmin(patience, FINER_TESTS_WORTH_OF_PATIENCE *
+                                      pxi_block_test_time(ladder, block, level + 1));
+    return block->time_left > patience
+               ? PXH_OK
+               : descend_into_survivors(cascade, block, &spans, survivors, patience);
+}

@@ -1,0 +1,34 @@
+/* The bounded search's unit of work: a square of the coarsest level's groups, one span wide. */
+#pragma once
+
+#include "cpu/match/cascade.h"
+
+typedef struct pxi_block_state {
+    int32_t column, row;     /* of its first group */
+    uint16_t open[PXI_SPAN]; /* a bit for each group that may still hold an unreported candidate */
+    int32_t level;           /* at which it was last tried */
+    float time_left;         /* to finish it there; infinite if that is unknown */
+    double bar;              /* when it was last tried */
+    float *closeness;        /* of its groups at the coarsest level, or NULL if not measured */
+} pxi_block_state;
+
+/* Every group within the image is open. */
+void pxi_open_block(const pxi_ladder *ladder, int64_t column, int64_t row, pxi_block_state *block);
+
+PXI_INLINE bool pxi_block_is_open(const pxi_block_state *block)
+{
+    return block->time_left > 0;
+}
+
+pxh_rect pxi_block_positions(const pxi_ladder *ladder, const pxi_block_state *block);
+
+/* Fills `closeness`, which holds PXI_SPAN spans; closed groups get -infinity. */
+void pxi_measure_block(const pxi_ladder *ladder, const pxi_block_state *block, float *closeness);
+
+/* Of testing the open groups' spans at that level. */
+double pxi_block_test_time(const pxi_ladder *ladder, const pxi_block_state *block, int level);
+
+/* Tests the open groups at the level and descends into the survivors, unless that looks set to take
+ * longer than `patience`, or than a few tests at the next level if `may_go_finer`. */
+pxh_status pxi_search_block(pxi_cascade *cascade, pxi_block_state *block, int level,
+                            double patience, bool may_go_finer, pxi_arena *scratch);

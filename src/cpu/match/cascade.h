@@ -1,0 +1,44 @@
+/* One thread's descent from a group that survived its test, through its phases and finer cells, to
+ * exact scores. */
+#pragma once
+
+#include "cpu/kernels/groups.h"
+#include "cpu/match/peaks.h"
+
+/* What the threads of one bounded search share. */
+typedef struct pxi_ladder {
+    const pxi_exact *exact;
+    const pxi_groups_kernels *kernels;
+    pxi_collector *collector;
+    pxh_rect positions;
+    int count;
+    pxi_placed_level levels[PXI_MAX_LEVELS]; /* `cells` is NULL until the plane is built */
+    double slowdown, exact_time;
+} pxi_ladder;
+
+typedef struct pxi_cascade {
+    const pxi_ladder *ladder;
+    const pxi_filter *filter;
+    pxi_scorer scorer;
+    pxi_candidates found;
+    double time_spent; /* by the cost model */
+    pxi_needs needs[PXI_MAX_LEVELS];
+    double bars[PXI_MAX_LEVELS]; /* that the needs are for */
+    float *closeness;            /* of the latest group's phases */
+} pxi_cascade;
+
+/* Free its `found.items` afterwards. */
+pxh_status pxi_start_cascade(const pxi_ladder *ladder, pxi_arena *scratch, pxi_cascade *cascade);
+
+/* For the bar as it stands now. */
+const pxi_needs *pxi_needs_at(pxi_cascade *cascade, int level);
+
+/* Adds the group's candidates to `found`. */
+pxh_status pxi_descend(pxi_cascade *cascade, int level, int64_t column, int64_t row);
+
+/* The group's phases that lie within the image. */
+pxi_phase_set pxi_all_phases(const pxi_ladder *ladder, int level, int64_t column, int64_t row);
+
+/* Of testing one span's groups, and one group's phases. */
+double pxi_span_time(const pxi_ladder *ladder, int level);
+double pxi_phases_time(const pxi_ladder *ladder, int level, int64_t phases);

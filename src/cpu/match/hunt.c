@@ -1,0 +1,145 @@
+#include "cpu/match/hunt.h"
+
+/* A level with fewer taps rejects too little to start from. */
+enum { GOOD_START_TAPS = 25, BATCH_TIME = 8000 };
+
+typedef struct batch_task {
+    pxi_hunt *hunt;
+    pxi_block_job job;
+    void *argument;
+    int64_t count, size;
+} batch_task;
+
+static pxh_status run_batch(void *argument, int64_t batch, const pxi_worker *worker)
+{
+    const batch_task *task = argument;
+    for (int64_t i = batch * task->size; i < pxi_min((batch + 1) * task->size, task->count); i++) {
+        PXI_TRY(task->job(task->hunt, task->argument, i, &task->hunt->cascades[worker->index],
+                          worker->scratch));
+        worker->scratch->used = 0;
+    }
+    return PXH_OK;
+}
+
+pxh_status pxi_run_block_jobs(pxi_hunt *hunt, int64_t count, double time, pxi_block_job job,
+                              void *argument)
+{
+    batch_task task = {hunt, job, argument, count, 1 + (int64_t)(BATCH_TIME / time)};
+    return pxi_parallel(hunt->context, pxi_divide_up(count, task.size), (double)count * time,
+                        run_batch, &task);
+}
+
+pxh_status pxi_build_level(pxi_hunt *hunt, int level)
+{
+    pxi_ladder *ladder = &hunt->ladder;
+    PXI_TRY(
+        pxi_build_pyramid(hunt->context, hunt->pyramid, ladder->levels[level].level->shape.side));
+    for (pxi_placed_level *placed = ladder->levels; placed <= ladder->levels + level; placed++)
+        placed->cells = hunt->pyramid->planes[pxi_plane_index(placed->level->shape.side)].cells;
+    return PXH_OK;
+}
+
+static pxh_status place_level(pxi_hunt *hunt, const pxi_level *level, pxi_placed_level *placed)
+{
+    const int64_t pitch = hunt->pyramid->planes[pxi_plane_index(level->shape.side)].pitch;
+    *placed = (pxi_placed_level){.level = level, .pitch = pitch};
+    PXI_TAKE(placed->offsets, &hunt->context->scratch, level->shape.taps);
+    PXI_TAKE(placed->runs, &hunt->context->scratch, level->shape.taps);
+    for (int32_t tap = 0; tap < level->shape.taps; tap++) {
+        const int32_t offset = placed->offsets[tap] =
+            (int32_t)(level->taps[tap].y * pitch + level->taps[tap].x);
+        if (tap == 0 || offset != placed->offsets[tap - 1] + 1)
+            placed->runs[placed->run_count++] = (pxi_tap_run){offset, 0};
+        placed->runs[placed->run_count - 1].length++;
+    }
+    return PXH_OK;
+}
+
+static pxh_status place_levels(pxi_hunt *hunt)
+{
+    const pxi_levels *levels = NULL;
+    PXI_TRY(pxi_template_levels(hunt->ladder.exact->templ, hunt->context->isa,
+                                &hunt->context->scratch, &levels));
+    for (int i = 0; i < levels->count; i++) {
+        const pxi_level *level = &levels->level[i];
+        const bool starts = level->shape.taps >= GOOD_START_TAPS || i + 1 == levels->count;
+        if (starts || hunt->ladder.count > 0)
+            PXI_TRY(place_level(hunt, level, &hunt->ladder.levels[hunt->ladder.count++]));
+    }
+    return PXH_OK;
+}
+
+static pxh_status open_blocks(pxi_hunt *hunt)
+{
+    const pxh_rect positions = hunt->ladder.positions;
+    const int64_t size = (int64_t)PXI_SPAN * hunt->ladder.levels[0].level->shape.side;
+    hunt->block_columns = pxi_divide_up(positions.width, size);
+    hunt->block_count = hunt->block_columns * pxi_divide_up(positions.height, size);
+    hunt->dense_block_time = pxi_plan_time(&hunt->plan) * (double)(size * size) /
+                             (double)(positions.width * positions.height);
+    PXI_TAKE(hunt->blocks, &hunt->context->scratch, hunt->block_count);
+    pxi_block_state *block = hunt->blocks;
+    for (int64_t row = 0; block < hunt->blocks + hunt->block_count; row += PXI_SPAN)
+        for (int64_t column = 0; column < hunt->block_columns; column++)
+            pxi_open_block(&hunt->ladder, column * PXI_SPAN, row, block++);
+    return PXH_OK;
+}
+
+static pxh_status run_stages(pxi_hunt *hunt)
+{
+    const pxi_ladder *ladder = &hunt->ladder;
+    PXI_TRY(open_blocks(hunt));
+    for (int i = 0; i < hunt->context->threads; i++)
+        PXI_TRY(pxi_start_cascade(ladder, &hunt->context->scratch, &hunt->cascades[i]));
+    /* Cells of side 2 cost much and seldom help, so they wait until a sweep needs them. */
+    const int finest = ladder->count - 1;
+    PXI_TRY(pxi_build_level(
+        hunt, finest > 0 && ladder->levels[finest].level->shape.side == 2 ? finest - 1 : finest));
+    if (ladder->collector->search->limit)
+        PXI_TRY(pxi_seed_bar(hunt));
+    PXI_TRY(pxi_sweep_levels(hunt));
+    return pxi_hand_over(hunt);
+}
+
+static pxh_status search_with_bounds(pxi_hunt *hunt)
+{
+    const int threads = hunt->context->threads;
+    PXI_TAKE(hunt->cascades, &hunt->context->scratch, threads);
+    memset(hunt->cascades, 0, sizeof *hunt->cascades * (size_t)threads);
+    const pxh_status status = run_stages(hunt);
+    for (int i = 0; i < threads; i++)
+        pxi_free(hunt->cascades[i].found.items);
+    return status;
+}
+
+/* Whether the dense search takes well over the time that setting up the bounds does. */
+static bool bounds_may_pay(const pxi_hunt *hunt)
+{
+    const pxh_template *templ = hunt->ladder.exact->templ;
+    const double setup = 5000 + 3 * (double)(templ->width * templ->height);
+    return pxi_plan_time(&hunt->plan) > 3 * setup * hunt->ladder.slowdown;
+}
+
+pxh_status pxi_hunt_candidates(pxh_context *context, pxi_pyramid *pyramid, pxi_search *search)
+{
+    pxi_exact exact;
+    pxi_collector collector = {search, PTHREAD_MUTEX_INITIALIZER, search->bar};
+    pxi_hunt hunt = {
+        .context = context,
+        .pyramid = pyramid,
+        .ladder = {.exact = &exact,
+                   .kernels = PXI_KERNELS(context->isa, groups),
+                   .collector = &collector,
+                   .positions = pxi_positions(&pyramid->image, search->templ),
+                   .slowdown = pxi_vector_slowdown(context->isa),
+                   .exact_time = pxi_exact_time(context->isa, search->templ)},
+    };
+    hunt.plan = pxi_plan_dense(context, search->templ, hunt.ladder.positions, 1);
+    PXI_TRY(pxi_prepare_exact(context, &pyramid->image, search->templ, &exact));
+    if (!search->exhaustive && bounds_may_pay(&hunt))
+        PXI_TRY(place_levels(&hunt));
+    if (hunt.ladder.count > 0)
+        return search_with_bounds(&hunt);
+    return pxi_search_tiles(context, &exact, &hunt.plan, NULL, hunt.plan.columns * hunt.plan.rows,
+                            NULL, &collector);
+}

@@ -1,0 +1,38 @@
+/* The state of one bounded search. docs/search.md describes its stages. */
+#pragma once
+
+#include "cpu/match/blocks.h"
+#include "cpu/match/pyramid.h"
+#include "cpu/pool.h"
+
+typedef struct pxi_hunt {
+    pxh_context *context;
+    pxi_pyramid *pyramid;
+    pxi_ladder ladder;
+    pxi_cascade *cascades; /* one for each thread */
+    pxi_block_state *blocks;
+    int64_t block_columns, block_count;
+    pxi_plan plan;           /* of the dense search */
+    double dense_block_time; /* a block's share of it */
+} pxi_hunt;
+
+/* Raises the bar by scoring the most promising positions first. */
+pxh_status pxi_seed_bar(pxi_hunt *hunt);
+
+/* Searches the blocks that are still open, or leaves them, level by level. */
+pxh_status pxi_sweep_levels(pxi_hunt *hunt);
+
+/* Finishes the open blocks: by dense tiles where that is quicker. */
+pxh_status pxi_hand_over(pxi_hunt *hunt);
+
+/* Runs a job for each index below `count`, in batches; `time` is one job's. */
+typedef pxh_status (*pxi_block_job)(pxi_hunt *hunt, void *argument, int64_t index,
+                                    pxi_cascade *cascade, pxi_arena *scratch);
+pxh_status pxi_run_block_jobs(pxi_hunt *hunt, int64_t count, double time, pxi_block_job job,
+                              void *argument);
+
+/* Builds the level's cells, if they are not yet built. */
+pxh_status pxi_build_level(pxi_hunt *hunt, int level);
+
+/* Finds one search's candidates, with bounds where they apply and pay. */
+pxh_status pxi_hunt_candidates(pxh_context *context, pxi_pyramid *pyramid, pxi_search *search);

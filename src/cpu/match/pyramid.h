@@ -1,0 +1,29 @@
+/* An image's cells at each side, as bounds.h lays them out. Templates sought together share it. */
+#pragma once
+
+#include "match/levels.h"
+
+typedef struct pxi_cell_plane {
+    float *cells; /* rows are padded, so that two spans may be read from any cell */
+    int64_t columns, rows, pitch;
+    bool is_built;
+} pxi_cell_plane;
+
+typedef struct pxi_pyramid {
+    pxh_image image; /* packed */
+    pxi_cell_plane planes[PXI_MAX_LEVELS];
+} pxi_pyramid;
+
+/* Reserves every plane in the context's scratch, and builds none. */
+pxh_status pxi_start_pyramid(pxh_context *context, const pxh_image *packed, pxi_pyramid *pyramid);
+
+/* Builds the planes from side `finest` up that are not yet built. */
+pxh_status pxi_build_pyramid(pxh_context *context, pxi_pyramid *pyramid, int32_t finest);
+
+/* What that would take. */
+double pxi_pyramid_time(const pxi_pyramid *pyramid, int32_t finest);
+
+PXI_INLINE int pxi_plane_index(int32_t side)
+{
+    return __builtin_ctz((unsigned)side) - 1;
+}

@@ -1,0 +1,126 @@
+/* A high first bar for a search with a limit, from the positions whose cells match best. */
+#include "cpu/match/hunt.h"
+
+enum { SPARE_SEEDS = 3, MAX_CLIMB = 12 };
+
+/* Greater values come from cells that are too flat to measure. */
+#define MOST_CLOSENESS(bound) ((bound) == PXI_BOUND_DISTANCE ? INFINITY : 1.02F)
+
+typedef struct seed {
+    float closeness;
+    int32_t x, y;
+} seed;
+
+typedef struct seeding {
+    float *closeness; /* of every block's groups */
+    seed *seeds;      /* one a block */
+    pxi_needs no_needs;
+} seeding;
+
+/* Each block offers the best phase of its best group. */
+static pxh_status find_seed(pxi_hunt *hunt, void *argument, int64_t index, pxi_cascade *cascade,
+                            pxi_arena *scratch)
+{
+    (void)scratch;
+    const seeding *task = argument;
+    const pxi_ladder *ladder = &hunt->ladder;
+    const pxi_placed_level *placed = &ladder->levels[0];
+    const int64_t side = placed->level->shape.side, groups = (int64_t)PXI_SPAN * PXI_SPAN;
+    const float most = MOST_CLOSENESS(placed->level->shape.bound);
+    pxi_block_state *block = &hunt->blocks[index];
+    block->closeness = task->closeness + index * groups;
+    pxi_measure_block(ladder, block, block->closeness);
+    task->seeds[index] = (seed){.closeness = -INFINITY};
+    const int64_t group = ladder->kernels->find_greatest(block->closeness, groups, most);
+    if (group < 0)
+        return PXH_OK;
+
+    const int64_t column = block->column + group % PXI_SPAN, row = block->row + group / PXI_SPAN;
+    pxi_phase_set phases;
+    memset(&phases, 0xFF, sizeof phases);
+    ladder->kernels->test_phases(placed, row * placed->pitch + column, &task->no_needs, &phases,
+                                 cascade->closeness);
+    const int64_t phase = ladder->kernels->find_greatest(cascade->closeness, side * side, most);
+    if (phase >= 0)
+        task->seeds[index] =
+            (seed){cascade->closeness[phase],
+                   (int32_t)pxi_min(column * side + phase % side, ladder->positions.width - 1),
+                   (int32_t)pxi_min(row * side + phase / side, ladder->positions.height - 1)};
+    return PXH_OK;
+}
+
+/* Moves the best of the seeds to the front. */
+static void pick_best(seed *seeds, int64_t count)
+{
+    seed *best = seeds;
+    for (seed *next = seeds + 1; next < seeds + count; next++)
+        best = next->closeness > best->closeness ? next : best;
+    const seed first = *seeds;
+    *seeds = *best;
+    *best = first;
+}
+
+/* Moves uphill, and says whether it reached a peak. */
+static bool climb(const pxi_ladder *ladder, pxi_scorer *scorer, seed *at)
+{
+    for (int step = 0; step < MAX_CLIMB; step++) {
+        const seed from = *at;
+        double best = pxi_merit_at(scorer, from.x, from.y);
+        for (int near = 0; near < 9; near++) {
+            const seed to = {0, from.x + near % 3 - 1, from.y + near / 3 - 1};
+            if (pxi_rect_contains(ladder->positions, to.x, to.y) &&
+                pxi_merit_at(scorer, to.x, to.y) > best) {
+                best = pxi_merit_at(scorer, to.x, to.y);
+                *at = to;
+            }
+        }
+        if (at->x == from.x && at->y == from.y)
+            return true;
+    }
+    return false;
+}
+
+/* The peaks go to a search of their own, since the sweep will find them again. */
+static pxh_status raise_bar_from_peaks(pxi_hunt *hunt, seed *seeds, int64_t count)
+{
+    pxi_cascade *cascade = &hunt->cascades[0];
+    pxi_search trial = *hunt->ladder.collector->search;
+    trial.found = (pxi_candidates){0};
+    trial.next_trim = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (climb(&hunt->ladder, &cascade->scorer, &seeds[i]))
+            PXI_TRY(pxi_append_candidate(
+                &cascade->found, pxi_candidate_at(&cascade->scorer, seeds[i].x, seeds[i].y)));
+    const pxh_status status = pxi_search_offer(&trial, cascade->found.items, cascade->found.count);
+    cascade->found.count = 0;
+    pxi_free(trial.found.items);
+    pxi_raise_bar(hunt->ladder.collector, trial.bar);
+    return status;
+}
+
+pxh_status pxi_seed_bar(pxi_hunt *hunt)
+{
+    const pxi_ladder *ladder = &hunt->ladder;
+    const pxi_search *search = ladder->collector->search;
+    const int64_t side = ladder->levels[0].level->shape.side, count = hunt->block_count;
+    const double climbing_time = (double)search->limit * (40 * ladder->exact_time + (double)count);
+    if (search->limit > count || climbing_time > 0.05 * pxi_plan_time(&hunt->plan))
+        return PXH_OK;
+
+    pxi_arena *scratch = &hunt->context->scratch;
+    seeding task = {.no_needs.group = -INFINITY};
+    PXI_TAKE(task.closeness, scratch, count * PXI_SPAN * PXI_SPAN);
+    PXI_TAKE(task.seeds, scratch, count);
+    PXI_TAKE(task.no_needs.phases, scratch, side * side + PXI_SPAN);
+    memset(task.no_needs.phases, 0, sizeof(float) * (size_t)(side * side + PXI_SPAN));
+    PXI_TRY(pxi_run_block_jobs(hunt, count, PXI_SPAN * pxi_span_time(ladder, 0), find_seed, &task));
+
+    const int64_t chosen = pxi_min(count, 2 * search->limit + SPARE_SEEDS);
+    for (int64_t i = 0; i < chosen; i++)
+        pick_best(task.seeds + i, count - i);
+    if (!pxi_wants_only_best(search))
+        return raise_bar_from_peaks(hunt, task.seeds, chosen);
+    for (const seed *next = task.seeds; next < task.seeds + chosen; next++)
+        pxi_raise_bar(ladder->collector, pxi_merit_at(&hunt->cascades[0].scorer, next->x, next->y));
+    return PXH_OK;
+}
