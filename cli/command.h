@@ -30,7 +30,7 @@ typedef struct invocation {
     int operand_count;
 } invocation;
 
-enum { ANY_NUMBER = INT_MAX, MAX_OPTION_TABLES = 3 };
+enum { ANY_NUMBER = INT_MAX, MAX_OPTION_TABLES = 4 };
 
 typedef struct command {
     const char *name;

@@ -2,6 +2,8 @@
 #include "command.h"
 
 #define FOR_EACH_COMMAND(X)                                                                        \
+    X(find)                                                                                        \
+    X(map)                                                                                         \
     X(info)                                                                                        \
     X(help)
 

@@ -1,6 +1,8 @@
 #include "text.h"
 
 #include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static char *escape(const char *bytes, bool keeps_controls)
@@ -39,4 +41,22 @@ char *csv_path(const char *path)
         g_string_append_c(g_string_prepend_c(field, '"'), '"');
     }
     return g_string_free(field, FALSE);
+}
+
+number_text exact_number(double number)
+{
+    number_text made;
+    snprintf(made.text, sizeof made.text, "%.15g", number);
+    if (strtod(made.text, NULL) != number)
+        snprintf(made.text, sizeof made.text, "%.17g", number);
+    return made;
+}
+
+char *stem_of(const char *path)
+{
+    char *stem = g_path_get_basename(g_str_equal(path, "-") ? "stdin" : path);
+    char *extension = strrchr(stem, '.');
+    if (extension && extension > stem)
+        *extension = '\0';
+    return stem;
 }

@@ -1,4 +1,4 @@
-/* File names are any bytes. These make text of them, for g_free. */
+/* Text of file names, which are any bytes, and of numbers. Pointers are for g_free. */
 #pragma once
 
 #include <glib.h>
@@ -11,3 +11,13 @@ char *printable_text(const char *bytes);
 
 /* A CSV field that a spreadsheet takes for text, and that still names the file. */
 char *csv_path(const char *path);
+
+typedef struct number_text {
+    char text[32];
+} number_text;
+
+/* Reads back as the same double, and is short where it can be. */
+number_text exact_number(double number);
+
+/* The file's name without its folder or extension. */
+char *stem_of(const char *path);

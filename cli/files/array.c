@@ -68,10 +68,10 @@ static const struct image_format *format_of(const char *path)
 
 bool check_array_output(const char *path)
 {
-    const bool is_known = format_of(path) || has_extension(path, ".npy") || g_str_equal(path, "-");
-    return about_file(path, check_output(path) &&
-                                (is_known || FAIL("end the name with .png, .tif, .jpg, .webp or "
-                                                  ".npy to choose a format")));
+    const bool is_known = has_extension(path, OUTPUT_EXTENSIONS) || g_str_equal(path, "-");
+    return about_file(path,
+                      check_output(path) &&
+                          (is_known || FAIL("the name must end with one of " OUTPUT_EXTENSIONS)));
 }
 
 static bool encode(const struct image_format *format, const pxh_image *array, void **bytes,

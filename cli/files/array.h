@@ -15,6 +15,8 @@ bool copy_array(pxh_context *context, const pxh_image *view, pxh_image *copy);
 /* Whether the path's extension, in any case, is one of a list such as ".tif .tiff". */
 bool has_extension(const char *path, const char *extensions);
 
+#define OUTPUT_EXTENSIONS ".png .tif .tiff .jpg .jpeg .webp .npy"
+
 /* Fails, naming the file, if save_array is bound to: call it before long work. */
 bool check_array_output(const char *path);
 

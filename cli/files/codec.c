@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "files/array.h"
 #include "options.h"
 
 static const pxh_type types[] = {
@@ -102,4 +103,12 @@ VipsImage *wrap_pixels(const pxh_image *pixels)
     else
         set_codec_failure("the image cannot be made");
     return image;
+}
+
+bool decode_pixels(VipsImage *stream, pxh_image *pixels)
+{
+    if (!create_array(stream->Xsize, stream->Ysize, stream->Bands, types[stream->BandFmt], pixels))
+        return false;
+    AUTO_UNREF VipsImage *target = wrap_pixels(pixels);
+    return target && (vips_image_write(stream, target) == 0 || CODEC_FAIL(DAMAGED_FILE));
 }

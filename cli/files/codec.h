@@ -20,6 +20,7 @@ bool start_codecs(void);
 void set_codec_failure(const char *what);
 
 #define CODEC_FAIL(what) (set_codec_failure(what), false)
+#define DAMAGED_FILE "the file is truncated or damaged"
 
 /* Replaces `*image` with the result of a libvips operation such as vips_cast, or fails. */
 #define TRANSFORM(image, operation, ...)                                                           \
@@ -33,3 +34,6 @@ pxh_image view_of_rows(const VipsImage *image, const void *data, int64_t rows);
 
 /* Borrows unpadded pixels. Fails, and returns NULL, if libvips has no such type or size. */
 VipsImage *wrap_pixels(const pxh_image *pixels);
+
+/* Computes all of `stream` into `pixels`, which are for destroy_array even after a failure. */
+bool decode_pixels(VipsImage *stream, pxh_image *pixels);

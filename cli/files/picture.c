@@ -130,7 +130,7 @@ static bool open_stream(picture *image)
         first = load(image, VIPS_ACCESS_RANDOM, image->page);
     }
     image->stream = g_steal_pointer(&first);
-    return (image->stream || CODEC_FAIL("the file is damaged")) &&
+    return (image->stream || CODEC_FAIL(DAMAGED_FILE)) &&
            check_header(image->stream, MAX(image->page, 1)) && make_upright_rgb(&image->stream);
 }
 
@@ -163,16 +163,14 @@ int64_t picture_size(const picture *image)
 
 bool decode_picture(picture *image)
 {
-    pxh_image *pixels = &image->pixels;
-    if (pixels->data)
-        return true;
-    AUTO_UNREF VipsImage *stream = stream_picture(image);
-    if (!stream ||
-        !create_array(pixels->width, pixels->height, pixels->channels, pixels->type, pixels))
-        return false;
-    AUTO_UNREF VipsImage *target = wrap_pixels(pixels);
-    return target && (vips_image_write(stream, target) == 0 ||
-                      CODEC_FAIL("the file is truncated or damaged"));
+    if (!image->pixels.data) {
+        AUTO_UNREF VipsImage *stream = stream_picture(image);
+        if (!stream || !decode_pixels(stream, &image->pixels))
+            return false;
+    }
+    /* A thousand templates must not hold a thousand descriptors. */
+    g_clear_pointer(&image->file, fclose);
+    return true;
 }
 
 bool read_picture(const char *path, picture *image)
@@ -187,7 +185,6 @@ void close_picture(picture *image)
         munmap(image->mapping, image->mapping_size);
     else
         destroy_array(&image->pixels);
-    if (image->file)
-        fclose(image->file);
+    g_clear_pointer(&image->file, fclose);
     *image = (picture){0};
 }

@@ -1,0 +1,263 @@
+#include "draw/draw.h"
+#include "draw/naming.h"
+#include "files/readahead.h"
+#include "options.h"
+#include "search/print.h"
+#include "terminal.h"
+
+enum { BANDS_IN_MEMORY = 4, MAX_MEGABYTES = 1 << 24 };
+
+static struct {
+    GPtrArray *templates;
+    double threshold, tolerance; /* NaN unless given */
+    pxh_rect region;             /* empty unless given */
+    pxh_find_options options;
+    int64_t page, megabytes;
+    bool best, json, csv, count, quiet;
+    const char *drawing;
+} settings = {
+    .threshold = NAN, .tolerance = NAN, .options = PXH_FIND_OPTIONS_INIT, .megabytes = 128};
+
+typedef struct find_run {
+    searcher search;
+    printer print;
+    GArray *inputs;
+    GPtrArray *drawings; /* or NULL */
+    double threshold;    /* NaN if there is none */
+    bool has_searched, has_found, has_failed;
+} find_run;
+
+static bool meets_threshold(const find_run *run, const pxh_hit *hit)
+{
+    return describe_pattern(run->search.patterns).lower_is_better ? !(hit->score > run->threshold)
+                                                                  : !(hit->score < run->threshold);
+}
+
+static char *explain_miss(const find_run *run, const pxh_hit *nearest)
+{
+    if (!nearest)
+        return g_strdup("no window has a score");
+    if (!meets_threshold(run, nearest))
+        return g_strdup_printf("the threshold is %g", run->threshold);
+    return g_strdup_printf("its difference is %.4g and the tolerance is %g", nearest->difference,
+                           settings.tolerance);
+}
+
+static void report_finding(find_run *run, const char *image, const char *templ,
+                           const finding *found)
+{
+    const pxh_hits *best = found->hits.count > 0 ? &found->hits : &found->nearest;
+    const pxh_hit *nearest = best->count > 0 ? best->items : NULL;
+    const bool is_found = found->hits.count > 0 && meets_threshold(run, found->hits.items);
+    run->has_found |= is_found;
+    if (settings.quiet)
+        return;
+    print_hits(&run->print, image, templ, settings.best ? best : &found->hits);
+    if (!is_found) {
+        g_autofree char *reason = explain_miss(run, nearest);
+        print_miss(&run->print, image, templ, nearest, reason);
+    }
+}
+
+static bool search_input(find_run *run, readahead *queue, size_t index, picture *image)
+{
+    const input *file = &g_array_index(run->inputs, input, index);
+    const searcher *search = &run->search;
+    if (!take_picture(queue, image))
+        return (file->is_optional && image->is_unrecognised) || about_file(file->path, false);
+    if (!about_file(file->path, search_picture(search, image)))
+        return false;
+    run->has_searched = true;
+    hide_progress();
+    for (size_t i = 0; i < search->count; i++)
+        report_finding(run, file->path, search->patterns[i].file.path, &search->findings[i]);
+    return !run->drawings || draw_hits(search, image, run->drawings->pdata[index]);
+}
+
+/* Fails only if standard output does; a bad file is reported and passed over. */
+static bool search_inputs(find_run *run)
+{
+    const int64_t largest_bytes = MIN(settings.megabytes, MAX_MEGABYTES) << 20;
+    readahead *queue = start_readahead(run->inputs, (int)MIN(settings.page, INT_MAX), largest_bytes,
+                                       (int)common.threads);
+    searcher *search = &run->search;
+    search->band_bytes = largest_bytes / BANDS_IN_MEMORY;
+    search->file_count = run->inputs->len;
+    bool is_heard = true;
+    print_header(&run->print);
+    for (; search->files_done < search->file_count && is_heard; search->files_done++) {
+        picture image;
+        show_progress((double)search->files_done, search->file_count);
+        if (!search_input(run, queue, search->files_done, &image)) {
+            report_failure();
+            run->has_failed = true;
+        }
+        forget_failure();
+        close_picture(&image);
+        is_heard = flush_standard_output();
+    }
+    stop_readahead(queue);
+    return is_heard;
+}
+
+static bool check_settings(const invocation *call)
+{
+    int pipes = g_strcmp0(template_settings.mask, "-") == 0;
+    for (int i = 1; i < call->operand_count; i++)
+        pipes += g_str_equal(call->operands[i], "-");
+    for (guint i = 0; i < settings.templates->len; i++)
+        pipes += g_str_equal(settings.templates->pdata[i], "-");
+    if (pipes > 1)
+        return FAIL("standard input can be read only once");
+    if (settings.json + settings.csv + settings.count + settings.quiet > 1)
+        return FAIL("choose one of --json, --csv, --count and --quiet");
+    if (settings.best && (settings.options.limit > 0 || settings.count))
+        return FAIL("--best gives one place, so it goes with neither --limit nor --count");
+    if (!(settings.options.overlap >= 0 && settings.options.overlap <= 1))
+        return FAIL("--overlap must be from 0 to 1");
+    return !(settings.tolerance < 0) || FAIL("--tolerance must be 0 or more");
+}
+
+static bool choose_options(find_run *run)
+{
+    const pxh_template_info info = describe_pattern(run->search.patterns);
+    pxh_find_options *options = &run->search.options;
+    *options = settings.options;
+    run->threshold = isnan(settings.threshold) ? info.default_threshold : settings.threshold;
+    options->threshold = isnan(run->threshold) ? NULL : &run->threshold;
+    options->tolerance = isnan(settings.tolerance) ? NULL : &settings.tolerance;
+    options->region = settings.region.width > 0 ? &settings.region : NULL;
+    if (settings.best) {
+        options->threshold = any_score(run->search.patterns);
+        options->limit = 1;
+    }
+    run->search.wants_nearest = !settings.quiet;
+    return options->threshold || options->limit ||
+           FAIL("--method %s needs --threshold, --limit or --best", pxh_method_name(info.method));
+}
+
+static printer choose_printer(const invocation *call)
+{
+    return (printer){
+        .format = settings.json    ? FORMAT_JSON
+                  : settings.csv   ? FORMAT_CSV
+                  : settings.count ? FORMAT_COUNT
+                                   : FORMAT_TEXT,
+        .names_image =
+            call->operand_count > 2 || g_file_test(call->operands[1], G_FILE_TEST_IS_DIR),
+        .names_template = settings.templates->len > 1,
+        .shows_pose = has_pose(),
+    };
+}
+
+static bool find_all(const invocation *call, find_run *run)
+{
+    const searcher *search = &run->search;
+    if (!check_settings(call) ||
+        !read_patterns(call->context, (char **)settings.templates->pdata, search->count,
+                       search->patterns) ||
+        !choose_options(run))
+        return false;
+    run->print = choose_printer(call);
+    run->inputs = list_inputs(call->operands + 1, call->operand_count - 1);
+    if (settings.drawing) {
+        run->drawings = plan_drawings(settings.drawing, run->inputs);
+        if (!run->drawings)
+            return false;
+    }
+    return search_inputs(run) && !run->has_failed &&
+           (run->has_searched || about_file(call->operands[1], FAIL("the folder holds no images")));
+}
+
+static const char *parse_template(const char *text, void *target)
+{
+    GPtrArray **templates = target;
+    *templates = *templates ? *templates : g_ptr_array_new();
+    g_ptr_array_add(*templates, (void *)text);
+    return NULL;
+}
+
+static exit_status run_find(const invocation *call)
+{
+    settings.templates = settings.templates ? settings.templates : g_ptr_array_new();
+    g_ptr_array_insert(settings.templates, 0, call->operands[0]);
+    const size_t count = settings.templates->len;
+    g_autofree pattern *patterns = g_new0(pattern, count);
+    g_autofree finding *findings = g_new0(finding, count);
+    find_run run = {.search = {call->context, patterns, findings, count}};
+    const bool is_done = find_all(call, &run);
+
+    for (size_t i = 0; i < count; i++) {
+        pxh_hits_free(&findings[i].hits);
+        pxh_hits_free(&findings[i].nearest);
+    }
+    close_patterns(patterns, count);
+    g_clear_pointer(&run.inputs, g_array_unref);
+    g_clear_pointer(&run.drawings, g_ptr_array_unref);
+    if (!is_done)
+        return STATUS_ERROR;
+    return run.has_found ? STATUS_OK : STATUS_NOT_FOUND;
+}
+
+static const command_option search_options[] = {
+    {"template", 'e', "FILE", parse_template, &settings.templates,
+     "Search for this template too; repeat it for more"},
+    {"threshold", 't', "T", parse_number, &settings.threshold,
+     "The worst score to accept (for zncc 0.9, or 0.8 with --angle or --scale)"},
+    {"limit", 'n', "N", parse_count, &settings.options.limit,
+     "Give at most N hits for each image and template"},
+    {"best", 'b', NULL, NULL, &settings.best,
+     "Give the best place however poor, and exit 1 if it is no match"},
+    {"tolerance", 0, "D", parse_number, &settings.tolerance,
+     "Drop hits whose pixels differ by more than D, as a root mean square"},
+    {"overlap", 0, "F", parse_number, &settings.options.overlap,
+     "The greatest intersection over union of two hits (default 0.3)"},
+    {"region", 0, "X,Y,W,H", parse_rect, &settings.region, "Search only this rectangle"},
+    {"subpixel", 0, NULL, NULL, &settings.options.subpixel,
+     "Refine each centre to a fraction of a pixel"},
+    {"exhaustive", 0, NULL, NULL, &settings.options.exhaustive,
+     "Score every position; the hits are the same"},
+    {0},
+};
+
+static const command_option file_options[] = {
+    {"json", 0, NULL, NULL, &settings.json, "Print each hit as a line of JSON"},
+    {"csv", 0, NULL, NULL, &settings.csv, "Print the hits as CSV"},
+    {"count", 'c', NULL, NULL, &settings.count, "Print only the number of hits"},
+    {"quiet", 'q', NULL, NULL, &settings.quiet, "Print only errors"},
+    {"draw", 'd', "FILE", parse_text, &settings.drawing,
+     "Save the image with its hits boxed and labelled; for several images, name a folder"},
+    {"page", 0, "N", parse_count, &settings.page,
+     "Search this page of each image, counting from 1"},
+    {"memory", 0, "MB", parse_count, &settings.megabytes,
+     "Stream a file in bands if it decodes to more than this (default 128)"},
+    {0},
+};
+
+static const command_example examples[] = {
+    {"find icon.png screen.png --draw hits.png", "Every copy of an icon, with a picture"},
+    {"find part.png parts.png --angle -180:180 --count", "Count parts that lie at any angle"},
+    {"find icon.png screen.png --scale 1:2 --json", "Copies at up to twice the size, as JSON"},
+    {"find icon.png - --best < screen.png", "The best place in a picture from another program"},
+    {"find icon.png . --template part.png --csv", "Two templates in every image of a folder"},
+    {0},
+};
+
+const command find_command = {
+    .name = "find",
+    .operands = "TEMPLATE IMAGE|FOLDER...",
+    .least_operands = 2,
+    .most_operands = ANY_NUMBER,
+    .summary = "Find every copy of a template",
+    .description =
+        "Prints the hits of each image in turn, best first. x and y are the top left pixel of the "
+        "upright box; difference is how far the pixels are from the template's. A template's "
+        "transparent pixels do not count. Folders are searched with their subfolders, and - is "
+        "standard input.\n"
+        "The exit status is 0 if anything is found, and 1 if not. A miss reports the best score "
+        "and its place on standard error. A bad file is named, the rest are searched, and the "
+        "status is 2.",
+    .options = {search_options, pose_options, template_options, file_options},
+    .examples = examples,
+    .run = run_find,
+};

@@ -1,0 +1,11 @@
+/* Reading a picture that is too large to hold, a band of rows at a time. */
+#pragma once
+
+#include "files/picture.h"
+
+/* May run on another thread, but never on two at once. Its failure message is carried back. */
+typedef bool band_visitor(const pxh_part *band, void *user);
+
+/* The bands own about `band_bytes` each, top to bottom, and reach `margin` rows further. */
+bool visit_bands(picture *image, int64_t band_bytes, int64_t margin, band_visitor *visit,
+                 void *user);

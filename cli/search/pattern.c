@@ -1,0 +1,170 @@
+#include "search/pattern.h"
+
+#include <inttypes.h>
+
+#include "files/array.h"
+
+pattern_settings template_settings = {.angle = {NAN, NAN}, .scale = {NAN, NAN}};
+
+const command_option template_options[] = {
+    {"method", 'm', "NAME", parse_method, &template_settings.method,
+     "Score by zncc (the default), ncc, ccoeff, ccorr, ssd, ssd_normed or moments"},
+    {"mask", 0, "FILE", parse_text, &template_settings.mask,
+     "Count only the template's pixels where FILE is neither black nor transparent"},
+    {"alpha", 0, "BOOL", parse_alpha, &template_settings.alpha,
+     "false ignores a file's transparency, and takes an array's fourth channel as data; true takes "
+     "an array's second or fourth as alpha"},
+    {0},
+};
+
+const command_option pose_options[] = {
+    {"angle", 'a', "LOW:HIGH", parse_range, &template_settings.angle,
+     "Also find copies turned by these degrees, counter-clockwise; -180:180 is every angle"},
+    {"scale", 's', "LOW:HIGH", parse_range, &template_settings.scale,
+     "Also find copies of these sizes, as multiples of the template's"},
+    {0},
+};
+
+typedef struct variant {
+    pxh_form form;
+    pxh_template *templ;
+} variant;
+
+static pxh_image mask; /* no data if there is none */
+
+static bool is_zero(const pxh_image *image, int64_t x, int64_t y, int64_t channel)
+{
+    static const char zero[16];
+    return memcmp((const char *)image->data + y * image->row_stride + x * image->pixel_stride +
+                      channel * image->channel_stride,
+                  zero, pxh_type_size(image->type)) == 0;
+}
+
+/* Editors save a black and white picture in colour, and often with alpha. */
+static bool flatten_mask(const pxh_image *painted)
+{
+    const bool has_alpha = painted->channels == 2 || painted->channels == 4;
+    const int64_t colours = painted->channels - has_alpha;
+    if (!create_array(painted->width, painted->height, 1, PXH_UINT8, &mask))
+        return false;
+    uint8_t *counts = mask.data;
+    for (int64_t y = 0; y < mask.height; y++)
+        for (int64_t x = 0; x < mask.width; x++) {
+            bool is_black = true;
+            for (int64_t channel = 0; channel < colours; channel++)
+                is_black &= is_zero(painted, x, y, channel);
+            *counts++ = !is_black && !(has_alpha && is_zero(painted, x, y, colours));
+        }
+    return true;
+}
+
+static bool read_mask(const char *path)
+{
+    picture file;
+    bool is_read = read_picture(path, &file);
+    if (is_read && picture_size(&file) == 0)
+        is_read = about_file(path, FAIL("the mask is empty"));
+    is_read = is_read && flatten_mask(&file.pixels);
+    close_picture(&file);
+    return is_read;
+}
+
+static bool prepare(pxh_context *context, const pattern *source, variant *made)
+{
+    const pattern_settings *settings = &template_settings;
+    adapted pixels = {0};
+    const bool has_alpha =
+        source->file.pixels.channels > source->form.colours && settings->alpha != PXH_ALPHA_NONE;
+    bool is_made =
+        adapt_pixels(context, &source->file.pixels, &source->form, &made->form, has_alpha, &pixels);
+    const bool may_be_data = source->file.is_array && pixels.view.channels == 4;
+
+    pxh_template_options options = PXH_TEMPLATE_OPTIONS_INIT;
+    options.method = settings->method;
+    options.alpha = has_alpha && !may_be_data ? PXH_ALPHA_LAST : settings->alpha;
+    options.mask = mask.data ? &mask : NULL;
+    options.angle = isnan(settings->angle.low) ? NULL : &settings->angle;
+    options.scale = isnan(settings->scale.low) ? NULL : &settings->scale;
+    is_made =
+        is_made && succeeded(pxh_template_create(context, &pixels.view, &options, &made->templ));
+    destroy_array(&pixels.copy);
+    return is_made;
+}
+
+bool template_for(pxh_context *context, pattern *source, const pxh_form *image_form,
+                  const pxh_template **templ)
+{
+    variant wanted = {.form = form_for_pair(&source->form, image_form)};
+    for (guint i = 0; i < source->variants->len; i++) {
+        const variant *known = &g_array_index(source->variants, variant, i);
+        *templ = known->templ;
+        if (is_same_form(&known->form, &wanted.form))
+            return true;
+    }
+    if (!prepare(context, source, &wanted))
+        return false;
+    g_array_append_val(source->variants, wanted);
+    *templ = wanted.templ;
+    return true;
+}
+
+static void clear_variant(void *item)
+{
+    pxh_template_destroy(((variant *)item)->templ);
+}
+
+static bool read_pattern(pxh_context *context, const char *path, pattern *source)
+{
+    source->variants = g_array_new(FALSE, FALSE, sizeof(variant));
+    g_array_set_clear_func(source->variants, clear_variant);
+    if (!open_picture(path, 0, &source->file))
+        return false;
+    const pxh_image *pixels = &source->file.pixels;
+    if (pixels->width * pixels->height > PXH_MAX_TEMPLATE_PIXELS)
+        return FAIL("%" PRId64 "x%" PRId64 " is past a template's limit of %" PRId64
+                    " pixels; the template comes first, and then the images",
+                    pixels->width, pixels->height, PXH_MAX_TEMPLATE_PIXELS);
+    const pxh_template *templ = NULL;
+    return decode_picture(&source->file) &&
+           measure_picture(context, &source->file, template_settings.alpha, &source->form) &&
+           template_for(context, source, &source->form, &templ);
+}
+
+bool read_patterns(pxh_context *context, char *const *paths, size_t count, pattern *patterns)
+{
+    if (template_settings.mask && !read_mask(template_settings.mask))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (!about_file(paths[i], read_pattern(context, paths[i], &patterns[i])))
+            return false;
+    return true;
+}
+
+void close_patterns(pattern *patterns, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        close_picture(&patterns[i].file);
+        g_clear_pointer(&patterns[i].variants, g_array_unref);
+    }
+    destroy_array(&mask);
+}
+
+static bool is_float(pxh_type type)
+{
+    return type == PXH_FLOAT32 || type == PXH_FLOAT64;
+}
+
+bool measure_for_patterns(pxh_context *context, picture *image, const pattern *patterns,
+                          size_t count, pxh_form *form)
+{
+    bool are_all_floats = is_float(image->pixels.type);
+    for (size_t i = 0; i < count; i++)
+        are_all_floats &= is_float(patterns[i].file.pixels.type);
+    return are_all_floats ? assume_form(context, image, template_settings.alpha, form)
+                          : measure_picture(context, image, template_settings.alpha, form);
+}
+
+pxh_template_info describe_pattern(const pattern *source)
+{
+    return pxh_template_describe(g_array_index(source->variants, variant, 0).templ);
+}

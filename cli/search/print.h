@@ -1,0 +1,19 @@
+/* Hits as text, JSON and CSV on standard output, and misses on standard error. */
+#pragma once
+
+#include "pixhound.h"
+
+typedef enum hit_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV, FORMAT_COUNT } hit_format;
+
+typedef struct printer {
+    hit_format format;
+    bool names_image, names_template; /* in text; the other formats always do */
+    bool shows_pose;
+} printer;
+
+void print_header(const printer *print);
+void print_hits(const printer *print, const char *image, const char *templ, const pxh_hits *hits);
+
+/* `nearest` may be NULL. `reason` says what it lacks. */
+void print_miss(const printer *print, const char *image, const char *templ, const pxh_hit *nearest,
+                const char *reason);

@@ -1,0 +1,158 @@
+#include "search/search.h"
+
+#include "files/array.h"
+#include "files/bands.h"
+#include "terminal.h"
+
+/* A template as it meets one picture. Those that need the picture in one form are searched
+ * together, so that each finds just what it would alone. */
+typedef struct pairing {
+    const pxh_template *templ;
+    pxh_form image_form;
+    size_t leader; /* the first pairing with that form */
+} pairing;
+
+typedef struct job {
+    const searcher *search;
+    pxh_form form; /* the picture's own */
+    pairing *pairings;
+    adapted pixels;
+    bool is_whole;
+    pxh_find_options nearest_options;
+} job;
+
+const double *any_score(const pattern *source)
+{
+    static const double lowest = -INFINITY, highest = INFINITY;
+    return describe_pattern(source).lower_is_better ? &highest : &lowest;
+}
+
+static bool pair_templates(job *work, int64_t *margin)
+{
+    const searcher *search = work->search;
+    for (size_t i = 0; i < search->count; i++) {
+        pairing *pair = &work->pairings[i];
+        if (!template_for(search->context, &search->patterns[i], &work->form, &pair->templ))
+            return false;
+        pair->image_form = form_for_pair(&work->form, &search->patterns[i].form);
+        while (pair->leader < i &&
+               !is_same_form(&work->pairings[pair->leader].image_form, &pair->image_form))
+            pair->leader++;
+        *margin = MAX(*margin, pxh_template_describe(pair->templ).margin);
+    }
+    return true;
+}
+
+/* When one hit is wanted, a band need only match the best of those above it. A pose's search is
+ * not exhaustive, so there a higher bar could change the answer. */
+static bool search_band(pxh_context *context, const pxh_part *band, const pxh_template *templ,
+                        pxh_find_options options, pxh_hits *candidates)
+{
+    double bar = 0;
+    if (options.limit == 1 && candidates->count > 0 && !has_pose()) {
+        if (!succeeded(pxh_select_hits(templ, &options, candidates)))
+            return false;
+        bar = candidates->items[0].score;
+        options.threshold = &bar;
+    }
+    return succeeded(pxh_find_part(context, band, templ, &options, candidates));
+}
+
+/* The list that a pass fills; NULL if the pass leaves this template out. */
+static pxh_hits *list_of(const job *work, size_t index, size_t leader, bool is_nearest)
+{
+    finding *found = &work->search->findings[index];
+    if (work->pairings[index].leader != leader || (is_nearest && found->hits.count > 0))
+        return NULL;
+    return is_nearest ? &found->nearest : &found->hits;
+}
+
+static bool run_pass(const job *work, const pxh_part *part, size_t leader, bool is_nearest)
+{
+    const searcher *search = work->search;
+    const pxh_find_options *options = is_nearest ? &work->nearest_options : &search->options;
+    g_autofree const pxh_template **templates = g_new(const pxh_template *, search->count);
+    g_autofree pxh_hits **homes = g_new(pxh_hits *, search->count);
+    g_autofree pxh_hits *lists = g_new(pxh_hits, search->count);
+    size_t count = 0;
+    for (size_t i = 0; i < search->count; i++) {
+        homes[count] = list_of(work, i, leader, is_nearest);
+        if (homes[count]) {
+            templates[count] = work->pairings[i].templ;
+            lists[count] = *homes[count];
+            count++;
+        }
+    }
+    bool is_done = true;
+    if (work->is_whole && count > 0)
+        is_done = succeeded(
+            pxh_find_many(search->context, &part->pixels, templates, count, options, lists));
+    for (size_t i = 0; i < count; i++) {
+        if (!work->is_whole && is_done)
+            is_done = search_band(search->context, part, templates[i], *options, &lists[i]);
+        *homes[i] = lists[i];
+    }
+    return is_done;
+}
+
+static bool search_part(const pxh_part *given, void *argument)
+{
+    job *work = argument;
+    const searcher *search = work->search;
+    for (size_t i = 0; i < search->count; i++) {
+        if (work->pairings[i].leader != i)
+            continue;
+        if (!adapt_pixels(search->context, &given->pixels, &work->form,
+                          &work->pairings[i].image_form, false, &work->pixels))
+            return false;
+        pxh_part part = *given;
+        part.pixels = work->pixels.view;
+        if (!run_pass(work, &part, i, false) ||
+            (search->wants_nearest && !run_pass(work, &part, i, true)))
+            return false;
+    }
+    if (!work->is_whole)
+        show_progress((double)search->files_done +
+                          (double)given->owned.y / (double)given->whole_height,
+                      search->file_count);
+    return true;
+}
+
+static bool select_hits(const job *work)
+{
+    const searcher *search = work->search;
+    for (size_t i = 0; i < search->count; i++) {
+        const pxh_template *templ = work->pairings[i].templ;
+        finding *found = &search->findings[i];
+        if (!succeeded(pxh_select_hits(templ, &search->options, &found->hits)) ||
+            !succeeded(pxh_select_hits(templ, &work->nearest_options, &found->nearest)))
+            return false;
+    }
+    return true;
+}
+
+bool search_picture(const searcher *search, picture *image)
+{
+    g_autofree pairing *pairings = g_new0(pairing, search->count);
+    job work = {.search = search,
+                .pairings = pairings,
+                .is_whole = image->pixels.data != NULL,
+                .nearest_options = search->options};
+    work.nearest_options.threshold = any_score(search->patterns);
+    work.nearest_options.tolerance = NULL;
+    work.nearest_options.limit = 1;
+    for (size_t i = 0; i < search->count; i++)
+        search->findings[i].hits.count = search->findings[i].nearest.count = 0;
+
+    int64_t margin = 0;
+    if (!measure_for_patterns(search->context, image, search->patterns, search->count,
+                              &work.form) ||
+        !pair_templates(&work, &margin))
+        return false;
+    const bool is_searched =
+        work.is_whole ? search_part(&(pxh_part){.pixels = image->pixels}, &work)
+                      : visit_bands(image, search->band_bytes, margin, search_part, &work) &&
+                            select_hits(&work);
+    destroy_array(&work.pixels.copy);
+    return is_searched;
+}
