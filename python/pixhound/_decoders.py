@@ -5,7 +5,9 @@ rest, such as BMP with pyvips's own wheel, and everything on a host without libv
 """
 
 import functools
+import os
 import struct
+import sys
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
@@ -31,6 +33,19 @@ _VIPS_DTYPES = {
     "complex": "complex64",
     "dpcomplex": "complex128",
 }
+
+
+# Other loaders, such as WebP's, wait for libvips's threads, which do not survive a fork.
+_VIPS_DECODES_ON_DEMAND = 1 | 4  # VIPS_FOREIGN_PARTIAL and VIPS_FOREIGN_SEQUENTIAL
+_vips_threads_are_lost = False
+
+
+def _after_fork() -> None:
+    global _vips_threads_are_lost
+    _vips_threads_are_lost = "pyvips" in sys.modules
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def read(file: BinaryIO) -> NDArray[Any]:
@@ -78,15 +93,24 @@ def _make_upright(pixels: NDArray[Any], orientation: object) -> NDArray[Any]:
 
 
 def _read_with_vips(file: BinaryIO) -> NDArray[Any] | None:
-    """None if libvips has no loader for the format."""
+    """None if libvips has no loader for the format that can run here."""
     vips = _vips()
     # By descriptor, since libvips would take brackets in a name for options.
     source = vips.Source.new_from_descriptor(file.fileno())
-    if vips.vips_lib.vips_foreign_find_load_source(source.pointer) == vips.ffi.NULL:
+    loader = vips.vips_lib.vips_foreign_find_load_source(source.pointer)
+    if loader == vips.ffi.NULL:
         vips.vips_lib.vips_error_clear()
         return None
     try:
-        image = vips.Image.new_from_source(source, "", access="sequential", fail_on="warning")
+        image, details = vips.Operation.call(
+            vips.ffi.string(loader).decode(),
+            source,
+            access="sequential",
+            fail_on="warning",
+            flags=True,
+        )
+        if _vips_threads_are_lost and not details["flags"] & _VIPS_DECODES_ON_DEMAND:
+            return None
         pages, orientation = (
             image.get(name) if image.get_typeof(name) else 1 for name in ("n-pages", "orientation")
         )
@@ -106,7 +130,7 @@ def _as_rgb(image: Any) -> Any:
 
 
 def _fetch(image: Any) -> NDArray[Any]:
-    """Decodes on this thread, since libvips's own threads would hang a forked child."""
+    """Decodes on this thread, a strip at a time, so that Ctrl-C is heard."""
     width, height, channels = image.width, image.height, image.bands
     shape = (height, width) if channels == 1 else (height, width, channels)
     pixels = np.empty(shape, _VIPS_DTYPES[image.format])

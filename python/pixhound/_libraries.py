@@ -67,7 +67,7 @@ class _Jax(_Library):
         jax = sys.modules["jax"]
         (device,) = like.devices()
         # Otherwise JAX would narrow a 64-bit result.
-        enable_x64 = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64
+        enable_x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
         with enable_x64(True), jax.default_device(device):
             return jax.numpy.zeros(shape, dtype, device=device)
 

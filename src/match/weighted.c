@@ -10,6 +10,9 @@
 /* A ccorr map is within 2e-6 of each sum, so what is left of them above this share is no noise. */
 #define LEAST_SHARE 2e-5
 
+/* Pixels of no weight add rounding error too, but less than this share of the greatest sum. */
+#define LEAST_SHARE_OF_BAND 1e-12
+
 enum { BAND_ROWS = 256 };
 
 /* With m the weights, and u and v the window and the template less the pivot: the sums of m m u v,
@@ -39,6 +42,7 @@ typedef struct weighing {
     pxh_image map; /* the rows in hand, as are the rest */
     pxh_image squared_band, sums[SUM_COUNT];
     terms *terms;
+    double noise;
 } weighing;
 
 static pxh_status load_channel(pxh_context *context, const pxh_image *from, int64_t channel,
@@ -158,14 +162,16 @@ static pxh_status sum_plane(pxh_context *context, weighing *work, const pxh_imag
                             int64_t channel)
 {
     plane *each = &work->planes[channel];
-    double *band = each->band.data, *squared = work->squared_band.data;
+    double *band = each->band.data, *squared = work->squared_band.data, greatest = 0;
     each->band.height = work->squared_band.height = rows->height;
     PXI_TRY(load_channel(context, rows, channel, band));
     for (int64_t i = 0; i < rows->width * rows->height; i++) {
         /* The map marks the windows that these spoil; the others give them no weight. */
         band[i] = isfinite(band[i]) ? band[i] - each->pivot : 0;
         squared[i] = band[i] * band[i];
+        greatest = squared[i] > greatest ? squared[i] : greatest;
     }
+    work->noise += LEAST_SHARE_OF_BAND * greatest * each->square_weight_sum;
     for (int sum = 0; sum < SUM_COUNT && each->kernels[sum]; sum++) {
         work->sums[sum].height = work->map.height;
         PXI_TRY(pxh_score_map(context, sum == SQUARES ? &work->squared_band : &each->band,
@@ -245,8 +251,8 @@ static pxh_status score_row(void *argument, int64_t y, const pxi_worker *worker)
         const terms *sums = &work->terms[y * work->map.width + x];
         const double distance = sums->squares + work->energy - 2 * sums->cross;
         score = score_of(work, sums->cross, sums->squares, distance);
-        if (!(sums->squares > LEAST_SHARE * sums->size &&
-              distance > LEAST_SHARE * (sums->size + work->energy))) {
+        if (!(sums->squares > LEAST_SHARE * sums->size + work->noise &&
+              distance > LEAST_SHARE * (sums->size + work->energy) + work->noise)) {
             repeats_to = pxi_max(repeats_to, x - 1);
             while (repeats_to < x + work->width - 1 && column_repeats(work, repeats_to + 1, y))
                 repeats_to++;
@@ -285,6 +291,7 @@ static pxh_status apply_weights(pxh_context *context, weighing *work, const pxh_
         const pxh_image rows =
             pxi_crop(image, pxi_rect(0, y, image->width, count + work->height - 1));
         work->map = pxi_crop(map, pxi_rect(0, y, map->width, count));
+        work->noise = 0;
         memset(work->terms, 0, (size_t)(map->width * count) * sizeof *work->terms);
         for (int64_t c = 0; c < work->channels; c++) {
             PXI_TRY(sum_plane(context, work, &rows, c));
