@@ -2,7 +2,7 @@
 # the host side is C and loads the driver at run time. Adds the results to `objects`.
 
 set(PIXHOUND_CUDA_ARCHITECTURES "" CACHE STRING
-    "Machine code to embed, such as 90a; the default is 80 (with PTX), 90a and 120")
+    "Machine code to embed, such as 90a, or none for the emulator alone. Empty: 80, 90a and 120")
 if(NOT PIXHOUND_CUDA)
     return()
 endif()
@@ -42,10 +42,14 @@ file(GLOB cuda_kernels CONFIGURE_DEPENDS src/cuda/kernels/*.cu)
 foreach(kernel ${cuda_kernels})
     get_filename_component(name ${kernel} NAME_WE)
     set(fatbin ${PROJECT_BINARY_DIR}/cuda/${name}.fatbin)
-    add_custom_command(OUTPUT ${fatbin} DEPENDS ${kernel} DEPFILE ${fatbin}.d VERBATIM
-        COMMENT "Compiling CUDA kernels ${name}.cu"
-        COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} ${nvcc_flags} -fatbin -MD -MF ${fatbin}.d
-                -o ${fatbin} ${kernel})
+    if(architectures STREQUAL "none")
+        add_custom_command(OUTPUT ${fatbin} COMMAND ${CMAKE_COMMAND} -E touch ${fatbin})
+    else()
+        add_custom_command(OUTPUT ${fatbin} DEPENDS ${kernel} DEPFILE ${fatbin}.d VERBATIM
+            COMMENT "Compiling CUDA kernels ${name}.cu"
+            COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} ${nvcc_flags} -fatbin -MD -MF ${fatbin}.d
+                    -o ${fatbin} ${kernel})
+    endif()
     configure_file(cmake/module.c.in ${fatbin}.c @ONLY)
     set_source_files_properties(${fatbin}.c PROPERTIES OBJECT_DEPENDS ${fatbin})
     list(APPEND cuda_sources ${fatbin}.c ${fatbin})
