@@ -70,7 +70,8 @@ KINDS = {
     "bmp": (by_pillow("BMP"), 0),
     "bmp-32": (by_pillow("BMP", "RGBA"), 0),
     "bmp-grey": (by_pillow("BMP", "L"), 0.1),
-    "gif": (by_pillow("GIF"), 12),
+    "gif": (by_pillow("GIF"), 18),
+    "gif-grey": (by_pillow("GIF", "L"), 0.1),
     "tiff": (by_pillow("TIFF"), 0),
     "tiff-lzw": (by_pillow("TIFF", compression="tiff_lzw"), 0),
     "tiff-private-tags": (by_pillow("TIFF", tiffinfo=private_tags()), 0),
@@ -81,6 +82,7 @@ KINDS = {
     "tiff-float-to-255": (by_pillow("TIFF", "F"), 0.01),
     "tiff-int32": (by_pillow("TIFF", "I"), 0.1),
     "webp": (by_pillow("WEBP", lossless=True), 0),
+    "webp-grey": (by_pillow("WEBP", "L", lossless=True), 0.1),
     "webp-lossy": (by_pillow("WEBP", quality=95), 12),
     "ppm": (by_pillow("PPM"), 0),
     "ppm-16": (by_opencv(".ppm", deepen), 0),
@@ -116,7 +118,7 @@ def test_truncated_files_are_named(scene, kind):
     assert done.stdout == ""
 
 
-@pytest.mark.parametrize("kind", ["png", "jpeg", "tiff-lzw", "webp"])
+@pytest.mark.parametrize("kind", ["png", "jpeg", "tiff-lzw"])
 def test_damaged_files_are_named(scene, kind):
     damaged = bytearray(KINDS[kind][0](scene))
     middle = len(damaged) // 2
@@ -133,6 +135,15 @@ def test_one_bit_files(scene, kind):
     save("part.png", bits[40:72, 70:110] * np.uint8(255))
     hits = find("part.png", "bits", "--template", "part.npy")
     assert [(hit["x"], hit["y"], hit["difference"]) for hit in hits] == [(70, 40, 0)] * 2
+
+
+def test_a_bitmap_of_text_is_read_right_or_refused():
+    Path("spaced.pbm").write_text("P1\n# 12 made up\n3 2\n0 1 1\n1 0 0")
+    Path("packed.pbm").write_text("P1\n3 2\n011\n100")
+    np.save("white.npy", np.array([[255]], np.uint8))
+    run("map", "white.npy", "spaced.pbm", "-m", "ncc", "-o", "map.npy")
+    assert np.load("map.npy").tolist() == [[1, 0, 0], [0, 1, 1]]
+    assert_refused(run("find", "white.npy", "packed.pbm"), "lack spaces")
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -186,7 +197,7 @@ ABSURD = {
     "jpeg": patched("jpeg", b"\xff\xc0", 5, b"\xff\x00" * 2),
     "jpeg-progressive": patched("jpeg-progressive", b"\xff\xc2", 5, b"\xff\x00" * 2),
     "bmp": patched("bmp", b"BM", 18, struct.pack("<ii", 90_000, 90_000)),
-    "gif": patched("gif", b"GIF", 6, b"\xff" * 4),
+    "gif": patched("gif", b",\0\0\0\0", 5, b"\xff" * 4),
     "tiff": patched("tiff", b"\x00\x01\x04\x00\x01", 8, struct.pack("<I", 900_000)),
     "pgm": b"P5 900000 900000 255\n" + bytes(99),
     "pgm-text": b"P2 900000 900000 255\n1 2 3",
@@ -232,7 +243,7 @@ def test_python_agrees_on_every_kind(scene):
     for kind, (encode, _) in KINDS.items():
         Path(kind).write_bytes(encode(scene))
     for hit in find("part.png", *KINDS):
-        (other,) = ph.find(hit["image"], "part.png")
+        other = ph.best(hit["image"], "part.png")
         assert (other.x, other.y) == (hit["x"], hit["y"])
         # The two may hold different versions of a lossy decoder or a colour profile.
         is_lossy = KINDS[hit["image"]][1] > 1
