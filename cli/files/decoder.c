@@ -113,7 +113,8 @@ static bool check_text_samples(VipsImage *stream, FILE *file)
             is_in_number = is_digit;
         }
     return numbers - header_numbers >= (int64_t)stream->Xsize * stream->Ysize * stream->Bands ||
-           FAIL("the file is truncated%s", is_bitmap ? ", or its digits lack spaces; save it as binary PBM" : "");
+           FAIL("the file is truncated%s",
+                is_bitmap ? ", or its digits lack spaces; save it as binary PBM" : "");
 }
 
 static bool open_stream(FILE *file, int page, VipsImage **stream)
@@ -130,7 +131,8 @@ static bool open_stream(FILE *file, int page, VipsImage **stream)
     }
     return check_header(*stream, MAX(page, 1)) &&
            (!is_loaded_by(*stream, "ppm") || check_text_samples(*stream, file)) &&
-           (!may_hide_grey(*stream) || (check_room(*stream) && restore_grey(stream))) && make_upright_rgb(stream);
+           (!may_hide_grey(*stream) || (check_room(*stream) && restore_grey(stream))) &&
+           make_upright_rgb(stream);
 }
 
 VipsImage *open_decoder(FILE *file, int page, bool *is_unrecognised)

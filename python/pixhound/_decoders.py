@@ -58,7 +58,17 @@ def read(file: BinaryIO) -> NDArray[Any]:
         array: NDArray[Any] = np.load(file, allow_pickle=False)
         return array.astype(array.dtype.newbyteorder("="), copy=False)
     pixels = _read_with_vips(file) if _vips() else None
-    return _read_with_pillow(file) if pixels is None else pixels
+    pixels = _read_with_pillow(file) if pixels is None else pixels
+    return _restore_grey(pixels) if start.startswith((b"BM", b"GIF", b"RIFF")) else pixels
+
+
+def _restore_grey(pixels: NDArray[Any]) -> NDArray[Any]:
+    """BMP, GIF and WebP come out in colour even if a grey picture went in."""
+    if pixels.ndim == 2 or pixels.shape[2] < 3:
+        return pixels
+    if any((row[:, 1:3] != row[:, :1]).any() for row in pixels):
+        return pixels
+    return np.ascontiguousarray(pixels[..., 2:] if pixels.shape[2] == 4 else pixels[..., 2])
 
 
 @functools.cache
