@@ -3,21 +3,40 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
-CMAKE_OPTIONS ?=
+FUZZ_SECONDS ?= 600
+export BUILD JOBS
+export CMAKE_GENERATOR ?= $(if $(shell command -v ninja),Ninja,Unix Makefiles)
 
-.PHONY: all configure clean help lint
+.PHONY: all setup test lint docs install fuzz soak clean help
 
-all: configure ## Build the library and build/pixhound
-	cmake --build $(BUILD) --parallel $(JOBS)
-
-configure:
+all: ## Build the libraries and build/pixhound; CMAKE_OPTIONS=... configures
 	@cmake -S . -B $(BUILD) --log-level=WARNING -DPIXHOUND_CLI=ON $(CMAKE_OPTIONS)
+	@cmake --build $(BUILD) --parallel $(JOBS)
+
+setup: ## Install the missing Debian or Ubuntu packages, and build
+	scripts/setup
+
+test: ## Install what is missing, and run the tests
+	scripts/test
 
 lint: ## Run clang-format, clang-tidy, ruff and mypy; FILES=... narrows them
-	BUILD=$(BUILD) JOBS=$(JOBS) scripts/lint $(FILES)
+	scripts/lint $(FILES)
+
+docs: all ## Write docs/cli.md again from the commands' tables
+	$(BUILD)/pixhound help --markdown > docs/cli.md
+
+install: all ## Install the program, libraries, header and man page under PREFIX
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+fuzz: ## Run each fuzzer, or those in FUZZERS, for FUZZ_SECONDS
+	scripts/fuzz $(FUZZ_SECONDS) $(FUZZERS)
+
+soak: ## Run the sanitizers over many more cases, on a new seed, and then the fuzzers
+	PIXHOUND_TEST_EFFORT=10 PIXHOUND_TEST_SEED=$$(date +%s) .ci/run address thread
+	scripts/fuzz $(FUZZ_SECONDS)
 
 clean: ## Remove what was built
 	rm -rf $(BUILD)
 
 help: ## List these targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 10
