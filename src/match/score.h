@@ -68,6 +68,12 @@ PXI_INLINE double pxi_cosine(double dot, double squares_a, double squares_b, boo
     return fmax(-1.0, fmin(1.0, dot / sqrt(squares_a * squares_b)));
 }
 
+/* Undoes two scales, in an order that overflows only if the result does. */
+PXI_INLINE double pxi_unscale(double value, double a, double b)
+{
+    return (a < 1) == (b < 1) ? value / a / b : value / (a * b);
+}
+
 PXI_INLINE double pxi_method_value(const pxi_scoring *scoring, const pxi_terms *terms)
 {
     const double unit = pxi_difference_scale(scoring, terms->scale);
@@ -80,8 +86,9 @@ PXI_INLINE double pxi_method_value(const pxi_scoring *scoring, const pxi_terms *
     }
     case PXH_NCC: return pxi_cosine(terms->cross, terms->squares, scoring->squares, is_identical);
     case PXH_CCOEFF:
-        return terms->covariance / (double)scoring->pixels / terms->scale / scoring->scale;
-    case PXH_CCORR: return terms->cross / terms->scale / scoring->scale;
+        return pxi_unscale(terms->covariance / (double)scoring->pixels, terms->scale,
+                           scoring->scale);
+    case PXH_CCORR: return pxi_unscale(terms->cross, terms->scale, scoring->scale);
     case PXH_SSD_NORMED:
         if (is_identical)
             return 0;

@@ -2,94 +2,141 @@
 
 #include "cpu/simd/simd.h"
 
-static void slide_columns(const double *entering, const double *leaving, int64_t count,
-                          double *sums, double *squares)
+#define EARLIER_LANE(lane, distance) ((F64_LANES + (lane) - (distance)) & (2 * F64_LANES - 1))
+#define EARLIER(previous, next, distance)                                                          \
+    SHUFFLE(vi64, previous, next, EACH_F64_LANE(EARLIER_LANE, distance))
+
+/* A window's sum is that of the window a vector's width to its left, plus that many steps. */
+typedef struct slider {
+    vf64 steps, pairs, fours, sums;
+} slider;
+
+PXI_INLINE vf64 slide(slider *state, const double *columns, int64_t width)
 {
-    for (int64_t x = 0; x < count; x += F64_LANES) {
-        const vf64 in = vf64_load(entering + x), out = vf64_load(leaving + x);
-        vf64_store(sums + x, vf64_load(sums + x) + (in - out));
-        if (squares)
-            vf64_store(squares + x, vf64_fma(in - out, in + out, vf64_load(squares + x)));
+    const vf64 steps = vf64_load(columns + width - 1) - vf64_load(columns - 1);
+    const vf64 pairs = steps + EARLIER(state->steps, steps, 1);
+    const vf64 fours = F64_LANES > 2 ? pairs + EARLIER(state->pairs, pairs, 2) : pairs;
+    const vf64 all = F64_LANES > 4 ? fours + EARLIER(state->fours, fours, 4) : fours;
+    *state = (slider){steps, pairs, fours, state->sums + all};
+    return state->sums;
+}
+
+static void slide_across(const double *const columns[2], int64_t width, int64_t count,
+                         double *const sums[2])
+{
+    const double *first = columns[0], *second = columns[1];
+    double *first_sums = sums[0], *second_sums = sums[1];
+    slider a = {0}, b = {0};
+    for (int64_t x = -pxi_round_up(width - 1, F64_LANES); x < count; x += F64_LANES) {
+        vf64_store(first_sums + pxi_max(x, 0), slide(&a, first + x, width));
+        vf64_store(second_sums + pxi_max(x, 0), slide(&b, second + x, width));
     }
 }
 
-#define EARLIER_LANE(lane, distance) ((lane) >= (distance) ? F64_LANES + (lane) - (distance) : 0)
-#define LAST_LANE(lane, unused) (F64_LANES - 1)
-
-PXI_INLINE vf64 running_sums(vf64 a)
+/* pxi_estimate, a vector at a time. The top has no term in a sum's square, nor the bottom in the
+ * cross. */
+PXI_INLINE vf64 top_at(const pxi_form *form, int planes, const pxi_sum_rows *sums, int64_t x)
 {
-    const vf64 zero = {0};
-    a += SHUFFLE(vi64, zero, a, EACH_F64_LANE(EARLIER_LANE, 1));
-    if (F64_LANES > 2)
-        a += SHUFFLE(vi64, zero, a, EACH_F64_LANE(EARLIER_LANE, 2));
-    if (F64_LANES > 4)
-        a += SHUFFLE(vi64, zero, a, EACH_F64_LANE(EARLIER_LANE, 4));
-    return a;
+    vf64 value = vf64_fma(vf64_splat(form->squares), vf64_load(sums->squares + x),
+                          vf64_splat(form->constant));
+    value = vf64_fma(vf64_splat(form->cross), vf64_load(sums->cross + x), value);
+    for (int plane = 0; plane < planes; plane++)
+        value = vf64_fma(vf64_splat(form->sum[plane]), vf64_load(sums->sum[plane] + x), value);
+    return value;
 }
 
-static void slide_across(const double *columns, int64_t width, int64_t count, double *sums)
+PXI_INLINE vf64 bottom_at(const pxi_form *form, int planes, const pxi_sum_rows *sums, int64_t x)
 {
-    vf64 carry = {0};
-    int64_t x = 0;
-    for (; x + F64_LANES < width; x += F64_LANES)
-        carry += vf64_load(columns + x);
-    double first = vf64_sum(carry);
-    for (; x < width - 1; x++)
-        first += columns[x];
-    carry = vf64_splat(first);
-    for (x = 0; x < count; x += F64_LANES) {
-        const vf64 steps =
-            running_sums(vf64_load(columns + x + width - 1) - vf64_load(columns + x - 1));
-        vf64_store(sums + x, carry + steps);
-        carry += SHUFFLE(vi64, steps, steps, EACH_F64_LANE(LAST_LANE, 0));
+    vf64 value = vf64_fma(vf64_splat(form->squares), vf64_load(sums->squares + x),
+                          vf64_splat(form->constant));
+    for (int plane = 0; plane < planes; plane++) {
+        const vf64 sum = vf64_load(sums->sum[plane] + x);
+        value = vf64_fma(vf64_fma(vf64_splat(form->sum_squared), sum, vf64_splat(form->sum[plane])),
+                         sum, value);
     }
+    return value;
 }
 
-enum { CHUNK = 16 };
+PXI_INLINE vf64 estimate_doubles(const pxi_estimator *estimator, int planes,
+                                 const pxi_sum_rows *sums, int64_t x)
+{
+    const vf64 top = top_at(&estimator->top, planes, sums, x);
+    vf64 score = top * estimator->top_factor;
+    vi64 is_sure = vf64_abs(top) >= estimator->top.least;
+    if (estimator->is_normalised) {
+        const vf64 bottom = bottom_at(&estimator->bottom, planes, sums, x);
+        score /= vf64_sqrt(bottom * estimator->bottom_factor + 0x1p-1022);
+        is_sure &= (bottom >= estimator->bottom.least) & (vf64_abs(score) <= estimator->most);
+    }
+    return vf64_select(is_sure, estimator->is_absolute ? vf64_abs(score) : score, vf64_splat(NAN));
+}
 
-PXI_INLINE bool estimate_row(int planes, bool is_normalised, bool in_float,
-                             const pxi_estimator *shared, const pxi_sum_rows *shared_sums,
-                             int64_t count, void *scores)
+/* A limit on a form, as a limit on its scaled value. */
+PXI_INLINE float scaled_least(double least, double factor)
+{
+    return least == 0 ? 0 : (float)(least * factor) + 0x1p-100F;
+}
+
+/* The common case: the root and the tests need only float's precision. */
+PXI_INLINE bool estimate_ratios(int planes, const pxi_estimator *shared,
+                                const pxi_sum_rows *shared_sums, int64_t count, float *scores)
 {
     const pxi_estimator estimator = *shared;
-    const pxi_sum_rows rows = *shared_sums;
-    const size_t size = in_float ? sizeof(float) : sizeof(double);
-    int32_t doubts[CHUNK] = {0};
-    for (int64_t next = 0; next < count; next += CHUNK) {
-        const int64_t start = pxi_max(0, pxi_min(next, count - CHUNK));
-        float floats[CHUNK];
-        double doubles[CHUNK];
-#pragma GCC unroll 1
-        for (int i = 0; i < CHUNK; i++) {
-            pxi_window_sums sums = {rows.cross[start + i], rows.squares[start + i], {0}};
-            for (int plane = 0; plane < planes; plane++)
-                sums.sum[plane] = rows.sum[plane][start + i];
-            doubles[i] = pxi_estimate(&estimator, planes, is_normalised, in_float, &sums);
-            floats[i] = (float)doubles[i];
-            doubts[i] |= floats[i] != floats[i];
-        }
-        const void *chunk = in_float ? (const void *)floats : doubles;
-        if (count >= CHUNK)
-            memcpy((char *)scores + (size_t)start * size, chunk, CHUNK * size);
-        else
-            memcpy(scores, chunk, (size_t)count * size);
+    const pxi_sum_rows sums = *shared_sums;
+    const float least_top = scaled_least(estimator.top.least, estimator.top_factor);
+    const float least_bottom = scaled_least(estimator.bottom.least, estimator.bottom_factor);
+    const float most = (float)estimator.most;
+    const int32_t kept_bits = estimator.is_absolute ? INT32_MAX : -1;
+    vi32 all_sure = vi32_splat(-1);
+    for (int64_t next = 0; next < count; next += F32_LANES) {
+        const int64_t x = pxi_min(next, count - F32_LANES), right = x + F64_LANES;
+        const vf32 top =
+            vf32_narrow(top_at(&estimator.top, planes, &sums, x) * estimator.top_factor,
+                        top_at(&estimator.top, planes, &sums, right) * estimator.top_factor);
+        const vf32 bottom = vf32_narrow(
+            bottom_at(&estimator.bottom, planes, &sums, x) * estimator.bottom_factor,
+            bottom_at(&estimator.bottom, planes, &sums, right) * estimator.bottom_factor);
+        const vf32 root = vf32_sqrt(bottom + 0x1p-126F);
+        const vi32 is_sure = (bottom >= least_bottom) & (vf32_abs(top) >= least_top) &
+                             (vf32_abs(top) <= most * root);
+        vi32_store(scores + x, ((vi32)(top / root) & kept_bits) | ~is_sure); /* all ones is a NaN */
+        all_sure &= is_sure;
     }
-    int32_t any = 0;
-    for (int i = 0; i < CHUNK; i++)
-        any |= doubts[i];
-    return any;
+    return vi32_bits(~all_sure) != 0;
+}
+
+PXI_INLINE bool estimate_any(int planes, const pxi_estimator *shared,
+                             const pxi_sum_rows *shared_sums, int64_t count, pxh_type type,
+                             void *scores)
+{
+    const pxi_estimator estimator = *shared;
+    const pxi_sum_rows sums = *shared_sums;
+    const size_t size = type == PXH_FLOAT32 ? sizeof(float) : sizeof(double);
+    vi64 doubts = {0};
+    for (int64_t next = 0; next < count; next += F32_LANES) {
+        const int64_t x = pxi_max(0, pxi_min(next, count - F32_LANES));
+        const vf64 doubles[2] = {estimate_doubles(&estimator, planes, &sums, x),
+                                 estimate_doubles(&estimator, planes, &sums, x + F64_LANES)};
+        const vf32 floats = vf32_narrow(doubles[0], doubles[1]);
+        doubts |= (vi64)(floats != floats);
+        if (count < F32_LANES)
+            memcpy(scores, type == PXH_FLOAT32 ? (const void *)&floats : doubles,
+                   (size_t)count * size);
+        else if (type == PXH_FLOAT32)
+            vf32_store((float *)scores + x, floats);
+        else
+            memcpy((double *)scores + x, doubles, sizeof doubles);
+    }
+    return vi32_bits((vi32)doubts) != 0;
 }
 
 PXI_INLINE bool estimate_planes(int planes, const pxi_estimator *estimator,
                                 const pxi_sum_rows *sums, int64_t count, pxh_type type,
                                 void *scores)
 {
-    if (estimator->is_normalised)
-        return type == PXH_FLOAT32
-                   ? estimate_row(planes, true, true, estimator, sums, count, scores)
-                   : estimate_row(planes, true, false, estimator, sums, count, scores);
-    return type == PXH_FLOAT32 ? estimate_row(planes, false, true, estimator, sums, count, scores)
-                               : estimate_row(planes, false, false, estimator, sums, count, scores);
+    return estimator->is_normalised && type == PXH_FLOAT32 && count >= F32_LANES
+               ? estimate_ratios(planes, estimator, sums, count, scores)
+               : estimate_any(planes, estimator, sums, count, type, scores);
 }
 
 static bool estimate(const pxi_estimator *estimator, int planes, const pxi_sum_rows *sums,
@@ -115,7 +162,7 @@ static int64_t list_contenders(pxh_method method, const float *scores, int64_t p
         vi32 contends = merit >= floor;
         if (!vi32_bits(contends))
             continue;
-        const vf32 ceiling = merit + (absolute + relative * (vf32)((vi32)merit & INT32_MAX));
+        const vf32 ceiling = merit + (absolute + relative * vf32_abs(merit));
 #pragma GCC unroll 9
         for (int64_t near = 0; near < 9; near++)
             contends &=
@@ -128,5 +175,4 @@ static int64_t list_contenders(pxh_method method, const float *scores, int64_t p
     return listed;
 }
 
-const pxi_rows_kernels PXI_KERNEL_TABLE(rows) = {slide_columns, slide_across, estimate,
-                                                 list_contenders};
+const pxi_rows_kernels PXI_KERNEL_TABLE(rows) = {slide_across, estimate, list_contenders};

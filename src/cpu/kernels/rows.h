@@ -11,12 +11,10 @@ typedef struct pxi_sum_rows {
 } pxi_sum_rows;
 
 typedef struct pxi_rows_kernels {
-    /* Moves column sums down a row. `squares` may be NULL. */
-    void (*slide_columns)(const double *entering, const double *leaving, int64_t count,
-                          double *sums, double *squares);
-
-    /* The sums of each `width` neighbouring columns. columns[-1] is 0. */
-    void (*slide_across)(const double *columns, int64_t width, int64_t count, double *sums);
+    /* For two rows, the sums of each `width` neighbouring columns. Each row follows
+     * width + PXI_ROW_PADDING / 4 zeros. */
+    void (*slide_across)(const double *const columns[2], int64_t width, int64_t count,
+                         double *const sums[2]);
 
     /* Writes `count` floats or doubles, NaN where doubtful, and says whether there is one. */
     bool (*estimate)(const pxi_estimator *estimator, int planes, const pxi_sum_rows *sums,

@@ -13,19 +13,23 @@ PXI_INLINE vf64 load_samples(pxh_type type, const void *samples, int64_t index)
     }
 }
 
-PXI_INLINE void read_contiguous(pxh_type type, const pxi_plane_reader *reader, int64_t channels,
+PXI_INLINE vf64 load_plane(pxh_type type, const pxi_plane_reader *reader, int64_t channels,
+                           const char *row, int64_t x)
+{
+    vf64 sum = load_samples(type, row, x);
+    for (int64_t c = 1; c < channels; c++)
+        sum += load_samples(type, row + c * reader->pixels.channel_stride, x);
+    return (pxi_type_is_float(type) ? sum * reader->scale : sum) - reader->pivot;
+}
+
+PXI_INLINE void read_contiguous(pxh_type type, const pxi_plane_reader *shared, int64_t channels,
                                 const char *row, int64_t count, double *restrict values)
 {
-    const double scale = reader->scale, pivot = reader->pivot;
-    const int64_t channel_stride = reader->pixels.channel_stride;
-    for (int64_t next = 0; next < count; next += F64_LANES) {
-        const int64_t x = pxi_min(next, count - F64_LANES);
-        vf64 sum = load_samples(type, row, x);
-        for (int64_t c = 1; c < channels; c++)
-            sum += load_samples(type, row + c * channel_stride, x);
-        vf64_store(values + x,
-                   (type == PXH_FLOAT64 || type == PXH_FLOAT32 ? sum * scale : sum) - pivot);
-    }
+    const pxi_plane_reader reader = *shared;
+    for (int64_t x = 0; x < count - F64_LANES; x += F64_LANES)
+        vf64_store(values + x, load_plane(type, &reader, channels, row, x));
+    vf64_store(values + count - F64_LANES,
+               load_plane(type, &reader, channels, row, count - F64_LANES));
 }
 
 PXI_INLINE void read_strided(pxh_type type, const pxi_plane_reader *reader, int64_t channels,
@@ -68,6 +72,50 @@ static void read(const pxi_plane_reader *reader, pxh_rect rect, double *values, 
     PXI_FOR_PIXEL_TYPE(reader->pixels.type, read_type, reader, rect, values, pitch);
 }
 
+#define LANE_NUMBER(lane, unused) (lane)
+
+PXI_INLINE void slide_columns(pxh_type type, const pxi_plane_reader *reader, int64_t channels,
+                              const char *entering, const char *leaving, int64_t x, vi64 lanes,
+                              double *sums, double *squares)
+{
+    const vf64 in = load_plane(type, reader, channels, entering, x);
+    const vf64 out = leaving ? load_plane(type, reader, channels, leaving, x) : vf64_splat(0);
+    const vf64 change = (vf64)((vi64)(in - out) & lanes);
+    vf64_store(sums + x, vf64_load(sums + x) + change);
+    vf64_store(squares + x, vf64_fma(change, in + out, vf64_load(squares + x)));
+}
+
+PXI_INLINE void slide_row(pxh_type type, const pxi_plane_reader *shared, int64_t channels,
+                          const char *entering, const char *leaving, double *sums, double *squares)
+{
+    const pxi_plane_reader reader = *shared;
+    const int64_t count = reader.pixels.width, rest = count % F64_LANES;
+    if (rest) /* first, so that the overlapping load below need not wait for these stores */
+        slide_columns(type, &reader, channels, entering, leaving, count - F64_LANES,
+                      (vi64){EACH_F64_LANE(LANE_NUMBER, 0)} >= F64_LANES - rest, sums, squares);
+    for (int64_t x = 0; x < count - rest; x += F64_LANES)
+        slide_columns(type, &reader, channels, entering, leaving, x, vi64_splat(-1), sums, squares);
+}
+
+PXI_INLINE void slide_type(pxh_type type, const pxi_plane_reader *reader, int64_t entering,
+                           int64_t leaving, double *sums, double *squares)
+{
+    const char *in = pxi_pixel_at(&reader->pixels, 0, entering);
+    const char *out = leaving < 0 ? NULL : pxi_pixel_at(&reader->pixels, 0, leaving);
+    if (reader->pixels.channels > 1)
+        slide_row(type, reader, reader->pixels.channels, in, out, sums, squares);
+    else if (out)
+        slide_row(type, reader, 1, in, out, sums, squares);
+    else
+        slide_row(type, reader, 1, in, NULL, sums, squares);
+}
+
+static void slide_down(const pxi_plane_reader *reader, int64_t entering, int64_t leaving,
+                       double *sums, double *squares)
+{
+    PXI_FOR_PIXEL_TYPE(reader->pixels.type, slide_type, reader, entering, leaving, sums, squares);
+}
+
 static bool screen(double *restrict values, int64_t count, double clip, double *restrict flags)
 {
     vf64_store(values + count, vf64_splat(0));
@@ -82,25 +130,27 @@ static bool screen(double *restrict values, int64_t count, double clip, double *
     return vi64_bits(~all_good) != 0;
 }
 
-/* The row is followed by zeros. */
-static void total(const double *values, int64_t count, pxi_row_totals *totals)
+static pxi_row_totals total(const double *values, int64_t count)
 {
-    enum { CHAINS = 4 };
-    vf64 squares[CHAINS] = {0};
-    vi64 peaks[CHAINS] = {0}; /* magnitudes order as their bits do */
-    for (int64_t x = 0; x < count; x += (int64_t)CHAINS * F64_LANES) {
-        for (int64_t i = 0; i < CHAINS; i++) {
-            const vf64 value = vf64_abs(vf64_load(values + x + i * F64_LANES));
-            squares[i] = vf64_fma(value, value, squares[i]);
-            peaks[i] = (vi64)vf64_select((vi64)value > peaks[i], value, (vf64)peaks[i]);
-        }
+    enum { LANES = 32 };
+    vf64 squares[LANES / F64_LANES] = {0};
+    int64_t peak = 0; /* magnitudes order as their bits do, and integer maxima vectorise */
+    for (int64_t x = 0; x < count; x += LANES)
+        for (int64_t i = 0; i < LANES / F64_LANES; i++)
+            squares[i] = vf64_fma(vf64_load(values + x + i * F64_LANES),
+                                  vf64_load(values + x + i * F64_LANES), squares[i]);
+#pragma GCC unroll 4
+    for (int64_t x = 0; x < count; x++) {
+        int64_t bits = 0;
+        memcpy(&bits, values + x, sizeof bits);
+        peak = pxi_max(peak, bits & INT64_MAX);
     }
-    for (int i = 1; i < CHAINS; i++)
-        peaks[0] = (vi64)vf64_select(peaks[i] > peaks[0], (vf64)peaks[i], (vf64)peaks[0]);
-    totals->squares += vf64_sum((squares[0] + squares[1]) + (squares[2] + squares[3]));
-    for (int lane = 0; lane < F64_LANES; lane++)
-        totals->peak =
-            ((vf64)peaks[0])[lane] > totals->peak ? ((vf64)peaks[0])[lane] : totals->peak;
+    pxi_row_totals totals = {0, 0};
+    for (int64_t i = 1; i < LANES / F64_LANES; i++)
+        squares[0] += squares[i];
+    totals.squares = vf64_sum(squares[0]);
+    memcpy(&totals.peak, &peak, sizeof peak);
+    return totals;
 }
 
 static void square(const double *values, int64_t count, bool is_first, double *squares)
@@ -177,5 +227,5 @@ static void square_bytes(const pxh_image *planar, const pxh_image *digits)
     }
 }
 
-const pxi_samples_kernels PXI_KERNEL_TABLE(samples) = {read,   screen,   total,
-                                                       square, separate, square_bytes};
+const pxi_samples_kernels PXI_KERNEL_TABLE(samples) = {read,   slide_down, screen,      total,
+                                                       square, separate,   square_bytes};

@@ -16,12 +16,17 @@ typedef struct pxi_row_totals {
 typedef struct pxi_samples_kernels {
     void (*read)(const pxi_plane_reader *reader, pxh_rect rect, double *values, int64_t pitch);
 
+    /* Moves a planar image's column sums down a row, and adds the change in their squares to
+     * `squares`. `leaving` is negative if no row leaves. The image is at least a vector wide. */
+    void (*slide_down)(const pxi_plane_reader *reader, int64_t entering, int64_t leaving,
+                       double *sums, double *squares);
+
     /* Zeroes each value that is NaN or beyond `clip`, and sets its flag to 1. True if there was
      * one. */
     bool (*screen)(double *values, int64_t count, double clip, double *flags);
 
-    /* Adds to `totals`. */
-    void (*total)(const double *values, int64_t count, pxi_row_totals *totals);
+    /* `count` is a multiple of 32. The peak is NaN if a value is. */
+    pxi_row_totals (*total)(const double *values, int64_t count);
 
     /* squares = values^2, or += unless `is_first`. */
     void (*square)(const double *values, int64_t count, bool is_first, double *squares);

@@ -147,7 +147,7 @@ static pxi_sum_rows next_sums(scoring_job *job, const pxi_box_sums *box, int64_t
     pxi_sum_rows sums = tile->sums;
     sums.cross += offset;
     if (!tile->templ->pattern.mask) {
-        pxi_advance_box_sums(tile, box, y, &sums);
+        pxi_advance_box_sums(tile, box, y);
         return sums;
     }
     sums.squares += offset;

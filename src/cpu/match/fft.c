@@ -137,28 +137,49 @@ static pxh_status prepare(pxh_context *context, const pxh_template *templ, const
                         made);
 }
 
-static double *row_of(const operands *shared, const tile_state *state, int64_t grid, int64_t row)
+static double *block_of(const operands *shared, const tile_state *state, int64_t grid)
 {
-    return state->rows + (grid * shared->kernels->lanes + row) * state->pitch;
+    return state->rows + grid * shared->kernels->lanes * state->pitch;
 }
 
-/* Reads pixel row y into `row` of each grid's block. Rows past the last are zero. */
-static void read_row(const operands *shared, pxi_tile *tile, tile_state *state, int64_t y,
-                     int64_t row)
+/* Reads the block of pixel rows from y. Rows past the last are zero. */
+static void read_block(const operands *shared, pxi_tile *tile, tile_state *state, int64_t y)
 {
     const pxi_samples_kernels *kernels = PXI_KERNELS(tile->isa, samples);
     const int planes = shared->pattern->scoring.planes;
-    const int64_t width = tile->pixels.width;
-    double *flags = tile->clip < INFINITY ? row_of(shared, state, planes + 1, row) : NULL;
-    for (int grid = 0; grid < state->count; grid++)
-        if (y >= tile->pixels.height || grid == planes + 1)
-            memset(row_of(shared, state, grid, row), 0, sizeof(double) * (size_t)width);
-    for (int plane = 0; plane < planes && y < tile->pixels.height; plane++) {
-        double *values = row_of(shared, state, plane, row);
-        tile->has_unusable |= pxi_read_tile_row(tile, plane, y, values, flags);
+    const int64_t lanes = shared->kernels->lanes, rows = pxi_min(lanes, tile->pixels.height - y);
+    const int64_t size = lanes * state->pitch;
+    if (rows < lanes)
+        memset(state->rows, 0, sizeof(double) * (size_t)(planes * size));
+    if (state->count > planes + 1)
+        memset(block_of(shared, state, planes + 1), 0, sizeof(double) * (size_t)size);
+    for (int plane = 0; plane < planes; plane++) {
+        const pxi_plane_reader reader = pxi_tile_reader(tile, plane);
+        double *values = block_of(shared, state, plane);
+        kernels->read(&reader, pxi_rect(0, y, tile->pixels.width, rows), values, state->pitch);
+        pxi_row_totals totals = kernels->total(values, size);
+        if (!(totals.peak <= tile->clip)) {
+            tile->has_unusable |=
+                kernels->screen(values, size - 8, tile->clip, block_of(shared, state, planes + 1));
+            totals = kernels->total(values, size);
+        }
+        state->totals[plane].squares += totals.squares;
+        state->totals[plane].peak = fmax(state->totals[plane].peak, totals.peak);
         if (shared->pattern->mask)
-            kernels->square(values, width, plane == 0, row_of(shared, state, planes, row));
+            kernels->square(values, size, plane == 0, block_of(shared, state, planes));
     }
+    if (shared->pattern->mask)
+        state->totals[planes].squares +=
+            kernels->total(block_of(shared, state, planes), size).squares;
+}
+
+/* The pixels come from far away in memory, a short piece of each row. */
+static void prefetch_rows(const pxh_image *pixels, int64_t from, int64_t to)
+{
+    for (int64_t y = from; y < pxi_min(to, pixels->height); y++)
+        for (int64_t at = 0; at < pixels->width * pixels->pixel_stride + PXI_ALIGNMENT - 1;
+             at += PXI_ALIGNMENT)
+            __builtin_prefetch(pxi_pixel_at(pixels, 0, y) + at);
 }
 
 static void transform_rows(const operands *shared, pxi_tile *tile, tile_state *state)
@@ -166,13 +187,10 @@ static void transform_rows(const operands *shared, pxi_tile *tile, tile_state *s
     const int64_t lanes = shared->kernels->lanes;
     memset(state->totals, 0, sizeof state->totals);
     for (int64_t y = 0; y < tile->pixels.height; y += lanes) {
-        for (int64_t row = 0; row < lanes; row++)
-            read_row(shared, tile, state, y + row, row);
+        read_block(shared, tile, state, y);
+        prefetch_rows(&tile->pixels, y + lanes, y + 2 * lanes);
         for (int grid = 0; grid < state->count; grid++) {
-            const pxi_fft_rows rows = {row_of(shared, state, grid, 0), state->pitch, state->shift};
-            PXI_KERNELS(tile->isa, samples)
-                ->total(rows.values, (lanes - 1) * state->pitch + tile->pixels.width,
-                        &state->totals[grid]);
+            const pxi_fft_rows rows = {block_of(shared, state, grid), state->pitch, state->shift};
             shared->kernels->forward_rows(&shared->shape, &rows, state->grids[grid], y,
                                           state->work);
         }
@@ -243,7 +261,7 @@ static pxh_status start_tile(const void *prepared, pxi_tile *tile)
     tile->state = state;
     tile->block_rows = lanes;
     state->shift = pxi_divide_up(tile->width, 2);
-    state->pitch = pxi_round_up(state->shift + shared->shape.across.length, 2 * lanes) + lanes;
+    state->pitch = pxi_round_up(state->shift + shared->shape.across.length, 32) + 16;
     state->count = (int)shared->spectrum_count;
     const int64_t row_values = (planes + 2) * lanes * state->pitch + PXI_ROW_PADDING;
     PXI_TAKE(state->rows, tile->scratch, row_values);

@@ -36,19 +36,23 @@ extern const pxi_engine pxi_direct_engine, pxi_fft_engine;
 
 enum { PXI_MAX_BLOCK_ROWS = 8 };
 
-/* Reads row y of one plane as u. Where a pixel is unusable u is 0 and its flag is set to 1; `flags`
- * is NULL if none can be. Returns whether there was one. */
-bool pxi_read_tile_row(const pxi_tile *tile, int plane, int64_t y, double *values, double *flags);
+/* Reads one plane of the tile as u. */
+pxi_plane_reader pxi_tile_reader(const pxi_tile *tile, int plane);
 
-/* Running sums over whole boxes, for templates without a mask. */
+/* Running sums over whole boxes, for templates without a mask. The rows are the squares, each
+ * plane, the unusable flags if there are any, and a spare one. */
+enum { PXI_BOX_ROWS = PXH_MAX_CHANNELS + 3 };
+
 typedef struct pxi_box_sums {
-    pxi_sum_rows columns;
-    double *entering, *leaving, *entering_flags, *leaving_flags;
+    pxi_plane_reader readers[PXH_MAX_CHANNELS];
+    double *columns[PXI_BOX_ROWS], *sums[PXI_BOX_ROWS];
+    int count;
+    double *screened; /* two rows of a plane and two of flags; NULL if pixels are read in place */
+    int64_t pitch;
 } pxi_box_sums;
 
-/* Also puts their rounding error in the frame. */
+/* The sums will go to the tile's; this puts their rounding error in its frame. */
 pxh_status pxi_start_box_sums(pxi_tile *tile, pxi_box_sums *box);
 
-/* Writes the sums of the windows in row y, which goes up by one from 0. */
-void pxi_advance_box_sums(const pxi_tile *tile, const pxi_box_sums *box, int64_t y,
-                          const pxi_sum_rows *sums);
+/* Sums the windows in row y, which goes up by one from 0. */
+void pxi_advance_box_sums(const pxi_tile *tile, const pxi_box_sums *box, int64_t y);

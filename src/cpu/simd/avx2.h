@@ -66,3 +66,8 @@ PXI_INLINE vf64 vf64_from_f32(const float *from)
 {
     return _mm256_cvtps_pd(_mm_loadu_ps(from));
 }
+
+PXI_INLINE vf32 vf32_narrow(vf64 low, vf64 high)
+{
+    return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
+}

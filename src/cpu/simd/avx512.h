@@ -65,3 +65,9 @@ PXI_INLINE vf64 vf64_from_f32(const float *from)
 {
     return _mm512_cvtps_pd(_mm256_loadu_ps(from));
 }
+
+PXI_INLINE vf32 vf32_narrow(vf64 low, vf64 high)
+{
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high),
+                              1);
+}

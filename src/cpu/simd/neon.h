@@ -64,3 +64,8 @@ PXI_INLINE vf64 vf64_from_f32(const float *from)
 {
     return vcvt_f64_f32(vld1_f32(from));
 }
+
+PXI_INLINE vf32 vf32_narrow(vf64 low, vf64 high)
+{
+    return vcvt_high_f32_f64(vcvt_f32_f64(low), high);
+}

@@ -69,3 +69,8 @@ PXI_INLINE vf64 vf64_from_f32(const float *from)
 {
     return (vf64){from[0], from[1]};
 }
+
+PXI_INLINE vf32 vf32_narrow(vf64 low, vf64 high)
+{
+    return (vf32){(float)low[0], (float)low[1], (float)high[0], (float)high[1]};
+}

@@ -5,6 +5,7 @@
  *   vf32_sqrt, vf64_sqrt  correctly rounded
  *   vi32_bits, vi64_bits  a comparison's lanes as bits, lane 0 lowest
  *   vi32_dot_bytes        sum + four products (pixel - DOT_PIXEL_BIAS) * weight in each lane
+ *   vf32_narrow           two vectors of doubles as one of floats
  *   vf64_from_<type>      F64_LANES of u8, u16, i16, i32 or f32, from memory */
 #pragma once
 
@@ -122,4 +123,9 @@ PXI_INLINE double vf64_sum(vf64 a)
 PXI_INLINE vf64 vf64_abs(vf64 a)
 {
     return (vf64)((vi64)a & INT64_MAX);
+}
+
+PXI_INLINE vf32 vf32_abs(vf32 a)
+{
+    return (vf32)((vi32)a & INT32_MAX);
 }
