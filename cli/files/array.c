@@ -51,7 +51,7 @@ static const struct image_format {
     const char *saver; /* as libvips takes it */
     unsigned types, channels;
 } formats[] = {
-    {".png", ".png[compression=3]", ONLY(PXH_UINT8) | ONLY(PXH_UINT16),
+    {".png", ".png[compression=1,filter=up]", ONLY(PXH_UINT8) | ONLY(PXH_UINT16),
      ONLY(1) | ONLY(2) | ONLY(3) | ONLY(4)},
     {".tif .tiff", ".tif", ~0U, ~0U},
     {".jpg .jpeg", ".jpg[Q=92]", ONLY(PXH_UINT8), ONLY(1) | ONLY(3)},

@@ -5,6 +5,9 @@
 #include "files/array.h"
 #include "options.h"
 
+/* Most decoders are serial, and each further thread holds more rows. */
+enum { MAX_CODEC_THREADS = 2 };
+
 static const pxh_type types[] = {
     [VIPS_FORMAT_UCHAR] = PXH_UINT8,    [VIPS_FORMAT_CHAR] = PXH_INT8,
     [VIPS_FORMAT_USHORT] = PXH_UINT16,  [VIPS_FORMAT_SHORT] = PXH_INT16,
@@ -25,7 +28,7 @@ static void *start_once(void *started)
     if (VIPS_INIT("pixhound") != 0)
         return NULL;
     vips_cache_set_max(0); /* no file is read twice, and cached ones would hold their memory */
-    vips_concurrency_set((int)common.threads);
+    vips_concurrency_set((int)MIN(common.threads, MAX_CODEC_THREADS));
     return started;
 }
 
