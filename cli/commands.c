@@ -4,6 +4,14 @@
 #define FOR_EACH_COMMAND(X)                                                                        \
     X(find)                                                                                        \
     X(map)                                                                                         \
+    X(integral)                                                                                    \
+    X(features)                                                                                    \
+    X(reduce)                                                                                      \
+    X(flip)                                                                                        \
+    X(scan)                                                                                        \
+    X(phasor)                                                                                      \
+    X(add)                                                                                         \
+    X(matmul)                                                                                      \
     X(info)                                                                                        \
     X(help)
 

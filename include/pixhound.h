@@ -378,6 +378,9 @@ typedef enum pxh_reduction {
     PXH_REDUCE_MEAN,
 } pxh_reduction;
 
+/* From "max", "min", "sum" or "mean". */
+PXH_API pxh_status pxh_reduction_from_name(const char *name, pxh_reduction *reduction);
+
 /* The type of pxh_block_reduce's result. */
 PXH_API pxh_type pxh_reduction_type(pxh_reduction reduction, pxh_type type);
 

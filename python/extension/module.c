@@ -4,10 +4,7 @@
 struct imports imports;
 
 static PyMethodDef *const function_tables[] = {
-    context_functions,
-    template_functions,
-    match_functions,
-    pixel_functions,
+    context_functions, template_functions, match_functions, pixel_functions, primitive_functions,
 };
 
 static bool import_from(const char *module_name, const char *name, PyObject **object)

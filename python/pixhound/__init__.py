@@ -13,6 +13,17 @@ from ._core import version as __version__
 from ._draw import draw
 from ._files import load
 from ._match import best, find, find_many, score_map
+from ._primitives import (
+    add,
+    block_reduce,
+    flip,
+    integral,
+    matmul,
+    moment_tables,
+    phasor_scan,
+    row_scan,
+    window_features,
+)
 from ._results import Hit
 from ._runtime import Info, info, using
 from ._template import Template
@@ -25,16 +36,25 @@ __all__ = [
     "Template",
     "TrackFlag",
     "__version__",
+    "add",
     "best",
+    "block_reduce",
     "compat",
     "draw",
     "find",
     "find_many",
+    "flip",
     "info",
+    "integral",
     "load",
+    "matmul",
+    "moment_tables",
+    "phasor_scan",
+    "row_scan",
     "score_map",
     "track",
     "using",
+    "window_features",
 ]
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 /* pxh_score_map. */
 #include "core/image.h"
-#include "match/search.h"
+#include "match/moments.h"
 
 pxh_status pxh_score_map(pxh_context *context, const pxh_image *image, const pxh_template *templ,
                          const pxh_image *map)
@@ -20,6 +20,8 @@ pxh_status pxh_score_map(pxh_context *context, const pxh_image *image, const pxh
     PXI_TRY(pxi_check_reachable(context, map, "the map"));
     PXI_TRY(pxi_check_apart(map, "the map", image, "the image"));
     PXI_TRY(pxi_begin_call(context));
+    if (pxi_uses_moments(templ))
+        return pxi_end_call(context, pxi_moments_map(context, &view, templ, map));
     return pxi_end_call(context,
                         PXI_BACKEND(context, match)->score_map(context, &view, templ, map));
 }

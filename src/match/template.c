@@ -5,6 +5,7 @@
 
 #include "core/image.h"
 #include "match/mask.h"
+#include "match/moments.h"
 
 static bool has_alpha(const pxh_image *pixels, pxh_alpha alpha)
 {
@@ -39,8 +40,8 @@ static pxh_status check_arguments(const pxh_image *pixels, const pxh_template_op
         return PXI_FAIL(PXH_ERROR_VALUE, "method %d does not exist", (int)options->method);
     if ((unsigned)options->alpha > PXH_ALPHA_NONE)
         return PXI_FAIL(PXH_ERROR_VALUE, "alpha mode %d does not exist", (int)options->alpha);
-    if (options->angle || options->scale || options->method == PXH_MOMENTS)
-        return PXI_FAIL(PXH_ERROR_VALUE, "angle, scale and the moments method are not supported");
+    if (options->angle || options->scale)
+        return PXI_FAIL(PXH_ERROR_VALUE, "angle and scale are not supported");
     return options->mask ? check_mask(options->mask, pixels) : PXH_OK;
 }
 
@@ -137,8 +138,10 @@ pxh_status pxh_template_create(pxh_context *context, const pxh_image *pixels,
     PXI_TRY(check_arguments(pixels, &chosen));
     PXI_TRY(pxi_begin_call(context));
     pxh_template *made = pxi_allocate_zeroed(sizeof *made);
-    const pxh_status status =
-        pxi_end_call(context, made ? prepare(context, pixels, &chosen, made) : PXH_ERROR_MEMORY);
+    pxh_status status = made ? prepare(context, pixels, &chosen, made) : PXH_ERROR_MEMORY;
+    if (status == PXH_OK && chosen.method == PXH_MOMENTS)
+        status = pxi_prepare_moments(context, made);
+    status = pxi_end_call(context, status);
     if (status == PXH_OK)
         *templ = made;
     else

@@ -1,6 +1,7 @@
 #include "match/upright.h"
 
 #include "core/image.h"
+#include "match/moments.h"
 
 /* Views are at least this many templates a side, so that little is read twice. */
 enum { MIN_TEMPLATES_PER_VIEW = 4, VIEW_WIDTH = 8192 };
@@ -24,6 +25,22 @@ static int64_t piece_length(int64_t whole, int64_t most)
     return pxi_divide_up(whole, pxi_divide_up(whole, most));
 }
 
+/* The moments method has its own engine; each run of other searches shares the back end's work. */
+static pxh_status run_searches(pxh_context *context, const pxh_image *view, pxi_search *searches,
+                               size_t count)
+{
+    for (size_t first = 0, end = 0; first < count; first = ++end) {
+        while (end < count && !pxi_uses_moments(searches[end].templ))
+            end++;
+        if (end > first)
+            PXI_TRY(
+                PXI_BACKEND(context, match)->search(context, view, searches + first, end - first));
+        if (end < count)
+            PXI_TRY(pxi_moments_search(context, view, &searches[end]));
+    }
+    return PXH_OK;
+}
+
 /* `positions` is relative to the part's pixels, and `reach` is the largest template's size. */
 static pxh_status search_view(pxh_context *context, const pxh_part *part, pxh_rect positions,
                               pxh_rect reach, pxi_search *searches, size_t count)
@@ -41,7 +58,7 @@ static pxh_status search_view(pxh_context *context, const pxh_part *part, pxh_re
         search->origin_y = (int32_t)(part->y + area.y);
     }
     const size_t mark = context->scratch.used;
-    PXI_TRY(PXI_BACKEND(context, match)->search(context, &view, searches, count));
+    PXI_TRY(run_searches(context, &view, searches, count));
     context->scratch.used = mark;
     return pxi_poll_interrupt(context);
 }

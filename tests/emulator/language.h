@@ -148,6 +148,7 @@ inline int __ffs(int value) { return __builtin_ffs(value); }
 inline int __clz(int value) { return value ? __builtin_clz(value) : 32; }
 inline float rsqrtf(float value) { return 1 / sqrtf(value); }
 inline double rsqrt(double value) { return 1 / sqrt(value); }
+#define __sincosf sincosf
 inline float __fdividef(float a, float b) { return a / b; }
 inline int __float_as_int(float value) { return emulator::bits<int>(value); }
 inline unsigned __float_as_uint(float value) { return emulator::bits<unsigned>(value); }

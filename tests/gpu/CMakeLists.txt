@@ -8,6 +8,8 @@ foreach(source ${gpu_tests})
     list(APPEND emulated ${name})
 endforeach()
 
+list(APPEND emulated test_scans test_reduce test_elementwise test_moments)
+
 if(TARGET emulator)
     foreach(name ${emulated})
         add_test(NAME emulated_${name} COMMAND ${name})

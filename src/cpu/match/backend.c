@@ -10,8 +10,7 @@ static bool is_packed(const pxh_image *image)
            image->pixel_stride <= PXH_MAX_CHANNELS * size && image->pixel_stride % size == 0;
 }
 
-/* The image itself where the kernels can read it, else a copy. */
-static pxh_status pack(pxh_context *context, const pxh_image *image, pxh_image *packed)
+pxh_status pxi_pack_image(pxh_context *context, const pxh_image *image, pxh_image *packed)
 {
     *packed = *image;
     if (image->channels == 1)
@@ -53,7 +52,7 @@ static pxh_status score_map(pxh_context *context, const pxh_image *image, const 
     pxi_exact exact;
     map_task task = {.positions = pxi_positions(image, templ), .map = map};
     const pxi_plan plan = pxi_plan_dense(context, templ, task.positions, 0);
-    PXI_TRY(pack(context, image, &packed));
+    PXI_TRY(pxi_pack_image(context, image, &packed));
     PXI_TRY(pxi_prepare_exact(context, &packed, templ, &exact));
     PXI_TRY(pxi_prepare_dense(context, &exact, &plan, &task.dense));
     return pxi_parallel(context, plan.columns * plan.rows, pxi_plan_time(&plan), map_tile, &task);
@@ -64,7 +63,7 @@ static pxh_status search(pxh_context *context, const pxh_image *image, pxi_searc
 {
     pxh_image packed;
     pxi_pyramid pyramid;
-    PXI_TRY(pack(context, image, &packed));
+    PXI_TRY(pxi_pack_image(context, image, &packed));
     PXI_TRY(pxi_start_pyramid(context, &packed, &pyramid));
     const size_t mark = context->scratch.used;
     for (size_t i = 0; i < count; i++) {

@@ -21,6 +21,9 @@ typedef struct pxi_exact {
     pxi_exact_pattern scored, colours;
 } pxi_exact;
 
+/* The image itself where the kernels can read it, else a copy. */
+pxh_status pxi_pack_image(pxh_context *context, const pxh_image *image, pxh_image *packed);
+
 pxh_status pxi_prepare_exact(pxh_context *context, const pxh_image *packed,
                              const pxh_template *templ, pxi_exact *exact);
 

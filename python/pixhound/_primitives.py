@@ -1,0 +1,109 @@
+"""The array operations.
+
+Each takes arrays from any library, or image files, and treats channels apart. `out` is an array to
+fill and return; it must not overlap an input. Otherwise the result is a new array in the input's
+library, on its device. `device` is as for `find`.
+"""
+
+import contextlib
+import functools
+import importlib
+from typing import Any, Literal
+
+from numpy.typing import DTypeLike
+
+from . import _core
+from ._files import is_file, load
+from ._libraries import dtype_name
+from ._types import Array, DeviceLike, ImageLike
+
+
+def _pixels(image: Any) -> Any:
+    return load(image) if is_file(image) else image
+
+
+def integral(
+    a: ImageLike, dtype: DTypeLike | None = None, *, out: Any = None, device: DeviceLike = None
+) -> Any:
+    """The (H+1, W+1) summed-area table, with a zero first row and column.
+
+    Args:
+        dtype: int64 for integers and float64 for floats; or "uint32", which is refused if the
+            image's sum does not fit.
+    """
+    return _core.integral(_pixels(a), None if dtype is None else dtype_name(dtype), out, device)
+
+
+def moment_tables(a: ImageLike, *, out: Any = None, device: DeviceLike = None) -> Any:
+    """The summed-area tables of I, I², x·I and y·I, as one (4, H+1, W+1) array."""
+    return _core.moment_tables(_pixels(a), out, device)
+
+
+def window_features(
+    a: ImageLike, window: tuple[int, int], *, out: Any = None, device: DeviceLike = None
+) -> Any:
+    """The mean, variance, x moment and y moment of every (h, w) window.
+
+    Returns:
+        (H-h+1, W-w+1, 4) float64, or (H-h+1, W-w+1, channels, 4). The moments are
+        Σ(x-x̄)I / (w²h) and Σ(y-ȳ)I / (wh²), about the window's centre.
+    """
+    return _core.window_features(_pixels(a), window, out, device)
+
+
+def block_reduce(
+    a: ImageLike,
+    block: tuple[int, int],
+    op: Literal["max", "min", "sum", "mean"] = "max",
+    *,
+    out: Any = None,
+    device: DeviceLike = None,
+) -> Any:
+    """One value for each (h, w) block. Partial edge blocks count, and NaN propagates.
+
+    A maximum or minimum keeps the type, a sum is int64 or float64, and a mean is float64.
+    """
+    return _core.block_reduce(_pixels(a), block, op, out, device)
+
+
+def flip(
+    a: Array, axis: int | tuple[int, ...] = 0, *, out: Any = None, device: DeviceLike = None
+) -> Any:
+    """Reverses axis 0, 1 or (0, 1) in place, with no second buffer, and returns `a`.
+
+    Given `out`, it leaves `a` as it is and writes there instead.
+    """
+    return _core.flip(a, axis, out, device)
+
+
+def row_scan(a: ImageLike, *, out: Any = None, device: DeviceLike = None) -> Any:
+    """The running sum along each row: int64 for integers and float64 for floats."""
+    return _core.row_scan(_pixels(a), out, device)
+
+
+def phasor_scan(
+    phase: ImageLike, start: complex = 1j, *, out: Any = None, device: DeviceLike = None
+) -> Any:
+    """z[r, 0] = start and z[r, c] = z[r, c-1] · exp(i · phase[r, c]), without drift.
+
+    float32 phases give complex64, and float64 complex128.
+    """
+    start = complex(start)
+    return _core.phasor_scan(_pixels(phase), start.real, start.imag, out, device)
+
+
+def add(a: ImageLike, b: ImageLike, *, out: Any = None, device: DeviceLike = None) -> Any:
+    """a + b, for arrays of one shape and type. Integers wrap."""
+    return _core.add(_pixels(a), _pixels(b), out, device)
+
+
+@functools.cache
+def _load_openblas() -> None:
+    """The library prefers this OpenBLAS once it is loaded, and otherwise seeks the system's."""
+    with contextlib.suppress(ImportError):
+        importlib.import_module("scipy_openblas32")
+
+
+def matmul(a: ImageLike, b: ImageLike, *, out: Any = None, device: DeviceLike = None) -> Any:
+    """a @ b, for float32 or float64 matrices, at full precision through OpenBLAS or cuBLAS."""
+    return _core.matmul(_pixels(a), _pixels(b), out, device, _load_openblas)

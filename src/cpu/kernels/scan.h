@@ -1,0 +1,36 @@
+/* Running sums of a tile that has been widened to uint32, int64 or float64. */
+#pragma once
+
+#include "cpu/isa.h"
+#include "primitives/elements.h"
+
+/* What a row has summed to so far. */
+typedef union pxi_carry {
+    uint64_t integer;
+    pxi_long_sum real;
+} pxi_carry;
+
+typedef struct pxi_scan_tile {
+    const void *terms; /* no padding */
+    int64_t width, height;
+    pxi_carry *carries; /* one a row, read and updated; NULL if rows start and end here */
+    void *columns;      /* a table's row above the tile, updated likewise; NULL for a row scan */
+    char *sums;         /* rows of unbroken elements; may be `terms` */
+    int64_t row_stride;
+} pxi_scan_tile;
+
+typedef struct pxi_scan_kernels {
+    void (*scan)(pxh_type type, const pxi_scan_tile *tile);
+
+    /* Forms a term other than the value itself, for a tile that lies at `rect`. */
+    void (*weigh)(pxh_type type, int term, const void *values, pxh_rect rect, void *terms);
+
+    /* False if an angle is not ordinary; the turns are then of no use. */
+    bool (*to_turns)(const double *radians, int64_t count, bool is_single, uint64_t *turns);
+
+    /* Writes `start` times each turn's phasor, as complex64 or complex128. */
+    void (*to_phasors)(const uint64_t *turns, int64_t count, const double start[2], bool is_single,
+                       char *phasors);
+} pxi_scan_kernels;
+
+PXI_DECLARE_KERNELS(scan);

@@ -1,0 +1,367 @@
+/* Tables, row scans and phasor scans, a cache-sized tile at a time.
+ *
+ * Threads take pieces: bands of rows, or runs of columns if the rows are few. Where a piece needs
+ * the sums of those before it, a rehearsal that reads the image and writes no output finds them. */
+#include "cpu/kernels/scan.h"
+
+#include "core/image.h"
+#include "cpu/kernels/widen.h"
+#include "cpu/pool.h"
+#include "cpu/primitives/operations.h"
+#include "primitives/fit.h"
+#include "primitives/turns.h"
+
+enum {
+    TILE_ELEMENTS = 1024,
+    TURNED_TILE_SIDE = 64, /* for views that run down their columns */
+    LINE_ELEMENTS = 16,
+    PIECES_PER_THREAD = 4,
+    MIN_BAND_HEIGHT = 32,
+    MIN_SHARED_BYTES = 1 << 20, /* of output; less does not repay a rehearsal */
+    MAX_PIECE_BYTES = 32 << 20,
+    BYTES_PER_NANOSECOND = 20,
+};
+
+typedef enum scan_kind { TABLES, ROW_SUMS, PHASORS } scan_kind;
+
+typedef struct scan {
+    scan_kind kind;
+    const pxh_image *image;
+    pxh_image outputs[PXI_TERM_COUNT]; /* of the image's size: a table's border is left out */
+    int terms;
+    double start[2];
+    pxi_isa isa;
+
+    pxh_type type; /* that is summed */
+    int64_t size;
+    int64_t tile_width, tile_height;
+    bool in_bands, is_rehearsal;
+    int64_t pieces, piece_length;
+
+    /* What each piece takes over, for each channel and term: the table's row above a band, or a
+     * carry for each row of a run of columns. With a stride of 0, pieces run in turn and share. */
+    char *handovers;
+    int64_t handover_stride;
+} scan;
+
+/* One channel of a tile, and the state of its first term. */
+typedef struct tile {
+    pxh_rect rect;
+    int64_t channel;
+    pxi_carry *carries;
+    char *columns;
+    int64_t carries_per_term, columns_per_term;
+    void *values, *terms;
+} tile;
+
+static pxh_image view_of(const pxh_image *image, const tile *at)
+{
+    const pxh_image crop = pxi_crop(image, at->rect);
+    return pxi_channels(&crop, at->channel, 1);
+}
+
+static void clear_left_border(const pxh_image *table, int64_t size)
+{
+    for (int64_t y = 0; y < table->height; y++) {
+        if (size == 4)
+            memset(pxi_pixel_at(table, -1, y), 0, 4);
+        else
+            memset(pxi_pixel_at(table, -1, y), 0, 8);
+    }
+}
+
+static void sum_tile(const scan *work, const tile *at)
+{
+    const pxi_scan_kernels *kernels = PXI_KERNELS(work->isa, scan);
+    for (int term = 0; term < work->terms; term++) {
+        const pxh_image output = view_of(&work->outputs[term], at);
+        const bool is_direct = !work->is_rehearsal && pxi_rows_are_contiguous(&output);
+        if (term != PXI_TERM_VALUE)
+            kernels->weigh(work->type, term, at->values, at->rect, at->terms);
+        const pxi_scan_tile rows = {
+            .terms = term == PXI_TERM_VALUE ? at->values : at->terms,
+            .width = at->rect.width,
+            .height = at->rect.height,
+            .carries = at->carries ? at->carries + term * at->carries_per_term : NULL,
+            .columns = at->columns ? at->columns + term * at->columns_per_term * work->size : NULL,
+            .sums = is_direct ? output.data : at->terms,
+            .row_stride = is_direct ? output.row_stride : at->rect.width * work->size};
+        kernels->scan(work->type, &rows);
+        if (work->is_rehearsal)
+            continue;
+        if (!is_direct)
+            pxi_store_tile(at->terms, &output);
+        if (work->kind == TABLES && at->rect.x == 0)
+            clear_left_border(&output, work->size);
+    }
+}
+
+static void sum_any_angles(const tile *at)
+{
+    const double *radians = at->values;
+    uint64_t *turns = at->terms;
+    for (int64_t y = 0; y < at->rect.height; y++) {
+        uint64_t turn = at->carries ? at->carries[y].integer : 0;
+        for (int64_t x = 0; x < at->rect.width; x++)
+            *turns++ = turn = pxi_add_turns(turn, pxi_turn_of(*radians++));
+        if (at->carries)
+            at->carries[y].integer = turn;
+    }
+}
+
+static void turn_tile(const scan *work, const tile *at)
+{
+    const pxi_scan_kernels *kernels = PXI_KERNELS(work->isa, scan);
+    const int64_t width = at->rect.width, height = at->rect.height;
+    const bool is_single = work->image->type == PXH_FLOAT32;
+    for (int64_t y = 0; at->rect.x == 0 && y < height; y++)
+        ((double *)at->values)[y * width] = 0;
+    if (kernels->to_turns(at->values, width * height, is_single, at->terms))
+        kernels->scan(PXH_INT64, &(pxi_scan_tile){at->terms, width, height, at->carries, NULL,
+                                                  at->terms, width * work->size});
+    else
+        sum_any_angles(at);
+    if (work->is_rehearsal)
+        return;
+    const pxh_image output = view_of(work->outputs, at);
+    const bool is_one_run =
+        pxi_rows_are_contiguous(&output) &&
+        (height == 1 || output.row_stride == width * (int64_t)pxh_type_size(output.type));
+    kernels->to_phasors(at->terms, width * height, work->start, is_single,
+                        is_one_run ? output.data : at->values);
+    if (!is_one_run)
+        pxi_store_tile(at->values, &output);
+}
+
+/* `at` has the state of the first channel. */
+static void scan_tile(const scan *work, tile at)
+{
+    for (; at.channel < work->image->channels; at.channel++) {
+        const pxh_image input = view_of(work->image, &at);
+        PXI_KERNELS(work->isa, widen)
+            ->widen(&input, work->kind == PHASORS ? PXH_FLOAT64 : work->type, at.values);
+        (work->kind == PHASORS ? turn_tile : sum_tile)(work, &at);
+        if (at.carries)
+            at.carries += work->terms * at.carries_per_term;
+        if (at.columns)
+            at.columns += work->terms * at.columns_per_term * work->size;
+    }
+}
+
+static int64_t lanes_of(const scan *work)
+{
+    return work->terms * work->image->channels;
+}
+
+static pxh_status scan_band(const scan *work, int64_t piece, char *handover, tile at,
+                            pxi_arena *scratch)
+{
+    const pxh_image *image = work->image;
+    const int64_t end = pxi_min((piece + 1) * work->piece_length, image->height);
+    at.carries_per_term = work->tile_height;
+    at.columns_per_term = image->width;
+    const int64_t carries = lanes_of(work) * at.carries_per_term;
+    if (image->width > work->tile_width)
+        PXI_TAKE(at.carries, scratch, carries);
+    for (int64_t y = piece * work->piece_length; y < end; y += work->tile_height) {
+        if (at.carries)
+            memset(at.carries, 0, (size_t)carries * sizeof *at.carries);
+        for (int64_t x = 0; x < image->width; x += work->tile_width) {
+            at.rect = pxi_rect(x, y, pxi_min(work->tile_width, image->width - x),
+                               pxi_min(work->tile_height, end - y));
+            at.columns = handover ? handover + x * work->size : NULL;
+            scan_tile(work, at);
+        }
+    }
+    return PXH_OK;
+}
+
+static pxh_status scan_columns(const scan *work, int64_t piece, pxi_carry *handover, tile at,
+                               pxi_arena *scratch)
+{
+    const pxh_image *image = work->image;
+    const int64_t end = pxi_min((piece + 1) * work->piece_length, image->width);
+    at.carries_per_term = image->height;
+    at.columns_per_term = work->tile_width;
+    const int64_t column_bytes = lanes_of(work) * at.columns_per_term * work->size;
+    if (work->kind == TABLES && !work->is_rehearsal)
+        PXI_TAKE(at.columns, scratch, column_bytes);
+    for (int64_t x = piece * work->piece_length; x < end; x += work->tile_width) {
+        if (at.columns)
+            memset(at.columns, 0, (size_t)column_bytes);
+        for (int64_t y = 0; y < image->height; y += work->tile_height) {
+            at.rect = pxi_rect(x, y, pxi_min(work->tile_width, end - x),
+                               pxi_min(work->tile_height, image->height - y));
+            at.carries = handover + y;
+            scan_tile(work, at);
+        }
+    }
+    return PXH_OK;
+}
+
+/* Zeroes the row above the piece's columns, if it has the image's top. */
+static void clear_top_border(const scan *work, int64_t piece)
+{
+    static const double zeros[TILE_ELEMENTS];
+    const int64_t width = work->image->width;
+    const int64_t end = work->in_bands ? width : pxi_min(width, (piece + 1) * work->piece_length);
+    if (work->in_bands && piece > 0)
+        return;
+    tile at = {0};
+    for (int64_t x = piece ? piece * work->piece_length : -1; x < end; x += TILE_ELEMENTS) {
+        at.rect = pxi_rect(x, -1, pxi_min(TILE_ELEMENTS, end - x), 1);
+        for (int64_t lane = 0; lane < lanes_of(work); lane++) {
+            at.channel = lane / work->terms;
+            const pxh_image border = view_of(&work->outputs[lane % work->terms], &at);
+            pxi_store_tile(zeros, &border);
+        }
+    }
+}
+
+static pxh_status scan_piece(void *argument, int64_t piece, const pxi_worker *worker)
+{
+    const scan *work = argument;
+    const int64_t elements = work->tile_width * work->tile_height;
+    double *values = NULL, *terms = NULL;
+    PXI_TAKE(values, worker->scratch, 2 * elements); /* may hold complex128 */
+    PXI_TAKE(terms, worker->scratch, elements);
+    const tile at = {.values = values, .terms = terms};
+    if (work->kind == TABLES && !work->is_rehearsal)
+        clear_top_border(work, piece);
+    char *handover = work->handovers;
+    if (handover)
+        handover += (piece + work->is_rehearsal) * work->handover_stride;
+    return work->in_bands ? scan_band(work, piece, handover, at, worker->scratch)
+                          : scan_columns(work, piece, (pxi_carry *)handover, at, worker->scratch);
+}
+
+/* Turns each piece's own sums into those of everything before it. */
+static void accumulate_handover(const scan *work, int64_t piece)
+{
+    char *own = work->handovers + piece * work->handover_stride;
+    char *earlier = own - work->handover_stride;
+    for (int64_t at = 0; at < work->handover_stride;) {
+        if (!work->in_bands) {
+            pxi_carry *sum = (pxi_carry *)(own + at);
+            const pxi_carry *before = (const pxi_carry *)(earlier + at);
+            if (work->type == PXH_FLOAT64)
+                sum->real = pxi_long_sum_of(before->real.high,
+                                            sum->real.high + (sum->real.low + before->real.low));
+            else if (work->kind == PHASORS)
+                sum->integer = pxi_add_turns(sum->integer, before->integer);
+            else
+                sum->integer += before->integer;
+            at += sizeof *sum;
+        } else {
+            if (work->type == PXH_FLOAT64)
+                *(double *)(own + at) += *(const double *)(earlier + at);
+            else if (work->type == PXH_INT64)
+                *(uint64_t *)(own + at) += *(const uint64_t *)(earlier + at);
+            else
+                *(uint32_t *)(own + at) += *(const uint32_t *)(earlier + at);
+            at += work->size;
+        }
+    }
+}
+
+static void choose_tiles(scan *work)
+{
+    const pxh_image *image = work->image;
+    const bool is_turned = (pxi_is_column_major(image) || pxi_is_column_major(work->outputs)) &&
+                           image->height >= LINE_ELEMENTS;
+    const int64_t elements = is_turned                  ? TURNED_TILE_SIDE * TURNED_TILE_SIDE
+                             : work->type == PXH_UINT32 ? 2 * TILE_ELEMENTS
+                                                        : TILE_ELEMENTS;
+    /* A turned tile is not a power of two wide, so that its columns spread over the cache. */
+    work->tile_width = pxi_min(image->width, is_turned ? TURNED_TILE_SIDE - 8 : elements);
+    work->tile_height = pxi_min(image->height, elements / work->tile_width);
+}
+
+static void choose_pieces(scan *work, int threads, int64_t bytes)
+{
+    const pxh_image *image = work->image;
+    const int64_t wanted =
+        pxi_max(threads > 1 ? PIECES_PER_THREAD * threads : 1, bytes / MAX_PIECE_BYTES);
+    const int64_t bands =
+        pxi_min(wanted, image->height / (work->kind == TABLES ? MIN_BAND_HEIGHT : 1));
+    work->in_bands = 2 * bands >= wanted || image->width <= work->tile_width;
+    const int64_t length = work->in_bands ? image->height : image->width;
+    work->piece_length = work->in_bands
+                             ? pxi_divide_up(length, pxi_max(1, bands))
+                             : pxi_round_up(pxi_divide_up(length, wanted), work->tile_width);
+    work->pieces = pxi_divide_up(length, work->piece_length);
+}
+
+static pxh_status run(pxh_context *context, scan *work)
+{
+    const pxh_image *image = work->image;
+    work->isa = context->isa;
+    work->size = (int64_t)pxh_type_size(work->type);
+    const int64_t bytes = image->width * image->height * lanes_of(work) * work->size;
+    const double nanoseconds =
+        (double)bytes / BYTES_PER_NANOSECOND * (work->kind == PHASORS ? 2 : 1);
+    const int threads = work->kind == TABLES && bytes < MIN_SHARED_BYTES ? 1 : context->threads;
+    choose_tiles(work);
+    choose_pieces(work, threads, bytes);
+    if (work->in_bands && work->kind != TABLES)
+        return pxi_parallel(context, work->pieces, nanoseconds, scan_piece, work);
+
+    const bool is_shared = threads > 1 && work->pieces > 1 && bytes >= MIN_SHARED_BYTES;
+    const int64_t handover =
+        lanes_of(work) *
+        (work->in_bands ? image->width * work->size : image->height * (int64_t)sizeof(pxi_carry));
+    const int64_t handover_bytes = is_shared ? handover * work->pieces : handover;
+    PXI_TAKE(work->handovers, &context->scratch, handover_bytes);
+    memset(work->handovers, 0, (size_t)handover_bytes);
+    if (!is_shared)
+        return pxi_parallel(context, work->pieces, 0, scan_piece, work);
+
+    work->handover_stride = handover;
+    work->is_rehearsal = true;
+    PXI_TRY(pxi_parallel(context, work->pieces - 1, nanoseconds, scan_piece, work));
+    for (int64_t piece = 2; piece < work->pieces; piece++)
+        accumulate_handover(work, piece);
+    work->is_rehearsal = false;
+    return pxi_parallel(context, work->pieces, nanoseconds, scan_piece, work);
+}
+
+static pxh_status check_totals(pxh_context *context, const pxh_image *image)
+{
+    pxh_image totals;
+    PXI_TRY(pxi_scratch_image(context, 1, 1, image->channels, PXH_INT64, &totals));
+    PXI_TRY(
+        pxi_cpu_block_reduce(context, image, image->width, image->height, PXH_REDUCE_SUM, &totals));
+    for (int64_t channel = 0; channel < image->channels; channel++)
+        PXI_TRY(pxi_check_total(((const uint64_t *)totals.data)[channel]));
+    return PXH_OK;
+}
+
+pxh_status pxi_cpu_tables(pxh_context *context, const pxh_image *image, const pxh_image *tables,
+                          int count, bool must_check_total)
+{
+    if (must_check_total)
+        PXI_TRY(check_totals(context, image));
+    scan work = {.kind = TABLES, .image = image, .terms = count, .type = tables->type};
+    for (int i = 0; i < count; i++)
+        work.outputs[i] = pxi_crop(&tables[i], pxi_rect(1, 1, image->width, image->height));
+    return run(context, &work);
+}
+
+pxh_status pxi_cpu_row_scan(pxh_context *context, const pxh_image *image, const pxh_image *sums)
+{
+    scan work = {
+        .kind = ROW_SUMS, .image = image, .outputs = {*sums}, .terms = 1, .type = sums->type};
+    return run(context, &work);
+}
+
+pxh_status pxi_cpu_phasor_scan(pxh_context *context, const pxh_image *phase, double start_real,
+                               double start_imaginary, const pxh_image *phasors)
+{
+    scan work = {.kind = PHASORS,
+                 .image = phase,
+                 .outputs = {*phasors},
+                 .terms = 1,
+                 .start = {start_real, start_imaginary},
+                 .type = PXH_INT64};
+    return run(context, &work);
+}

@@ -1,0 +1,23 @@
+/* The arguments of moments.cu. */
+#pragma once
+
+#include "match/score.h"
+
+enum { PXI_MOMENTS_THREADS = 256 };
+
+/* Laid out as pxi_candidate. */
+typedef struct pxi_minimum {
+    double merit, difference;
+    int32_t x, y;
+} pxi_minimum;
+
+typedef struct pxi_minima_arguments {
+    pxh_image map;
+    pxh_rect wanted;
+    pxh_range distances;
+    pxi_minimum *minima; /* with room for every wanted position */
+    uint32_t *count;
+
+    pxh_image image, pixels; /* with contiguous rows; the second is the template */
+    pxi_scoring scoring;
+} pxi_minima_arguments;

@@ -1,0 +1,203 @@
+/* Running sums along rows: of integers, of reals, and of angles. */
+#include "cuda/kernels/scan.h"
+#include "cuda/kernels/values.cuh"
+#include "primitives/turns.h"
+
+/* Each kind of scan says how to read, add, carry along and write its values. */
+
+struct integers {
+    using Value = uint64_t;
+    using Result = uint64_t;
+
+    template <typename Locate>
+    PXI_DEVICE void read(pxh_type type, bool, Locate locate, Value (&values)[PXI_SCAN_LANE_STEP])
+    {
+        pxi_read_values(type, locate, values);
+    }
+    PXI_DEVICE Value add(Value a, Value b)
+    {
+        return a + b;
+    }
+    PXI_DEVICE Result result(const pxi_scan_arguments &, Value sum)
+    {
+        return sum;
+    }
+};
+
+struct reals {
+    using Value = double;
+    using Result = double;
+
+    template <typename Locate>
+    PXI_DEVICE void read(pxh_type type, bool, Locate locate, Value (&values)[PXI_SCAN_LANE_STEP])
+    {
+        if (type == PXH_FLOAT32)
+            pxi_read_as<float>(locate, values);
+        else
+            pxi_read_as<double>(locate, values);
+    }
+    PXI_DEVICE Value add(Value a, Value b)
+    {
+        return a + b;
+    }
+    PXI_DEVICE Result result(const pxi_scan_arguments &, Value sum)
+    {
+        return sum;
+    }
+};
+
+struct turns : integers {
+    template <typename Locate>
+    PXI_DEVICE void read(pxh_type, bool, Locate locate, Value (&values)[PXI_SCAN_LANE_STEP])
+    {
+        pxi_read_as<uint64_t>(locate, values);
+    }
+    PXI_DEVICE Value add(Value a, Value b)
+    {
+        return pxi_add_turns(a, b);
+    }
+};
+
+static __device__ __attribute__((noinline)) uint64_t turn_of_any(double radians)
+{
+    return pxi_turn_of(radians);
+}
+
+template <typename Real> struct angles : turns {
+    using Result = pxi_pack<Real, 2>;
+
+    template <typename Locate>
+    PXI_DEVICE void read(pxh_type, bool starts_line, Locate locate,
+                         Value (&values)[PXI_SCAN_LANE_STEP])
+    {
+        Real radians[PXI_SCAN_LANE_STEP];
+        pxi_read_as<Real>(locate, radians);
+        radians[0] = starts_line ? 0 : radians[0];
+        bool are_ordinary = true;
+#pragma unroll
+        for (int i = 0; i < PXI_SCAN_LANE_STEP; i++) {
+            are_ordinary &= radians[i] < (Real)PXI_ORDINARY_ANGLE_LIMIT &&
+                            radians[i] > -(Real)PXI_ORDINARY_ANGLE_LIMIT;
+            values[i] = pxi_ordinary_turn(radians[i], sizeof(Real) == 4);
+        }
+        if (are_ordinary)
+            return;
+#pragma unroll
+        for (int i = 0; i < PXI_SCAN_LANE_STEP; i++)
+            values[i] = turn_of_any(radians[i]);
+    }
+
+    PXI_DEVICE Result result(const pxi_scan_arguments &job, Value turn)
+    {
+        Real real = 0, imaginary = 0;
+        if constexpr (sizeof(Real) == 4) {
+            /* The hardware's sine is within 2^-21 on this range. */
+            const float radians = (float)(int32_t)(turn >> 32) * (float)(PXI_TWO_PI * 0x1p-32);
+            __sincosf(turn & PXI_NOT_A_TURN ? NAN : radians, &imaginary, &real);
+        } else {
+            pxi_double_phasor(turn, &real, &imaginary);
+        }
+        const Real start_real = (Real)job.start_real, start_imaginary = (Real)job.start_imaginary;
+        return {{start_real * real - start_imaginary * imaginary,
+                 start_real * imaginary + start_imaginary * real}};
+    }
+};
+
+/* Turns a lane's pairs into running sums from `carry`, which it advances past the step. */
+template <typename Kind, typename Value>
+PXI_DEVICE void scan_step(int lane, int lanes, Value (&values)[PXI_SCAN_LANE_STEP], Value &carry)
+{
+#pragma unroll
+    for (int i = 0; i < PXI_SCAN_LANE_STEP; i += 2) {
+        Value through = Kind::add(values[i], values[i + 1]);
+#pragma unroll
+        for (int distance = 1; distance < 32; distance *= 2) {
+            const Value lower = __shfl_up_sync(PXI_WHOLE_WARP, through, distance);
+            if (lane >= distance)
+                through = Kind::add(through, lower);
+        }
+        through = Kind::add(through, carry);
+        const Value before = __shfl_up_sync(PXI_WHOLE_WARP, through, 1);
+        values[i] = Kind::add(values[i], lane ? before : carry);
+        values[i + 1] = through;
+        carry = __shfl_sync(PXI_WHOLE_WARP, through, pxi_lane() | (lanes - 1));
+    }
+}
+
+template <typename Result>
+PXI_DEVICE void write_pair(char *at, int64_t stride, int count, Result first, Result second)
+{
+    if constexpr (sizeof(Result) == 8) {
+        if (count > 1 && stride == 8 && (uintptr_t)at % 16 == 0) {
+            *(pxi_pack<Result, 2> *)at = {{first, second}};
+            return;
+        }
+    }
+    if (count > 0)
+        *(Result *)at = first;
+    if (count > 1)
+        *(Result *)(at + stride) = second;
+}
+
+template <typename Kind> PXI_DEVICE void scan(const pxi_scan_arguments &job)
+{
+    using Value = typename Kind::Value;
+    constexpr bool is_real = (Value)0.5 != 0;
+    const pxh_image &input = job.input, &output = job.output;
+    const int lanes = 1 << job.group_bits, lane = pxi_lane() & (lanes - 1);
+    int64_t y = pxi_global_thread() >> job.group_bits;
+    const int64_t channel = pxi_split_off(y, input.channels);
+    const int64_t segment = pxi_split_off(y, job.segments);
+    const int64_t first = segment * job.segment_length + 2 * lane;
+    const int64_t end =
+        y < input.height ? pxi_min(input.width, (segment + 1) * job.segment_length) : 0;
+    const int64_t index = (y * input.channels + channel) * job.segments + segment;
+    pxi_await_previous_kernel();
+
+    /* A real sum is `base` plus a small `carry`, which takes what rounding drops. */
+    Value base = 0, carry = 0;
+    if (output.data && segment > 0 && end > 0)
+        carry = ((const Value *)job.totals)[index - 1];
+    for (int64_t done = 0; done < job.segment_length; done += lanes * PXI_SCAN_LANE_STEP) {
+        const int64_t x = first + done;
+        const int left = (int)pxi_max(0, pxi_min(end - x, 32 * PXI_SCAN_LANE_STEP));
+        const char *from = pxi_pixel_at(&input, x, y) + channel * input.channel_stride;
+        Value values[PXI_SCAN_LANE_STEP];
+        Kind::read(
+            input.type, x == 0,
+            [&](int i, const char *&at) {
+                const int offset = i / 2 * 2 * lanes + i % 2;
+                at = from + offset * input.pixel_stride;
+                return offset < left;
+            },
+            values);
+        if constexpr (is_real) {
+            const pxi_long_sum sum = pxi_long_sum_of(base, carry);
+            base = sum.high;
+            carry = sum.low;
+        }
+        scan_step<Kind>(lane, lanes, values, carry);
+        if (!output.data)
+            continue;
+        char *to = pxi_pixel_at(&output, x, y) + channel * output.channel_stride;
+#pragma unroll
+        for (int i = 0; i < PXI_SCAN_LANE_STEP; i += 2)
+            write_pair(to + i * lanes * output.pixel_stride, output.pixel_stride, left - i * lanes,
+                       Kind::result(job, base + values[i]),
+                       Kind::result(job, base + values[i + 1]));
+    }
+    if (!output.data && lane == 0 && end > 0)
+        ((Value *)job.totals)[index] = base + carry;
+}
+
+#define SCAN_KERNEL(name, Kind)                                                                    \
+    PXI_KERNEL(name, pxi_scan_arguments, job, PXI_SCAN_THREADS, 8)                                 \
+    {                                                                                              \
+        scan<Kind>(job);                                                                           \
+    }
+
+SCAN_KERNEL(scan_integers, integers)
+SCAN_KERNEL(scan_reals, reals)
+SCAN_KERNEL(scan_turns, turns)
+SCAN_KERNEL(scan_single_angles, angles<float>)
+SCAN_KERNEL(scan_double_angles, angles<double>)

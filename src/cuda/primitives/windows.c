@@ -1,0 +1,68 @@
+/* Window features and their distances, a band of rows and a channel at a time. */
+#include "cuda/kernels/windows.h"
+
+#include "core/image.h"
+#include "cuda/primitives/operations.h"
+
+extern pxi_cuda_module pxi_cuda_module_windows;
+
+enum { BAND_POSITIONS = 1 << 23 }; /* each takes 72 bytes of scratch */
+
+static pxh_status run_channel(pxh_context *context, const pxi_window_arguments *job)
+{
+    PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_windows, "sum_window_columns",
+                            pxi_grid_of(job->image.width * job->anchors_down, PXI_WINDOW_THREADS),
+                            job));
+    return pxi_cuda_launch(
+        context, &pxi_cuda_module_windows, "sum_window_rows",
+        pxi_grid_of(job->output.height * job->anchors_across, PXI_WINDOW_THREADS), job);
+}
+
+/* `partial` holds the distances between channels. */
+static pxh_status run_band(pxh_context *context, const pxi_window_arguments *band,
+                           const pxi_target *target, const pxh_image *partial)
+{
+    for (int64_t channel = 0; channel < band->image.channels; channel++) {
+        pxi_window_arguments job = *band;
+        job.image = pxi_channels(&band->image, channel, 1);
+        job.wants_distances = target != NULL;
+        if (target) {
+            const bool is_last = channel == band->image.channels - 1;
+            job.target = target->features[channel];
+            job.noise = target->noise[channel];
+            job.if_undefined = is_last ? target->if_undefined : NAN;
+            job.earlier = channel ? partial->data : NULL;
+            if (!is_last)
+                job.output = pxi_crop(partial, pxi_rect(0, 0, job.output.width, job.output.height));
+        } else {
+            job.output =
+                pxi_channels(&band->output, channel * PXI_FEATURE_COUNT, PXI_FEATURE_COUNT);
+        }
+        PXI_TRY(run_channel(context, &job));
+    }
+    return PXH_OK;
+}
+
+pxh_status pxi_cuda_windows(pxh_context *context, const pxh_image *image, const pxi_window *window,
+                            const pxi_target *target, const pxh_image *output)
+{
+    const int64_t rows = pxi_min(
+        output->height, pxi_round_up(pxi_divide_up(BAND_POSITIONS, image->width), window->height));
+    pxi_window_arguments band = {
+        .window = *window,
+        .anchors_across = pxi_anchor_count(output->width, window->width, window->origin_x)};
+    pxh_image partial = {0};
+    PXI_TAKE(band.columns, &context->cuda->scratch, rows * image->width);
+    PXI_TAKE(band.lefts, &context->cuda->scratch, rows * output->width);
+    if (target && image->channels > 1)
+        PXI_TRY(pxi_cuda_scratch_image(context, output->width, rows, 1, PXH_FLOAT64, &partial));
+    for (int64_t y = 0; y < output->height; y += rows) {
+        const int64_t height = pxi_min(rows, output->height - y);
+        band.image = pxi_crop(image, pxi_rect(0, y, image->width, height + window->height - 1));
+        band.output = pxi_crop(output, pxi_rect(0, y, output->width, height));
+        band.window.origin_y = window->origin_y + y;
+        band.anchors_down = pxi_anchor_count(height, window->height, band.window.origin_y);
+        PXI_TRY(run_band(context, &band, target, &partial));
+    }
+    return PXH_OK;
+}
