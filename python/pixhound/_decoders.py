@@ -6,6 +6,7 @@ rest, such as BMP with pyvips's own wheel, and everything on a host without libv
 
 import functools
 import os
+import re
 import struct
 import sys
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # Decoders hold hundreds of rows, so a wider file would need gigabytes before its first pixel.
 _MAX_FILE_SIDE = 1 << 20
+_MAX_UNSTREAMED_PIXELS = 1 << 29  # some loaders abort if they cannot hold the whole picture
 _STRIP_BYTES = 1 << 20
 _EXIF_ORIENTATION, _TIFF_BITS_PER_SAMPLE = 274, 258
 
@@ -49,13 +51,13 @@ os.register_at_fork(after_in_child=_after_fork)
 
 
 def read(file: BinaryIO) -> NDArray[Any]:
-    """Raises ValueError, which does not name the file, if its contents cannot be read."""
+    """A .npy array is mapped. Contents that cannot be read raise ValueError, without the name."""
     start = file.read(len(np.lib.format.MAGIC_PREFIX))
     file.seek(0)
     if not start:
         raise ValueError("the file is empty")
     if start == np.lib.format.MAGIC_PREFIX:
-        array: NDArray[Any] = np.load(file, allow_pickle=False)
+        array: NDArray[Any] = np.load(file.name, mmap_mode="r", allow_pickle=False)
         return array.astype(array.dtype.newbyteorder("="), copy=False)
     pixels = _read_with_vips(file) if _vips() else None
     pixels = _read_with_pillow(file) if pixels is None else pixels
@@ -125,10 +127,27 @@ def _read_with_vips(file: BinaryIO) -> NDArray[Any] | None:
             image.get(name) if image.get_typeof(name) else 1 for name in ("n-pages", "orientation")
         )
         _check_header(image.width, image.height, pages)
+        _check_what_vips_does_not(image, file)
         return _make_upright(_fetch(_as_rgb(image)), orientation)
     except vips.Error as error:
         cause = (error.detail or error.message).strip().partition("\n")[0]
         raise ValueError(f"the file is truncated or damaged ({cause})") from None
+
+
+def _check_what_vips_does_not(image: Any, file: BinaryIO) -> None:
+    loader, pixels = image.get("vips-loader"), image.width * image.height
+    if loader.startswith(("gif", "webp", "magick")) and pixels > _MAX_UNSTREAMED_PIXELS:
+        raise ValueError(
+            f"the header claims {image.width}x{image.height} pixels, too many to decode in one "
+            "piece; large images must be TIFF, PNG or JPEG"
+        )
+    # Where a PNM file of text has too few numbers, libvips makes up zeros.
+    kind = os.pread(file.fileno(), 2, 0)
+    if kind in (b"P1", b"P2", b"P3"):
+        text = os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0)
+        samples = len(re.sub(rb"#.*", b"", text).split()) - (3 if kind == b"P1" else 4)
+        if samples < pixels * image.bands:
+            raise ValueError("the file is truncated, or its numbers lack spaces")
 
 
 def _as_rgb(image: Any) -> Any:

@@ -52,7 +52,7 @@ def load(
         raise ValueError(f'order must be "rgb", "bgr" or "grey", not {order!r}')
     if not is_file(path):
         raise TypeError(f"path must be a path or a Pillow image, not {type(path).__name__}")
-    pixels = np.require(decode(path), requirements="W")
+    pixels = np.require(decode(path), requirements=("W", "E"))
     channels = pixels.shape[2] if pixels.ndim == 3 else 1
     if channels not in (2, 3, 4):
         return pixels

@@ -37,7 +37,10 @@ class Picture:
     @classmethod
     def read(cls, value: Any, name: str) -> "Picture":
         if _files.is_file(value):
-            return cls(_files.decode(value), name, True)
+            picture = cls(_files.decode(value), name, True)
+            if isinstance(picture.pixels, np.memmap) and picture.channels not in (1, 3):
+                picture.is_file = False  # a .npy array's last channel may be data
+            return picture
         if isinstance(value, np.ndarray):
             if type(value) is not np.ndarray and np.ma.is_masked(value):
                 raise TypeError(f"{name} is a masked array: fill it with NaN, or use mask=")
@@ -76,9 +79,7 @@ class Picture:
 
     def copy(self) -> "Picture":
         """A copy in host memory, which the caller can no longer change."""
-        if self.is_file:
-            return self
-        return Picture(_core.copy(self.pixels, self.name, None), self.name, False)
+        return Picture(_core.copy(self.pixels, self.name, None), self.name, self.is_file)
 
     def converted(self, common: Form | None, keep_alpha: bool = False) -> Any:
         """The pixels in the common form, in their own library and on their own device."""

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from . import _core, _files, _match
+from . import _core, _match
 from ._pictures import Picture, common_form
 from ._results import Hit
 from ._runtime import using
@@ -136,7 +136,7 @@ def find(mosaic: Any, template: TemplateLike, **keywords: Unpack[FindOptions]) -
 
 def _search_file(path: str, search: _Search) -> list[Hit] | Exception:
     try:
-        picture = Picture(_files.decode(path), "the image", True)
+        picture = Picture.read(path, "the image")
         common = common_form(picture, search.template._picture)
         prepared = (search.template._prepare(common),)
         found = _core.find_many(picture.converted(common), prepared, search.options, search.device)

@@ -6,6 +6,7 @@
 
 #include "core/image.h"
 #include "cpu/pool.h"
+#include "match/map.h"
 
 /* A ccorr map is within 2e-6 of each sum, so what is left of them above this share is no noise. */
 #define LEAST_SHARE 2e-5
@@ -25,24 +26,20 @@ typedef struct plane {
     double weight_sum, square_weight_sum, value_sum; /* of m, m m and m m v */
     int64_t anchor;                                  /* a pixel that has weight */
     pxh_template *kernels[SUM_COUNT];                /* NULL if no pixel has */
-    pxh_image band;                                  /* the image's rows in hand, less the pivot */
+    pxh_image band,
+        sums[SUM_COUNT]; /* the rows in hand: the image's less the pivot, and the maps' */
 } plane;
-
-typedef struct terms {
-    double cross, squares, size; /* `size` is what `squares` was before the mean cancelled it */
-} terms;
 
 typedef struct weighing {
     pxh_method method;
     bool is_centred;
     int64_t width, height, channels; /* of the template */
-    double energy;                   /* the sum of m m v v */
+    double energy, root_energy;      /* the sum of m m v v */
     plane planes[PXH_MAX_CHANNELS];
 
-    pxh_image map; /* the rows in hand, as are the rest */
-    pxh_image squared_band, sums[SUM_COUNT];
-    terms *terms;
-    double noise;
+    pxh_image map;    /* the rows in hand */
+    int32_t *repeats; /* how many rows, from each pixel down, are as in the column to the left */
+    double noise;     /* smaller sums are in doubt */
 } weighing;
 
 static pxh_status load_channel(pxh_context *context, const pxh_image *from, int64_t channel,
@@ -145,53 +142,82 @@ static pxh_status prepare_plane(pxh_context *context, weighing *work, plane *eac
     return PXH_OK;
 }
 
-static void add_terms(weighing *work, const plane *each)
+typedef struct squaring {
+    const plane *source;
+    pxh_image squares;
+    double greatest[PXI_MAX_THREADS]; /* of those that are finite */
+} squaring;
+
+static pxh_status pivot_and_square_row(void *argument, int64_t y, const pxi_worker *worker)
 {
-    const double *cross = work->sums[CROSS].data, *squares = work->sums[SQUARES].data;
-    const double *once = work->sums[WEIGHTED].data, *twice = work->sums[TWICE_WEIGHTED].data;
-    for (int64_t i = 0; i < work->map.width * work->map.height; i++) {
-        const double mean = work->is_centred ? once[i] / each->weight_sum : 0;
-        const double size = squares[i] + mean * mean * each->square_weight_sum;
-        work->terms[i].cross += cross[i] - mean * each->value_sum;
-        work->terms[i].squares += work->is_centred ? size - 2 * mean * twice[i] : size;
-        work->terms[i].size += size;
+    squaring *work = argument;
+    double *row = (double *)pxi_pixel_at(&work->source->band, 0, y);
+    double *squares = (double *)pxi_pixel_at(&work->squares, 0, y);
+    double greatest = work->greatest[worker->index];
+    const double pivot = work->source->pivot;
+    for (int64_t x = 0; x < work->squares.width; x++) {
+        row[x] -= pivot;
+        squares[x] = row[x] * row[x];
+        if (squares[x] > greatest && squares[x] < INFINITY)
+            greatest = squares[x];
     }
+    work->greatest[worker->index] = greatest;
+    return PXH_OK;
 }
 
 static pxh_status sum_plane(pxh_context *context, weighing *work, const pxh_image *rows,
                             int64_t channel)
 {
     plane *each = &work->planes[channel];
-    double *band = each->band.data, *squared = work->squared_band.data, greatest = 0;
-    each->band.height = work->squared_band.height = rows->height;
-    PXI_TRY(load_channel(context, rows, channel, band));
-    for (int64_t i = 0; i < rows->width * rows->height; i++) {
-        /* The map marks the windows that these spoil; the others give them no weight. */
-        band[i] = isfinite(band[i]) ? band[i] - each->pivot : 0;
-        squared[i] = band[i] * band[i];
-        greatest = squared[i] > greatest ? squared[i] : greatest;
-    }
-    work->noise += LEAST_SHARE_OF_BAND * greatest * each->square_weight_sum;
+    squaring squared = {.source = each};
+    each->band.height = rows->height;
+    PXI_TRY(load_channel(context, rows, channel, each->band.data));
+    PXI_TRY(
+        pxi_scratch_image(context, rows->width, rows->height, 1, PXH_FLOAT64, &squared.squares));
+    PXI_TRY(pxi_parallel(context, rows->height, (double)(rows->width * rows->height),
+                         pivot_and_square_row, &squared));
+    for (int i = 0; i < context->threads; i++)
+        work->noise =
+            fmax(work->noise, LEAST_SHARE_OF_BAND * squared.greatest[i] * each->square_weight_sum);
     for (int sum = 0; sum < SUM_COUNT && each->kernels[sum]; sum++) {
-        work->sums[sum].height = work->map.height;
-        PXI_TRY(pxh_score_map(context, sum == SQUARES ? &work->squared_band : &each->band,
-                              each->kernels[sum], &work->sums[sum]));
+        each->sums[sum].height = work->map.height;
+        PXI_TRY(pxh_score_map(context, sum == SQUARES ? &squared.squares : &each->band,
+                              each->kernels[sum], &each->sums[sum]));
     }
-    if (each->kernels[CROSS])
-        add_terms(work, each);
     return PXH_OK;
 }
 
-static double score_of(const weighing *work, double cross, double squares, double distance)
+PXI_INLINE double score_of(const weighing *work, double cross, double squares, double distance)
 {
-    const double norm = sqrt(squares) * sqrt(work->energy);
-    switch (work->method) {
-    case PXH_SSD: return distance;
-    case PXH_SSD_NORMED: return distance == 0 ? 0 : norm > 0 ? distance / norm : INFINITY;
-    case PXH_CCORR:
-    case PXH_CCOEFF: return cross;
-    default: return distance == 0 ? 1 : norm > 0 ? fmax(-1, fmin(1, cross / norm)) : 0;
+    if (work->method == PXH_SSD)
+        return distance;
+    if (work->method == PXH_CCORR || work->method == PXH_CCOEFF)
+        return cross;
+    const double norm = sqrt(squares) * work->root_energy;
+    if (work->method == PXH_SSD_NORMED)
+        return distance == 0 ? 0 : norm > 0 ? distance / norm : INFINITY;
+    const double ratio = norm > 0 ? cross / norm : 0;
+    return distance == 0 || ratio > 1 ? 1 : ratio < -1 ? -1 : ratio;
+}
+
+/* False if the sums are in doubt, as they are wherever the window's box holds NaN or infinity. */
+PXI_INLINE bool score_from_sums(const weighing *work, int64_t index, double *score)
+{
+    double cross = 0, squares = 0, size = 0; /* `size` is `squares` before the mean cancels it */
+    for (const plane *each = work->planes; each < work->planes + work->channels; each++) {
+        double sums[SUM_COUNT];
+        for (int sum = 0; sum < SUM_COUNT; sum++)
+            sums[sum] = each->kernels[sum] ? ((const double *)each->sums[sum].data)[index] : 0;
+        const double mean = each->kernels[WEIGHTED] ? sums[WEIGHTED] / each->weight_sum : 0;
+        const double whole = sums[SQUARES] + mean * mean * each->square_weight_sum;
+        cross += sums[CROSS] - mean * each->value_sum;
+        squares += whole - 2 * mean * sums[TWICE_WEIGHTED];
+        size += whole;
     }
+    const double distance = squares + work->energy - 2 * cross;
+    *score = score_of(work, cross, squares, distance);
+    return squares > LEAST_SHARE * size + work->noise &&
+           distance > LEAST_SHARE * (size + work->energy) + work->noise;
 }
 
 static double score_directly(const weighing *work, int64_t x, int64_t y)
@@ -207,6 +233,8 @@ static double score_directly(const weighing *work, int64_t x, int64_t y)
         double once = 0, twice = 0;
         for (int64_t row = 0, i = 0; row < work->height; row++, window += stride)
             for (int64_t column = 0; column < work->width; column++, i++) {
+                if (each->weights[i] == 0)
+                    continue;
                 const double weight = each->weights[i], u = weight * (window[column] - base);
                 const double gap = weight * (window[column] - each->values[i]);
                 once += u;
@@ -219,18 +247,22 @@ static double score_directly(const weighing *work, int64_t x, int64_t y)
         cross -= mean * each->value_sum;
         squares += mean * (mean * each->square_weight_sum - 2 * twice);
     }
-    return score_of(work, cross, squares, distance);
+    return isfinite(distance) ? score_of(work, cross, squares, distance) : NAN;
 }
 
-static bool column_repeats(const weighing *work, int64_t x, int64_t y)
+static void count_repeats(weighing *work)
 {
-    for (const plane *each = work->planes; each < work->planes + work->channels; each++)
-        for (int64_t row = y; row < y + work->height; row++) {
-            const double *sample = (const double *)pxi_pixel_at(&each->band, x, row);
-            if (sample[0] != sample[-1])
-                return false;
+    const int64_t width = work->planes[0].band.width, height = work->planes[0].band.height;
+    for (int64_t y = height - 1; y >= 0; y--) {
+        int32_t *counts = work->repeats + y * width;
+        for (int64_t x = 1; x < width; x++)
+            counts[x] = y + 1 < height ? counts[x + width] + 1 : 1;
+        for (const plane *each = work->planes; each < work->planes + work->channels; each++) {
+            const double *row = (const double *)pxi_pixel_at(&each->band, 0, y);
+            for (int64_t x = 1; x < width; x++)
+                counts[x] *= memcmp(&row[x], &row[x - 1], sizeof *row) == 0;
         }
-    return true;
+    }
 }
 
 /* Scores one row. On a flat stretch, each window takes the score of the one before. */
@@ -238,31 +270,24 @@ static pxh_status score_row(void *argument, int64_t y, const pxi_worker *worker)
 {
     (void)worker;
     const weighing *work = argument;
-    const bool is_double = work->map.type == PXH_FLOAT64;
+    const int32_t *repeats = work->repeats + y * work->planes[0].band.width;
     int64_t scored = -2, repeats_to = 0; /* the latest direct score's x; the last column seen */
     double direct = 0;
     for (int64_t x = 0; x < work->map.width; x++) {
-        char *target = pxi_pixel_at(&work->map, x, y);
         double score = 0;
-        float narrow = 0;
-        memcpy(is_double ? (void *)&score : &narrow, target, is_double ? 8 : 4);
-        if (isnan(score + narrow))
-            continue;
-        const terms *sums = &work->terms[y * work->map.width + x];
-        const double distance = sums->squares + work->energy - 2 * sums->cross;
-        score = score_of(work, sums->cross, sums->squares, distance);
-        if (!(sums->squares > LEAST_SHARE * sums->size + work->noise &&
-              distance > LEAST_SHARE * (sums->size + work->energy) + work->noise)) {
+        if (!score_from_sums(work, y * work->map.width + x, &score)) {
             repeats_to = pxi_max(repeats_to, x - 1);
-            while (repeats_to < x + work->width - 1 && column_repeats(work, repeats_to + 1, y))
+            while (repeats_to < x + work->width - 1 && repeats[repeats_to + 1] >= work->height)
                 repeats_to++;
             if (scored != x - 1 || repeats_to < x + work->width - 1)
                 direct = score_directly(work, x, y);
             scored = x;
             score = direct;
         }
-        narrow = (float)score;
-        memcpy(target, is_double ? (void *)&score : &narrow, is_double ? 8 : 4);
+        if (work->map.type == PXH_FLOAT64)
+            memcpy(pxi_pixel_at(&work->map, x, y), &score, sizeof score);
+        else
+            memcpy(pxi_pixel_at(&work->map, x, y), &(float){(float)score}, sizeof(float));
     }
     return PXH_OK;
 }
@@ -270,12 +295,13 @@ static pxh_status score_row(void *argument, int64_t y, const pxi_worker *worker)
 static pxh_status take_bands(pxh_context *context, weighing *work, int64_t columns, int64_t rows)
 {
     const int64_t width = columns + work->width - 1, height = rows + work->height - 1;
-    for (int64_t c = 0; c < work->channels; c++)
-        PXI_TRY(pxi_scratch_image(context, width, height, 1, PXH_FLOAT64, &work->planes[c].band));
-    for (int sum = 0; sum < SUM_COUNT; sum++)
-        PXI_TRY(pxi_scratch_image(context, columns, rows, 1, PXH_FLOAT64, &work->sums[sum]));
-    PXI_TAKE(work->terms, &context->scratch, columns * rows);
-    return pxi_scratch_image(context, width, height, 1, PXH_FLOAT64, &work->squared_band);
+    PXI_TAKE(work->repeats, &context->scratch, width * height);
+    for (plane *each = work->planes; each < work->planes + work->channels; each++) {
+        PXI_TRY(pxi_scratch_image(context, width, height, 1, PXH_FLOAT64, &each->band));
+        for (int sum = 0; sum < SUM_COUNT && each->kernels[sum]; sum++)
+            PXI_TRY(pxi_scratch_image(context, columns, rows, 1, PXH_FLOAT64, &each->sums[sum]));
+    }
+    return PXH_OK;
 }
 
 static pxh_status apply_weights(pxh_context *context, weighing *work, const pxh_image *image,
@@ -284,6 +310,7 @@ static pxh_status apply_weights(pxh_context *context, weighing *work, const pxh_
     const int64_t step = pxi_min(map->height, pxi_max(BAND_ROWS, 3 * work->height));
     for (int64_t c = 0; c < work->channels; c++)
         PXI_TRY(prepare_plane(context, work, &work->planes[c]));
+    work->root_energy = sqrt(work->energy);
     PXI_TRY(take_bands(context, work, map->width, step));
     const size_t taken = context->scratch.used;
     for (int64_t y = 0; y < map->height; y += step) {
@@ -292,12 +319,12 @@ static pxh_status apply_weights(pxh_context *context, weighing *work, const pxh_
             pxi_crop(image, pxi_rect(0, y, image->width, count + work->height - 1));
         work->map = pxi_crop(map, pxi_rect(0, y, map->width, count));
         work->noise = 0;
-        memset(work->terms, 0, (size_t)(map->width * count) * sizeof *work->terms);
         for (int64_t c = 0; c < work->channels; c++) {
             PXI_TRY(sum_plane(context, work, &rows, c));
             context->scratch.used = taken;
         }
-        PXI_TRY(pxi_parallel(context, count, 20.0 * (double)(map->width * count), score_row, work));
+        count_repeats(work);
+        PXI_TRY(pxi_parallel(context, count, 5.0 * (double)(map->width * count), score_row, work));
     }
     return PXH_OK;
 }
@@ -310,10 +337,11 @@ static pxh_status weigh(pxh_context *context, const pxh_image *image, const pxh_
     PXI_TRY(pxi_scratch_image(context, work->width, work->height, 1, PXH_UINT8, &support));
     const bool is_binary = find_support(work, support.data);
 
-    /* The plain map checks the other arguments, and marks the windows that hold NaN or infinity. */
     pxh_template *plain = NULL;
     PXI_TRY(make_template(context, pixels, &support, work->method, &plain));
-    const pxh_status status = pxh_score_map(context, image, plain, map);
+    pxh_image view;
+    const pxh_status status = is_binary ? pxh_score_map(context, image, plain, map)
+                                        : pxi_check_map_call(context, image, plain, map, &view);
     pxh_template_destroy(plain);
     return status != PXH_OK || is_binary ? status : apply_weights(context, work, image, map);
 }

@@ -2,8 +2,8 @@
 # Proves that each kind of package installs in a clean environment, outside the checkout, and finds
 # a template. usage: check_packages.sh [sdist|wheel|git]...
 #
-# The wheel is built from the sdist, with CUDA if nvcc is here. The other two never see nvcc. The
-# git install takes the checkout's HEAD.
+# The wheel is built from the sdist, with CUDA if nvcc is here. For the other two, CMake finds no
+# CUDA toolkit. The git install takes the checkout's HEAD.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/../.." && pwd)
@@ -16,19 +16,7 @@ export PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_QUIET=1
 [ $# -gt 0 ] || set -- wheel sdist git
 
 without_nvcc() {
-    local folder path=
-    while IFS= read -r -d : folder; do
-        if [ -x "$folder/nvcc" ]; then # keep the folder's other programs
-            local copy
-            copy=$(mktemp -d -p "$work")
-            find "$folder/" -mindepth 1 -maxdepth 1 ! -name nvcc -exec ln -s -t "$copy" {} +
-            folder=$copy
-        fi
-        path+=$folder:
-    done <<<"$PATH:"
-    # CMake also looks in the toolkit's usual places.
-    env -u CUDACXX -u CUDA_HOME -u CUDA_PATH -u CUDAToolkit_ROOT PATH="${path%:}" \
-        CMAKE_ARGS="-DCMAKE_IGNORE_PATH=/usr/local/cuda/bin" "$@"
+    CMAKE_ARGS="${CMAKE_ARGS:-} -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON" "$@"
 }
 
 build() {

@@ -118,6 +118,16 @@ def test_npy(rgb):
     assert exact_places("a.npy", save("part.png", rgb[10:30, 20:44])) == [(20, 10)]
 
 
+def test_the_fourth_channel_of_a_npy_may_be_data(rng):
+    bands = noise(rng, (30, 40, 4))
+    np.save("bands.npy", bands)
+    np.save("part.npy", bands[5:15, 8:20])
+    assert_same(ph.load("bands.npy"), bands)
+    assert exact_places("bands.npy", "part.npy", alpha=False) == [(8, 5)]
+    with pytest.raises(ValueError, match="looks like data"):
+        ph.find("bands.npy", "part.npy")
+
+
 def test_a_rewritten_file_is_read_again(decoder, rgb):
     for pixels in (rgb, ~rgb):
         assert_same(ph.load(save("a.png", pixels)), pixels)
@@ -152,6 +162,21 @@ def test_an_absurd_header_is_refused(decoder, side, rgb, tmp_path):
     (tmp_path / "huge.png").write_bytes(data)
     with pytest.raises((ValueError, MemoryError), match=r"huge\.png"):
         ph.load("huge.png")
+
+
+def test_an_absurd_gif_is_refused(decoder, rgb, tmp_path):
+    data = (tmp_path / save("huge.gif", rgb)).read_bytes()
+    (tmp_path / "huge.gif").write_bytes(data.replace(struct.pack("<HH", 64, 48), b"\xff" * 4))
+    with pytest.raises(ValueError, match=r"huge\.gif"):
+        ph.load("huge.gif")
+
+
+def test_text_pnm(decoder, tmp_path):
+    (tmp_path / "whole.pgm").write_text("P2\n# two rows\n3 2\n255\n1 2 3\n4 5 6\n")
+    (tmp_path / "cut.pgm").write_text("P2\n# 1 2 3\n3 2\n255\n1 2 3\n4")
+    assert ph.load("whole.pgm").tolist() == [[1, 2, 3], [4, 5, 6]]
+    with pytest.raises(ValueError, match=r"cut\.pgm"):
+        ph.load("cut.pgm")
 
 
 def test_bad_arguments_of_load(rgb):

@@ -121,11 +121,14 @@ def test_a_forked_child_reads_and_searches(name, rng, tmp_path):
         assert pool.apply_async(locate, [tmp_path / name]).get(30) == (500, 100)
 
 
-def test_a_mapped_image_of_more_than_2_to_the_31_pixels(rng, tmp_path):
-    shape, patch = (43_000, 50_000), noise(rng, (64, 64))
-    sparse = np.memmap(tmp_path / "sparse", np.uint8, "w+", shape=shape)
-    sparse[-64:, -70:-6] = sparse[5:69, 9:73] = patch
-    sparse.flush()
-    image = np.memmap(tmp_path / "sparse", np.uint8, "r", shape=shape)
-    assert image.size > 2**31
-    assert places(ph.find(image, patch)) == [(9, 5), (49_930, 42_936)]
+def test_a_memory_mapped_image(rng, tmp_path):
+    np.save(tmp_path / "image.npy", noise(rng, (700, 900), "uint16"))
+    image = np.load(tmp_path / "image.npy", mmap_mode="r")
+    assert places(ph.find(image, image[-40:, -50:])) == [(850, 660)]
+
+
+def test_more_than_2_to_the_31_pixels(rng):
+    image, patch = np.zeros((43_100, 50_000), np.uint8), noise(rng, (64, 64))
+    image[-64:, -70:-6] = image[5:69, 9:73] = patch  # the other pages are never given memory
+    assert (len(image) - 64) * image.shape[1] > 2**31
+    assert places(ph.find(image, patch)) == [(9, 5), (49_930, 43_036)]

@@ -1,0 +1,1 @@
+"""pixhound beside its peers. See `python -m bench --help`."""

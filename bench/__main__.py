@@ -1,0 +1,97 @@
+"""Times pixhound beside its peers, then lists the cases with the worst ratios."""
+
+import argparse
+import dataclasses
+import json
+import shlex
+import sys
+from pathlib import Path
+
+from . import interfaces, matching, primitives, scale, tuning
+from .machines import Machine
+from .rows import HEADINGS, Row, Setup, line
+from .scenes import Scenes
+
+GROUPS = {
+    "map": matching.maps,
+    "search": matching.searches,
+    "pixels": matching.pixels,
+    "masks": matching.masks,
+    "shapes": matching.shapes,
+    "batch": matching.batches,
+    "poses": matching.poses,
+    "primitives": primitives.primitives,
+    "planner": tuning.planner,
+    "avx2": tuning.avx2,
+    "threads": tuning.threads,
+    "scale": scale.scale,
+    "interfaces": interfaces.interfaces,
+}
+# These start processes, which a quick run leaves out unless they are named.
+SLOW_GROUPS = ("avx2", "scale", "interfaces")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "python -m bench",
+        description=__doc__,
+        epilog="groups:\n" + "\n".join(f"  {name:12}{run.__doc__}" for name, run in GROUPS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("groups", nargs="*", metavar="GROUP", help="by default, all of them")
+    add("--device", choices=("cpu", "cuda"), default="cpu", help="cuda needs CuPy")
+    add(
+        "--images", nargs="+", type=Path, default=[], help="in place of scikit-image's and a screen"
+    )
+    add("--quick", action="store_true", help="a few cases of each group: about 30 seconds")
+    add("--seed", type=int, default=0, help="draws other templates")
+    add("--worst", type=int, default=15, metavar="N", help="how many to list at the end")
+    add("--json", type=Path, metavar="FILE", help="save the results, for python -m bench.page")
+    add("--build", type=Path, default=Path("build"), help="where the library and program are")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.groups) - set(GROUPS):
+        parser.error(f"no group is called {min(unknown)}; choose from {', '.join(GROUPS)}")
+    return arguments
+
+
+def choose_machine(device: str, seconds_a_call: float) -> Machine:
+    if device == "cpu":
+        return Machine(seconds_a_call)
+    try:
+        from .gpu import Gpu
+    except ImportError as error:
+        raise SystemExit(f"--device cuda needs CuPy: {error}") from None
+    return Gpu(seconds_a_call)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    machine = choose_machine(arguments.device, 0.02 if arguments.quick else 0.06)
+    setup = Setup(
+        machine, Scenes(arguments.images, arguments.seed, arguments.quick), arguments.build
+    )
+    usual = [name for name in GROUPS if not (arguments.quick and name in SLOW_GROUPS)]
+    rows: list[Row] = []
+    record = {"machine": machine.describe(), "device": machine.device}
+    record["command"] = shlex.join(["python", "-m", "bench", *sys.argv[1:]])
+    print(record["machine"], line("Group", HEADINGS), sep="\n")
+    for group in arguments.groups or usual:
+        setup.scenes.restart()
+        for row in GROUPS[group](setup):
+            row.group = group
+            rows.append(row)
+            print(line(group, row.cells()), flush=True)
+        if arguments.json:  # after each group, so that a run cut short keeps what it has
+            saved = {**record, "rows": [dataclasses.asdict(row) for row in rows]}
+            arguments.json.write_text(json.dumps(saved, indent=1) + "\n")
+
+    compared = sorted((row for row in rows if row.ratio), key=lambda row: row.headroom)
+    missed = sum(row.headroom < 1 for row in compared)
+    print(f"\n{missed} of {len(compared)} miss their target (*). The worst against their targets:")
+    for row in compared[: arguments.worst]:
+        print(line(row.group + "*" * (row.headroom < 1), row.cells()))
+
+
+if __name__ == "__main__":
+    main()
