@@ -40,11 +40,14 @@ PXI_INLINE void run_radix(int radix, bool is_inverse, const pxi_fft_axis *axis, 
 {
     const int64_t gap = span / radix, step = axis->length / span;
     const double *roots = axis->roots;
-    for (point *run = data; run < data + count; run += span) {
-        transform_points(radix, is_inverse, false, run, gap, roots, 0);
-        for (int64_t j = 1; j < gap; j++)
-            transform_points(radix, is_inverse, true, run + j, gap, roots, j * step);
+    if (gap == 1) {
+        for (point *run = data; run < data + count; run += radix)
+            transform_points(radix, is_inverse, false, run, 1, roots, 0);
+        return;
     }
+    for (point *run = data; run < data + count; run += span)
+        for (int64_t j = 0; j < gap; j++)
+            transform_points(radix, is_inverse, true, run + j, gap, roots, j * step);
 }
 
 PXI_INLINE void run_stage(bool is_inverse, const pxi_fft_axis *axis, int stage, point *data,
@@ -60,7 +63,8 @@ PXI_INLINE void run_stage(bool is_inverse, const pxi_fft_axis *axis, int stage, 
 }
 
 /* Long runs are finished one at a time, while they are in the cache. */
-static void forward(const pxi_fft_axis *axis, int stage, point *data, int64_t count, int64_t span)
+__attribute__((noinline, noclone)) static void forward(const pxi_fft_axis *axis, int stage,
+                                                       point *data, int64_t count, int64_t span)
 {
     run_stage(false, axis, stage, data, count, span);
     const int64_t next_span = span / axis->radix[stage];
@@ -69,7 +73,8 @@ static void forward(const pxi_fft_axis *axis, int stage, point *data, int64_t co
         forward(axis, stage + 1, data + start, piece, next_span);
 }
 
-static void inverse(const pxi_fft_axis *axis, int stage, point *data, int64_t count, int64_t span)
+__attribute__((noinline, noclone)) static void inverse(const pxi_fft_axis *axis, int stage,
+                                                       point *data, int64_t count, int64_t span)
 {
     const int64_t next_span = span / axis->radix[stage];
     const int64_t piece = count > POINTS_IN_CACHE ? next_span : count;
