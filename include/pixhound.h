@@ -22,6 +22,10 @@ extern "C" {
 #define PXH_MAX_IMAGE_SIDE (INT64_C(1) << 30)      /* pixels, of an image to search */
 #define PXH_MAX_TEMPLATE_PIXELS (INT64_C(1) << 26) /* 8192 x 8192 */
 #define PXH_MAX_CANDIDATES (INT64_C(1) << 26)      /* peaks that meet the threshold in one search */
+#define PXH_MAX_POSE_PIXELS (INT64_C(1) << 24) /* of a template, with angle, scale or subpixel */
+#define PXH_MAX_POSES 65536     /* coarse steps of angle times scale, for one template */
+#define PXH_MAX_SCALE 1024      /* a range that ends past it is clipped */
+#define PXH_MAX_TRACK_SIDE 4096 /* a tracked window, and twice its radius */
 
 /* ---- Errors --------------------------------------------------------------------------------- */
 
@@ -336,7 +340,7 @@ typedef enum pxh_track_flag {
 
 typedef struct pxh_vector {
     double x, y;    /* the patch's centre in `before` */
-    double dx, dy;  /* its movement */
+    double dx, dy;  /* its movement; NaN if it is flat or has no data */
     double score;   /* zncc at the peak */
     uint32_t flags; /* pxh_track_flag bits; 0 if valid */
 } pxh_vector;

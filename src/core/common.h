@@ -34,6 +34,12 @@ PXI_INLINE int64_t pxi_round_up(int64_t value, int64_t multiple)
     return pxi_divide_up(value, multiple) * multiple;
 }
 
+/* The length of the fewest equal pieces of at most `most`. */
+PXI_INLINE int64_t pxi_piece_length(int64_t whole, int64_t most)
+{
+    return pxi_divide_up(whole, pxi_divide_up(whole, most));
+}
+
 PXI_INLINE pxh_rect pxi_rect(int64_t x, int64_t y, int64_t width, int64_t height)
 {
     const pxh_rect rect = {x, y, width, height};

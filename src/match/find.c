@@ -4,6 +4,7 @@
 #include "core/image.h"
 #include "match/hits.h"
 #include "match/upright.h"
+#include "pose/pose.h"
 
 typedef enum goal {
     FIND_HITS,
@@ -32,8 +33,6 @@ static pxh_status read_find_options(const pxh_find_options *given, pxh_find_opti
         return PXI_FAIL(PXH_ERROR_VALUE, "limit is negative");
     if (!(options->overlap >= 0 && options->overlap <= 1))
         return PXI_FAIL(PXH_ERROR_VALUE, "overlap must be from 0 to 1, not %g", options->overlap);
-    if (options->subpixel)
-        return PXI_FAIL(PXH_ERROR_VALUE, "subpixel is not supported");
     return PXH_OK;
 }
 
@@ -76,11 +75,9 @@ static pxh_status choose_bar(const request *asked, const pxh_template *templ, do
 
 /* Narrows the part to the region and to the templates' channels, and starts a search for each. */
 static pxh_status start_searches(const pxh_context *context, const request *asked, pxh_part *part,
-                                 pxi_search *searches)
+                                 pxh_rect area, pxi_search *searches)
 {
-    pxh_rect area;
     pxh_image view = part->pixels;
-    PXI_TRY(choose_area(part, asked->options.region, &area));
     for (size_t i = 0; i < asked->count; i++) {
         const pxh_template *templ = asked->templates[i];
         double bar = 0;
@@ -102,16 +99,37 @@ static pxh_status start_searches(const pxh_context *context, const request *aske
     return PXH_OK;
 }
 
+static pxh_status finish_search(pxh_context *context, const request *asked, const pxh_part *part,
+                                pxh_rect area, pxi_search *search, pxh_hits *hits)
+{
+    const bool selects = asked->goal != FIND_CANDIDATES;
+    if (search->templ->has_poses)
+        return pxi_search_poses(context, part, area, search, selects, hits);
+    const size_t first = hits->count;
+    if (selects)
+        PXI_TRY(pxi_search_select(search));
+    PXI_TRY(pxi_append_hits(hits, search));
+    if (!asked->options.subpixel || hits->count == first)
+        return PXH_OK;
+    return pxi_refine_centres(context, part, search->templ, hits->items + first,
+                              hits->count - first);
+}
+
 static pxh_status run_searches(pxh_context *context, const request *asked, pxh_part part,
                                pxi_search *searches)
 {
-    PXI_TRY(start_searches(context, asked, &part, searches));
-    PXI_TRY(pxi_search_upright(context, &part, searches, asked->count));
-    for (size_t i = 0; i < asked->count; i++) {
-        if (asked->goal != FIND_CANDIDATES)
-            PXI_TRY(pxi_search_select(&searches[i]));
-        PXI_TRY(pxi_append_hits(&asked->hits[i], &searches[i]));
+    pxh_rect area;
+    PXI_TRY(choose_area(&part, asked->options.region, &area));
+    PXI_TRY(start_searches(context, asked, &part, area, searches));
+    /* Each run of templates without poses shares its work on the image. */
+    for (size_t first = 0, end = 0; first < asked->count; first = ++end) {
+        while (end < asked->count && !searches[end].templ->has_poses)
+            end++;
+        if (end > first)
+            PXI_TRY(pxi_search_upright(context, &part, searches + first, end - first));
     }
+    for (size_t i = 0; i < asked->count; i++)
+        PXI_TRY(finish_search(context, asked, &part, area, &searches[i], &asked->hits[i]));
     return PXH_OK;
 }
 
@@ -225,6 +243,9 @@ pxh_status pxh_select_hits(const pxh_template *templ, const pxh_find_options *op
     PXI_REQUIRE(candidates);
     pxh_find_options chosen;
     PXI_TRY(read_find_options(options, &chosen));
+    if (templ->has_poses)
+        return pxi_select_poses(candidates, templ->pattern.scoring.method, chosen.overlap,
+                                chosen.limit);
     pxi_sort_hits(candidates, templ->pattern.scoring.method);
     return pxi_space_hits(candidates, templ, &chosen);
 }

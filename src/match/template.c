@@ -6,6 +6,7 @@
 #include "core/image.h"
 #include "match/mask.h"
 #include "match/moments.h"
+#include "pose/pose.h"
 
 static bool has_alpha(const pxh_image *pixels, pxh_alpha alpha)
 {
@@ -40,8 +41,6 @@ static pxh_status check_arguments(const pxh_image *pixels, const pxh_template_op
         return PXI_FAIL(PXH_ERROR_VALUE, "method %d does not exist", (int)options->method);
     if ((unsigned)options->alpha > PXH_ALPHA_NONE)
         return PXI_FAIL(PXH_ERROR_VALUE, "alpha mode %d does not exist", (int)options->alpha);
-    if (options->angle || options->scale)
-        return PXI_FAIL(PXH_ERROR_VALUE, "angle and scale are not supported");
     return options->mask ? check_mask(options->mask, pixels) : PXH_OK;
 }
 
@@ -139,6 +138,8 @@ pxh_status pxh_template_create(pxh_context *context, const pxh_image *pixels,
     PXI_TRY(pxi_begin_call(context));
     pxh_template *made = pxi_allocate_zeroed(sizeof *made);
     pxh_status status = made ? prepare(context, pixels, &chosen, made) : PXH_ERROR_MEMORY;
+    if (status == PXH_OK)
+        status = pxi_prepare_poses(context, &chosen, made);
     if (status == PXH_OK && chosen.method == PXH_MOMENTS)
         status = pxi_prepare_moments(context, made);
     status = pxi_end_call(context, status);
@@ -174,8 +175,11 @@ pxh_template_info pxh_template_describe(const pxh_template *templ)
         .type = templ->pattern.pixels.type,
         .method = method,
         .lower_is_better = pxi_lower_is_better(method),
-        .default_threshold = method == PXH_ZNCC ? 0.9 : NAN,
-        .margin = pxi_max(templ->width, templ->height) + 8,
+        .default_threshold = method != PXH_ZNCC ? NAN
+                             : templ->has_poses ? 0.8
+                                                : 0.9,
+        .margin =
+            templ->has_poses ? pxi_pose_margin(templ) : pxi_max(templ->width, templ->height) + 8,
     };
 }
 
@@ -217,12 +221,14 @@ pxh_status pxi_image_for_template(const pxh_context *context, const pxh_image *i
 
 pxh_status pxi_check_template_fits(const pxh_template *templ, pxh_rect area, const char *name)
 {
-    if (templ->width <= area.width && templ->height <= area.height)
+    if (templ->has_poses ? pxi_some_pose_fits(templ, area)
+                         : templ->width <= area.width && templ->height <= area.height)
         return PXH_OK;
     const bool look_swapped = templ->width >= area.width && templ->height >= area.height;
     return PXI_FAIL(PXH_ERROR_VALUE,
                     "the template (%" PRId64 "x%" PRId64 ") is larger than %s (%" PRId64 "x%" PRId64
-                    ")%s",
+                    ")%s%s",
                     templ->width, templ->height, name, area.width, area.height,
+                    templ->has_poses ? " at every angle and scale in its ranges" : "",
                     look_swapped ? "; are the two swapped?" : "");
 }

@@ -19,12 +19,6 @@ pxi_search pxi_start_search(const pxh_template *templ, const pxh_find_options *o
     };
 }
 
-/* The length of the fewest equal pieces of at most `most`. */
-static int64_t piece_length(int64_t whole, int64_t most)
-{
-    return pxi_divide_up(whole, pxi_divide_up(whole, most));
-}
-
 /* The moments method has its own engine; each run of other searches shares the back end's work. */
 static pxh_status run_searches(pxh_context *context, const pxh_image *view, pxi_search *searches,
                                size_t count)
@@ -82,9 +76,9 @@ pxh_status pxi_search_upright(pxh_context *context, const pxh_part *part, pxi_se
 
     const int64_t budget = PXI_BACKEND(context, match)->view_positions;
     const int64_t width =
-        piece_length(owned.width, pxi_max(pxi_max(VIEW_WIDTH, budget / owned.height),
-                                          MIN_TEMPLATES_PER_VIEW * reach.width));
-    const int64_t height = piece_length(
+        pxi_piece_length(owned.width, pxi_max(pxi_max(VIEW_WIDTH, budget / owned.height),
+                                              MIN_TEMPLATES_PER_VIEW * reach.width));
+    const int64_t height = pxi_piece_length(
         owned.height, pxi_max(pxi_divide_up(budget, width), MIN_TEMPLATES_PER_VIEW * reach.height));
     for (int64_t y = owned.y; y < owned.y + owned.height; y += height)
         for (int64_t x = owned.x; x < owned.x + owned.width; x += width)

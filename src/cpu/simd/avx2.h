@@ -24,6 +24,16 @@ PXI_INLINE vf64 vf64_sqrt(vf64 a)
     return _mm256_sqrt_pd(a);
 }
 
+PXI_INLINE vi32 vi32_from_u8(const void *from)
+{
+    return (vi32)_mm256_cvtepu8_epi32(_mm_loadl_epi64(from));
+}
+
+PXI_INLINE vi32 vi32_from_u16(const void *from)
+{
+    return (vi32)_mm256_cvtepu16_epi32(_mm_loadu_si128(from));
+}
+
 PXI_INLINE uint32_t vi32_bits(vi32 condition)
 {
     return (uint32_t)_mm256_movemask_ps((__m256)condition);

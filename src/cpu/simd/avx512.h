@@ -24,6 +24,16 @@ PXI_INLINE vf64 vf64_sqrt(vf64 a)
     return _mm512_sqrt_pd(a);
 }
 
+PXI_INLINE vi32 vi32_from_u8(const void *from)
+{
+    return (vi32)_mm512_cvtepu8_epi32(_mm_loadu_si128(from));
+}
+
+PXI_INLINE vi32 vi32_from_u16(const void *from)
+{
+    return (vi32)_mm512_cvtepu16_epi32(_mm256_loadu_si256(from));
+}
+
 PXI_INLINE uint32_t vi32_bits(vi32 condition)
 {
     return _mm512_movepi32_mask((__m512i)condition);

@@ -25,6 +25,18 @@ PXI_INLINE vf64 vf64_sqrt(vf64 a)
     return vsqrtq_f64(a);
 }
 
+PXI_INLINE vi32 vi32_from_u8(const void *from)
+{
+    uint32_t bytes = 0;
+    memcpy(&bytes, from, sizeof bytes);
+    return (vi32)vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(bytes))));
+}
+
+PXI_INLINE vi32 vi32_from_u16(const void *from)
+{
+    return (vi32)vmovl_u16(vreinterpret_u16_u8(vld1_u8(from)));
+}
+
 PXI_INLINE uint32_t vi32_bits(vi32 condition)
 {
     return (uint32_t)vaddvq_s32(condition & (vi32){1, 2, 4, 8});

@@ -22,6 +22,19 @@ PXI_INLINE vf64 vf64_sqrt(vf64 a)
     return (vf64){sqrt(a[0]), sqrt(a[1])};
 }
 
+PXI_INLINE vi32 vi32_from_u8(const void *from)
+{
+    const uint8_t *bytes = from;
+    return (vi32){bytes[0], bytes[1], bytes[2], bytes[3]};
+}
+
+PXI_INLINE vi32 vi32_from_u16(const void *from)
+{
+    uint16_t shorts[4];
+    memcpy(shorts, from, sizeof shorts);
+    return (vi32){shorts[0], shorts[1], shorts[2], shorts[3]};
+}
+
 PXI_INLINE uint32_t vi32_bits(vi32 condition)
 {
     const vi32 bits = condition & (vi32){1, 2, 4, 8};

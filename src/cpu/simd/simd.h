@@ -3,6 +3,7 @@
  *
  *   vf32_fma, vf64_fma    a * b + c, fused or not
  *   vf32_sqrt, vf64_sqrt  correctly rounded
+ *   vi32_from_<type>      F32_LANES of u8 or u16, from memory
  *   vi32_bits, vi64_bits  a comparison's lanes as bits, lane 0 lowest
  *   vi32_dot_bytes        sum + four products (pixel - DOT_PIXEL_BIAS) * weight in each lane
  *   vf32_narrow           two vectors of doubles as one of floats

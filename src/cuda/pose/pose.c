@@ -1,0 +1,226 @@
+/* The launches of the pose search and of tracking. */
+#include "cuda/kernels/pose.h"
+#include "cuda/kernels/track.h"
+#include "cuda/runtime.h"
+#include "pose/backend.h"
+
+extern pxi_cuda_module pxi_cuda_module_pose, pxi_cuda_module_track;
+
+/* Longer work is cut into launches, with a poll for interrupts between them. */
+#define TAPS_PER_LAUNCH 5e10
+#define PRODUCTS_PER_LAUNCH 2e11
+
+enum { BATCH_BYTES = 256 << 20, SLICES_PER_BATCH = 1 << 17 };
+
+/* A model's arrays, as the runtime caches them. */
+typedef struct model_constants {
+    pxi_attachment attachment;
+    pxi_cuda_constant probes, taps, texels[PXI_TEXTURES];
+} model_constants;
+
+static void destroy_constants(pxi_attachment *attachment)
+{
+    pxi_free(attachment);
+}
+
+/* Threads that race may attach several models, so the constants name theirs. */
+static pxh_status find_constants(const pxh_template *templ, const pxi_model *model,
+                                 const model_constants **constants)
+{
+    *constants = (const model_constants *)pxi_find_attachment(templ, model, 0);
+    if (*constants)
+        return PXH_OK;
+    model_constants *made = pxi_allocate(sizeof *made);
+    if (!made)
+        return PXH_ERROR_MEMORY;
+    made->attachment = (pxi_attachment){.kind = model, .destroy = destroy_constants};
+    made->probes = pxi_cuda_make_constant(model->probes, model->probe_count * sizeof(pxi_probe));
+    made->taps = pxi_cuda_make_constant(model->taps, model->tap_count * sizeof(pxi_probe_tap));
+    for (int i = 0; i < PXI_TEXTURES; i++)
+        made->texels[i] = pxi_cuda_make_constant(model->textures[i].texels,
+                                                 pxi_texture_bytes(&model->textures[i]));
+    pxi_attach(templ, &made->attachment);
+    *constants = made;
+    return PXH_OK;
+}
+
+static pxh_status launch(pxh_context *context, const char *kernel, int64_t items, int64_t threads,
+                         const void *arguments)
+{
+    const pxi_cuda_grid grid = {.blocks = pxi_divide_up(items, threads), .threads = threads};
+    return pxi_cuda_launch(context, &pxi_cuda_module_pose, kernel, grid, arguments);
+}
+
+static pxi_arena *scratch(pxh_context *context)
+{
+    return &context->cuda->scratch;
+}
+
+static pxh_status stage(pxh_context *context, const pxh_image *view, pxh_image *resident)
+{
+    return pxi_cuda_input(context, view, "the image", resident);
+}
+
+static pxh_status shrink(pxh_context *context, const pxi_source *from, int64_t factor,
+                         pxh_image *cells)
+{
+    PXI_TRY(pxi_cuda_scratch_image(context, from->image.width / factor, from->image.height / factor,
+                                   1, PXH_FLOAT32, cells));
+    const pxi_shrink_arguments job = {*from, *cells, (int32_t)factor};
+    return launch(context, "pose_shrink", cells->width * cells->height, PXI_POSE_THREADS, &job);
+}
+
+static pxh_status launch_scan(pxh_context *context, pxi_scan_arguments job)
+{
+    const pxi_scan whole = job.scan;
+    const int64_t tiles = job.columns * pxi_divide_up(whole.wanted.height, PXI_SCAN_TILE);
+    const double taps = (double)tiles * PXI_SCAN_SIDE * PXI_SCAN_SIDE * whole.most_taps;
+    const int32_t per_launch = (int32_t)fmin(whole.probes, 1 + TAPS_PER_LAUNCH / taps);
+    for (int32_t first = 0; first < whole.probes; first += per_launch) {
+        job.scan.first_probe = whole.first_probe + first;
+        job.scan.probes = (int32_t)pxi_min(per_launch, whole.probes - first);
+        const pxi_cuda_grid grid = {.blocks = tiles * job.scan.probes,
+                                    .threads = PXI_POSE_THREADS,
+                                    .shared_bytes = sizeof(float) * PXI_SCAN_SIDE * PXI_SCAN_SIDE};
+        if (first > 0)
+            PXI_TRY(pxi_cuda_wait(context));
+        PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_pose, "pose_scan", grid, &job));
+    }
+    return PXH_OK;
+}
+
+static pxh_status scan_cells(pxh_context *context, const pxh_template *templ, const pxi_scan *scan,
+                             pxi_seed *seeds, size_t room, size_t *count)
+{
+    const size_t mark = scratch(context)->used;
+    const pxh_image *cells = &scan->cells.image;
+    const model_constants *constants = NULL;
+    pxi_scan_arguments job = {.scan = *scan,
+                              .columns = (int32_t)pxi_divide_up(scan->wanted.width, PXI_SCAN_TILE),
+                              .room = room};
+    if (cells->type != PXH_FLOAT32 || cells->channels > 1 || scan->cells.is_rescaled)
+        PXI_TRY(shrink(context, &scan->cells, 1, &job.scan.cells.image));
+    PXI_TRY(find_constants(templ, pxi_pose_model(templ), &constants));
+    PXI_TRY(pxi_cuda_resident(context, &constants->probes, (const void **)&job.probes));
+    PXI_TRY(pxi_cuda_resident(context, &constants->taps, (const void **)&job.taps));
+    PXI_TAKE(job.seeds, scratch(context), room);
+    PXI_TAKE(job.count, scratch(context), 1);
+    PXI_TRY(pxi_cuda_zero(context, job.count, sizeof *job.count));
+    PXI_TRY(launch_scan(context, job));
+    unsigned long long found = 0;
+    PXI_TRY(pxi_cuda_download(context, job.count, &found, sizeof found));
+    *count = (size_t)found;
+    if (found > 0)
+        PXI_TRY(pxi_cuda_download(context, job.seeds, seeds,
+                                  (found < room ? found : room) * sizeof *seeds));
+    scratch(context)->used = mark;
+    return PXH_OK;
+}
+
+/* Puts the textures that the trials use on the card, and finds the most that a trial needs. */
+static pxh_status prepare_fit(pxh_context *context, const pxh_template *templ,
+                              const pxi_trial *trials, size_t count, pxi_fit_arguments *job)
+{
+    const pxi_model *model = pxi_pose_model(templ);
+    const model_constants *constants = NULL;
+    pxi_texture textures[PXI_TEXTURES] = {{0}}, *resident = NULL;
+    const pxi_trial *largest = trials;
+    PXI_TRY(find_constants(templ, model, &constants));
+    for (const pxi_trial *trial = trials; trial < trials + count; trial++) {
+        pxi_texture *texture = &textures[trial->texture];
+        largest = trial->pose.log_scale > largest->pose.log_scale ? trial : largest;
+        if (texture->texels)
+            continue;
+        *texture = model->textures[trial->texture];
+        job->most_planes = (int32_t)pxi_max(job->most_planes, texture->planes);
+        PXI_TRY(pxi_cuda_resident(context, &constants->texels[trial->texture],
+                                  (const void **)&texture->texels));
+    }
+    /* The card's exponential may round the other way. */
+    job->most_slices = pxi_slice_count(
+        1.001 * pxi_trial_samples(&job->fit, &textures[largest->texture], largest->pose));
+    PXI_TAKE(resident, scratch(context), PXI_TEXTURES);
+    job->textures = resident;
+    return pxi_cuda_upload(context, textures, resident, sizeof textures);
+}
+
+static pxh_status fit_batch(pxh_context *context, pxi_fit_arguments job, pxi_trial *trials)
+{
+    const size_t bytes = (size_t)job.count * sizeof *trials;
+    PXI_TRY(pxi_cuda_upload(context, trials, job.trials, bytes));
+    job.is_first = true;
+    PXI_TRY(launch(context, "pose_climb", job.count, PXI_CLIMB_THREADS, &job));
+    job.is_first = false;
+    for (int step = 0; step <= job.fit.most_steps; step++) {
+        PXI_TRY(launch(context, "pose_sum", (int64_t)job.count * job.most_slices * 32,
+                       PXI_POSE_THREADS, &job));
+        PXI_TRY(launch(context, "pose_climb", job.count, PXI_CLIMB_THREADS, &job));
+    }
+    return pxi_cuda_download(context, job.trials, trials, bytes);
+}
+
+static pxh_status fit_trials(pxh_context *context, const pxh_template *templ, const pxi_fit *fit,
+                             pxi_trial *trials, size_t count)
+{
+    const size_t mark = scratch(context)->used;
+    pxi_fit_arguments job = {.fit = *fit};
+    PXI_TRY(prepare_fit(context, templ, trials, count, &job));
+    const int64_t batch = pxi_min((int64_t)count, SLICES_PER_BATCH / job.most_slices);
+    PXI_TAKE(job.trials, scratch(context), batch);
+    PXI_TAKE(job.climbers, scratch(context), batch);
+    PXI_TAKE(job.moments, scratch(context),
+             batch * job.most_slices * job.most_planes * PXI_MOMENTS);
+    for (int64_t first = 0; first < (int64_t)count; first += batch) {
+        job.count = (int32_t)pxi_min(batch, (int64_t)count - first);
+        PXI_TRY(fit_batch(context, job, trials + first));
+    }
+    scratch(context)->used = mark;
+    return PXH_OK;
+}
+
+static pxh_status track_batch(pxh_context *context, const pxi_track_arguments *job)
+{
+    const pxi_cuda_grid patches = {
+        .blocks = job->count,
+        .threads = PXI_TRACK_THREADS,
+        .shared_bytes = job->workspaces ? 0 : (size_t)job->layout.size * sizeof(float)};
+    const pxi_cuda_grid surfaces = {.blocks = pxi_divide_up(job->count, PXI_READ_THREADS),
+                                    .threads = PXI_READ_THREADS};
+    const char *kernel = job->workspaces                    ? "track_large"
+                         : pxi_tracks_bytes(&job->tracking) ? "track_bytes"
+                                                            : "track_floats";
+    PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_track, kernel, patches, job));
+    return pxi_cuda_launch(context, &pxi_cuda_module_track, "track_read_surfaces", surfaces, job);
+}
+
+static pxh_status track(pxh_context *context, const pxi_tracking *tracking,
+                        const pxi_corner *corners, size_t count, pxi_motion *motions)
+{
+    const pxi_cuda_card *card = &context->cuda->card;
+    pxi_track_arguments job = {.tracking = *tracking, .layout = pxi_lay_out_tracking(tracking)};
+    const bool is_large = job.layout.size * (int64_t)sizeof(float) > card->shared_bytes;
+    const int64_t surface = (int64_t)(job.layout.side + 2) * (job.layout.side + 2);
+    const int64_t floats = surface + (is_large ? job.layout.size : 0);
+    const int64_t quick = (int64_t)(PRODUCTS_PER_LAUNCH / pxi_patch_products(tracking));
+    const int64_t batch = pxi_clamp(pxi_min(BATCH_BYTES / (int64_t)sizeof(float) / floats,
+                                            pxi_max(quick, card->multiprocessors)),
+                                    1, (int64_t)count);
+    pxi_corner *resident = NULL;
+    PXI_TAKE(resident, scratch(context), count);
+    PXI_TAKE(job.surfaces, scratch(context), batch * surface);
+    PXI_TAKE(job.sightings, scratch(context), batch);
+    PXI_TAKE(job.motions, scratch(context), batch);
+    if (is_large)
+        PXI_TAKE(job.workspaces, scratch(context), batch * job.layout.size);
+    PXI_TRY(pxi_cuda_upload(context, corners, resident, count * sizeof *corners));
+    for (int64_t first = 0; first < (int64_t)count; first += batch) {
+        job.count = (int32_t)pxi_min(batch, (int64_t)count - first);
+        job.corners = resident + first;
+        PXI_TRY(track_batch(context, &job));
+        PXI_TRY(pxi_cuda_download(context, job.motions, motions + first,
+                                  (size_t)job.count * sizeof *motions));
+    }
+    return PXH_OK;
+}
+
+const pxi_pose_backend pxi_cuda_pose = {scratch, stage, shrink, scan_cells, fit_trials, track};

@@ -1,0 +1,34 @@
+/* What the pose search and tracking ask of a device. */
+#pragma once
+
+#include "core/backend.h"
+#include "pose/fit.h"
+#include "pose/model.h"
+#include "pose/motion.h"
+
+/* Sources lie in the device's memory; other arrays lie in the host's. */
+typedef struct pxi_pose_backend {
+    /* Where `stage` and `shrink` take their memory. */
+    pxi_arena *(*scratch)(pxh_context *context);
+
+    /* Gives the view itself, or a copy that the device can read. */
+    pxh_status (*stage)(pxh_context *context, const pxh_image *view, pxh_image *resident);
+
+    /* The float32 mean of each whole block of factor x factor samples. */
+    pxh_status (*shrink)(pxh_context *context, const pxi_source *from, int64_t factor,
+                         pxh_image *cells);
+
+    /* Counts the seeds, and writes as many as there is room for, in any order. */
+    pxh_status (*scan)(pxh_context *context, const pxh_template *templ, const pxi_scan *scan,
+                       pxi_seed *seeds, size_t room, size_t *count);
+
+    /* Climbs from each trial's pose. */
+    pxh_status (*fit)(pxh_context *context, const pxh_template *templ, const pxi_fit *fit,
+                      pxi_trial *trials, size_t count);
+
+    /* Follows each patch. Its corner may lie outside the frames. */
+    pxh_status (*track)(pxh_context *context, const pxi_tracking *tracking,
+                        const pxi_corner *corners, size_t count, pxi_motion *motions);
+} pxi_pose_backend;
+
+PXI_DECLARE_BACKEND(pose);

@@ -1,0 +1,188 @@
+#include "pose/boxes.h"
+
+#include <stdlib.h>
+
+#include "pose/grid.h"
+#include "pose/pose.h"
+
+/* Hits whose corners all lie this close are one, whatever overlap is allowed. */
+#define SAME_POSE_PIXELS 1.0
+
+/* Each cut adds at most one corner to a convex polygon; the rest is room for rounding. */
+enum { MOST_CORNERS = 4 << 4 };
+
+/* Twice the area of the triangle; positive if it runs clockwise as displayed. */
+static double turn(pxh_point a, pxh_point b, pxh_point c)
+{
+    return (b.x - a.x) * (c.y - a.y) - (b.y - a.y) * (c.x - a.x);
+}
+
+static double box_area(const pxh_point box[4])
+{
+    return turn(box[0], box[1], box[2]);
+}
+
+/* Cuts one clockwise box by each side of the other. */
+static double shared_area(const pxh_point a[4], const pxh_point b[4])
+{
+    pxh_point polygons[2][MOST_CORNERS];
+    int count = 4;
+    memcpy(polygons[0], a, 4 * sizeof *a);
+    for (int side = 0; side < 4; side++) {
+        const pxh_point *from = polygons[side % 2];
+        pxh_point *to = polygons[1 - side % 2];
+        int kept = 0;
+        for (int i = 0; i < count; i++) {
+            const pxh_point here = from[i], next = from[(i + 1) % count];
+            const double depth = turn(b[side], b[(side + 1) % 4], here);
+            const double next_depth = turn(b[side], b[(side + 1) % 4], next);
+            if (depth >= 0)
+                to[kept++] = here;
+            if ((depth >= 0) != (next_depth >= 0)) {
+                const double part = depth / (depth - next_depth);
+                to[kept++] = (pxh_point){here.x + part * (next.x - here.x),
+                                         here.y + part * (next.y - here.y)};
+            }
+        }
+        count = kept;
+    }
+    double area = 0;
+    for (int i = 2; i < count; i++)
+        area += turn(polygons[0][0], polygons[0][i - 1], polygons[0][i]) / 2;
+    return area;
+}
+
+static void make_box(pxh_range across, pxh_range down, pxh_point box[4])
+{
+    box[0] = (pxh_point){across.low, down.low};
+    box[1] = (pxh_point){across.high, down.low};
+    box[2] = (pxh_point){across.high, down.high};
+    box[3] = (pxh_point){across.low, down.high};
+}
+
+double pxi_visible_share(const pxi_model *model, pxi_pose pose, int64_t width, int64_t height)
+{
+    const double scale = exp(pose.log_scale);
+    const double reach = scale * (fmax(-model->solid_u.low, model->solid_u.high) +
+                                  fmax(-model->solid_v.low, model->solid_v.high));
+    const pxh_range across = {-0.5 - pose.x, (double)width - 0.5 - pose.x};
+    const pxh_range down = {-0.5 - pose.y, (double)height - 0.5 - pose.y};
+    if (across.low < -reach && across.high > reach && down.low < -reach && down.high > reach)
+        return 1;
+    const double cosine = scale * cos(pose.angle), sine = scale * sin(pose.angle);
+    pxh_point box[4], area[4];
+    make_box(across, down, area);
+    make_box(model->solid_u, model->solid_v, box);
+    for (int i = 0; i < 4; i++)
+        box[i] =
+            (pxh_point){cosine * box[i].x + sine * box[i].y, cosine * box[i].y - sine * box[i].x};
+    return shared_area(box, area) / box_area(box);
+}
+
+bool pxi_fitting_pose(const pxh_template *templ, int64_t width, int64_t height, pxi_pose *pose)
+{
+    const double across = templ->scale.low * (double)templ->width;
+    const double down = templ->scale.low * (double)templ->height;
+    for (int64_t i = (int64_t)floor(4 * templ->angle.low); (double)i < 4 * templ->angle.high + 1;
+         i++) {
+        const double degrees = fmin(fmax((double)i / 4, templ->angle.low), templ->angle.high);
+        const double angle = degrees * (PXI_PI / 180);
+        const double cosine = fabs(cos(angle)), sine = fabs(sin(angle));
+        *pose = (pxi_pose){(double)(width - 1) / 2, (double)(height - 1) / 2, angle,
+                           log(templ->scale.low)};
+        if (cosine * across + sine * down < (double)width + 0.5 &&
+            sine * across + cosine * down < (double)height + 0.5)
+            return true;
+    }
+    return false;
+}
+
+bool pxi_some_pose_fits(const pxh_template *templ, pxh_rect area)
+{
+    pxi_pose pose;
+    return pxi_fitting_pose(templ, area.width, area.height, &pose);
+}
+
+/* The order of upright hits, and then one that leaves no tie. */
+static int compare_poses(const pxh_hit *a, const pxh_hit *b, double sign)
+{
+    const double keys[][2] = {
+        {sign * b->score, sign * a->score},
+        {a->difference, b->difference},
+        {(double)a->y, (double)b->y},
+        {(double)a->x, (double)b->x},
+        {fabs(a->angle), fabs(b->angle)},
+        {a->angle, b->angle},
+        {a->scale, b->scale},
+        {a->center.y, b->center.y},
+        {a->center.x, b->center.x},
+    };
+    for (size_t i = 0; i < PXI_LENGTH(keys); i++)
+        if (keys[i][0] != keys[i][1])
+            return keys[i][0] < keys[i][1] ? -1 : 1;
+    return 0;
+}
+
+static int compare_higher_first(const void *a, const void *b)
+{
+    return compare_poses(a, b, 1);
+}
+
+static int compare_lower_first(const void *a, const void *b)
+{
+    return compare_poses(a, b, -1);
+}
+
+static double squared_distance(pxh_point a, pxh_point b)
+{
+    return (a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y);
+}
+
+static double diagonal(const pxh_hit *hit)
+{
+    return sqrt(squared_distance(hit->corners[0], hit->corners[2]));
+}
+
+typedef struct contest {
+    const pxh_hit *kept, *challenger;
+    double overlap;
+} contest;
+
+static bool suppresses(const void *argument, size_t index)
+{
+    const contest *held = argument;
+    const pxh_hit *a = &held->kept[index], *b = held->challenger;
+    if (2 * sqrt(squared_distance(a->center, b->center)) > diagonal(a) + diagonal(b))
+        return false;
+    if (squared_distance(a->corners[0], b->corners[0]) < SAME_POSE_PIXELS &&
+        squared_distance(a->corners[2], b->corners[2]) < SAME_POSE_PIXELS)
+        return true;
+    const double shared = shared_area(a->corners, b->corners);
+    const double either = box_area(a->corners) + box_area(b->corners) - shared;
+    return held->overlap < 1 && shared / either > held->overlap;
+}
+
+pxh_status pxi_select_poses(pxh_hits *hits, pxh_method method, double overlap, int64_t limit)
+{
+    if (hits->count < 2)
+        return PXH_OK;
+    qsort(hits->items, hits->count, sizeof *hits->items,
+          pxi_lower_is_better(method) ? compare_lower_first : compare_higher_first);
+    double reach = 1;
+    for (size_t i = 0; i < hits->count; i++)
+        reach = fmax(reach, diagonal(&hits->items[i]));
+    pxi_grid grid;
+    PXI_TRY(pxi_make_grid(hits->count, reach, &grid));
+    size_t kept = 0;
+    for (size_t i = 0; i < hits->count && (!limit || kept < (size_t)limit); i++) {
+        const contest held = {hits->items, &hits->items[i], overlap};
+        const pxh_point center = hits->items[i].center;
+        if (pxi_grid_any(&grid, center.x, center.y, suppresses, &held))
+            continue;
+        pxi_grid_add(&grid, kept, center.x, center.y);
+        hits->items[kept++] = hits->items[i];
+    }
+    hits->count = kept;
+    pxi_free_grid(&grid);
+    return PXH_OK;
+}

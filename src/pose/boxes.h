@@ -1,0 +1,11 @@
+/* Rotated boxes. */
+#pragma once
+
+#include "pose/fit.h"
+#include "pose/model.h"
+
+/* The share of the box around the template's mask that lies within an area of that size. */
+double pxi_visible_share(const pxi_model *model, pxi_pose pose, int64_t width, int64_t height);
+
+/* A pose at which the template lies within an area of that size, if there is one. */
+bool pxi_fitting_pose(const pxh_template *templ, int64_t width, int64_t height, pxi_pose *pose);

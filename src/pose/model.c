@@ -1,0 +1,209 @@
+#include "pose/model.h"
+
+#include <inttypes.h>
+
+#include "pose/plan.h"
+#include "pose/pose.h"
+
+/* Scales are clipped to where the template keeps this many pixels, or all that it has. */
+enum { LEAST_PIXELS = 64, LEAST_SIDE = 2 };
+
+static const char model_kind;
+
+static void destroy_model(pxi_attachment *attachment)
+{
+    pxi_model *model = (pxi_model *)attachment;
+    for (int i = 0; i < PXI_TEXTURES; i++)
+        pxi_free((void *)model->textures[i].texels);
+    pxi_free(model->rungs);
+    pxi_free(model->probes);
+    pxi_free(model->taps);
+    pxi_free(model);
+}
+
+static float clearance_at(const pxi_sheet *sheet, int64_t x, int64_t y)
+{
+    const int64_t to_edge =
+        pxi_min(pxi_min(x, sheet->width - 1 - x), pxi_min(y, sheet->height - 1 - y));
+    const float to_hidden = sheet->clearance[y * sheet->width + x];
+    return to_hidden < (float)to_edge + 0.5F ? to_hidden : (float)to_edge + 0.5F;
+}
+
+/* Finds the box around the mask, and the point deepest within it. */
+static void measure_mask(const pxi_sheet *sheet, pxi_model *model)
+{
+    int64_t left = sheet->width, top = sheet->height, right = 0, bottom = 0;
+    float deepest = 0;
+    for (int64_t y = 0; y < sheet->height; y++)
+        for (int64_t x = 0; x < sheet->width; x++) {
+            const float clearance = clearance_at(sheet, x, y);
+            if (clearance < 0)
+                continue;
+            left = pxi_min(left, x);
+            top = pxi_min(top, y);
+            right = pxi_max(right, x + 1);
+            bottom = y + 1;
+            if (clearance > deepest) {
+                deepest = clearance;
+                model->anchor_u = (float)x - (float)(sheet->width - 1) / 2;
+                model->anchor_v = (float)y - (float)(sheet->height - 1) / 2;
+            }
+        }
+    const pxh_point corner = {model->solid_u.low, model->solid_v.low};
+    model->solid_u = (pxh_range){corner.x + (double)left, corner.x + (double)right};
+    model->solid_v = (pxh_range){corner.y + (double)top, corner.y + (double)bottom};
+}
+
+/* The root mean square distance from the centre: of the box, or of the detail if that is more. */
+static float typical_radius(const pxi_sheet *sheet)
+{
+    const int64_t width = sheet->width, height = sheet->height;
+    double detail = 0, moment = 0;
+    for (int64_t y = 1; y < height; y += 1 + height / 128)
+        for (int64_t x = 1; x < width; x++) {
+            const float *value = sheet->values[0] + y * width + x;
+            const double u = (double)x - (double)width / 2, v = (double)y - (double)height / 2;
+            const double across = value[0] - value[-1], down = value[0] - value[-width];
+            if (sheet->clearance && sheet->clearance[y * width + x] < 0)
+                continue;
+            detail += across * across + down * down;
+            moment += (across * across + down * down) * (u * u + v * v);
+        }
+    const double of_box = (double)(width * width + height * height) / 12;
+    return (float)sqrt(detail > 0 ? fmax(moment / detail, 0.7 * of_box) : of_box);
+}
+
+static pxh_status make_tint(pxh_context *context, const pxh_template *templ, pxi_model *model)
+{
+    pxi_sheet sheet;
+    PXI_TRY(pxi_make_sheet(&context->scratch, &templ->colours, &sheet));
+    return pxi_make_texture(&sheet, false, 1, &model->textures[PXI_TINT_TEXTURE]);
+}
+
+static pxh_status fill_model(pxh_context *context, const pxh_template *templ, pxi_model *model)
+{
+    const bool is_glyph = templ->pattern.scoring.is_glyph;
+    pxi_sheet sheet;
+    PXI_TRY(pxi_make_sheet(&context->scratch, &templ->pattern, &sheet));
+    model->unit = sheet.unit;
+    for (int channel = 0; channel < PXH_MAX_CHANNELS; channel++)
+        model->grey[channel] = is_glyph ? 1 : sheet.grey[channel];
+    model->radius = typical_radius(&sheet);
+    model->solid_u = (pxh_range){-(double)sheet.width / 2, (double)sheet.width / 2};
+    model->solid_v = (pxh_range){-(double)sheet.height / 2, (double)sheet.height / 2};
+    if (sheet.clearance)
+        measure_mask(&sheet, model);
+    if (!templ->has_poses) {
+        int32_t texture = 0;
+        return pxi_need_texture(model, &sheet, false, 1, &texture);
+    }
+
+    model->angle =
+        (pxh_range){templ->angle.low * (PXI_PI / 180), templ->angle.high * (PXI_PI / 180)};
+    if (templ->angle.high - templ->angle.low >= 360)
+        model->angle = (pxh_range){-INFINITY, INFINITY};
+    model->log_scale = (pxh_range){log(templ->scale.low), log(templ->scale.high)};
+    if (is_glyph)
+        PXI_TRY(make_tint(context, templ, model));
+    return pxi_plan_poses(context, &sheet, model);
+}
+
+const pxi_model *pxi_pose_model(const pxh_template *templ)
+{
+    return (const pxi_model *)pxi_find_attachment(templ, &model_kind, 0);
+}
+
+pxh_status pxi_template_model(pxh_context *context, const pxh_template *templ,
+                              const pxi_model **model)
+{
+    *model = pxi_pose_model(templ);
+    if (*model)
+        return PXH_OK;
+    if (templ->width * templ->height > PXH_MAX_POSE_PIXELS)
+        return PXI_FAIL(PXH_ERROR_LIMIT,
+                        "the template is %" PRId64 "x%" PRId64
+                        "; with angle, scale or subpixel the limit is %" PRId64 " pixels",
+                        templ->width, templ->height, PXH_MAX_POSE_PIXELS);
+    pxi_model *made = pxi_allocate_zeroed(sizeof *made);
+    if (!made)
+        return PXH_ERROR_MEMORY;
+    made->attachment = (pxi_attachment){.kind = &model_kind, .destroy = destroy_model};
+    const size_t mark = context->scratch.used;
+    const pxh_status status = fill_model(context, templ, made);
+    context->scratch.used = mark;
+    if (status != PXH_OK) {
+        destroy_model(&made->attachment);
+        return status;
+    }
+    pxi_attach(templ, &made->attachment);
+    *model = made;
+    return PXH_OK;
+}
+
+static pxh_status check_range(const pxh_range *range, const char *name, const char *hint)
+{
+    if (!isfinite(range->low) || !isfinite(range->high))
+        return PXI_FAIL(PXH_ERROR_VALUE, "the %s range (%g, %g) is not finite", name, range->low,
+                        range->high);
+    if (range->low > range->high)
+        return PXI_FAIL(PXH_ERROR_VALUE,
+                        "the %s range (%g, %g) is reversed: give the low end first%s", name,
+                        range->low, range->high, hint);
+    return PXH_OK;
+}
+
+/* Moves the range by whole turns, so that a float holds its angles well. */
+static pxh_status set_angle(pxh_range given, pxh_template *templ)
+{
+    PXI_TRY(check_range(&given, "angle", ", as in (170, 190) to cross 180 degrees"));
+    const double low = remainder(given.low, 360);
+    templ->angle = given.high - given.low >= 360 ? (pxh_range){-180, 180}
+                   : low == given.low            ? given
+                                                 : (pxh_range){low, low + (given.high - given.low)};
+    return PXH_OK;
+}
+
+static pxh_status set_scale(pxh_range given, pxh_template *templ)
+{
+    PXI_TRY(check_range(&given, "scale", ""));
+    if (given.low < 0)
+        return PXI_FAIL(PXH_ERROR_VALUE, "the scale range (%g, %g) is negative", given.low,
+                        given.high);
+    if (given.low > PXH_MAX_SCALE)
+        return PXI_FAIL(PXH_ERROR_LIMIT, "the scale range starts at %g; the limit is %d", given.low,
+                        PXH_MAX_SCALE);
+    const double least = fmin(1, fmax(sqrt(LEAST_PIXELS / (double)templ->pattern.scoring.pixels),
+                                      LEAST_SIDE / (double)pxi_min(templ->width, templ->height)));
+    if (given.high < least)
+        return PXI_FAIL(PXH_ERROR_VALUE,
+                        "at scale %g the template shrinks to too few pixels to match; the least "
+                        "scale for it is %.3g",
+                        given.high, least);
+    templ->scale = (pxh_range){fmax(given.low, least), fmin(given.high, PXH_MAX_SCALE)};
+    return PXH_OK;
+}
+
+pxh_status pxi_prepare_poses(pxh_context *context, const pxh_template_options *options,
+                             pxh_template *templ)
+{
+    const pxh_method method = options->method;
+    if (!options->angle && !options->scale)
+        return PXH_OK;
+    PXI_TRY(set_angle(options->angle ? *options->angle : (pxh_range){0, 0}, templ));
+    PXI_TRY(set_scale(options->scale ? *options->scale : (pxh_range){1, 1}, templ));
+    if (method == PXH_CCOEFF || method == PXH_CCORR || method == PXH_MOMENTS)
+        return PXI_FAIL(PXH_ERROR_VALUE,
+                        "method %s does not peak where a copy lies, so it cannot take an angle or "
+                        "scale: use zncc, ncc, ssd or ssd_normed",
+                        pxh_method_name(method));
+    if (!(templ->pattern.scoring.variance > 0))
+        return PXI_FAIL(PXH_ERROR_VALUE,
+                        "the template has one colour, so it shows no angle or scale: include some "
+                        "of its surroundings");
+    if (templ->pattern.scoring.pixels < 9 || pxi_min(templ->width, templ->height) < LEAST_SIDE)
+        return PXI_FAIL(PXH_ERROR_VALUE, "the template is too small to turn or scale: it needs 9 "
+                                         "pixels, in at least 2 rows and 2 columns");
+    templ->has_poses = true;
+    const pxi_model *model = NULL;
+    return pxi_template_model(context, templ, &model);
+}

@@ -1,0 +1,69 @@
+/* What a template holds for poses and for `subpixel`. docs/poses.md explains the search. */
+#pragma once
+
+#include "match/template.h"
+#include "pose/scan.h"
+#include "pose/texture.h"
+
+#define PXI_PI 3.14159265358979323846
+
+/* Textures come blurred by 1, 1.5, 2, 3, 4, 6... template pixels: first in grey, then with the
+ * template's own planes. The last holds a glyph's colours. */
+enum {
+    PXI_BLURS = 32,
+    PXI_GREY_TEXTURES = 0,
+    PXI_FULL_TEXTURES = PXI_BLURS,
+    PXI_TINT_TEXTURE = 2 * PXI_BLURS,
+    PXI_TEXTURES,
+    PXI_MAX_STAGES = 16,
+};
+
+/* A fit at one cell size. */
+typedef struct pxi_stage {
+    int64_t side;
+    int32_t texture;
+    float inset;
+    float share; /* of the template's variance that the stage sees */
+} pxi_stage;
+
+/* One step of scale: its probes, and the fits that their seeds go through. */
+typedef struct pxi_rung {
+    double log_scale, step; /* the step is the same in angle and in log scale */
+    int64_t side;
+    float share;
+    float closeness; /* the least correlation of a probe with a pose that it stands for */
+    int32_t first_probe, probes, reach_x, reach_y, most_taps;
+    int32_t stages; /* the last is at full resolution, on all planes */
+    pxi_stage stage[PXI_MAX_STAGES];
+} pxi_rung;
+
+/* A texel is (t * scale - pivot) / unit, with the scale and pivots of the pattern's scoring. */
+typedef struct pxi_model {
+    pxi_attachment attachment;
+    pxi_texture textures[PXI_TEXTURES]; /* only those in use have texels */
+    double unit;
+    float grey[PXH_MAX_CHANNELS]; /* the mix of channels that keeps the most contrast */
+    float radius, anchor_u, anchor_v;
+    pxh_range solid_u, solid_v; /* the box around the mask */
+
+    /* The rest is for poses alone. */
+    pxh_range angle, log_scale; /* a full turn is unbounded */
+    pxi_rung *rungs;
+    pxi_probe *probes;
+    pxi_probe_tap *taps;
+    size_t rung_count, probe_count, tap_count;
+} pxi_model;
+
+/* Builds it on first use; the template owns it. */
+pxh_status pxi_template_model(pxh_context *context, const pxh_template *templ,
+                              const pxi_model **model);
+
+/* NULL if there is none yet. A template with poses has one from the start. */
+const pxi_model *pxi_pose_model(const pxh_template *templ);
+
+/* The correlation left to a copy that scores `bar`, where only `share` of the template's variance
+ * is seen but all of the copy's error is. */
+PXI_INLINE float pxi_coarse_need(double bar, double share)
+{
+    return (float)(bar * sqrt(share / (1 - bar * bar * (1 - share))));
+}

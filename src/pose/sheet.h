@@ -1,0 +1,29 @@
+/* A pattern as floats, from which its textures are made. It lives in the context's scratch. */
+#pragma once
+
+#include "match/template.h"
+#include "pose/texture.h"
+
+/* Plane 0 is the grey mix, and the pattern's own planes follow it. Hidden pixels repeat the nearest
+ * one that counts. */
+typedef struct pxi_sheet {
+    pxi_arena *scratch;
+    int64_t width, height;
+    int64_t pixels; /* that count */
+    int planes;
+    float *values[1 + PXH_MAX_CHANNELS];
+    double *tables[1 + PXH_MAX_CHANNELS]; /* summed areas, made on first use */
+    float *clearance; /* from a pixel's centre to a hidden pixel's edge; NULL without a mask */
+    double unit;      /* the root of the variance summed over the planes; 1 if that is 0 */
+    float grey[PXH_MAX_CHANNELS];
+} pxi_sheet;
+
+pxh_status pxi_make_sheet(pxi_arena *scratch, const pxi_pattern *pattern, pxi_sheet *sheet);
+
+pxh_status pxi_make_table(pxi_sheet *sheet, int plane);
+
+/* The mean of a square of the grey plane, whose table has been made. */
+double pxi_box_mean(const pxi_sheet *sheet, double u, double v, double side);
+
+/* `blur` is the side of the box that each texel averages. Free the texels with pxi_free. */
+pxh_status pxi_make_texture(pxi_sheet *sheet, bool is_grey, double blur, pxi_texture *texture);

@@ -1,0 +1,102 @@
+/* `subpixel`: a fit from each upright hit, with the angle and scale held. */
+#include "match/hits.h"
+#include "pose/pose.h"
+#include "pose/pyramid.h"
+
+#define ROUNDING_NOISE 1e-4 /* an exact copy keeps its exact centre */
+
+enum { VIEW_SIDE = 4096, HALO = 3, MOST_TRIALS = 1 << 16 };
+
+typedef struct refinement {
+    pxh_context *context;
+    const pxh_part *part;
+    const pxh_template *templ;
+    pxi_source source;
+    pxh_hit **batch;
+    pxi_trial *trials;
+    size_t count;
+} refinement;
+
+/* The part's pixels around the batch's hits. */
+static pxh_rect batch_view(const refinement *state)
+{
+    const pxh_part *part = state->part;
+    int64_t left = INT64_MAX, top = INT64_MAX, right = 0, bottom = 0;
+    for (size_t i = 0; i < state->count; i++) {
+        const pxh_hit *hit = state->batch[i];
+        left = pxi_min(left, hit->x);
+        top = pxi_min(top, hit->y);
+        right = pxi_max(right, hit->x + hit->width);
+        bottom = pxi_max(bottom, hit->y + hit->height);
+    }
+    const pxh_rect boxes = {left - part->x, top - part->y, right - left, bottom - top};
+    return pxi_rect_intersect(pxi_rect_grow(boxes, HALO),
+                              pxi_rect(0, 0, part->pixels.width, part->pixels.height));
+}
+
+static double settle(double centre, double refined)
+{
+    return fabs(refined - centre) < ROUNDING_NOISE ? centre : refined;
+}
+
+static pxh_status refine_batch(refinement *state)
+{
+    if (state->count == 0)
+        return PXH_OK;
+    pxi_pyramid pyramid;
+    PXI_TRY(pxi_open_pyramid(state->context, &state->source, state->part->x, state->part->y,
+                             batch_view(state), &pyramid));
+    pxi_fit fit = pxi_fit_to(pyramid.levels, state->templ);
+    fit.drift = 1;
+    fit.precision = 0.01F;
+    fit.most_steps = 12;
+    const bool is_grey = state->templ->pattern.scoring.planes == 1;
+    for (size_t i = 0; i < state->count; i++)
+        state->trials[i] = (pxi_trial){
+            .pose = {state->batch[i]->center.x, state->batch[i]->center.y},
+            .texture = is_grey ? PXI_GREY_TEXTURES : PXI_FULL_TEXTURES,
+            .inset = PXI_LEAST_INSET,
+        };
+    PXI_TRY(PXI_BACKEND(state->context, pose)
+                ->fit(state->context, state->templ, &fit, state->trials, state->count));
+    pxi_close_pyramid(&pyramid);
+    for (size_t i = 0; i < state->count; i++) {
+        pxh_hit *hit = state->batch[i];
+        const pxi_pose pose = state->trials[i].pose;
+        const pxh_point center = {settle(hit->center.x, pose.x), settle(hit->center.y, pose.y)};
+        pxi_place_hit(hit, state->templ, center, 0, 1);
+    }
+    state->count = 0;
+    return PXH_OK;
+}
+
+static pxh_status refine_view(refinement *state, pxh_rect view, pxh_hit *hits, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (pxi_rect_contains(view, hits[i].x, hits[i].y))
+            state->batch[state->count++] = &hits[i];
+        if (state->count == MOST_TRIALS)
+            PXI_TRY(refine_batch(state));
+    }
+    return refine_batch(state);
+}
+
+pxh_status pxi_refine_centres(pxh_context *context, const pxh_part *part, const pxh_template *templ,
+                              pxh_hit *hits, size_t count)
+{
+    if (count == 0 || !(templ->pattern.scoring.variance > 0))
+        return PXH_OK;
+    const size_t mark = context->scratch.used;
+    const pxi_model *model = NULL;
+    refinement state = {.context = context, .part = part, .templ = templ};
+    PXI_TRY(pxi_template_model(context, templ, &model));
+    PXI_TRY(pxi_choose_source(context, templ, &part->pixels, &state.source));
+    PXI_TAKE(state.batch, &context->scratch, pxi_min((int64_t)count, MOST_TRIALS));
+    PXI_TAKE(state.trials, &context->scratch, pxi_min((int64_t)count, MOST_TRIALS));
+    for (int64_t y = 0; y < part->pixels.height; y += VIEW_SIDE)
+        for (int64_t x = 0; x < part->pixels.width; x += VIEW_SIDE)
+            PXI_TRY(refine_view(&state, pxi_rect(part->x + x, part->y + y, VIEW_SIDE, VIEW_SIDE),
+                                hits, count));
+    context->scratch.used = mark;
+    return PXH_OK;
+}

@@ -1,0 +1,73 @@
+/* A template as a continuous function, for C and CUDA alike. Template coordinates (u, v) are in
+ * the template's pixels, from its centre. */
+#pragma once
+
+#include "pose/lanes.h"
+
+/* Texels lie half a blur width apart, which is close enough for bilinear interpolation. */
+typedef struct pxi_texture {
+    const float *texels;   /* each plane; then, if masked, the distance to a hidden pixel */
+    int32_t width, height; /* odd, with the template's centre on the middle texel */
+    int32_t planes;
+    bool is_masked;
+    float density;                 /* texels in a template pixel */
+    float half_width, half_height; /* of the template */
+} pxi_texture;
+
+/* The least distance from the template's edge at which it may be sampled. */
+#define PXI_LEAST_INSET 0.25F
+
+PXI_INLINE size_t pxi_texture_bytes(const pxi_texture *texture)
+{
+    return sizeof(float) * (size_t)texture->width * (size_t)texture->height *
+           (size_t)(texture->planes + texture->is_masked);
+}
+
+/* Points of a texture. Those that do not count lie at its centre. */
+typedef struct pxi_spots {
+    pxi_wholes counts, index;
+    pxi_reals across, down; /* from the texel at `index` */
+} pxi_spots;
+
+/* Of the `wanted` points, those count that lie `inset` within the template and its mask. */
+PXI_INLINE pxi_spots pxi_locate(const pxi_texture *texture, pxi_reals u, pxi_reals v, float inset,
+                                pxi_wholes wanted)
+{
+    pxi_spots spots;
+    spots.counts = wanted & (pxi_magnitude(u) <= texture->half_width - inset) &
+                   (pxi_magnitude(v) <= texture->half_height - inset);
+    const pxi_reals x = pxi_choose(spots.counts, u, pxi_spread(0)) * texture->density +
+                        (float)(texture->width - 1) / 2;
+    const pxi_reals y = pxi_choose(spots.counts, v, pxi_spread(0)) * texture->density +
+                        (float)(texture->height - 1) / 2;
+    const pxi_wholes column = pxi_truncate(x), row = pxi_truncate(y);
+    spots.index = row * texture->width + column;
+    spots.across = x - pxi_to_reals(column);
+    spots.down = y - pxi_to_reals(row);
+    if (texture->is_masked) {
+        const float *clearance =
+            texture->texels + (int64_t)texture->planes * texture->width * texture->height;
+        const pxi_wholes nearest = pxi_truncate(y + 0.5F) * texture->width + pxi_truncate(x + 0.5F);
+        spots.counts &= pxi_fetch(clearance, nearest) >= inset;
+    }
+    return spots;
+}
+
+typedef struct pxi_shade {
+    pxi_reals value, slope_u, slope_v; /* slopes are per texel */
+} pxi_shade;
+
+PXI_INLINE pxi_shade pxi_interpolate(const pxi_texture *texture, int plane, pxi_spots spots)
+{
+    const float *texels = texture->texels + (int64_t)plane * texture->width * texture->height;
+    pxi_reals top_left, top_right, bottom_left, bottom_right;
+    pxi_fetch_pairs(texels, spots.index, &top_left, &top_right);
+    pxi_fetch_pairs(texels + texture->width, spots.index, &bottom_left, &bottom_right);
+    const pxi_reals top_slope = top_right - top_left, bottom_slope = bottom_right - bottom_left;
+    const pxi_reals top = pxi_fma(spots.across, top_slope, top_left);
+    pxi_shade shade;
+    shade.slope_u = pxi_fma(spots.down, bottom_slope - top_slope, top_slope);
+    shade.slope_v = pxi_fma(spots.across, bottom_slope, bottom_left) - top;
+    shade.value = pxi_fma(spots.down, shade.slope_v, top);
+    return shade;
+}
