@@ -37,7 +37,7 @@ def _as_bytes(pixels: NDArray[Any]) -> NDArray[np.uint8]:
 def _draw_hits(pen: "ImageDraw", hits: list[Hit], colour: str, size: tuple[int, int]) -> None:
     for hit in hits:
         outline = [(round(x), round(y)) for x, y in (*hit.corners, hit.corners[0])]
-        thickness = max(1, min(round(max(size) / 600), min(hit.width, hit.height) // 8))
+        thickness = max(1, min(2 + max(size) // 1000, min(hit.width, hit.height) // 8))
         pen.line(outline, "black", thickness + 2, joint="curve")
         pen.line(outline, colour, thickness, joint="curve")
         if hit.angle:  # from the centre to the middle of the template's top
