@@ -17,8 +17,8 @@
     }
 
 /* Each file's functions, ended by a zeroed entry. */
-extern PyMethodDef context_functions[], template_functions[], match_functions[], pixel_functions[],
-    primitive_functions[];
+extern PyMethodDef context_functions[], template_functions[], match_functions[], track_functions[],
+    pixel_functions[], primitive_functions[];
 
 /* Python objects that the extension keeps for the life of the process. */
 extern struct imports {

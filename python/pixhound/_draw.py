@@ -74,7 +74,9 @@ def _draw_field(pen: "ImageDraw", field: Field[Any], size: tuple[int, int]) -> N
     for start, move in zip(starts[valid], moves[valid] * gain, strict=True):
         tip = start + move
         path = [start, tip, tip - move * (0.3 + 0.15j), tip, tip - move * (0.3 - 0.15j)]
-        pen.line([(point.real, point.imag) for point in path], _COLOURS[0], thickness)
+        points = [(point.real, point.imag) for point in path]
+        pen.line(points, "black", thickness + 2)
+        pen.line(points, _COLOURS[0], thickness)
 
 
 def draw(

@@ -35,7 +35,7 @@ class Field(Generic[_Array]):
 
     Attributes:
         x, y: The patches' centres in `before`.
-        dx, dy: Their movement, to a fraction of a pixel.
+        dx, dy: Their movement, to a fraction of a pixel; NaN for a flat patch or one with no data.
         score: The `zncc` at the peak.
         valid: Whether the vector can be trusted.
         flags: Why not, as `TrackFlag` bits.

@@ -140,6 +140,13 @@ def test_cupy_is_asked_for_its_current_stream(image, monkeypatch):
     assert set(sent.streams) == {PER_THREAD_STREAM}
 
 
+def test_a_field_is_put_on_the_device(image):
+    options = {"window": 16, "radius": 4}
+    field = ph.track(ExchangedArray(image), ExchangedArray(np.roll(image, 2, 1)), **options)
+    assert field.valid.get().tolist() == [[True] * 3] * 2
+    np.testing.assert_allclose(field.dx.get(), 2, atol=0.02)
+
+
 def test_devices_must_agree(image):
     for device, where in (("cpu", "the CPU"), ("cuda:1", "cuda:1")):
         with pytest.raises(ValueError, match=f"on cuda:0 but the call runs on {where}"):

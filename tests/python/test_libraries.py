@@ -78,6 +78,16 @@ def test_types(send, image, dtype):
     assert type(ph.score_map(sent, sent[20:36, 30:50])) is type(sent)
 
 
+def test_a_field_comes_back_in_the_callers_library(send, image):
+    before, after = image[..., 0].copy(), np.roll(image[..., 0], 2, 1)
+    field, want = ph.track(send(before), send(after)), ph.track(before, after)
+    assert all(type(array) is type(send(before)) for array in vars(field).values())
+    for name, values in field.columns().items():
+        np.testing.assert_allclose(values, want.columns()[name], atol=1e-4)
+    points = send(np.array([[60, 70]], np.float32))
+    assert to_numpy(ph.track(send(before), send(after), points=points).x).tolist() == [60]
+
+
 def test_out(send, image, patch):
     out = send(np.zeros((127, 173), np.float32))
     if "jax" in type(out).__module__:

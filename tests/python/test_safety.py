@@ -26,6 +26,7 @@ def every_call(image, patch, mask, out, template):
     ph.score_map(image, ph.Template(patch, mask=mask), out=out)
     ph.score_map(image > 9, patch > 9)
     ph.compat.matchTemplate(image, patch, 5, out, mask)
+    ph.track(image, image, window=8, radius=2, points=[(12, 12)])
     for failing in (
         lambda: ph.find(patch, image),
         lambda: ph.find(image, patch, region=(0, 0, "a", 0)),

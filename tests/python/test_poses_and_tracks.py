@@ -1,0 +1,93 @@
+"""That poses and tracking are translated faithfully. The C tests hold their accuracy."""
+
+import pickle
+
+import cv2
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import pixhound as ph
+
+
+@pytest.fixture
+def ground(rng):
+    smooth = cv2.GaussianBlur(rng.normal(size=(140, 180)), None, 1.6)
+    return np.clip(128 + 35 * smooth / smooth.std(), 0, 255).astype(np.uint8)
+
+
+def test_a_turned_and_resized_copy(ground):
+    patch, centre = ground[46:94, 66:114], (89.5, 69.5)
+    image = cv2.warpAffine(ground, cv2.getRotationMatrix2D(centre, 25, 1.2), (180, 140))
+    ranges = {"angle": (0, 40), "scale": [0.9, 1.4]}
+    (hit,) = ph.find(image, patch, **ranges)
+    assert hit.angle == pytest.approx(25, abs=0.2) and hit.scale == pytest.approx(1.2, abs=0.01)
+    assert hit.center == pytest.approx(centre, abs=0.1)
+
+    template = pickle.loads(pickle.dumps(ph.Template(patch, **ranges)))
+    assert (template.angle, template.scale) == ((0, 40), (0.9, 1.4))
+    assert ph.find(image, template, **ranges) == ph.find_many(image, [template])[0] == [hit]
+    with pytest.raises(ValueError, match="no single score map"):
+        ph.score_map(image, template)
+    with pytest.raises(ValueError, match="angle"):
+        ph.find(image, patch, angle=(np.nan, 5))
+
+
+@pytest.mark.parametrize("options", [{"angle": (-180, 180)}, {"subpixel": True}], ids=str)
+def test_poses_across_dask_chunks(ground, options):
+    da = pytest.importorskip("dask.array")
+    mosaic = np.block([[ground, np.rot90(ground, 2)], [ground, ground]])
+    want = ph.find(mosaic, ground[80:112, 70:106], **options)
+    assert len(want) == (4 if "angle" in options else 3)
+    assert ph.dask.find(da.from_array(mosaic, 90), ground[80:112, 70:106], **options) == want
+
+
+def test_subpixel(ground):
+    moved = cv2.warpAffine(ground, np.array([[1, 0, 0.25], [0, 1, -0.375]]), (180, 140))
+    hit = ph.best(moved, ground[40:80, 60:100], subpixel=True)
+    assert hit.center == pytest.approx((79.75, 59.125), abs=0.05)
+
+
+def test_a_grid(ground):
+    after = np.roll(ground, (2, -3), (0, 1))
+    field = ph.track(ground, after, window=24, step=20, radius=5)
+    np.testing.assert_array_equal(field.x, np.tile(16.5 + 20 * np.arange(8), (6, 1)))
+    np.testing.assert_array_equal(field.y[:, 0], 16.5 + 20 * np.arange(6))
+    np.testing.assert_allclose([field.dx + 3, field.dy - 2, field.score - 1], 0, atol=0.02)
+    assert field.valid.dtype == bool and field.valid.all() and not field.flags.any()
+    assert repr(field) == "<Field of 6x8 vectors, 48 valid>"
+
+    table = pd.DataFrame(pickle.loads(pickle.dumps(field)).columns())
+    assert list(table) == ["x", "y", "dx", "dy", "score", "valid", "flags"] and len(table) == 48
+    files = Image.fromarray(ground).convert("RGBA"), Image.fromarray(after * np.uint16(257))
+    np.testing.assert_allclose(ph.track(*files, window=24, step=20, radius=5).dx, -3, atol=0.02)
+
+
+def test_points_and_flags(ground):
+    ground[:50, :50] = 7
+    points = np.array([[(100.5, 80.5), (24.5, 24.5)], [(-90, 5), (120.5, 70.5)]])
+    field = ph.track(ground, ground, points=points)
+    assert field.flags.tolist() == [[0, ph.TrackFlag.FLAT], [ph.TrackFlag.NO_DATA, 0]]
+    assert field.valid.tolist() == [[True, False], [False, True]]
+    np.testing.assert_array_equal(np.stack([field.x, field.y], -1), points)
+    assert ph.track(ground, ground, points=[(100, 80)]).dx.shape == (1,)
+    assert ph.track(ground, ground, points=[]).dx.shape == (0,)
+
+
+def test_track_refusals(ground):
+    for after, options, error, message in (
+        (ground[1:], {}, ValueError, "180x139"),
+        (ground.astype("f4"), {}, ValueError, "before is uint8 but after is float32"),
+        (ground, {"window": 1.5}, TypeError, "window"),
+        (ground, {"step": 0}, ValueError, "step"),
+        (ground, {"points": [1, 2]}, ValueError, r"list of \(x, y\)"),
+    ):
+        with pytest.raises(error, match=message):
+            ph.track(ground, after, **options)
+
+
+def test_arrows_point_the_way(ground):
+    field = ph.track(ground, np.roll(ground, 3, 1), points=[(90, 70)])
+    ys, xs = np.nonzero((np.asarray(ph.draw(ground, field)) != ground[..., None]).any(2))
+    assert xs.min() >= 89 and xs.max() > 95 and abs(ys.mean() - 70) < 1.5
