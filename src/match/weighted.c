@@ -260,7 +260,7 @@ static void count_repeats(weighing *work)
         for (const plane *each = work->planes; each < work->planes + work->channels; each++) {
             const double *row = (const double *)pxi_pixel_at(&each->band, 0, y);
             for (int64_t x = 1; x < width; x++)
-                counts[x] *= memcmp(&row[x], &row[x - 1], sizeof *row) == 0;
+                counts[x] *= row[x] == row[x - 1] || (isnan(row[x]) && isnan(row[x - 1]));
         }
     }
 }
