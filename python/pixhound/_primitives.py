@@ -10,6 +10,7 @@ import functools
 import importlib
 from typing import Any, Literal
 
+from numpy import ndarray
 from numpy.typing import DTypeLike
 
 from . import _core
@@ -19,7 +20,7 @@ from ._types import Array, DeviceLike, ImageLike
 
 
 def _pixels(image: Any) -> Any:
-    return load(image) if is_file(image) else image
+    return image if type(image) is ndarray or not is_file(image) else load(image)
 
 
 def integral(

@@ -150,6 +150,17 @@ static void try_extreme_shapes(pxh_context *context, random_state *random)
     }
 }
 
+static void try_byte_integrals(pxh_context *context, random_state *random)
+{
+    static const shape sizes[] = {
+        {1, 1, 1}, {77, 9, 1}, {701, 403, 1}, {4999, 70, 1}, {90001, 3, 1}};
+    for (size_t i = 0; i < PXI_LENGTH(sizes); i++) {
+        test_image image = random_array(sizes[i], PXH_UINT8, 8, random);
+        check_integral(context, image, PXH_UINT32, random);
+        test_image_destroy(&image);
+    }
+}
+
 /* Adding 0.1 a million times in turn is off by 1e-11 of the sum. */
 static void try_long_row(pxh_context *context, random_state *random)
 {
@@ -239,6 +250,7 @@ static void try_wrong_arguments(pxh_context *context, random_state *random)
 }
 
 TRIAL_TEST(integrals_are_the_sums, try_integral, 40)
+TRIAL_TEST(bytes_have_compact_integrals, try_byte_integrals, 3)
 TRIAL_TEST(moment_tables_are_the_sums, try_moment_tables, 16)
 TRIAL_TEST(row_scans_are_the_sums, try_row_scan, 30)
 TRIAL_TEST(phasors_follow_the_recurrence, try_phasor_scan, 24)
@@ -252,6 +264,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integrals_are_the_sums),
+        cmocka_unit_test(bytes_have_compact_integrals),
         cmocka_unit_test(moment_tables_are_the_sums),
         cmocka_unit_test(row_scans_are_the_sums),
         cmocka_unit_test(phasors_follow_the_recurrence),

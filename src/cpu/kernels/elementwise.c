@@ -27,9 +27,16 @@ PXI_INLINE void add_one(pxh_type type, char *sum, const char *a, const char *b)
     }
 }
 
+/* Bytes up to the next whole vector, if the run is long enough for that to pay. */
+PXI_INLINE size_t bytes_to_align(const char *start, size_t bytes)
+{
+    return bytes > 4 * (size_t)VECTOR_BYTES ? -(uintptr_t)start % VECTOR_BYTES : 0;
+}
+
 PXI_INLINE void add_run(pxh_type type, int64_t size, int64_t count, char *restrict sum,
                         const char *a, const char *b)
 {
+#pragma GCC unroll 2
     for (int64_t i = 0; i < count; i++)
         add_one(type, sum + i * size, a + i * size, b + i * size);
 }
@@ -44,7 +51,10 @@ PXI_INLINE void add_as(pxh_type type, int64_t size, const pxi_loop *given)
         char *sum = loop.data[0] + y * outer.stride[0];
         const char *a = loop.data[1] + y * outer.stride[1], *b = loop.data[2] + y * outer.stride[2];
         if (is_contiguous) {
-            add_run(type, size, inner.length * loop.size / size, sum, a, b);
+            const int64_t bytes = inner.length * loop.size;
+            const int64_t head = (int64_t)bytes_to_align(a, (size_t)bytes) / size * size;
+            add_run(type, size, head / size, sum, a, b);
+            add_run(type, size, (bytes - head) / size, sum + head, a + head, b + head);
             continue;
         }
         for (int64_t part = 0; part < loop.size; part += size)
@@ -104,6 +114,28 @@ PXI_INLINE void exchange_bytes(char *a, char *b, size_t bytes)
     }
 }
 
+/* The ends are read first and written last, so that the aligned vectors between may overlap them.
+ */
+PXI_INLINE void exchange_run(char *a, char *b, size_t bytes)
+{
+    if (bytes < VECTOR_BYTES) {
+        exchange_bytes(a, b, bytes);
+        return;
+    }
+    const size_t last = bytes - VECTOR_BYTES;
+    const vu8 ends[] = {vu8_load(a), vu8_load(b), vu8_load(a + last), vu8_load(b + last)};
+#pragma GCC unroll 2
+    for (size_t at = VECTOR_BYTES - (uintptr_t)a % VECTOR_BYTES; at < last; at += VECTOR_BYTES) {
+        const vu8 held = vu8_load(a + at);
+        vu8_store(a + at, vu8_load(b + at));
+        vu8_store(b + at, held);
+    }
+    vu8_store(a, ends[1]);
+    vu8_store(b, ends[0]);
+    vu8_store(a + last, ends[3]);
+    vu8_store(b + last, ends[2]);
+}
+
 /* The vector's elements of 1, 2, 4 or 8 bytes in the opposite order. */
 PXI_INLINE vu8 reversed(int64_t size, vu8 vector)
 {
@@ -141,9 +173,10 @@ static void exchange(const pxi_loop *loop)
 {
     if (pxi_loop_is_contiguous(loop)) {
         const pxi_axis outer = loop->axes[1];
+        const size_t bytes = (size_t)(loop->axes[0].length * loop->size);
+        char *const a = loop->data[0], *const b = loop->data[1];
         for (int64_t y = 0; y < outer.length; y++)
-            exchange_bytes(loop->data[0] + y * outer.stride[0], loop->data[1] + y * outer.stride[1],
-                           (size_t)(loop->axes[0].length * loop->size));
+            exchange_run(a + y * outer.stride[0], b + y * outer.stride[1], bytes);
         return;
     }
     switch (loop->size) {

@@ -35,6 +35,73 @@ static void scan(pxh_type type, const pxi_scan_tile *tile)
     (type == PXH_UINT32 ? scan_uint32 : type == PXH_INT64 ? scan_int64 : scan_float64)(tile);
 }
 
+#if defined(PXI_KERNEL_AVX512) || defined(PXI_KERNEL_NEON)
+
+static void add_byte_rows(const uint8_t *restrict bytes, int64_t stride, int64_t width,
+                          int64_t height, uint32_t *restrict columns)
+{
+    for (; height >= 4; height -= 4, bytes += 4 * stride)
+        for (int64_t x = 0; x < width; x++)
+            columns[x] += (uint16_t)(bytes[x] + bytes[stride + x] + bytes[2 * stride + x] +
+                                     bytes[3 * stride + x]);
+    for (; height > 0; height--, bytes += stride)
+        for (int64_t x = 0; x < width; x++)
+            columns[x] += bytes[x];
+}
+
+/* Running sums are a product with a triangle of ones, which byte dot products form unshuffled. */
+PXI_INLINE vu32 prefix_of_bytes(const uint8_t *bytes)
+{
+#define BIAS_THROUGH(lane, unused) (DOT_PIXEL_BIAS * ((lane) + 1))
+#define ONES_THROUGH(lane, first)                                                                  \
+    ((lane) >= (first)) + ((lane) >= (first) + 1) * 0x100 + ((lane) >= (first) + 2) * 0x10000 +    \
+        ((lane) >= (first) + 3) * 0x1000000
+    vi32 sums = {EACH_F32_LANE(BIAS_THROUGH, 0)};
+#pragma GCC unroll 4
+    for (int first = 0; first < F32_LANES; first += 4) {
+        uint32_t four = 0;
+        memcpy(&four, bytes + first, sizeof four);
+        sums = vi32_dot_bytes(sums, (vu8)vu32_splat(four),
+                              (vi8)(vi32){EACH_F32_LANE(ONES_THROUGH, first)});
+    }
+    return (vu32)sums;
+}
+
+static void scan_bytes(const pxi_scan_tile *given, int64_t terms_stride)
+{
+#define LAST_F32_LANE(lane, unused) (F32_LANES - 1)
+    const pxi_scan_tile tile = *given;
+    uint32_t *columns = tile.columns;
+    if (!tile.sums) {
+        add_byte_rows(tile.terms, terms_stride, tile.width, tile.height, columns);
+        return;
+    }
+    for (int64_t y = 0; y < tile.height; y++) {
+        const uint8_t *bytes = (const uint8_t *)tile.terms + y * terms_stride;
+        char *sums = tile.sums + y * tile.row_stride;
+        vu32 running = vu32_splat(tile.carries ? (uint32_t)tile.carries[y].integer : 0);
+        int64_t x = 0;
+        for (; x + F32_LANES <= tile.width; x += F32_LANES) {
+            const vu32 prefix = prefix_of_bytes(bytes + x);
+            const vu32 table = running + prefix + vu32_load(columns + x);
+            running += SHUFFLE(vi32, prefix, prefix, EACH_F32_LANE(LAST_F32_LANE, 0));
+            vu32_store(columns + x, table);
+            vu32_store(sums + 4 * x, table);
+        }
+        uint32_t sum = running[0];
+        for (; x < tile.width; x++) {
+            columns[x] += sum += bytes[x];
+            memcpy(sums + 4 * x, &columns[x], sizeof sum);
+        }
+        if (tile.carries)
+            tile.carries[y].integer = sum;
+    }
+}
+
+#else
+#define scan_bytes NULL
+#endif
+
 static void weigh(pxh_type type, int term, const void *values, pxh_rect rect, void *terms)
 {
     if (type == PXH_INT64)
@@ -102,4 +169,4 @@ static void to_phasors(const uint64_t *turns, int64_t count, const double start[
     (is_single ? to_single_phasors : to_double_phasors)(turns, count, start, phasors);
 }
 
-const pxi_scan_kernels PXI_KERNEL_TABLE(scan) = {scan, weigh, to_turns, to_phasors};
+const pxi_scan_kernels PXI_KERNEL_TABLE(scan) = {scan, scan_bytes, weigh, to_turns, to_phasors};

@@ -15,12 +15,16 @@ typedef struct pxi_scan_tile {
     int64_t width, height;
     pxi_carry *carries; /* one a row, read and updated; NULL if rows start and end here */
     void *columns;      /* a table's row above the tile, updated likewise; NULL for a row scan */
-    char *sums;         /* rows of unbroken elements; may be `terms` */
+    char *
+        sums; /* rows of unbroken elements; may be `terms`. NULL: just add the terms to `columns` */
     int64_t row_stride;
 } pxi_scan_tile;
 
 typedef struct pxi_scan_kernels {
     void (*scan)(pxh_type type, const pxi_scan_tile *tile);
+
+    /* The same for a uint32 table, straight from rows of bytes. NULL where that is no faster. */
+    void (*scan_bytes)(const pxi_scan_tile *tile, int64_t terms_stride);
 
     /* Forms a term other than the value itself, for a tile that lies at `rect`. */
     void (*weigh)(pxh_type type, int term, const void *values, pxh_rect rect, void *terms);

@@ -67,9 +67,19 @@ PXI_INLINE void TYPED(scan_rows)(bool is_table, pxi_scan_tile tile)
     }
 }
 
+static void TYPED(add_rows)(const Element *restrict terms, int64_t width, int64_t height,
+                            Element *restrict columns)
+{
+    for (int64_t y = 0; y < height; y++)
+        for (int64_t x = 0; x < width; x++)
+            columns[x] += terms[y * width + x];
+}
+
 static void TYPED(scan)(const pxi_scan_tile *tile)
 {
-    if (tile->columns)
+    if (!tile->sums)
+        TYPED(add_rows)(tile->terms, tile->width, tile->height, tile->columns);
+    else if (tile->columns)
         TYPED(scan_rows)(true, *tile);
     else
         TYPED(scan_rows)(false, *tile);

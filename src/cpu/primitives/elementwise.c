@@ -5,7 +5,10 @@
 #include "cpu/primitives/operations.h"
 
 enum {
-    BOX_BYTES = 128 << 10,
+    /* Threads that write to one new huge page both clear it, so large boxes keep them apart. */
+    MIN_BOX_BYTES = 256 << 10,
+    MAX_BOX_BYTES = 8 << 20,
+    BOXES_PER_THREAD = 2,
     SHORT_RUN = 8,
     SMALL_ELEMENT = 256,
     CROSSED_RUN = 32, /* as many rows as stay in cache when their stride is a power of two */
@@ -53,8 +56,12 @@ static pxh_status run(pxh_context *context, pxi_loop loop, pxh_type type)
         loop.axes[2] = first;
     }
     boxes work = {.loop = loop, .kernels = PXI_KERNELS(context->isa, elementwise), .type = type};
-    int64_t room = BOX_BYTES / loop.size / (is_rotated ? 2 * first.length : 1), jobs = 1;
-    double bytes = (double)loop.size;
+    const int64_t bytes =
+        loop.size * loop.axes[0].length * loop.axes[1].length * loop.axes[2].length;
+    const int64_t share = pxi_divide_up(bytes, (int64_t)BOXES_PER_THREAD * context->threads);
+    const int64_t box_bytes = is_rotated ? MIN_BOX_BYTES / 4 / first.length
+                                         : pxi_max(MIN_BOX_BYTES, pxi_min(share, MAX_BOX_BYTES));
+    int64_t room = pxi_divide_up(box_bytes, loop.size), jobs = 1;
     for (int axis = 0; axis < PXI_LOOP_AXES; axis++) {
         const int64_t length = loop.axes[axis].length;
         const int64_t most = axis == 0 && pxi_loop_is_crossed(&loop) ? CROSSED_RUN
@@ -64,9 +71,8 @@ static pxh_status run(pxh_context *context, pxi_loop loop, pxh_type type)
         work.count[axis] = pxi_divide_up(length, work.extent[axis]);
         room /= work.extent[axis];
         jobs *= work.count[axis];
-        bytes *= (double)length;
     }
-    return pxi_parallel(context, jobs, bytes / BYTES_PER_NANOSECOND, run_box, &work);
+    return pxi_parallel(context, jobs, (double)bytes / BYTES_PER_NANOSECOND, run_box, &work);
 }
 
 pxh_status pxi_cpu_flip(pxh_context *context, const pxh_image *image, pxh_flip_axes axes)

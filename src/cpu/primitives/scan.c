@@ -13,9 +13,11 @@
 
 enum {
     TILE_ELEMENTS = 1024,
+    BYTE_TILE_ELEMENTS = 32768,
+    MAX_TILE_WIDTH = 4096,
     TURNED_TILE_SIDE = 64, /* for views that run down their columns */
     LINE_ELEMENTS = 16,
-    PIECES_PER_THREAD = 4,
+    PIECES_PER_THREAD = 2,
     MIN_BAND_HEIGHT = 32,
     MIN_SHARED_BYTES = 1 << 20, /* of output; less does not repay a rehearsal */
     MAX_PIECE_BYTES = 32 << 20,
@@ -35,6 +37,7 @@ typedef struct scan {
     pxh_type type; /* that is summed */
     int64_t size;
     int64_t tile_width, tile_height;
+    bool reads_bytes; /* with scan_bytes, in place of widening them */
     bool in_bands, is_rehearsal;
     int64_t pieces, piece_length;
 
@@ -70,23 +73,30 @@ static void clear_left_border(const pxh_image *table, int64_t size)
     }
 }
 
-static void sum_tile(const scan *work, const tile *at)
+static void sum_tile(const scan *work, const tile *at, const pxh_image *input)
 {
     const pxi_scan_kernels *kernels = PXI_KERNELS(work->isa, scan);
     for (int term = 0; term < work->terms; term++) {
         const pxh_image output = view_of(&work->outputs[term], at);
-        const bool is_direct = !work->is_rehearsal && pxi_rows_are_contiguous(&output);
+        const bool is_direct = !work->is_rehearsal && output.pixel_stride == work->size;
         if (term != PXI_TERM_VALUE)
             kernels->weigh(work->type, term, at->values, at->rect, at->terms);
         const pxi_scan_tile rows = {
-            .terms = term == PXI_TERM_VALUE ? at->values : at->terms,
+            .terms = work->reads_bytes        ? input->data
+                     : term == PXI_TERM_VALUE ? at->values
+                                              : at->terms,
             .width = at->rect.width,
             .height = at->rect.height,
             .carries = at->carries ? at->carries + term * at->carries_per_term : NULL,
             .columns = at->columns ? at->columns + term * at->columns_per_term * work->size : NULL,
-            .sums = is_direct ? output.data : at->terms,
+            .sums = is_direct                              ? output.data
+                    : work->is_rehearsal && work->in_bands ? NULL
+                                                           : at->terms,
             .row_stride = is_direct ? output.row_stride : at->rect.width * work->size};
-        kernels->scan(work->type, &rows);
+        if (work->reads_bytes)
+            kernels->scan_bytes(&rows, input->row_stride);
+        else
+            kernels->scan(work->type, &rows);
         if (work->is_rehearsal)
             continue;
         if (!is_direct)
@@ -138,9 +148,13 @@ static void scan_tile(const scan *work, tile at)
 {
     for (; at.channel < work->image->channels; at.channel++) {
         const pxh_image input = view_of(work->image, &at);
-        PXI_KERNELS(work->isa, widen)
-            ->widen(&input, work->kind == PHASORS ? PXH_FLOAT64 : work->type, at.values);
-        (work->kind == PHASORS ? turn_tile : sum_tile)(work, &at);
+        if (!work->reads_bytes)
+            PXI_KERNELS(work->isa, widen)
+                ->widen(&input, work->kind == PHASORS ? PXH_FLOAT64 : work->type, at.values);
+        if (work->kind == PHASORS)
+            turn_tile(work, &at);
+        else
+            sum_tile(work, &at, &input);
         if (at.carries)
             at.carries += work->terms * at.carries_per_term;
         if (at.columns)
@@ -173,6 +187,13 @@ static pxh_status scan_band(const scan *work, int64_t piece, char *handover, til
             scan_tile(work, at);
         }
     }
+    /* A rehearsal has only summed each column. */
+    for (int64_t lane = 0; work->is_rehearsal && lane < lanes_of(work); lane++) {
+        char *row = handover + lane * image->width * work->size;
+        PXI_KERNELS(work->isa, scan)
+            ->scan(work->type,
+                   &(pxi_scan_tile){.terms = row, .width = image->width, .height = 1, .sums = row});
+    }
     return PXH_OK;
 }
 
@@ -184,7 +205,7 @@ static pxh_status scan_columns(const scan *work, int64_t piece, pxi_carry *hando
     at.carries_per_term = image->height;
     at.columns_per_term = work->tile_width;
     const int64_t column_bytes = lanes_of(work) * at.columns_per_term * work->size;
-    if (work->kind == TABLES && !work->is_rehearsal)
+    if (work->kind == TABLES)
         PXI_TAKE(at.columns, scratch, column_bytes);
     for (int64_t x = piece * work->piece_length; x < end; x += work->tile_width) {
         if (at.columns)
@@ -269,11 +290,15 @@ static void choose_tiles(scan *work)
     const pxh_image *image = work->image;
     const bool is_turned = (pxi_is_column_major(image) || pxi_is_column_major(work->outputs)) &&
                            image->height >= LINE_ELEMENTS;
-    const int64_t elements = is_turned                  ? TURNED_TILE_SIDE * TURNED_TILE_SIDE
-                             : work->type == PXH_UINT32 ? 2 * TILE_ELEMENTS
-                                                        : TILE_ELEMENTS;
+    work->reads_bytes = PXI_KERNELS(work->isa, scan)->scan_bytes && work->type == PXH_UINT32 &&
+                        image->type == PXH_UINT8 && image->pixel_stride == 1;
+    const int64_t elements = work->reads_bytes && !is_turned ? BYTE_TILE_ELEMENTS
+                             : is_turned                     ? TURNED_TILE_SIDE * TURNED_TILE_SIDE
+                             : work->type == PXH_UINT32      ? 2 * TILE_ELEMENTS
+                                                             : TILE_ELEMENTS;
     /* A turned tile is not a power of two wide, so that its columns spread over the cache. */
-    work->tile_width = pxi_min(image->width, is_turned ? TURNED_TILE_SIDE - 8 : elements);
+    work->tile_width =
+        pxi_min(image->width, is_turned ? TURNED_TILE_SIDE - 8 : pxi_min(elements, MAX_TILE_WIDTH));
     work->tile_height = pxi_min(image->height, elements / work->tile_width);
 }
 
