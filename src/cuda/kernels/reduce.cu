@@ -2,6 +2,31 @@
 #include "cuda/kernels/reduce.h"
 #include "cuda/kernels/values.cuh"
 
+/* Loads up to a batch of packs, then visits their elements. */
+template <typename Element, int COUNT, typename Visit>
+PXI_DEVICE void visit_batch(const char *at, int64_t stride, int count, Visit visit)
+{
+    /* Small elements wait as whole words, or each would take a register. */
+    constexpr bool is_small = sizeof(Element) < 4 && COUNT > 1;
+    using Word = typename pxi_choose<is_small, uint32_t, Element>::Type;
+    constexpr int PER_WORD = sizeof(Word) / sizeof(Element);
+    pxi_pack<Word, COUNT / PER_WORD> packs[PXI_REDUCE_BATCH];
+#pragma unroll
+    for (int i = 0; i < PXI_REDUCE_BATCH; i++, at += stride)
+        if (i < count)
+            packs[i] = *(const pxi_pack<Word, COUNT / PER_WORD> *)at;
+#pragma unroll
+    for (int i = 0; i < PXI_REDUCE_BATCH && i < count; i++) {
+#pragma unroll
+        for (int j = 0; j < COUNT; j++) {
+            if constexpr (is_small)
+                visit((Element)(packs[i].of[j / PER_WORD] >> j % PER_WORD * 8 * sizeof(Element)));
+            else
+                visit(packs[i].of[j]);
+        }
+    }
+}
+
 /* Each kind of reduction says how to fold a batch of pixels into a total, and how to write that. */
 
 template <typename Key, int COUNT> struct extremes {
@@ -15,18 +40,10 @@ template <typename Key, int COUNT> struct extremes {
     PXI_DEVICE Total fold_batch(const pxi_reduce_arguments &job, const char *first, int64_t stride,
                                 int count)
     {
-        using Pack = pxi_pack<Key, COUNT>;
-        Pack packs[PXI_REDUCE_BATCH];
-#pragma unroll
-        for (int i = 0; i < PXI_REDUCE_BATCH; i++)
-            if (i < count)
-                packs[i] = *(const Pack *)(first + i * stride);
         Total total = 0;
-#pragma unroll
-        for (int i = 0; i < PXI_REDUCE_BATCH && i < count; i++)
-#pragma unroll
-            for (int j = 0; j < COUNT; j++)
-                total = fold(total, PXI_KEY_OF(Key, job.of_image, packs[i].of[j]));
+        visit_batch<Key, COUNT>(first, stride, count, [&](Key bits) {
+            total = fold(total, PXI_KEY_OF(Key, job.of_image, bits));
+        });
         return total;
     }
 
@@ -67,7 +84,7 @@ template <typename Value> struct sums {
         if (divisor == 0)
             *(Total *)to = total;
         else
-            *(double *)to = ((Value)0.5 != 0 ? (double)total : (double)(int64_t)total) / divisor;
+            *(double *)to = (pxi_is_real<Value> ? (double)total : (double)(int64_t)total) / divisor;
     }
 };
 
@@ -77,18 +94,8 @@ struct packed_sums : sums<Value> {
     PXI_DEVICE Value fold_batch(const pxi_reduce_arguments &, const char *first, int64_t stride,
                                 int count)
     {
-        using Pack = pxi_pack<Element, COUNT>;
-        Pack packs[PXI_REDUCE_BATCH];
-#pragma unroll
-        for (int i = 0; i < PXI_REDUCE_BATCH; i++)
-            if (i < count)
-                packs[i] = *(const Pack *)(first + i * stride);
         Partial total = 0;
-#pragma unroll
-        for (int i = 0; i < PXI_REDUCE_BATCH && i < count; i++)
-#pragma unroll
-            for (int j = 0; j < COUNT; j++)
-                total += packs[i].of[j];
+        visit_batch<Element, COUNT>(first, stride, count, [&](Element value) { total += value; });
         return total;
     }
 };
@@ -129,11 +136,15 @@ template <typename Kind> PXI_DEVICE void reduce(const pxi_reduce_arguments &job)
     pxi_await_previous_kernel();
 
     typename Kind::Total total = 0;
-    for (int i = 0; i < inner.count; i += PXI_REDUCE_BATCH)
-        for (int j = 0; j < outer.count; j++)
+    const int inner_count = (int)pxi_max(inner.count, 0),
+              outer_count = (int)pxi_max(outer.count, 0);
+#pragma unroll 1
+    for (int i = 0; i < inner_count; i += PXI_REDUCE_BATCH)
+#pragma unroll 1
+        for (int j = 0; j < outer_count; j++)
             total =
                 Kind::fold(total, Kind::fold_batch(job, first + i * inner.stride + j * outer.stride,
-                                                   inner.stride, (int)inner.count - i));
+                                                   inner.stride, inner_count - i));
     for (int distance = 1; distance < 1 << bits; distance *= 2)
         total = Kind::fold(total, __shfl_xor_sync(PXI_WHOLE_WARP, total, distance));
     if (lane == 0 && y < results.height)

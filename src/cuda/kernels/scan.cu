@@ -58,11 +58,6 @@ struct turns : integers {
     }
 };
 
-static __device__ __attribute__((noinline)) uint64_t turn_of_any(double radians)
-{
-    return pxi_turn_of(radians);
-}
-
 template <typename Real> struct angles : turns {
     using Result = pxi_pack<Real, 2>;
 
@@ -82,9 +77,18 @@ template <typename Real> struct angles : turns {
         }
         if (are_ordinary)
             return;
+            /* The arrays rotate, so that the long way is compiled once and they stay in registers.
+             */
+#pragma unroll 1
+        for (int done = 0; done < PXI_SCAN_LANE_STEP; done++) {
+            const Value turn = pxi_turn_of(radians[0]);
 #pragma unroll
-        for (int i = 0; i < PXI_SCAN_LANE_STEP; i++)
-            values[i] = turn_of_any(radians[i]);
+            for (int i = 1; i < PXI_SCAN_LANE_STEP; i++) {
+                radians[i - 1] = radians[i];
+                values[i - 1] = values[i];
+            }
+            values[PXI_SCAN_LANE_STEP - 1] = turn;
+        }
     }
 
     PXI_DEVICE Result result(const pxi_scan_arguments &job, Value turn)
@@ -98,8 +102,8 @@ template <typename Real> struct angles : turns {
             pxi_double_phasor(turn, &real, &imaginary);
         }
         const Real start_real = (Real)job.start_real, start_imaginary = (Real)job.start_imaginary;
-        return {{start_real * real - start_imaginary * imaginary,
-                 start_real * imaginary + start_imaginary * real}};
+        return {{fma(start_real, real, -start_imaginary * imaginary),
+                 fma(start_real, imaginary, start_imaginary * real)}};
     }
 };
 
@@ -127,24 +131,26 @@ PXI_DEVICE void scan_step(int lane, int lanes, Value (&values)[PXI_SCAN_LANE_STE
 template <typename Result>
 PXI_DEVICE void write_pair(char *at, int64_t stride, int count, Result first, Result second)
 {
+    const bool as_one = sizeof(Result) == 8 && count > 1 && stride == 8 && (uintptr_t)at % 16 == 0;
     if constexpr (sizeof(Result) == 8) {
-        if (count > 1 && stride == 8 && (uintptr_t)at % 16 == 0) {
+        if (as_one)
             *(pxi_pack<Result, 2> *)at = {{first, second}};
-            return;
-        }
     }
-    if (count > 0)
+    if (count > 0 && !as_one)
         *(Result *)at = first;
-    if (count > 1)
+    if (count > 1 && !as_one)
         *(Result *)(at + stride) = second;
 }
 
-template <typename Kind> PXI_DEVICE void scan(const pxi_scan_arguments &job)
+/* If INPUT_SIZE is not 0, a whole warp takes each line, whose elements are contiguous and have that
+ * size. */
+template <typename Kind, int INPUT_SIZE> PXI_DEVICE void scan(const pxi_scan_arguments &job)
 {
     using Value = typename Kind::Value;
-    constexpr bool is_real = (Value)0.5 != 0;
     const pxh_image &input = job.input, &output = job.output;
-    const int lanes = 1 << job.group_bits, lane = pxi_lane() & (lanes - 1);
+    const int64_t from_stride = INPUT_SIZE ? INPUT_SIZE : input.pixel_stride;
+    const int64_t to_stride = INPUT_SIZE ? sizeof(typename Kind::Result) : output.pixel_stride;
+    const int lanes = INPUT_SIZE ? 32 : 1 << job.group_bits, lane = pxi_lane() & (lanes - 1);
     int64_t y = pxi_global_thread() >> job.group_bits;
     const int64_t channel = pxi_split_off(y, input.channels);
     const int64_t segment = pxi_split_off(y, job.segments);
@@ -167,11 +173,11 @@ template <typename Kind> PXI_DEVICE void scan(const pxi_scan_arguments &job)
             input.type, x == 0,
             [&](int i, const char *&at) {
                 const int offset = i / 2 * 2 * lanes + i % 2;
-                at = from + offset * input.pixel_stride;
+                at = from + offset * from_stride;
                 return offset < left;
             },
             values);
-        if constexpr (is_real) {
+        if constexpr (pxi_is_real<Value>) {
             const pxi_long_sum sum = pxi_long_sum_of(base, carry);
             base = sum.high;
             carry = sum.low;
@@ -182,7 +188,7 @@ template <typename Kind> PXI_DEVICE void scan(const pxi_scan_arguments &job)
         char *to = pxi_pixel_at(&output, x, y) + channel * output.channel_stride;
 #pragma unroll
         for (int i = 0; i < PXI_SCAN_LANE_STEP; i += 2)
-            write_pair(to + i * lanes * output.pixel_stride, output.pixel_stride, left - i * lanes,
+            write_pair(to + i * lanes * to_stride, to_stride, left - i * lanes,
                        Kind::result(job, base + values[i]),
                        Kind::result(job, base + values[i + 1]));
     }
@@ -190,14 +196,15 @@ template <typename Kind> PXI_DEVICE void scan(const pxi_scan_arguments &job)
         ((Value *)job.totals)[index] = base + carry;
 }
 
-#define SCAN_KERNEL(name, Kind)                                                                    \
-    PXI_KERNEL(name, pxi_scan_arguments, job, PXI_SCAN_THREADS, 8)                                 \
+#define SCAN_KERNEL(name, Kind, INPUT_SIZE, blocks)                                                \
+    PXI_KERNEL(name, pxi_scan_arguments, job, PXI_SCAN_THREADS, blocks)                            \
     {                                                                                              \
-        scan<Kind>(job);                                                                           \
+        scan<Kind, INPUT_SIZE>(job);                                                               \
     }
 
-SCAN_KERNEL(scan_integers, integers)
-SCAN_KERNEL(scan_reals, reals)
-SCAN_KERNEL(scan_turns, turns)
-SCAN_KERNEL(scan_single_angles, angles<float>)
-SCAN_KERNEL(scan_double_angles, angles<double>)
+SCAN_KERNEL(scan_integers, integers, 0, 8)
+SCAN_KERNEL(scan_reals, reals, 0, 8)
+SCAN_KERNEL(scan_turns, turns, 0, 8)
+SCAN_KERNEL(scan_single_angles, angles<float>, 0, 4)
+SCAN_KERNEL(scan_plain_angles, angles<float>, 4, 8)
+SCAN_KERNEL(scan_double_angles, angles<double>, 0, 4)

@@ -4,6 +4,15 @@
 #include "cuda/kernels/device.cuh"
 #include "primitives/elements.h"
 
+template <bool CONDITION, typename IfTrue, typename IfFalse> struct pxi_choose {
+    using Type = IfTrue;
+};
+template <typename IfTrue, typename IfFalse> struct pxi_choose<false, IfTrue, IfFalse> {
+    using Type = IfFalse;
+};
+
+template <typename Value> constexpr bool pxi_is_real = (Value)0.5 != 0;
+
 /* Elements that move as one. */
 template <typename Element, int COUNT> struct alignas(sizeof(Element) * COUNT) pxi_pack {
     Element of[COUNT];
@@ -29,7 +38,7 @@ PXI_DEVICE void pxi_read_as(Locate locate, Value (&values)[COUNT])
 template <typename Value, int COUNT, typename Locate>
 PXI_DEVICE void pxi_read_values(pxh_type type, Locate locate, Value (&values)[COUNT])
 {
-    if constexpr ((Value)0.5 != 0) {
+    if constexpr (pxi_is_real<Value>) {
         if (type == PXH_FLOAT32)
             return pxi_read_as<float>(locate, values);
         if (type == PXH_FLOAT64)

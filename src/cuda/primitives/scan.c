@@ -54,7 +54,12 @@ pxh_status pxi_cuda_row_scan(pxh_context *context, const pxh_image *image, const
 pxh_status pxi_cuda_phasor_scan(pxh_context *context, const pxh_image *phase, double start_real,
                                 double start_imaginary, const pxh_image *phasors)
 {
-    return scan(context, phase->type == PXH_FLOAT32 ? "scan_single_angles" : "scan_double_angles",
+    const bool is_plain = choose_group_bits(phase) == 5 && phase->pixel_stride == sizeof(float) &&
+                          phasors->pixel_stride == 2 * sizeof(float);
+    return scan(context,
+                phase->type == PXH_FLOAT64 ? "scan_double_angles"
+                : is_plain                 ? "scan_plain_angles"
+                                           : "scan_single_angles",
                 "scan_turns", PXH_UINT64,
                 (pxi_scan_arguments){.input = *phase,
                                      .output = *phasors,

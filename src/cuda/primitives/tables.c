@@ -55,11 +55,24 @@ static pxh_status open_mailbox(pxh_context *context, int64_t count, mailbox **op
     return PXH_OK;
 }
 
+/* Whether the kernels for plain bytes apply. */
+static bool has_plain_bytes(const pxi_table_arguments *job, int count)
+{
+    const pxh_image *image = &job->image;
+    for (int i = 0; i < count; i++)
+        if (!pxi_rows_are_contiguous(&job->tables[i]))
+            return false;
+    const int64_t offsets = (int64_t)(uintptr_t)image->data | image->row_stride | image->width;
+    return image->type == PXH_UINT8 && image->channels == 1 && image->pixel_stride == 1 &&
+           offsets % 4 == 0;
+}
+
 static pxh_status launch(pxh_context *context, const char *stage, int count,
                          const pxi_table_arguments *job)
 {
-    char name[32];
-    snprintf(name, sizeof name, "%s_%s_%d", stage, pxh_type_name(job->tables->type), count);
+    char name[40];
+    snprintf(name, sizeof name, "%s_%s_%d%s", stage, pxh_type_name(job->tables->type), count,
+             has_plain_bytes(job, count) ? "_bytes" : "");
     pxi_cuda_grid grid =
         pxi_grid_of(32 * job->image.channels * job->strips * job->bands, PXI_TABLE_THREADS);
     grid.shared_bytes = sizeof(double) * PXI_TABLE_THREADS * PXI_TABLE_LANE_COLUMNS;
