@@ -10,8 +10,7 @@ static const char levels_kind;
 static pxi_bound choose_bound(const pxi_pattern *pattern)
 {
     const pxi_scoring *scoring = &pattern->scoring;
-    const bool suits_float = !scoring->is_float || (pattern->peak > 1e-12 && pattern->peak < 1e12);
-    if (!suits_float)
+    if (!pxi_suits_float_bounds(pattern))
         return PXI_BOUND_NONE;
     if (scoring->method == PXH_ZNCC && scoring->variance > 0)
         return scoring->is_glyph ? PXI_BOUND_ABSOLUTE : PXI_BOUND_CENTRED;

@@ -32,6 +32,12 @@ typedef struct pxi_levels {
     size_t bytes;
 } pxi_levels;
 
+/* Bounds work in float, whose range extreme magnitudes would leave. */
+PXI_INLINE bool pxi_suits_float_bounds(const pxi_pattern *pattern)
+{
+    return !pattern->scoring.is_float || (pattern->peak > 1e-12 && pattern->peak < 1e12);
+}
+
 /* Builds them on first use; the template owns them. `scratch` is borrowed for the call. */
 pxh_status pxi_template_levels(const pxh_template *templ, pxi_isa isa, pxi_arena *scratch,
                                const pxi_levels **levels);

@@ -37,6 +37,17 @@ static void sum_quads(const pxh_image *image, int64_t rows, int64_t bytes, uint3
     }
 }
 
+/* Compilers do not see that the way through double could be skipped. */
+PXI_INLINE float sample_as_float(const void *samples, int64_t index, pxh_type type)
+{
+    switch (type) {
+    case PXH_UINT8: return ((const uint8_t *)samples)[index];
+    case PXH_UINT16: return ((const uint16_t *)samples)[index];
+    case PXH_INT16: return ((const int16_t *)samples)[index];
+    default: return (float)pxi_sample(samples, index, type);
+    }
+}
+
 PXI_INLINE void sum_down(pxh_type type, const pxh_image *image, int64_t rows, int64_t count,
                          float *restrict sums)
 {
@@ -44,10 +55,10 @@ PXI_INLINE void sum_down(pxh_type type, const pxh_image *image, int64_t rows, in
         const void *upper = pxi_pixel_at(image, 0, y), *lower = pxi_pixel_at(image, 0, y + 1);
         if (y == 0)
             for (int64_t i = 0; i < count; i++)
-                sums[i] = (float)pxi_sample(upper, i, type) + (float)pxi_sample(lower, i, type);
+                sums[i] = sample_as_float(upper, i, type) + sample_as_float(lower, i, type);
         else
             for (int64_t i = 0; i < count; i++)
-                sums[i] += (float)pxi_sample(upper, i, type) + (float)pxi_sample(lower, i, type);
+                sums[i] += sample_as_float(upper, i, type) + sample_as_float(lower, i, type);
     }
 }
 
@@ -98,6 +109,32 @@ static void sum_pixels(const pxh_image *packed, int64_t side, int64_t count, flo
     sum_across(work, channels < step ? side : side * step, count, cells);
 }
 
+PXI_INLINE void convert_samples(pxh_type type, const void *samples, int64_t count,
+                                float *restrict values)
+{
+    enum { CHUNK = 64 };
+    for (int64_t next = 0; count >= CHUNK && next < count; next += CHUNK)
+        for (int64_t start = pxi_min(next, count - CHUNK), i = 0; i < CHUNK; i++)
+            values[start + i] = sample_as_float(samples, start + i, type);
+    for (int64_t i = 0; count < CHUNK && i < count; i++)
+        values[i] = sample_as_float(samples, i, type);
+}
+
+static void sum_channels(const pxh_image *packed, int64_t y, float *sums)
+{
+    enum { ROWS_AHEAD = 6 };
+    pxi_prefetch_rows(packed, y + ROWS_AHEAD, y + ROWS_AHEAD + 1);
+    const int64_t step = pxi_sample_step(packed), channels = packed->channels;
+    PXI_FOR_PIXEL_TYPE(packed->type, convert_samples, pxi_pixel_at(packed, 0, y),
+                       (packed->width - 1) * step + channels, sums);
+    if (step == 3 && channels == 3)
+        sum_runs(3, 3, packed->width, sums);
+    else if (step == 4 && channels == 3)
+        sum_runs(4, 3, packed->width, sums);
+    else if (step > 1)
+        sum_runs(step, channels, packed->width, sums);
+}
+
 /* It reads and writes up to a vector beyond the rows. */
 static void sum_cells(const float *upper, const float *lower, int64_t count, float *cells)
 {
@@ -108,4 +145,4 @@ static void sum_cells(const float *upper, const float *lower, int64_t count, flo
     }
 }
 
-const pxi_cells_kernels PXI_KERNEL_TABLE(cells) = {sum_pixels, sum_cells};
+const pxi_cells_kernels PXI_KERNEL_TABLE(cells) = {sum_pixels, sum_channels, sum_cells};

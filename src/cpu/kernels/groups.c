@@ -125,6 +125,86 @@ static void test_spans(const float *closeness, int64_t count, float need, uint16
     }
 }
 
+typedef struct lane_windows {
+    float level[F32_LANES], squares[F32_LANES], error[F32_LANES];
+} lane_windows;
+
+/* A bit for each lane that one of the `count` phases from `first` does not reject. */
+PXI_INLINE uint32_t test_lane_phases(pxi_bound bound, int count, const pxi_level *level,
+                                     const vf32 *gathered, const lane_windows *windows, int first,
+                                     const pxi_needs *needs)
+{
+    const pxi_level_shape shape = level->shape;
+    const float *weights = level->weights + first;
+    vf32 sums[VECTOR_REGISTERS / 2] = {0};
+    for (int tap = 0; tap < shape.taps; tap++, weights += (int64_t)shape.side * shape.side)
+#pragma GCC unroll 16
+        for (int phase = 0; phase < count; phase++)
+            sums[phase] = vf32_fma(gathered[tap], vf32_splat(weights[phase]), sums[phase]);
+    float dots[VECTOR_REGISTERS / 2][F32_LANES];
+#pragma GCC unroll 16
+    for (int phase = 0; phase < count; phase++)
+        vf32_store(dots[phase], sums[phase]);
+    int32_t survives[F32_LANES];
+#pragma GCC unroll 1
+    for (int i = 0; i < F32_LANES; i++) {
+        const pxi_cell_window window = {windows->level[i], windows->squares[i], windows->error[i]};
+        int32_t all_rejected = -1;
+#pragma GCC unroll 16
+        for (int phase = 0; phase < count; phase++)
+            all_rejected &=
+                -(pxi_closeness(bound, &shape, window, dots[phase][i], level->level[first + phase],
+                                level->energy[first + phase]) < needs->phases[first + phase]);
+        survives[i] = ~all_rejected;
+    }
+    return vi32_bits(vi32_load(survives));
+}
+
+PXI_INLINE uint32_t test_lanes(pxi_bound bound, const pxi_placed_level *placed, const float *cells,
+                               const pxi_needs *needs)
+{
+    const pxi_level_shape shape = placed->level->shape;
+    const vf32 pivot = vf32_load(cells + placed->offsets[0]);
+    vf32 gathered[PXI_MAX_SPAN_TAPS], sum = {0}, squares = {0};
+    for (int tap = 0; tap < shape.taps; tap++) {
+        gathered[tap] = vf32_load(cells + placed->offsets[tap]) - pivot;
+        sum += gathered[tap];
+        squares += gathered[tap] * gathered[tap];
+    }
+    group_sums sums;
+    lane_windows windows;
+    vf32_store(sums.pivot, pivot);
+    vf32_store(sums.sum, sum);
+    vf32_store(sums.squares, squares);
+#pragma GCC unroll 1
+    for (int i = 0; i < F32_LANES; i++) {
+        const pxi_cell_window window = pxi_describe_cells(
+            bound, &shape, (pxi_cell_sums){sums.pivot[i], sums.sum[i], sums.squares[i]});
+        windows.level[i] = window.level;
+        windows.squares[i] = window.squares;
+        windows.error[i] = window.error;
+    }
+    if (shape.side == 2)
+        return test_lane_phases(bound, 4, placed->level, gathered, &windows, 0, needs);
+    uint32_t survivors = 0;
+    for (int first = 0; first < shape.side * shape.side; first += VECTOR_REGISTERS / 2)
+        survivors |= test_lane_phases(bound, VECTOR_REGISTERS / 2, placed->level, gathered,
+                                      &windows, first, needs);
+    return survivors;
+}
+
+static uint16_t test_span_phases(const pxi_placed_level *placed, int64_t span,
+                                 const pxi_needs *needs, uint16_t groups)
+{
+    uint32_t survivors = 0;
+    for (int i = 0; i < PXI_SPAN; i += F32_LANES)
+        if (groups >> i & ((1U << F32_LANES) - 1))
+            survivors |= FOR_BOUND(placed->level->shape.bound, test_lanes, placed,
+                                   placed->cells + span + i, needs)
+                         << i;
+    return survivors & groups;
+}
+
 /* Writes the cells less the first, and returns their dot product with the phases' mean. */
 PXI_INLINE float gather_cells(const pxi_placed_level *placed, const float *cells, float *gathered,
                               pxi_cell_sums *sums)
@@ -261,5 +341,5 @@ static int64_t find_greatest(const float *values, int64_t count, float most)
     return where[__builtin_ctz(vi32_bits(best == -least_lane(-best)))];
 }
 
-const pxi_groups_kernels PXI_KERNEL_TABLE(groups) = {find_needs, measure_spans, test_spans,
-                                                     test_phases, find_greatest};
+const pxi_groups_kernels PXI_KERNEL_TABLE(groups) = {
+    find_needs, measure_spans, test_spans, test_span_phases, test_phases, find_greatest};

@@ -3,7 +3,10 @@
 
 #include "match/levels.h"
 
-enum { PXI_SPAN = 16 }; /* neighbouring groups in a row, tested at once */
+enum {
+    PXI_SPAN = 16,           /* neighbouring groups in a row, tested at once */
+    PXI_MAX_SPAN_TAPS = 320, /* for test_span_phases */
+};
 
 /* Taps that lie side by side. */
 typedef struct pxi_tap_run {
@@ -41,6 +44,11 @@ typedef struct pxi_groups_kernels {
 
     /* A bit for each group that is not rejected. */
     void (*test_spans)(const float *closeness, int64_t count, float need, uint16_t *survivors);
+
+    /* A bit for each of the span's groups with a phase that is not rejected. Quicker than testing
+     * them one by one if there are several. */
+    uint16_t (*test_span_phases)(const pxi_placed_level *placed, int64_t span,
+                                 const pxi_needs *needs, uint16_t groups);
 
     /* Removes the rejected phases of the group at `offset`. Returns how many it had to measure.
      * `closeness` gets the measured ones', and is padded by a span. */

@@ -1,6 +1,7 @@
 /* Reading packed pixels: aligned, with channels side by side and at most four samples a pixel. */
 #pragma once
 
+#include "core/memory.h"
 #include "cpu/isa.h"
 
 /* One plane of an image, as u = w * scale - pivot. w is the sum of `channels` channels. */
@@ -47,4 +48,13 @@ enum { PXI_ROW_PADDING = 64 };
 PXI_INLINE int64_t pxi_sample_step(const pxh_image *packed)
 {
     return packed->pixel_stride / (int64_t)pxh_type_size(packed->type);
+}
+
+/* A tile's rows are too short for the processor to fetch ahead by itself. */
+PXI_INLINE void pxi_prefetch_rows(const pxh_image *pixels, int64_t from, int64_t to)
+{
+    for (int64_t y = from; y < pxi_min(to, pixels->height); y++)
+        for (int64_t at = 0; at < pixels->width * pixels->pixel_stride + PXI_ALIGNMENT - 1;
+             at += PXI_ALIGNMENT)
+            __builtin_prefetch(pxi_pixel_at(pixels, 0, y) + at);
 }

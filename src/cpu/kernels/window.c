@@ -2,8 +2,8 @@
 
 #include "cpu/simd/simd.h"
 
-/* Dot products that a 32-bit lane holds. */
-enum { VECTORS_PER_FLUSH = INT32_MAX / (4 * 255 * 128) };
+/* Vectors whose products all fit in one int32. */
+enum { VECTORS_PER_FLUSH = INT32_MAX / (VECTOR_BYTES * 255 * 128) };
 
 typedef struct byte_lanes {
     vi32 cross, squares, sum[PXH_MAX_CHANNELS];
@@ -11,10 +11,11 @@ typedef struct byte_lanes {
 
 PXI_INLINE int64_t total_of(vi32 lanes)
 {
-    const vi64 pairs = ((vi64)lanes >> 32) + ((vi64)((vu64)lanes << 32) >> 32);
-    int64_t total = 0;
-    for (int lane = 0; lane < F64_LANES; lane++)
-        total += pairs[lane];
+    int32_t values[F32_LANES], total = 0;
+    vi32_store(values, lanes);
+#pragma GCC unroll 1
+    for (int lane = 0; lane < F32_LANES; lane++)
+        total += values[lane];
     return total;
 }
 

@@ -1,13 +1,15 @@
 #include "cpu/match/blocks.h"
 
 /* A finer level's test also leaves survivors to descend into. */
-#define FINER_TESTS_WORTH_OF_PATIENCE 2.0
-/* The share of its patience that a block spends before it judges the whole by the part. */
-#define TRIAL_SHARE 0.1
+#define FINER_TESTS_PER_SEARCH 2.0
+/* The share of its patience by which a block may fall behind. */
+#define TRIAL_SHARE 0.25
 
 /* A block's spans at one level. */
 typedef struct span_list {
     int level;
+    double span_time, group_time; /* of testing every phase */
+    double deadline;              /* for the cascade's time spent */
     int64_t count;
     int64_t *offsets;
     uint16_t *survivors;
@@ -28,8 +30,8 @@ static uint16_t low_bits(int64_t count)
 
 void pxi_open_block(const pxi_ladder *ladder, int64_t column, int64_t row, pxi_block_state *block)
 {
-    const int64_t columns = pxi_divide_up(ladder->positions.width, side_at(ladder, 0));
-    const int64_t rows = pxi_divide_up(ladder->positions.height, side_at(ladder, 0));
+    const int64_t columns = pxi_divide_up(ladder->positions.width, ladder->side);
+    const int64_t rows = pxi_divide_up(ladder->positions.height, ladder->side);
     *block =
         (pxi_block_state){.column = (int32_t)column, .row = (int32_t)row, .time_left = INFINITY};
     for (int64_t y = 0; y < pxi_min(PXI_SPAN, rows - row); y++)
@@ -38,7 +40,7 @@ void pxi_open_block(const pxi_ladder *ladder, int64_t column, int64_t row, pxi_b
 
 pxh_rect pxi_block_positions(const pxi_ladder *ladder, const pxi_block_state *block)
 {
-    const int64_t side = side_at(ladder, 0);
+    const int64_t side = ladder->side;
     return pxi_rect_intersect(ladder->positions, pxi_rect(block->column * side, block->row * side,
                                                           PXI_SPAN * side, PXI_SPAN * side));
 }
@@ -60,13 +62,27 @@ static uint32_t parents_of_span(uint16_t open, int level, int span)
     return open >> (span * PXI_SPAN >> level) & low_bits(PXI_SPAN >> level);
 }
 
-double pxi_block_test_time(const pxi_ladder *ladder, const pxi_block_state *block, int level)
+static double test_time(const pxi_ladder *ladder, const pxi_block_state *block, int level)
 {
     int64_t spans = 0;
     for (int y = 0; y < PXI_SPAN; y++)
         for (int span = 0; block->open[y] && span < 1 << level; span++)
             spans += parents_of_span(block->open[y], level, span) != 0;
     return (double)(spans << level) * pxi_span_time(ladder, level);
+}
+
+double pxi_fallback_time(const pxi_ladder *ladder, const pxi_block_state *block, int level,
+                         const pxi_fallback *fallback)
+{
+    /* A scan takes whole runs of positions, and has a table to build. */
+    int rows = 0;
+    for (int y = 0; y < PXI_SPAN; y++)
+        rows += block->open[y] != 0;
+    const double scan = fallback->scan_time * PXI_SPAN * (0.8 * rows + 0.2 * PXI_SPAN);
+    const double finer = fallback->may_go_finer
+                             ? FINER_TESTS_PER_SEARCH * test_time(ladder, block, level + 1)
+                             : INFINITY;
+    return fmin(fallback->dense_time, fmin(scan, finer));
 }
 
 static uint16_t children_of(uint32_t parents, int level)
@@ -123,44 +139,75 @@ static pxh_status test_groups(pxi_cascade *cascade, const pxi_block_state *block
     return PXH_OK;
 }
 
-/* Closes the groups that hold no survivor, and returns the number of survivors. */
-static int64_t close_rejected(pxi_block_state *block, const span_list *spans)
+static int count_bits(uint32_t bits)
 {
-    int64_t count = 0;
-    memset(block->open, 0, sizeof block->open);
-    for (int64_t i = 0; i < spans->count; i++) {
-        for (uint32_t bits = spans->survivors[i]; bits; bits &= bits - 1, count++)
-            block->open[spans->places[i].row >> spans->level] |=
-                (uint16_t)(1U << ((spans->places[i].column + __builtin_ctz(bits)) >> spans->level));
-    }
-    return count;
+    bits -= bits >> 1 & 0x5555;
+    bits = (bits & 0x3333) + (bits >> 2 & 0x3333);
+    return (int)(((bits + (bits >> 4)) & 0x0F0F) * 0x0101 >> 8 & 0xFF);
 }
 
-/* A row of the coarsest groups is reported and closed whole, or not at all. */
-static pxh_status descend_into_survivors(pxi_cascade *cascade, pxi_block_state *block,
-                                         const span_list *spans, int64_t survivors, double patience)
+/* Closes the groups that hold no survivor. */
+static void close_rejected(pxi_block_state *block, const span_list *spans)
 {
-    const int level = spans->level;
-    const double start = cascade->time_spent;
-    int64_t done = 0;
+    memset(block->open, 0, sizeof block->open);
     for (int64_t i = 0; i < spans->count; i++) {
         const struct span_place at = spans->places[i];
-        for (uint32_t bits = spans->survivors[i]; bits; bits &= bits - 1) {
-            PXI_TRY(pxi_descend(cascade, level,
-                                ((int64_t)block->column << level) + at.column + __builtin_ctz(bits),
-                                ((int64_t)block->row << level) + at.row));
-            const double spent = cascade->time_spent - start;
-            done++;
-            if (spent > TRIAL_SHARE * patience &&
-                spent * (double)(survivors - done) > patience * (double)done) {
-                block->time_left = (float)(spent * (double)(survivors - done) / (double)done);
+        uint32_t parents = spans->level == 0 ? spans->survivors[i] : 0;
+        for (uint32_t bits = spans->survivors[i]; spans->level > 0 && bits; bits &= bits - 1)
+            parents |= 1U << ((at.column + __builtin_ctz(bits)) >> spans->level);
+        block->open[at.row >> spans->level] |= (uint16_t)parents;
+    }
+}
+
+/* Of testing the phases of a span's survivors, together or one by one. */
+static double first_test_time(const span_list *spans, int64_t span)
+{
+    const double apart = count_bits(spans->survivors[span]) * spans->group_time;
+    return apart < spans->span_time ? apart : spans->span_time;
+}
+
+static pxh_status descend_into_span(pxi_cascade *cascade, const pxi_block_state *block,
+                                    const span_list *spans, int64_t span)
+{
+    const int level = spans->level;
+    const int64_t column = ((int64_t)block->column << level) + spans->places[span].column;
+    const int64_t row = ((int64_t)block->row << level) + spans->places[span].row;
+    uint32_t groups = spans->survivors[span];
+    if (first_test_time(spans, span) == spans->span_time) {
+        groups = cascade->ladder->kernels->test_span_phases(
+            &cascade->ladder->levels[level], spans->offsets[span], pxi_needs_at(cascade, level),
+            (uint16_t)groups);
+        cascade->time_spent += spans->span_time;
+    }
+    for (; groups && cascade->time_spent <= spans->deadline; groups &= groups - 1)
+        PXI_TRY(pxi_descend(cascade, level, column + __builtin_ctz(groups), row));
+    return PXH_OK;
+}
+
+/* A row of the coarsest groups is reported and closed whole, or not at all. `time_left` starts as
+ * the time of the first tests, and so measures progress. */
+static pxh_status descend_into_survivors(pxi_cascade *cascade, pxi_block_state *block,
+                                         span_list *spans, double patience)
+{
+    const int level = spans->level;
+    const double start = cascade->time_spent, all = block->time_left;
+    double done = 0;
+    for (int64_t i = 0; i < spans->count; i++) {
+        if (spans->survivors[i]) {
+            done += first_test_time(spans, i);
+            spans->deadline = start + patience * (TRIAL_SHARE + done / all);
+            PXI_TRY(descend_into_span(cascade, block, spans, i));
+            if (cascade->time_spent > spans->deadline) {
+                block->time_left = (float)((cascade->time_spent - start) * 1.5 * all / done);
                 cascade->found.count = 0;
                 return PXH_OK;
             }
         }
-        if (i + 1 == spans->count || spans->places[i + 1].row >> level != at.row >> level) {
-            block->open[at.row >> level] = 0;
-            PXI_TRY(pxi_collect(cascade->ladder->collector, &cascade->found));
+        if (i + 1 == spans->count ||
+            spans->places[i + 1].row >> level != spans->places[i].row >> level) {
+            block->open[spans->places[i].row >> level] = 0;
+            if (cascade->found.count > 0)
+                PXI_TRY(pxi_collect(cascade->ladder->collector, &cascade->found));
         }
     }
     block->time_left = 0;
@@ -168,23 +215,26 @@ static pxh_status descend_into_survivors(pxi_cascade *cascade, pxi_block_state *
 }
 
 pxh_status pxi_search_block(pxi_cascade *cascade, pxi_block_state *block, int level,
-                            double patience, bool may_go_finer, pxi_arena *scratch)
+                            const pxi_fallback *fallback, pxi_arena *scratch)
 {
     const pxi_ladder *ladder = cascade->ladder;
-    span_list spans = {.level = level};
+    span_list spans = {
+        .level = level,
+        .span_time = pxi_span_phases_time(ladder, level),
+        .group_time = pxi_phases_time(ladder, level,
+                                      (int64_t)side_at(ladder, level) * side_at(ladder, level)),
+    };
     block->level = level;
     block->bar = ladder->collector->bar;
     PXI_TRY(test_groups(cascade, block, &spans, scratch));
     block->closeness = NULL; /* it lined up with the rows that were open */
-    const int64_t survivors = close_rejected(block, &spans);
-    const int64_t phases = (int64_t)side_at(ladder, level) * side_at(ladder, level);
-    block->time_left = (float)((double)survivors * pxi_phases_time(ladder, level, phases));
-    if (survivors == 0)
+    close_rejected(block, &spans);
+    double time = 0;
+    for (int64_t i = 0; i < spans.count; i++)
+        time += spans.survivors[i] ? first_test_time(&spans, i) : 0;
+    block->time_left = (float)time;
+    if (time == 0)
         return PXH_OK;
-    if (may_go_finer)
-        patience = fmin(patience, FINER_TESTS_WORTH_OF_PATIENCE *
-                                      pxi_block_test_time(ladder, block, level + 1));
-    return block->time_left > patience
-               ? PXH_OK
-               : descend_into_survivors(cascade, block, &spans, survivors, patience);
+    const double patience = fallback ? pxi_fallback_time(ladder, block, level, fallback) : INFINITY;
+    return time > patience ? PXH_OK : descend_into_survivors(cascade, block, &spans, patience);
 }

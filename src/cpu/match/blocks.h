@@ -25,10 +25,18 @@ pxh_rect pxi_block_positions(const pxi_ladder *ladder, const pxi_block_state *bl
 /* Fills `closeness`, which holds PXI_SPAN spans; closed groups get -infinity. */
 void pxi_measure_block(const pxi_ladder *ladder, const pxi_block_state *block, float *closeness);
 
-/* Of testing the open groups' spans at that level. */
-double pxi_block_test_time(const pxi_ladder *ladder, const pxi_block_state *block, int level);
+/* The ways to finish a block that a level leaves open. */
+typedef struct pxi_fallback {
+    double dense_time;
+    bool may_go_finer;
+    double scan_time; /* of one group; infinite if there will be no scan */
+} pxi_fallback;
+
+/* About what the quickest of them would take. */
+double pxi_fallback_time(const pxi_ladder *ladder, const pxi_block_state *block, int level,
+                         const pxi_fallback *fallback);
 
 /* Tests the open groups at the level and descends into the survivors, unless that looks set to take
- * longer than `patience`, or than a few tests at the next level if `may_go_finer`. */
+ * longer than the fallback, which may be NULL. */
 pxh_status pxi_search_block(pxi_cascade *cascade, pxi_block_state *block, int level,
-                            double patience, bool may_go_finer, pxi_arena *scratch);
+                            const pxi_fallback *fallback, pxi_arena *scratch);

@@ -4,7 +4,7 @@
 
 pxh_status pxi_start_cascade(const pxi_ladder *ladder, pxi_arena *scratch, pxi_cascade *cascade)
 {
-    const int64_t side = ladder->levels[0].level->shape.side, room = side * side + PXI_SPAN;
+    const int64_t side = ladder->side, room = side * side + PXI_SPAN;
     *cascade = (pxi_cascade){.ladder = ladder};
     PXI_TAKE(cascade->closeness, scratch, (1 + ladder->count) * room);
     for (int level = 0; level < ladder->count; level++) {
@@ -17,6 +17,15 @@ pxh_status pxi_start_cascade(const pxi_ladder *ladder, pxi_arena *scratch, pxi_c
 double pxi_span_time(const pxi_ladder *ladder, int level)
 {
     return (7 + 0.3 * ladder->levels[level].level->shape.taps) * ladder->slowdown;
+}
+
+double pxi_span_phases_time(const pxi_ladder *ladder, int level)
+{
+    const pxi_level_shape *shape = &ladder->levels[level].level->shape;
+    const double phases = fmax(8, shape->side * shape->side);
+    return shape->taps > PXI_MAX_SPAN_TAPS
+               ? INFINITY
+               : (20 + 0.6 * shape->taps + phases * (1 + 0.15 * shape->taps)) * ladder->slowdown;
 }
 
 double pxi_phases_time(const pxi_ladder *ladder, int level, int64_t phases)
@@ -50,22 +59,28 @@ pxi_phase_set pxi_all_phases(const pxi_ladder *ladder, int level, int64_t column
     return phases;
 }
 
-static pxh_status score_phases(pxi_cascade *cascade, int64_t left, int64_t top, int side,
-                               const pxi_phase_set *phases)
+pxh_status pxi_score_positions(pxi_cascade *cascade, int64_t left, int64_t y, uint32_t bits)
 {
     const pxi_filter *filter = cascade->filter;
     const int64_t summed_before = cascade->scorer.windows_summed;
-    for (int y = 0; y < side; y++) {
-        for (uint32_t bits = phases->rows[y]; bits; bits &= bits - 1) {
-            const int64_t x = left + __builtin_ctz(bits);
-            cascade->time_spent += 20;
-            if (!filter || filter->is_open(filter->owner, x, top + y))
-                PXI_TRY(pxi_consider(cascade->ladder->collector, &cascade->scorer, x, top + y,
-                                     PXI_ALL_RIVALS, &cascade->found));
-        }
+    for (; bits; bits &= bits - 1) {
+        const int64_t x = left + __builtin_ctz(bits);
+        cascade->time_spent += 20;
+        if (!filter || filter->is_open(filter->owner, x, y))
+            PXI_TRY(pxi_consider(cascade->ladder->collector, &cascade->scorer, x, y, PXI_ALL_RIVALS,
+                                 &cascade->found));
     }
     cascade->time_spent +=
         (double)(cascade->scorer.windows_summed - summed_before) * cascade->ladder->exact_time;
+    return PXH_OK;
+}
+
+static pxh_status score_phases(pxi_cascade *cascade, int64_t left, int64_t top, int side,
+                               const pxi_phase_set *phases)
+{
+    for (int y = 0; y < side; y++)
+        if (phases->rows[y])
+            PXI_TRY(pxi_score_positions(cascade, left, top + y, phases->rows[y]));
     return PXH_OK;
 }
 

@@ -11,6 +11,7 @@ typedef struct pxi_ladder {
     const pxi_groups_kernels *kernels;
     pxi_collector *collector;
     pxh_rect positions;
+    int32_t side; /* of the coarsest groups */
     int count;
     pxi_placed_level levels[PXI_MAX_LEVELS]; /* `cells` is NULL until the plane is built */
     double slowdown, exact_time;
@@ -36,9 +37,13 @@ const pxi_needs *pxi_needs_at(pxi_cascade *cascade, int level);
 /* Adds the group's candidates to `found`. */
 pxh_status pxi_descend(pxi_cascade *cascade, int level, int64_t column, int64_t row);
 
+/* Adds the candidates among the positions (left + bit, y) to `found`. */
+pxh_status pxi_score_positions(pxi_cascade *cascade, int64_t left, int64_t y, uint32_t bits);
+
 /* The group's phases that lie within the image. */
 pxi_phase_set pxi_all_phases(const pxi_ladder *ladder, int level, int64_t column, int64_t row);
 
-/* Of testing one span's groups, and one group's phases. */
+/* Of testing one span's groups, all of their phases, and some of one group's phases. */
 double pxi_span_time(const pxi_ladder *ladder, int level);
+double pxi_span_phases_time(const pxi_ladder *ladder, int level);
 double pxi_phases_time(const pxi_ladder *ladder, int level, int64_t phases);

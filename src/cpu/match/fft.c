@@ -173,22 +173,13 @@ static void read_block(const operands *shared, pxi_tile *tile, tile_state *state
             kernels->total(block_of(shared, state, planes), size).squares;
 }
 
-/* The pixels come from far away in memory, a short piece of each row. */
-static void prefetch_rows(const pxh_image *pixels, int64_t from, int64_t to)
-{
-    for (int64_t y = from; y < pxi_min(to, pixels->height); y++)
-        for (int64_t at = 0; at < pixels->width * pixels->pixel_stride + PXI_ALIGNMENT - 1;
-             at += PXI_ALIGNMENT)
-            __builtin_prefetch(pxi_pixel_at(pixels, 0, y) + at);
-}
-
 static void transform_rows(const operands *shared, pxi_tile *tile, tile_state *state)
 {
     const int64_t lanes = shared->kernels->lanes;
     memset(state->totals, 0, sizeof state->totals);
     for (int64_t y = 0; y < tile->pixels.height; y += lanes) {
         read_block(shared, tile, state, y);
-        prefetch_rows(&tile->pixels, y + lanes, y + 2 * lanes);
+        pxi_prefetch_rows(&tile->pixels, y + lanes, y + 2 * lanes);
         for (int grid = 0; grid < state->count; grid++) {
             const pxi_fft_rows rows = {block_of(shared, state, grid), state->pitch, state->shift};
             shared->kernels->forward_rows(&shared->shape, &rows, state->grids[grid], y,

@@ -23,7 +23,7 @@ static bool is_in_no_dense_tile(const void *owner, int64_t x, int64_t y)
 static bool is_in_open_group(const void *owner, int64_t x, int64_t y)
 {
     const pxi_hunt *hunt = owner;
-    const int shift = __builtin_ctz((unsigned)hunt->ladder.levels[0].level->shape.side);
+    const int shift = __builtin_ctz((unsigned)hunt->ladder.side);
     const int64_t column = x >> shift, row = y >> shift;
     const pxi_block_state *block =
         &hunt->blocks[row / PXI_SPAN * hunt->block_columns + column / PXI_SPAN];
@@ -70,7 +70,7 @@ static pxh_status finish_block(pxi_hunt *hunt, void *argument, int64_t index, px
     const handover *task = argument;
     pxi_block_state *block = &hunt->blocks[task->blocks[index]];
     cascade->filter = &task->in_no_dense_tile;
-    return pxi_search_block(cascade, block, block->level, INFINITY, false, scratch);
+    return pxi_search_block(cascade, block, block->level, NULL, scratch);
 }
 
 static pxh_status run_dense_tiles(pxi_hunt *hunt, const handover *task)

@@ -1,7 +1,15 @@
 #include "cpu/match/hunt.h"
 
+#include "cpu/match/sketch.h"
+
 /* A level with fewer taps rejects too little to start from. */
 enum { GOOD_START_TAPS = 25, BATCH_TIME = 8000 };
+
+/* Without levels, blocks still need a size. */
+enum { DEFAULT_GROUP_SIDE = 4 };
+
+/* A sought copy mostly scores this, and a sketch rejects quickly at such a bar. */
+#define HOPEFUL_BAR 0.95
 
 typedef struct batch_task {
     pxi_hunt *hunt;
@@ -66,13 +74,15 @@ static pxh_status place_levels(pxi_hunt *hunt)
         if (starts || hunt->ladder.count > 0)
             PXI_TRY(place_level(hunt, level, &hunt->ladder.levels[hunt->ladder.count++]));
     }
+    hunt->ladder.side =
+        hunt->ladder.count ? hunt->ladder.levels[0].level->shape.side : DEFAULT_GROUP_SIDE;
     return PXH_OK;
 }
 
 static pxh_status open_blocks(pxi_hunt *hunt)
 {
     const pxh_rect positions = hunt->ladder.positions;
-    const int64_t size = (int64_t)PXI_SPAN * hunt->ladder.levels[0].level->shape.side;
+    const int64_t size = (int64_t)PXI_SPAN * hunt->ladder.side;
     hunt->block_columns = pxi_divide_up(positions.width, size);
     hunt->block_count = hunt->block_columns * pxi_divide_up(positions.height, size);
     hunt->dense_block_time = pxi_plan_time(&hunt->plan) * (double)(size * size) /
@@ -85,19 +95,88 @@ static pxh_status open_blocks(pxi_hunt *hunt)
     return PXH_OK;
 }
 
+double pxi_open_time(const pxi_hunt *hunt)
+{
+    double time = 0;
+    for (const pxi_block_state *block = hunt->blocks; block < hunt->blocks + hunt->block_count;
+         block++)
+        time +=
+            block->time_left < hunt->dense_block_time ? block->time_left : hunt->dense_block_time;
+    return time;
+}
+
+/* Sweeps the levels whose test takes from `least_time` to `most_time` a block, again whenever that
+ * raised the bar. */
+static pxh_status sweep_levels(pxi_hunt *hunt, double least_time, double most_time)
+{
+    const pxi_collector *collector = hunt->ladder.collector;
+    for (int level = 0; level < hunt->ladder.count; level++) {
+        const double time = pxi_sweep_time(&hunt->ladder, level), bar = collector->bar;
+        if (time < least_time || time >= most_time || !pxi_level_can_reject(hunt, level))
+            continue;
+        PXI_TRY(pxi_sweep_level(hunt, level, most_time < INFINITY));
+        if (collector->bar > bar)
+            PXI_TRY(pxi_sweep_level(hunt, level, most_time < INFINITY));
+    }
+    return PXH_OK;
+}
+
+/* Scans as if the best position were known to be good. What that closes stays closed only if it is.
+ */
+static pxh_status scan_hopefully(pxi_hunt *hunt, bool *was_right)
+{
+    const size_t size = sizeof *hunt->blocks * (size_t)hunt->block_count;
+    pxi_block_state *before = NULL;
+    PXI_TAKE(before, &hunt->context->scratch, hunt->block_count);
+    memcpy(before, hunt->blocks, size);
+    PXI_TRY(pxi_scan_sketch(hunt, HOPEFUL_BAR));
+    *was_right = hunt->ladder.collector->bar >= HOPEFUL_BAR;
+    if (!*was_right)
+        memcpy(hunt->blocks, before, size);
+    return PXH_OK;
+}
+
+static pxh_status scan(pxi_hunt *hunt)
+{
+    const pxi_collector *collector = hunt->ladder.collector;
+    bool is_done = pxi_open_time(hunt) < 5 * pxi_sketching_time(hunt->ladder.exact->templ) + 1;
+    if (!is_done && pxi_wants_only_best(collector->search) && collector->bar < HOPEFUL_BAR - 0.05)
+        PXI_TRY(scan_hopefully(hunt, &is_done));
+    return is_done ? PXH_OK : pxi_scan_sketch(hunt, -INFINITY);
+}
+
+static pxh_status start_levels(pxi_hunt *hunt)
+{
+    const pxi_ladder *ladder = &hunt->ladder;
+    const int finest = ladder->count - 1;
+    bool may_help = ladder->collector->search->limit > 0;
+    for (int level = 0; level < finest || level == 0; level++)
+        may_help |= pxi_level_can_reject(hunt, level);
+    if (!may_help)
+        return PXH_OK;
+    /* Cells of side 2 cost much and seldom help, so they wait until a sweep needs them. */
+    PXI_TRY(pxi_build_level(
+        hunt, finest - (finest > 0 && ladder->levels[finest].level->shape.side == 2)));
+    return ladder->collector->search->limit ? pxi_seed_bar(hunt) : PXH_OK;
+}
+
+/* The cheapest tests go first. */
 static pxh_status run_stages(pxi_hunt *hunt)
 {
     const pxi_ladder *ladder = &hunt->ladder;
+    const double block_side = PXI_SPAN * ladder->side;
+    const bool may_scan = pxi_sketching_time(ladder->exact->templ) < INFINITY;
+    const double scan_time =
+        may_scan ? 0.6 * pxi_scan_time(ladder, block_side * block_side) : INFINITY;
     PXI_TRY(open_blocks(hunt));
     for (int i = 0; i < hunt->context->threads; i++)
         PXI_TRY(pxi_start_cascade(ladder, &hunt->context->scratch, &hunt->cascades[i]));
-    /* Cells of side 2 cost much and seldom help, so they wait until a sweep needs them. */
-    const int finest = ladder->count - 1;
-    PXI_TRY(pxi_build_level(
-        hunt, finest > 0 && ladder->levels[finest].level->shape.side == 2 ? finest - 1 : finest));
-    if (ladder->collector->search->limit)
-        PXI_TRY(pxi_seed_bar(hunt));
-    PXI_TRY(pxi_sweep_levels(hunt));
+    if (ladder->count > 0 && pxi_sweep_time(ladder, 0) < scan_time)
+        PXI_TRY(start_levels(hunt));
+    PXI_TRY(sweep_levels(hunt, 0, scan_time));
+    if (may_scan)
+        PXI_TRY(scan(hunt));
+    PXI_TRY(sweep_levels(hunt, scan_time, INFINITY));
     return pxi_hand_over(hunt);
 }
 
@@ -136,10 +215,10 @@ pxh_status pxi_hunt_candidates(pxh_context *context, pxi_pyramid *pyramid, pxi_s
     };
     hunt.plan = pxi_plan_dense(context, search->templ, hunt.ladder.positions, 1);
     PXI_TRY(pxi_prepare_exact(context, &pyramid->image, search->templ, &exact));
-    if (!search->exhaustive && bounds_may_pay(&hunt))
+    if (!search->exhaustive && bounds_may_pay(&hunt)) {
         PXI_TRY(place_levels(&hunt));
-    if (hunt.ladder.count > 0)
         return search_with_bounds(&hunt);
+    }
     return pxi_search_tiles(context, &exact, &hunt.plan, NULL, hunt.plan.columns * hunt.plan.rows,
                             NULL, &collector);
 }

@@ -3,6 +3,7 @@
 
 #include "cpu/match/blocks.h"
 #include "cpu/match/pyramid.h"
+#include "cpu/match/trial.h"
 #include "cpu/pool.h"
 
 typedef struct pxi_hunt {
@@ -19,8 +20,16 @@ typedef struct pxi_hunt {
 /* Raises the bar by scoring the most promising positions first. */
 pxh_status pxi_seed_bar(pxi_hunt *hunt);
 
-/* Searches the blocks that are still open, or leaves them, level by level. */
-pxh_status pxi_sweep_levels(pxi_hunt *hunt);
+/* Each of these closes the open groups where that pays, and leaves the rest. */
+pxh_status pxi_sweep_level(pxi_hunt *hunt, int level, bool may_scan);
+pxh_status pxi_scan_sketch(pxi_hunt *hunt, double least_bar);
+
+bool pxi_level_can_reject(pxi_hunt *hunt, int level);
+
+/* Of one block's group tests; of scanning positions; and of the open blocks as they stand. */
+double pxi_sweep_time(const pxi_ladder *ladder, int level);
+double pxi_scan_time(const pxi_ladder *ladder, double positions);
+double pxi_open_time(const pxi_hunt *hunt);
 
 /* Finishes the open blocks: by dense tiles where that is quicker. */
 pxh_status pxi_hand_over(pxi_hunt *hunt);

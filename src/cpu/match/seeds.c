@@ -102,7 +102,7 @@ pxh_status pxi_seed_bar(pxi_hunt *hunt)
 {
     const pxi_ladder *ladder = &hunt->ladder;
     const pxi_search *search = ladder->collector->search;
-    const int64_t side = ladder->levels[0].level->shape.side, count = hunt->block_count;
+    const int64_t side = ladder->side, count = hunt->block_count;
     const double climbing_time = (double)search->limit * (40 * ladder->exact_time + (double)count);
     if (search->limit > count || climbing_time > 0.05 * pxi_plan_time(&hunt->plan))
         return PXH_OK;

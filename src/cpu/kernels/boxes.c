@@ -1,0 +1,224 @@
+#include "cpu/kernels/boxes.h"
+
+#include "cpu/simd/simd.h"
+
+#define EARLIER_LANE(lane, distance) ((F32_LANES + (lane) - (distance)) & (2 * F32_LANES - 1))
+#define EARLIER(previous, next, distance)                                                          \
+    SHUFFLE(vi32, previous, next, EACH_F32_LANE(EARLIER_LANE, distance))
+
+typedef uint16_t half_vu16 __attribute__((vector_size(VECTOR_BYTES / 2)));
+
+PXI_INLINE void add_row(bool is_narrow, const float *values, int64_t count, float scale,
+                        const void *above, void *row)
+{
+    const float rounder = 0x1.8p23F; /* adding it leaves the nearest integer in the low bits */
+    vu32 previous[4] = {0}, sums = {0};
+    for (int64_t x = 0; x < count; x += F32_LANES) {
+        vu32 run = (vu32)(vf32_load(values + x) * scale + rounder) - (vu32)vf32_splat(rounder);
+        const vu32 ones = run, twos = run += EARLIER(previous[0], run, 1);
+        const vu32 fours = run += EARLIER(previous[1], run, 2);
+        const vu32 eights = run += F32_LANES > 4 ? EARLIER(previous[2], run, 4) : vu32_splat(0);
+        sums += run + (F32_LANES > 8 ? EARLIER(previous[3], run, 8) : vu32_splat(0));
+        memcpy(previous, (vu32[4]){ones, twos, fours, eights}, sizeof previous);
+        if (is_narrow) {
+            half_vu16 narrow;
+            memcpy(&narrow, (const uint16_t *)above + x, sizeof narrow);
+            narrow += __builtin_convertvector(sums, half_vu16);
+            memcpy((uint16_t *)row + x, &narrow, sizeof narrow);
+        } else {
+            vu32_store((uint32_t *)row + x, vu32_load((const uint32_t *)above + x) + sums);
+        }
+    }
+}
+
+static void add_table_row(const float *values, int64_t count, float scale, bool is_narrow,
+                          const void *above, void *row)
+{
+    if (is_narrow)
+        add_row(true, values, count, scale, above, row);
+    else
+        add_row(false, values, count, scale, above, row);
+}
+
+PXI_INLINE vu32 wide_box_sums(const char *table, const pxi_box *box)
+{
+    return (vu32_load(table + box->corners[0]) - vu32_load(table + box->corners[1])) -
+           (vu32_load(table + box->corners[2]) - vu32_load(table + box->corners[3]));
+}
+
+/* Two vectors of positions: from a narrow table the even and the odd, else the first and the next.
+ */
+PXI_INLINE void box_sums(bool is_narrow, const char *table, const pxi_box *box, vu32 sums[2])
+{
+    if (is_narrow) {
+        const vu32 pairs =
+            (vu32)((vu16_load(table + box->corners[0]) - vu16_load(table + box->corners[1])) -
+                   (vu16_load(table + box->corners[2]) - vu16_load(table + box->corners[3])));
+        sums[0] = pairs & UINT16_MAX;
+        sums[1] = pairs >> 16;
+    } else {
+        sums[0] = wide_box_sums(table, box);
+        sums[1] = wide_box_sums(table + VECTOR_BYTES, box);
+    }
+}
+
+typedef struct box_totals {
+    vu32 pivot;
+    vf32 sum, squares, dot;
+} box_totals;
+
+PXI_INLINE void add_box(box_totals *totals, const pxi_box *box, vu32 sums)
+{
+    const vf32 excess =
+        __builtin_convertvector((vi32)(sums - totals->pivot * (uint32_t)box->area), vf32);
+    totals->sum += excess;
+    totals->squares = vf32_fma(excess * box->per_area, excess, totals->squares);
+    totals->dot = vf32_fma(excess, vf32_splat(box->mean), totals->dot);
+}
+
+PXI_INLINE uint32_t rejected_lanes(const box_totals *totals, const pxi_box_stage *stage,
+                                   bool is_absolute)
+{
+    const vf32 dot = vf32_fma(totals->sum, vf32_splat(-stage->mean), totals->dot);
+    const vf32 squares =
+        vf32_fma(totals->sum * -stage->per_area, totals->sum, totals->squares * (1 - 0x1p-11F));
+    const vf32 along = is_absolute ? dot : (vf32)((vi32)dot & (dot > 0));
+    return vi32_bits(vf32_fma(along, along, vf32_splat(stage->floor)) <= squares * stage->need);
+}
+
+PXI_INLINE uint32_t spread_bits(uint32_t bits)
+{
+    bits = (bits | bits << 8) & 0x00FF00FF;
+    bits = (bits | bits << 4) & 0x0F0F0F0F;
+    bits = (bits | bits << 2) & 0x33333333;
+    return (bits | bits << 1) & 0x55555555;
+}
+
+enum { STEP = 2 * F32_LANES, STEPS_PER_RUN = PXI_BOX_RUN / STEP, CHECK_IN_BOXES = 3 };
+
+/* Two vectors of positions that are still in play. */
+typedef struct pair {
+    box_totals totals[2];
+    uint32_t alive[2];
+    int32_t x;
+} pair;
+
+/* The pivot is a whole number, and a flat window's very value. */
+PXI_INLINE void start_pair(bool is_narrow, const pxi_box *box, const char *table, pair *started)
+{
+    vu32 sums[2];
+    box_sums(is_narrow, table, box, sums);
+    for (int i = 0; i < 2; i++) {
+        const vf32 rounded = vf32_fma(__builtin_convertvector((vi32)sums[i], vf32),
+                                      vf32_splat(box->per_area), vf32_splat(0x1.8p23F));
+        started->totals[i] = (box_totals){.pivot = (vu32)rounded - (vu32)vf32_splat(0x1.8p23F)};
+        started->alive[i] = (1U << F32_LANES) - 1;
+        add_box(&started->totals[i], box, sums[i]);
+    }
+}
+
+/* Takes every pair through one stage, and returns how many stay in play. It does not branch on the
+ * outcome, so that one pair's latency hides behind the next. */
+PXI_INLINE int64_t run_stage(bool is_narrow, bool is_first, const pxi_box_test *test,
+                             const pxi_box_stage *stage, const char *row, pair *pairs,
+                             int64_t count)
+{
+    const pxi_box *first = test->boxes + (is_first ? 1 : stage[-1].boxes),
+                  *end = test->boxes + stage->boxes;
+    int64_t kept = 0;
+    for (int64_t n = 0; n < count; n++) {
+        const char *table = row + (int64_t)pairs[n].x * (is_narrow ? 2 : 4);
+        pair next;
+        if (is_first)
+            start_pair(is_narrow, test->boxes, table, &next);
+        for (int i = 0; !is_first && i < 2; i++) {
+            next.totals[i] = pairs[n].totals[i];
+            next.alive[i] = pairs[n].alive[i];
+        }
+        for (const pxi_box *box = first; box < end; box++) {
+            vu32 sums[2];
+            box_sums(is_narrow, table, box, sums);
+            add_box(&next.totals[0], box, sums[0]);
+            add_box(&next.totals[1], box, sums[1]);
+        }
+        for (int i = 0; i < 2; i++) {
+            pairs[n].totals[i] = next.totals[i];
+            pairs[n].alive[i] =
+                next.alive[i] & ~rejected_lanes(&next.totals[i], stage, test->is_absolute);
+        }
+    }
+    for (int64_t n = 0; n < count; n++)
+        if (pairs[n].alive[0] | pairs[n].alive[1])
+            pairs[kept++] = pairs[n];
+    return kept;
+}
+
+PXI_INLINE int64_t test_runs(bool is_narrow, const pxi_box_test *test, const char *row,
+                             int64_t runs, uint32_t *open)
+{
+    pair pairs[PXI_MAX_BOX_RUNS * STEPS_PER_RUN];
+    int64_t count = 0;
+    for (int32_t x = 0; x < runs * PXI_BOX_RUN; x += STEP)
+        if (open[x / PXI_BOX_RUN] >> x % PXI_BOX_RUN & (uint32_t)((UINT64_C(1) << STEP) - 1))
+            pairs[count++].x = x;
+    int64_t boxes_read = count * (test->stages[0].boxes + CHECK_IN_BOXES);
+    count = run_stage(is_narrow, true, test, test->stages, row, pairs, count);
+    for (const pxi_box_stage *stage = test->stages + 1;
+         count > 0 && stage < test->stages + test->stage_count; stage++) {
+        boxes_read += count * (stage->boxes - stage[-1].boxes + 2 * CHECK_IN_BOXES);
+        count = run_stage(is_narrow, false, test, stage, row, pairs, count);
+    }
+    uint32_t survivors[PXI_MAX_BOX_RUNS] = {0};
+    for (const pair *next = pairs; next < pairs + count; next++)
+        survivors[next->x / PXI_BOX_RUN] |=
+            (is_narrow ? spread_bits(next->alive[0]) | spread_bits(next->alive[1]) << 1
+                       : next->alive[0] | next->alive[1] << F32_LANES)
+            << next->x % PXI_BOX_RUN;
+    for (int64_t run = 0; run < runs; run++)
+        open[run] &= survivors[run];
+    return boxes_read / STEPS_PER_RUN;
+}
+
+static int64_t test_row(const pxi_box_test *test, const void *table_row, int64_t runs,
+                        uint32_t *open)
+{
+    return test->is_narrow ? test_runs(true, test, table_row, runs, open)
+                           : test_runs(false, test, table_row, runs, open);
+}
+
+#define LANE_NUMBER(lane, unused) (lane)
+
+static pxi_extremes find_extremes(const float *values, int64_t count)
+{
+    vf32 least = vf32_splat(INFINITY), greatest = vf32_splat(-INFINITY);
+    vi32 least_at = {0}, greatest_at = {0}, at = {EACH_F32_LANE(LANE_NUMBER, 0)};
+    for (int64_t i = 0; i < count; i += F32_LANES, at += F32_LANES) {
+        const vf32 next = vf32_select(at < (int32_t)count, vf32_load(values + i), vf32_splat(NAN));
+        least_at = (vi32)vf32_select(next < least, (vf32)at, (vf32)least_at);
+        greatest_at = (vi32)vf32_select(next > greatest, (vf32)at, (vf32)greatest_at);
+        least = vf32_select(next < least, next, least);
+        greatest = vf32_select(next > greatest, next, greatest);
+    }
+    int low = 0, high = 0;
+    for (int lane = 1; lane < F32_LANES; lane++) {
+        low = least[lane] < least[low] ? lane : low;
+        high = greatest[lane] > greatest[high] ? lane : high;
+    }
+    return (pxi_extremes){least[low], greatest[high], least_at[low], greatest_at[high]};
+}
+
+static float find_peak(const float *values, int64_t count)
+{
+    int32_t peak = 0; /* magnitudes order as their bits do, and integer maxima vectorise */
+    for (int64_t i = 0; i < count; i++) {
+        int32_t bits = 0;
+        memcpy(&bits, values + i, sizeof bits);
+        peak = (bits & INT32_MAX) > peak ? bits & INT32_MAX : peak;
+    }
+    float size = 0;
+    memcpy(&size, &peak, sizeof size);
+    return size;
+}
+
+const pxi_boxes_kernels PXI_KERNEL_TABLE(boxes) = {add_table_row, test_row, find_extremes,
+                                                   find_peak};
