@@ -8,11 +8,9 @@
 #include "cpu/pool.h"
 #include "match/map.h"
 
-/* A ccorr map is within 2e-6 of each sum, so what is left of them above this share is no noise. */
-#define LEAST_SHARE 2e-5
-
-/* Pixels of no weight add rounding error too, but less than this share of the greatest sum. */
-#define LEAST_SHARE_OF_BAND 1e-12
+/* Rounding leaves a float64 map within about 1e-15 of the greatest sum that its band could give, so
+ * what is above this share of that has six good digits. */
+#define LEAST_SHARE 1e-9
 
 enum { BAND_ROWS = 256 };
 
@@ -178,7 +176,7 @@ static pxh_status sum_plane(pxh_context *context, weighing *work, const pxh_imag
                          pivot_and_square_row, &squared));
     for (int i = 0; i < context->threads; i++)
         work->noise =
-            fmax(work->noise, LEAST_SHARE_OF_BAND * squared.greatest[i] * each->square_weight_sum);
+            fmax(work->noise, LEAST_SHARE * squared.greatest[i] * each->square_weight_sum);
     for (int sum = 0; sum < SUM_COUNT && each->kernels[sum]; sum++) {
         each->sums[sum].height = work->map.height;
         PXI_TRY(pxh_score_map(context, sum == SQUARES ? &squared.squares : &each->band,
@@ -203,21 +201,19 @@ PXI_INLINE double score_of(const weighing *work, double cross, double squares, d
 /* False if the sums are in doubt, as they are wherever the window's box holds NaN or infinity. */
 PXI_INLINE bool score_from_sums(const weighing *work, int64_t index, double *score)
 {
-    double cross = 0, squares = 0, size = 0; /* `size` is `squares` before the mean cancels it */
+    double cross = 0, squares = 0;
     for (const plane *each = work->planes; each < work->planes + work->channels; each++) {
         double sums[SUM_COUNT];
         for (int sum = 0; sum < SUM_COUNT; sum++)
             sums[sum] = each->kernels[sum] ? ((const double *)each->sums[sum].data)[index] : 0;
         const double mean = each->kernels[WEIGHTED] ? sums[WEIGHTED] / each->weight_sum : 0;
-        const double whole = sums[SQUARES] + mean * mean * each->square_weight_sum;
         cross += sums[CROSS] - mean * each->value_sum;
-        squares += whole - 2 * mean * sums[TWICE_WEIGHTED];
-        size += whole;
+        squares +=
+            sums[SQUARES] + mean * (mean * each->square_weight_sum - 2 * sums[TWICE_WEIGHTED]);
     }
     const double distance = squares + work->energy - 2 * cross;
     *score = score_of(work, cross, squares, distance);
-    return squares > LEAST_SHARE * size + work->noise &&
-           distance > LEAST_SHARE * (size + work->energy) + work->noise;
+    return squares > work->noise && distance > work->noise + LEAST_SHARE * work->energy;
 }
 
 static double score_directly(const weighing *work, int64_t x, int64_t y)

@@ -129,7 +129,10 @@ def test_a_memory_mapped_image(rng, tmp_path):
 
 
 def test_more_than_2_to_the_31_pixels(rng):
-    image, patch = np.zeros((43_100, 50_000), np.uint8), noise(rng, (64, 64))
+    image, patch = (
+        np.zeros((43_100, 50_000), np.uint8),
+        noise(rng, (4, 4)).repeat(16, 0).repeat(16, 1),
+    )
     image[-64:, -70:-6] = image[5:69, 9:73] = patch  # the other pages are never given memory
     assert (len(image) - 64) * image.shape[1] > 2**31
     assert places(ph.find(image, patch)) == [(9, 5), (49_930, 43_036)]
