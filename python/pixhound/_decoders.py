@@ -1,10 +1,11 @@
 """Pixels from libvips and from Pillow. Each is imported on first use.
 
 libvips reads whatever it has a loader for, just as it does for the command line. Pillow reads the
-rest, such as BMP with pyvips's own wheel, and everything on a host without libvips.
+rest, such as BMP and PNM with pyvips's own wheel, and everything on a host without libvips.
 """
 
 import functools
+import math
 import os
 import re
 import struct
@@ -22,6 +23,9 @@ _MAX_FILE_SIDE = 1 << 20
 _MAX_UNSTREAMED_PIXELS = 1 << 29  # some loaders abort if they cannot hold the whole picture
 _STRIP_BYTES = 1 << 20
 _EXIF_ORIENTATION, _TIFF_BITS_PER_SAMPLE = 274, 258
+
+# Pillow cuts some others, such as JPEG 2000 and AVIF, to 8 bits without a sign.
+_PILLOW_FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TGA", "TIFF", "WEBP")
 
 _VIPS_DTYPES = {
     "uchar": "uint8",
@@ -145,7 +149,7 @@ def _check_what_vips_does_not(image: Any, file: BinaryIO) -> None:
     kind = os.pread(file.fileno(), 2, 0)
     if kind in (b"P1", b"P2", b"P3"):
         text = os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0)
-        samples = len(re.sub(rb"#.*", b"", text).split()) - (3 if kind == b"P1" else 4)
+        samples = len(_split_numbers(text)) - (3 if kind == b"P1" else 4)
         if samples < pixels * image.bands:
             raise ValueError("the file is truncated, or its numbers lack spaces")
 
@@ -178,18 +182,21 @@ def _read_with_pillow(file: BinaryIO) -> NDArray[Any]:
     with open(file.fileno(), "rb", closefd=False) as fresh:
         fresh.seek(0)
         try:
-            image = Image.open(fresh)
+            image = Image.open(fresh, formats=_PILLOW_FORMATS)
             # A camera's MPO file is one photograph with its previews.
             pages = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
             _check_header(image.width, image.height, pages)
             if _would_lose_bits(image):
                 raise ValueError('16-bit colour needs libvips: pip install "pyvips[binary]"')
+            is_pnm = image.format == "PPM" and image.mode in ("L", "I", "RGB")
+            if is_pnm and image.tile[0][0] != "raw":
+                return _read_pnm_samples(image, fresh)
             return from_pillow(image)
         except UnidentifiedImageError:
-            raise ValueError("not an image, or a damaged one") from None
+            raise ValueError("not an image in a supported format, or a damaged one") from None
         except Image.DecompressionBombError as error:
             raise ValueError(str(error)) from None
-        except (OSError, SyntaxError, EOFError, TypeError, struct.error) as error:
+        except (OSError, OverflowError, SyntaxError, EOFError, TypeError, struct.error) as error:
             raise ValueError(f"the file is truncated or damaged ({error})") from None
 
 
@@ -198,11 +205,27 @@ def _would_lose_bits(image: Any) -> bool:
         return False
     if image.format == "TIFF":
         return bool(np.max(image.tag_v2.get(_TIFF_BITS_PER_SAMPLE, 1)) > 8)
-    decoder_arguments = image.tile[0][3] if image.tile else None
-    if image.format == "PPM":
-        greatest = decoder_arguments[-1] if decoder_arguments else None
-        return isinstance(greatest, int) and greatest > 255
-    return image.format == "PNG" and ";16" in str(decoder_arguments)
+    return image.format == "PNG" and ";16" in str(image.tile[0][3])
+
+
+def _read_pnm_samples(image: Any, file: BinaryIO) -> NDArray[Any]:
+    """The numbers as they stand, as libvips gives them. Pillow would rescale them, to 8 bits if
+    they are colour."""
+    decoder, _, offset, (*_, greatest) = image.tile[0]
+    dtype = np.dtype(np.uint8 if greatest < 256 else np.uint16)
+    file.seek(offset)
+    if decoder == "ppm_plain":
+        samples = np.array(_split_numbers(file.read()), np.uint32)
+    else:
+        samples = np.fromfile(file, dtype.newbyteorder(">"))
+    shape = (image.height, image.width, 3)[: 3 if image.mode == "RGB" else 2]
+    if samples.size < math.prod(shape):
+        raise ValueError("the file is truncated")
+    return samples[: math.prod(shape)].astype(dtype).reshape(shape)
+
+
+def _split_numbers(text: bytes) -> list[bytes]:
+    return re.sub(rb"#.*", b"", text).split()
 
 
 def from_pillow(image: "Image") -> NDArray[Any]:

@@ -87,7 +87,7 @@ def test_deep_grey(decoder, name, rng):
 def test_deep_colour_is_read_whole_or_refused(decoder, name, rng):
     pixels = noise(rng, (20, 30, 3), "uint16")
     cv2.imwrite(name, pixels)
-    if decoder == "libvips":
+    if decoder == "libvips" or name == "a.ppm":
         assert_same(ph.load(name, order="bgr"), pixels)
     else:
         with pytest.raises(ValueError, match="needs libvips"):
@@ -169,6 +169,14 @@ def test_an_absurd_gif_is_refused(decoder, rgb, tmp_path):
     (tmp_path / "huge.gif").write_bytes(data.replace(struct.pack("<HH", 64, 48), b"\xff" * 4))
     with pytest.raises(ValueError, match=r"huge\.gif"):
         ph.load("huge.gif")
+
+
+@pytest.mark.parametrize(("greatest", "dtype"), [(100, "u1"), (4095, "u2")])
+def test_pnm_keeps_its_values(decoder, greatest, dtype, rng, tmp_path):
+    pixels = rng.integers(0, greatest, (4, 5), dtype)
+    header = f"P5\n5 4\n{greatest}\n".encode()
+    (tmp_path / "a.pgm").write_bytes(header + pixels.astype(">" + dtype).tobytes())
+    assert_same(ph.load("a.pgm"), pixels)
 
 
 def test_text_pnm(decoder, tmp_path):
