@@ -4,6 +4,7 @@
 #define FOR_EACH_COMMAND(X)                                                                        \
     X(find)                                                                                        \
     X(map)                                                                                         \
+    X(track)                                                                                       \
     X(integral)                                                                                    \
     X(features)                                                                                    \
     X(reduce)                                                                                      \

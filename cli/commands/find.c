@@ -239,7 +239,7 @@ static const command_example examples[] = {
     {"find part.png parts.png --angle -180:180 --count", "Count parts that lie at any angle"},
     {"find icon.png screen.png --scale 1:2 --json", "Copies at up to twice the size, as JSON"},
     {"find icon.png - --best < screen.png", "The best place in a picture from another program"},
-    {"find icon.png . --template part.png --csv", "Two templates in every image of a folder"},
+    {"find icon.png --template part.png screen.png parts.png --csv", "Two templates in two images"},
     {0},
 };
 
