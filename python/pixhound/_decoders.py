@@ -83,6 +83,9 @@ def _vips() -> Any:
         import pyvips
     except (ImportError, OSError):
         return None
+    # libvips sets this as it starts, which would misdirect another libvips in a child process.
+    if "VIPSHOME" not in os.environ:
+        os.unsetenv("VIPSHOME")
     return pyvips
 
 
