@@ -14,7 +14,7 @@ enum {
     SPIN_NANOSECONDS = 150000,
 };
 
-typedef struct batch {
+typedef struct pxi_batch {
     pxh_context *context;
     pxi_job job;
     void *argument;
@@ -56,19 +56,33 @@ static void record_failure(batch *work, pxh_status status)
         snprintf(work->message, sizeof work->message, "%s", pxh_last_error());
 }
 
+static void poll_interrupt(batch *work)
+{
+    const pxh_status status = pxi_poll_interrupt(work->context);
+    if (status != PXH_OK)
+        record_failure(work, status);
+}
+
+pxh_status pxi_check_in(const pxi_worker *worker)
+{
+    if (worker->index == 0)
+        poll_interrupt(worker->batch);
+    return atomic_load_explicit(&worker->batch->status, memory_order_relaxed);
+}
+
 static void run_jobs(batch *work, int index)
 {
-    const pxi_worker worker = {index, &work->context->worker_scratch[index]};
+    const pxi_worker worker = {index, &work->context->worker_scratch[index], work};
     while (atomic_load_explicit(&work->status, memory_order_relaxed) == PXH_OK) {
         const int64_t job = atomic_fetch_add_explicit(&work->next, 1, memory_order_relaxed);
         if (job >= work->count)
             return;
-        pxh_status status = work->job(work->argument, job, &worker);
+        const pxh_status status = work->job(work->argument, job, &worker);
         worker.scratch->used = 0;
-        if (status == PXH_OK && index == 0)
-            status = pxi_poll_interrupt(work->context);
         if (status != PXH_OK)
             record_failure(work, status);
+        else if (index == 0)
+            poll_interrupt(work);
     }
 }
 
@@ -146,16 +160,18 @@ static void offer(helper *self)
     pthread_cond_signal(&self->woken);
 }
 
-static void withdraw_or_wait(helper *self)
+static void withdraw_or_wait(batch *work, helper *self)
 {
     enum { SPINS_BEFORE_YIELDING = 2000 };
     if (change_state(self, OFFERED, IDLE))
         return;
     for (int64_t spins = 0; self->state == WORKING; spins++) {
+        relax();
         if (spins < SPINS_BEFORE_YIELDING)
-            relax();
-        else
-            sched_yield();
+            continue;
+        sched_yield();
+        if (work->status == PXH_OK)
+            poll_interrupt(work);
     }
 }
 
@@ -167,7 +183,7 @@ static void run_with_helpers(batch *work, int wanted)
         offer(&pool.helpers[i]);
     run_jobs(work, 0);
     for (int i = 0; i < helpers; i++)
-        withdraw_or_wait(&pool.helpers[i]);
+        withdraw_or_wait(work, &pool.helpers[i]);
 }
 
 pxh_status pxi_parallel(pxh_context *context, int64_t count, double nanoseconds, pxi_job job,

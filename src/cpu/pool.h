@@ -6,7 +6,11 @@
 typedef struct pxi_worker {
     int index;          /* below context->threads; 0 is the calling thread */
     pxi_arena *scratch; /* what a job takes is released when it returns */
+    struct pxi_batch *batch;
 } pxi_worker;
+
+/* For jobs that may run long: fails once the caller wants to stop, or another job has failed. */
+pxh_status pxi_check_in(const pxi_worker *worker);
 
 typedef pxh_status (*pxi_job)(void *argument, int64_t job, const pxi_worker *worker);
 

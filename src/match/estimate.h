@@ -27,6 +27,25 @@ typedef struct pxi_window_sums {
     double sum[PXH_MAX_CHANNELS]; /* of u */
 } pxi_window_sums;
 
+PXI_INLINE bool pxi_frame_is_exact(const pxi_scoring *scoring, const pxi_frame *frame)
+{
+    return !scoring->is_float && frame->cross_error + frame->squares_error + frame->sum_error == 0;
+}
+
+/* The sums that score.h takes, from an exact frame's. */
+PXI_INLINE pxi_integer_sums pxi_undo_pivots(const pxi_scoring *scoring, const pxi_frame *frame,
+                                            const pxi_window_sums *sums)
+{
+    pxi_integer_sums whole = {(int64_t)sums->cross, (int64_t)sums->squares, {0, 0, 0, 0}};
+    for (int plane = 0; plane < scoring->planes; plane++) {
+        const int64_t sum = (int64_t)sums->sum[plane], pivot = (int64_t)frame->pivot[plane];
+        whole.sum[plane] = sum + scoring->pixels * pivot;
+        whole.squares += pivot * (sum + whole.sum[plane]);
+        whole.cross += (int64_t)frame->template_pivot[plane] * sum + pivot * scoring->sum[plane];
+    }
+    return whole;
+}
+
 typedef struct pxi_form {
     double cross, squares, sum[PXH_MAX_CHANNELS], sum_squared, constant;
     double least; /* a smaller magnitude is doubtful */

@@ -33,6 +33,16 @@ typedef struct pxi_search {
     size_t next_trim;
 } pxi_search;
 
+/* A sought copy mostly has this zncc, at which bounds reject quickly. A search for the best
+ * position alone first acts as if it will find one, and starts again if it does not. */
+#define PXI_HOPEFUL_BAR 0.97
+
+/* If so, any position may be offered, and its merit is a bar: the best of all is a peak. */
+PXI_INLINE bool pxi_wants_only_best(const pxi_search *search)
+{
+    return search->limit == 1 && search->tolerance == INFINITY;
+}
+
 PXI_INLINE bool pxi_candidate_precedes(const pxi_candidate *a, const pxi_candidate *b)
 {
     if (a->merit != b->merit)

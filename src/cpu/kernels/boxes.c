@@ -186,25 +186,38 @@ static int64_t test_row(const pxi_box_test *test, const void *table_row, int64_t
                            : test_runs(false, test, table_row, runs, open);
 }
 
-#define LANE_NUMBER(lane, unused) (lane)
+static int32_t find_value(const float *values, float value)
+{
+    for (int32_t i = 0;; i += F32_LANES) {
+        const uint32_t bits = vi32_bits(vf32_load(values + i) == value);
+        if (bits)
+            return i + __builtin_ctz(bits);
+    }
+}
 
 static pxi_extremes find_extremes(const float *values, int64_t count)
 {
-    vf32 least = vf32_splat(INFINITY), greatest = vf32_splat(-INFINITY);
-    vi32 least_at = {0}, greatest_at = {0}, at = {EACH_F32_LANE(LANE_NUMBER, 0)};
-    for (int64_t i = 0; i < count; i += F32_LANES, at += F32_LANES) {
-        const vf32 next = vf32_select(at < (int32_t)count, vf32_load(values + i), vf32_splat(NAN));
-        least_at = (vi32)vf32_select(next < least, (vf32)at, (vf32)least_at);
-        greatest_at = (vi32)vf32_select(next > greatest, (vf32)at, (vf32)greatest_at);
-        least = vf32_select(next < least, next, least);
-        greatest = vf32_select(next > greatest, next, greatest);
+    enum { LANES = 4 * F32_LANES };
+    float least[LANES], greatest[LANES];
+    for (int i = 0; i < LANES; i++)
+        greatest[i] = -(least[i] = INFINITY);
+    for (int64_t start = 0; start < count; start += LANES) {
+        for (int i = 0; i < LANES; i++) {
+            least[i] = values[start + i] < least[i] ? values[start + i] : least[i];
+            greatest[i] = values[start + i] > greatest[i] ? values[start + i] : greatest[i];
+        }
     }
-    int low = 0, high = 0;
-    for (int lane = 1; lane < F32_LANES; lane++) {
-        low = least[lane] < least[low] ? lane : low;
-        high = greatest[lane] > greatest[high] ? lane : high;
+#pragma GCC unroll 6
+    for (int half = LANES / 2; half > 0; half /= 2) {
+        for (int i = 0; i < half; i++) {
+            least[i] = least[i + half] < least[i] ? least[i + half] : least[i];
+            greatest[i] = greatest[i + half] > greatest[i] ? greatest[i + half] : greatest[i];
+        }
     }
-    return (pxi_extremes){least[low], greatest[high], least_at[low], greatest_at[high]};
+    if (least[0] > greatest[0])
+        return (pxi_extremes){least[0], greatest[0], 0, 0};
+    return (pxi_extremes){least[0], greatest[0], find_value(values, least[0]),
+                          find_value(values, greatest[0])};
 }
 
 static float find_peak(const float *values, int64_t count)

@@ -8,6 +8,7 @@ enum {
     PXI_MAX_BOXES = 64,
     PXI_BOX_STAGES = 10,
     PXI_BOX_RUN = 32, /* neighbouring positions in a row, tested at once */
+    PXI_EXTREMES_PADDING = 64,
     PXI_MAX_BOX_RUNS = 16,
     PXI_MAX_BOX_AREA = 2048, /* times 2^19, the greatest value, fits in int32 */
 };
@@ -52,7 +53,7 @@ typedef struct pxi_boxes_kernels {
     int64_t (*test_row)(const pxi_box_test *test, const void *table_row, int64_t runs,
                         uint32_t *open);
 
-    /* Ignores NaN. The values are padded by a vector. */
+    /* Ignores NaN. PXI_EXTREMES_PADDING of those follow the values. */
     pxi_extremes (*find_extremes)(const float *values, int64_t count);
 
     /* The greatest magnitude; NaN if there is one. */

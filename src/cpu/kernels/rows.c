@@ -57,96 +57,100 @@ PXI_INLINE vf64 bottom_at(const pxi_form *form, int planes, const pxi_sum_rows *
     return value;
 }
 
-PXI_INLINE vf64 estimate_doubles(const pxi_estimator *estimator, int planes,
-                                 const pxi_sum_rows *sums, int64_t x)
+PXI_INLINE vf64 estimate_doubles(const pxi_estimator *estimator, int planes, bool is_normalised,
+                                 const pxi_sum_rows *sums, int64_t at)
 {
-    const vf64 top = top_at(&estimator->top, planes, sums, x);
+    const vf64 top = top_at(&estimator->top, planes, sums, at);
     vf64 score = top * estimator->top_factor;
     vi64 is_sure = vf64_abs(top) >= estimator->top.least;
-    if (estimator->is_normalised) {
-        const vf64 bottom = bottom_at(&estimator->bottom, planes, sums, x);
+    if (is_normalised) {
+        const vf64 bottom = bottom_at(&estimator->bottom, planes, sums, at);
         score /= vf64_sqrt(bottom * estimator->bottom_factor + 0x1p-1022);
         is_sure &= (bottom >= estimator->bottom.least) & (vf64_abs(score) <= estimator->most);
+        score = estimator->is_absolute ? vf64_abs(score) : score;
     }
-    return vf64_select(is_sure, estimator->is_absolute ? vf64_abs(score) : score, vf64_splat(NAN));
+    return vf64_select(is_sure, score, vf64_splat(NAN));
 }
 
-/* A limit on a form, as a limit on its scaled value. */
+/* The estimator's limits, on the scaled forms. */
+typedef struct float_limits {
+    float top, bottom, most;
+    int32_t kept_bits;
+} float_limits;
+
 PXI_INLINE float scaled_least(double least, double factor)
 {
     return least == 0 ? 0 : (float)(least * factor) + 0x1p-100F;
 }
 
-/* The common case: the root and the tests need only float's precision. */
-PXI_INLINE bool estimate_ratios(int planes, const pxi_estimator *shared,
-                                const pxi_sum_rows *shared_sums, int64_t count, float *scores)
+/* For a float map, the root and the tests need only float's precision. */
+PXI_INLINE vf32 estimate_ratios(const pxi_estimator *estimator, float_limits limits, int planes,
+                                const pxi_sum_rows *sums, int64_t at)
 {
-    const pxi_estimator estimator = *shared;
-    const pxi_sum_rows sums = *shared_sums;
-    const float least_top = scaled_least(estimator.top.least, estimator.top_factor);
-    const float least_bottom = scaled_least(estimator.bottom.least, estimator.bottom_factor);
-    const float most = (float)estimator.most;
-    const int32_t kept_bits = estimator.is_absolute ? INT32_MAX : -1;
-    vi32 all_sure = vi32_splat(-1);
-    for (int64_t next = 0; next < count; next += F32_LANES) {
-        const int64_t x = pxi_min(next, count - F32_LANES), right = x + F64_LANES;
-        const vf32 top =
-            vf32_narrow(top_at(&estimator.top, planes, &sums, x) * estimator.top_factor,
-                        top_at(&estimator.top, planes, &sums, right) * estimator.top_factor);
-        const vf32 bottom = vf32_narrow(
-            bottom_at(&estimator.bottom, planes, &sums, x) * estimator.bottom_factor,
-            bottom_at(&estimator.bottom, planes, &sums, right) * estimator.bottom_factor);
-        const vf32 root = vf32_sqrt(bottom + 0x1p-126F);
-        const vi32 is_sure = (bottom >= least_bottom) & (vf32_abs(top) >= least_top) &
-                             (vf32_abs(top) <= most * root);
-        vi32_store(scores + x, ((vi32)(top / root) & kept_bits) | ~is_sure); /* all ones is a NaN */
-        all_sure &= is_sure;
-    }
-    return vi32_bits(~all_sure) != 0;
+    const vf32 top =
+        vf32_narrow(top_at(&estimator->top, planes, sums, at) * estimator->top_factor,
+                    top_at(&estimator->top, planes, sums, at + F64_LANES) * estimator->top_factor);
+    const vf32 bottom = vf32_narrow(
+        bottom_at(&estimator->bottom, planes, sums, at) * estimator->bottom_factor,
+        bottom_at(&estimator->bottom, planes, sums, at + F64_LANES) * estimator->bottom_factor);
+    const vf32 root = vf32_sqrt(bottom + 0x1p-126F);
+    const vi32 is_sure = (bottom >= limits.bottom) & (vf32_abs(top) >= limits.top) &
+                         (vf32_abs(top) <= limits.most * root);
+    return vf32_select(is_sure, (vf32)((vi32)(top / root) & limits.kept_bits), vf32_splat(NAN));
 }
 
-PXI_INLINE bool estimate_any(int planes, const pxi_estimator *shared,
-                             const pxi_sum_rows *shared_sums, int64_t count, pxh_type type,
-                             void *scores)
+PXI_INLINE bool estimate_rows(int planes, bool is_normalised, bool in_float,
+                              const pxi_estimator *shared, const pxi_sum_rows *shared_sums,
+                              const pxh_image *scores, int64_t y)
 {
     const pxi_estimator estimator = *shared;
     const pxi_sum_rows sums = *shared_sums;
-    const size_t size = type == PXH_FLOAT32 ? sizeof(float) : sizeof(double);
-    vi64 doubts = {0};
-    for (int64_t next = 0; next < count; next += F32_LANES) {
-        const int64_t x = pxi_max(0, pxi_min(next, count - F32_LANES));
-        const vf64 doubles[2] = {estimate_doubles(&estimator, planes, &sums, x),
-                                 estimate_doubles(&estimator, planes, &sums, x + F64_LANES)};
-        const vf32 floats = vf32_narrow(doubles[0], doubles[1]);
-        doubts |= (vi64)(floats != floats);
-        if (count < F32_LANES)
-            memcpy(scores, type == PXH_FLOAT32 ? (const void *)&floats : doubles,
-                   (size_t)count * size);
-        else if (type == PXH_FLOAT32)
-            vf32_store((float *)scores + x, floats);
-        else
-            memcpy((double *)scores + x, doubles, sizeof doubles);
+    const float_limits limits = {scaled_least(estimator.top.least, estimator.top_factor),
+                                 scaled_least(estimator.bottom.least, estimator.bottom_factor),
+                                 (float)estimator.most, estimator.is_absolute ? INT32_MAX : -1};
+    const int64_t size = in_float ? sizeof(float) : sizeof(double), width = scores->width;
+    const int64_t last = pxi_max(0, width - F32_LANES);
+    vf32 checksum = {0}; /* NaN if a score is; infinite scores may set it off too */
+    for (int64_t row = 0; row < sums.rows; row++) {
+        double narrow_row[F32_LANES];
+        char *to = width < F32_LANES ? (char *)narrow_row : pxi_pixel_at(scores, 0, y + row);
+        for (int64_t next = 0; next < width; next += F32_LANES) {
+            const int64_t x = pxi_min(next, last), at = row * sums.pitch + x;
+            const vf64 low = estimate_doubles(&estimator, planes, is_normalised, &sums, at);
+            const vf64 high =
+                estimate_doubles(&estimator, planes, is_normalised, &sums, at + F64_LANES);
+            const vf32 floats = is_normalised && in_float
+                                    ? estimate_ratios(&estimator, limits, planes, &sums, at)
+                                    : vf32_narrow(low, high);
+            checksum += floats;
+            vf64_store(to + x * size, in_float ? (vf64)floats : low);
+            if (!in_float)
+                vf64_store(to + x * size + VECTOR_BYTES, high);
+        }
+        if (width < F32_LANES)
+            memcpy(pxi_pixel_at(scores, 0, y + row), narrow_row, (size_t)(width * size));
     }
-    return vi32_bits((vi32)doubts) != 0;
+    return vi32_bits(checksum != checksum) != 0;
 }
 
 PXI_INLINE bool estimate_planes(int planes, const pxi_estimator *estimator,
-                                const pxi_sum_rows *sums, int64_t count, pxh_type type,
-                                void *scores)
+                                const pxi_sum_rows *sums, const pxh_image *scores, int64_t y)
 {
-    return estimator->is_normalised && type == PXH_FLOAT32 && count >= F32_LANES
-               ? estimate_ratios(planes, estimator, sums, count, scores)
-               : estimate_any(planes, estimator, sums, count, type, scores);
+    if (scores->type == PXH_FLOAT64)
+        return estimate_rows(planes, estimator->is_normalised, false, estimator, sums, scores, y);
+    return estimator->is_normalised
+               ? estimate_rows(planes, true, true, estimator, sums, scores, y)
+               : estimate_rows(planes, false, true, estimator, sums, scores, y);
 }
 
 static bool estimate(const pxi_estimator *estimator, int planes, const pxi_sum_rows *sums,
-                     int64_t count, pxh_type type, void *scores)
+                     const pxh_image *scores, int64_t y)
 {
     switch (planes) {
-    case 1: return estimate_planes(1, estimator, sums, count, type, scores);
-    case 2: return estimate_planes(2, estimator, sums, count, type, scores);
-    case 3: return estimate_planes(3, estimator, sums, count, type, scores);
-    default: return estimate_planes(4, estimator, sums, count, type, scores);
+    case 1: return estimate_planes(1, estimator, sums, scores, y);
+    case 2: return estimate_planes(2, estimator, sums, scores, y);
+    case 3: return estimate_planes(3, estimator, sums, scores, y);
+    default: return estimate_planes(4, estimator, sums, scores, y);
     }
 }
 

@@ -8,6 +8,7 @@
 typedef struct pxi_sum_rows {
     double *cross, *squares, *sum[PXH_MAX_CHANNELS];
     double *unusable; /* how many of the window's pixels were screened out */
+    int64_t rows, pitch;
 } pxi_sum_rows;
 
 typedef struct pxi_rows_kernels {
@@ -16,9 +17,9 @@ typedef struct pxi_rows_kernels {
     void (*slide_across)(const double *const columns[2], int64_t width, int64_t count,
                          double *const sums[2]);
 
-    /* Writes `count` floats or doubles, NaN where doubtful, and says whether there is one. */
+    /* Writes the scores from row y, NaN where doubtful, and says whether there may be one. */
     bool (*estimate)(const pxi_estimator *estimator, int planes, const pxi_sum_rows *sums,
-                     int64_t count, pxh_type type, void *scores);
+                     const pxh_image *scores, int64_t y);
 
     /* Lists the columns whose merit may reach `floor`, and that no neighbour surely beats.
      * The scores have a border on all sides, and a vector's padding. */

@@ -38,11 +38,20 @@ void pxi_open_block(const pxi_ladder *ladder, int64_t column, int64_t row, pxi_b
         block->open[y] = low_bits(columns - column);
 }
 
-pxh_rect pxi_block_positions(const pxi_ladder *ladder, const pxi_block_state *block)
+pxh_rect pxi_open_positions(const pxi_ladder *ladder, const pxi_block_state *block)
 {
-    const int64_t side = ladder->side;
-    return pxi_rect_intersect(ladder->positions, pxi_rect(block->column * side, block->row * side,
-                                                          PXI_SPAN * side, PXI_SPAN * side));
+    uint32_t columns = 0, rows = 0;
+    for (int y = 0; y < PXI_SPAN; y++) {
+        columns |= block->open[y];
+        rows |= (uint32_t)(block->open[y] != 0) << y;
+    }
+    if (!rows)
+        return pxi_rect(0, 0, 0, 0);
+    const int64_t side = ladder->side, left = __builtin_ctz(columns), top = __builtin_ctz(rows);
+    return pxi_rect_intersect(ladder->positions,
+                              pxi_rect((block->column + left) * side, (block->row + top) * side,
+                                       (32 - __builtin_clz(columns) - left) * side,
+                                       (32 - __builtin_clz(rows) - top) * side));
 }
 
 void pxi_measure_block(const pxi_ladder *ladder, const pxi_block_state *block, float *closeness)
@@ -225,7 +234,7 @@ pxh_status pxi_search_block(pxi_cascade *cascade, pxi_block_state *block, int le
                                       (int64_t)side_at(ladder, level) * side_at(ladder, level)),
     };
     block->level = level;
-    block->bar = ladder->collector->bar;
+    block->bar = pxi_pruning_bar(ladder);
     PXI_TRY(test_groups(cascade, block, &spans, scratch));
     block->closeness = NULL; /* it lined up with the rows that were open */
     close_rejected(block, &spans);
@@ -235,6 +244,6 @@ pxh_status pxi_search_block(pxi_cascade *cascade, pxi_block_state *block, int le
     block->time_left = (float)time;
     if (time == 0)
         return PXH_OK;
-    const double patience = fallback ? pxi_fallback_time(ladder, block, level, fallback) : INFINITY;
+    const double patience = pxi_fallback_time(ladder, block, level, fallback);
     return time > patience ? PXH_OK : descend_into_survivors(cascade, block, &spans, patience);
 }

@@ -20,7 +20,8 @@ PXI_INLINE bool pxi_block_is_open(const pxi_block_state *block)
     return block->time_left > 0;
 }
 
-pxh_rect pxi_block_positions(const pxi_ladder *ladder, const pxi_block_state *block);
+/* The least rectangle around the open groups. */
+pxh_rect pxi_open_positions(const pxi_ladder *ladder, const pxi_block_state *block);
 
 /* Fills `closeness`, which holds PXI_SPAN spans; closed groups get -infinity. */
 void pxi_measure_block(const pxi_ladder *ladder, const pxi_block_state *block, float *closeness);
@@ -37,6 +38,6 @@ double pxi_fallback_time(const pxi_ladder *ladder, const pxi_block_state *block,
                          const pxi_fallback *fallback);
 
 /* Tests the open groups at the level and descends into the survivors, unless that looks set to take
- * longer than the fallback, which may be NULL. */
+ * longer than the fallback. */
 pxh_status pxi_search_block(pxi_cascade *cascade, pxi_block_state *block, int level,
                             const pxi_fallback *fallback, pxi_arena *scratch);

@@ -39,7 +39,7 @@ double pxi_phases_time(const pxi_ladder *ladder, int level, int64_t phases)
 const pxi_needs *pxi_needs_at(pxi_cascade *cascade, int level)
 {
     const pxi_ladder *ladder = cascade->ladder;
-    const double bar = ladder->collector->bar;
+    const double bar = pxi_pruning_bar(ladder);
     if (bar != cascade->bars[level]) {
         cascade->bars[level] = bar;
         ladder->kernels->find_needs(ladder->levels[level].level, (float)fmin(bar, FLT_MAX),
@@ -61,14 +61,12 @@ pxi_phase_set pxi_all_phases(const pxi_ladder *ladder, int level, int64_t column
 
 pxh_status pxi_score_positions(pxi_cascade *cascade, int64_t left, int64_t y, uint32_t bits)
 {
-    const pxi_filter *filter = cascade->filter;
     const int64_t summed_before = cascade->scorer.windows_summed;
     for (; bits; bits &= bits - 1) {
         const int64_t x = left + __builtin_ctz(bits);
         cascade->time_spent += 20;
-        if (!filter || filter->is_open(filter->owner, x, y))
-            PXI_TRY(pxi_consider(cascade->ladder->collector, &cascade->scorer, x, y, PXI_ALL_RIVALS,
-                                 &cascade->found));
+        PXI_TRY(pxi_consider(cascade->ladder->collector, &cascade->scorer, x, y, PXI_ALL_RIVALS,
+                             &cascade->found));
     }
     cascade->time_spent +=
         (double)(cascade->scorer.windows_summed - summed_before) * cascade->ladder->exact_time;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cpu/kernels/groups.h"
-#include "cpu/match/peaks.h"
+#include "cpu/match/collector.h"
 
 /* What the threads of one bounded search share. */
 typedef struct pxi_ladder {
@@ -15,11 +15,17 @@ typedef struct pxi_ladder {
     int count;
     pxi_placed_level levels[PXI_MAX_LEVELS]; /* `cells` is NULL until the plane is built */
     double slowdown, exact_time;
+    double hoped_bar; /* the bounds act as if the bar were at least this */
 } pxi_ladder;
+
+PXI_INLINE double pxi_pruning_bar(const pxi_ladder *ladder)
+{
+    const double bar = ladder->collector->bar;
+    return bar > ladder->hoped_bar ? bar : ladder->hoped_bar;
+}
 
 typedef struct pxi_cascade {
     const pxi_ladder *ladder;
-    const pxi_filter *filter;
     pxi_scorer scorer;
     pxi_candidates found;
     double time_spent; /* by the cost model */

@@ -11,12 +11,6 @@ typedef struct pxi_collector {
     _Atomic double bar;
 } pxi_collector;
 
-/* If so, any position may be offered, and its merit is a bar: the best of all is a peak. */
-PXI_INLINE bool pxi_wants_only_best(const pxi_search *search)
-{
-    return search->limit == 1 && search->tolerance == INFINITY;
-}
-
 void pxi_raise_bar(pxi_collector *collector, double bar);
 
 /* Offers the candidates to the search, and empties the list. */

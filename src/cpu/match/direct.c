@@ -43,7 +43,7 @@ static pxh_status prepare(pxh_context *context, const pxh_template *templ, const
                                : PXH_OK;
 }
 
-static pxh_status start_tile(const void *shared, pxi_tile *tile)
+static pxh_status start_pass(const void *shared, pxi_tile *tile)
 {
     (void)shared;
     const pxh_template *templ = tile->templ;
@@ -77,7 +77,7 @@ static void correlate(const pxi_tile *tile, const pxh_image *planar, int64_t cha
     const char *pixels = pxi_pixel_at(planar, 0, y) + channel * planar->channel_stride;
     PXI_KERNELS(tile->isa, direct)
         ->correlate((const uint8_t *)pixels, planar->row_stride, weights, tile->width, factor,
-                    is_first, sums, tile->pitch);
+                    is_first, sums, tile->sums.pitch);
 }
 
 static void sum_rows(const void *shared, pxi_tile *tile, int64_t y)
@@ -97,5 +97,5 @@ static void sum_rows(const void *shared, pxi_tile *tile, int64_t y)
                   tile->sums.squares);
 }
 
-const pxi_engine pxi_direct_engine = {prepare, start_tile, sum_rows, PXI_DIRECT_ROWS,
+const pxi_engine pxi_direct_engine = {prepare, start_pass, sum_rows, PXI_DIRECT_ROWS,
                                       PXI_DIRECT_COLUMNS + 8};

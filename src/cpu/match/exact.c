@@ -321,6 +321,11 @@ bool pxi_window_is_flat(pxi_scorer *scorer, int64_t x, int64_t y)
     return score_if_flat(scorer, x, y) != NULL;
 }
 
+void pxi_remember_score(pxi_scorer *scorer, int64_t x, int64_t y, pxi_score score)
+{
+    *slot_for(scorer, x, y) = (struct pxi_memo){score, (int32_t)x, (int32_t)y, false};
+}
+
 static pxi_score score_at(pxi_scorer *scorer, int64_t x, int64_t y)
 {
     const struct pxi_memo *known = recall(scorer, x, y);
@@ -329,7 +334,7 @@ static pxi_score score_at(pxi_scorer *scorer, int64_t x, int64_t y)
     if (known)
         return known->score;
     const pxi_score score = score_window(scorer, &scorer->exact->scored, x, y);
-    *slot_for(scorer, x, y) = (struct pxi_memo){score, (int32_t)x, (int32_t)y, false};
+    pxi_remember_score(scorer, x, y, score);
     return score;
 }
 

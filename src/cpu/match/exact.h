@@ -3,6 +3,7 @@
 
 #include "cpu/kernels/samples.h"
 #include "cpu/kernels/window.h"
+#include "cpu/pool.h"
 #include "match/search.h"
 
 /* A pattern in the form that the window kernels read. */
@@ -34,7 +35,7 @@ typedef struct pxi_scorer {
     void *buffer;
     struct pxi_memo *memos;
     int64_t column_mask, row_mask;
-    int64_t windows_summed;
+    int64_t windows_summed, next_check_in;
 } pxi_scorer;
 
 /* It remembers at least `columns` x `rows` neighbouring positions. */
@@ -43,6 +44,19 @@ pxh_status pxi_start_scorer(const pxi_exact *exact, pxi_arena *scratch, int64_t 
 
 double pxi_merit_at(pxi_scorer *scorer, int64_t x, int64_t y);
 pxi_candidate pxi_candidate_at(pxi_scorer *scorer, int64_t x, int64_t y);
+
+/* Takes a score that was found in another way. */
+void pxi_remember_score(pxi_scorer *scorer, int64_t x, int64_t y, pxi_score score);
+
+/* pxi_check_in, once in every few million pixels summed. */
+PXI_INLINE pxh_status pxi_check_in_scorer(pxi_scorer *scorer, const pxi_worker *worker)
+{
+    if (scorer->windows_summed < scorer->next_check_in)
+        return PXH_OK;
+    scorer->next_check_in =
+        scorer->windows_summed + 1 + (1 << 22) / scorer->exact->templ->pattern.scoring.pixels;
+    return pxi_check_in(worker);
+}
 
 /* If true, the window's merit is remembered. */
 bool pxi_window_is_flat(pxi_scorer *scorer, int64_t x, int64_t y);

@@ -4,7 +4,6 @@
 #include "cpu/kernels/fft.h"
 #include "core/image.h"
 #include "cpu/match/tile.h"
-#include "cpu/pool.h"
 
 /* Grids: one for each plane, then with a mask the squares and the unusable flags. Without a mask
  * the first becomes the cross sum; with one, each becomes its own sum under the mask. */
@@ -173,11 +172,18 @@ static void read_block(const operands *shared, pxi_tile *tile, tile_state *state
             kernels->total(block_of(shared, state, planes), size).squares;
 }
 
-static void transform_rows(const operands *shared, pxi_tile *tile, tile_state *state)
+static pxh_status check_in_if_large(const operands *shared, const pxi_tile *tile)
+{
+    return shared->strips * shared->shape.strip_pitch > 1 << 20 ? pxi_check_in(tile->worker)
+                                                                : PXH_OK;
+}
+
+static pxh_status transform_rows(const operands *shared, pxi_tile *tile, tile_state *state)
 {
     const int64_t lanes = shared->kernels->lanes;
     memset(state->totals, 0, sizeof state->totals);
     for (int64_t y = 0; y < tile->pixels.height; y += lanes) {
+        PXI_TRY(check_in_if_large(shared, tile));
         read_block(shared, tile, state, y);
         pxi_prefetch_rows(&tile->pixels, y + lanes, y + 2 * lanes);
         for (int grid = 0; grid < state->count; grid++) {
@@ -186,6 +192,7 @@ static void transform_rows(const operands *shared, pxi_tile *tile, tile_state *s
                                           state->work);
         }
     }
+    return PXH_OK;
 }
 
 static void convolve_strip(const operands *shared, const pxi_tile *tile, const tile_state *state,
@@ -241,7 +248,7 @@ static void complete_frame(const operands *shared, const tile_state *state, pxi_
     }
 }
 
-static pxh_status start_tile(const void *prepared, pxi_tile *tile)
+static pxh_status start_pass(const void *prepared, pxi_tile *tile)
 {
     const operands *shared = prepared;
     const int planes = shared->pattern->scoring.planes;
@@ -264,14 +271,16 @@ static pxh_status start_tile(const void *prepared, pxi_tile *tile)
     if (shared->pattern->mask)
         PXI_TAKE(state->cross, tile->scratch, grid_size);
 
-    transform_rows(shared, tile, state);
+    PXI_TRY(transform_rows(shared, tile, state));
     if (tile->has_unusable && shared->pattern->mask) {
         PXI_TAKE(state->grids[state->count], tile->scratch, grid_size);
         state->count++;
-        transform_rows(shared, tile, state);
+        PXI_TRY(transform_rows(shared, tile, state));
     }
-    for (int64_t strip = 0; strip < shared->strips; strip++)
+    for (int64_t strip = 0; strip < shared->strips; strip++) {
+        PXI_TRY(check_in_if_large(shared, tile));
         convolve_strip(shared, tile, state, strip * shared->shape.strip_pitch);
+    }
     complete_frame(shared, state, &tile->frame);
     return PXH_OK;
 }
@@ -282,7 +291,7 @@ static void sum_rows(const void *prepared, pxi_tile *tile, int64_t y)
     const tile_state *state = tile->state;
     const int planes = shared->pattern->scoring.planes;
     const bool is_whole = !shared->pattern->scoring.is_float;
-    pxi_fft_rows rows = {tile->sums.cross, tile->pitch, state->shift};
+    pxi_fft_rows rows = {tile->sums.cross, tile->sums.pitch, state->shift};
     shared->kernels->inverse_rows(&shared->shape, state->cross, y, is_whole, &rows, state->work);
     for (int grid = 0; shared->pattern->mask && grid < state->count; grid++) {
         rows.values = grid < planes    ? tile->sums.sum[grid]
@@ -293,4 +302,4 @@ static void sum_rows(const void *prepared, pxi_tile *tile, int64_t y)
     }
 }
 
-const pxi_engine pxi_fft_engine = {prepare, start_tile, sum_rows, 0, 0};
+const pxi_engine pxi_fft_engine = {prepare, start_pass, sum_rows, 0, 0};

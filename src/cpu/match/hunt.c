@@ -8,9 +8,6 @@ enum { GOOD_START_TAPS = 25, BATCH_TIME = 8000 };
 /* Without levels, blocks still need a size. */
 enum { DEFAULT_GROUP_SIDE = 4 };
 
-/* A sought copy mostly scores this, and a sketch rejects quickly at such a bar. */
-#define HOPEFUL_BAR 0.95
-
 typedef struct batch_task {
     pxi_hunt *hunt;
     pxi_block_job job;
@@ -109,40 +106,16 @@ double pxi_open_time(const pxi_hunt *hunt)
  * raised the bar. */
 static pxh_status sweep_levels(pxi_hunt *hunt, double least_time, double most_time)
 {
-    const pxi_collector *collector = hunt->ladder.collector;
     for (int level = 0; level < hunt->ladder.count; level++) {
-        const double time = pxi_sweep_time(&hunt->ladder, level), bar = collector->bar;
+        const double time = pxi_sweep_time(&hunt->ladder, level),
+                     bar = pxi_pruning_bar(&hunt->ladder);
         if (time < least_time || time >= most_time || !pxi_level_can_reject(hunt, level))
             continue;
         PXI_TRY(pxi_sweep_level(hunt, level, most_time < INFINITY));
-        if (collector->bar > bar)
+        if (pxi_pruning_bar(&hunt->ladder) > bar)
             PXI_TRY(pxi_sweep_level(hunt, level, most_time < INFINITY));
     }
     return PXH_OK;
-}
-
-/* Scans as if the best position were known to be good. What that closes stays closed only if it is.
- */
-static pxh_status scan_hopefully(pxi_hunt *hunt, bool *was_right)
-{
-    const size_t size = sizeof *hunt->blocks * (size_t)hunt->block_count;
-    pxi_block_state *before = NULL;
-    PXI_TAKE(before, &hunt->context->scratch, hunt->block_count);
-    memcpy(before, hunt->blocks, size);
-    PXI_TRY(pxi_scan_sketch(hunt, HOPEFUL_BAR));
-    *was_right = hunt->ladder.collector->bar >= HOPEFUL_BAR;
-    if (!*was_right)
-        memcpy(hunt->blocks, before, size);
-    return PXH_OK;
-}
-
-static pxh_status scan(pxi_hunt *hunt)
-{
-    const pxi_collector *collector = hunt->ladder.collector;
-    bool is_done = pxi_open_time(hunt) < 5 * pxi_sketching_time(hunt->ladder.exact->templ) + 1;
-    if (!is_done && pxi_wants_only_best(collector->search) && collector->bar < HOPEFUL_BAR - 0.05)
-        PXI_TRY(scan_hopefully(hunt, &is_done));
-    return is_done ? PXH_OK : pxi_scan_sketch(hunt, -INFINITY);
 }
 
 static pxh_status start_levels(pxi_hunt *hunt)
@@ -160,23 +133,53 @@ static pxh_status start_levels(pxi_hunt *hunt)
     return ladder->collector->search->limit ? pxi_seed_bar(hunt) : PXH_OK;
 }
 
+/* Levels whose test takes longer than this a block come after the scan. */
+static double scan_rank(const pxi_ladder *ladder)
+{
+    const double block_side = PXI_SPAN * ladder->side;
+    return pxi_sketching_time(ladder->exact->templ) < INFINITY
+               ? 0.6 * pxi_scan_time(ladder, block_side * block_side)
+               : INFINITY;
+}
+
+static pxh_status run_quick_passes(pxi_hunt *hunt)
+{
+    PXI_TRY(sweep_levels(hunt, 0, scan_rank(&hunt->ladder)));
+    return pxi_open_time(hunt) > 5 * pxi_sketching_time(hunt->ladder.exact->templ)
+               ? pxi_scan_sketch(hunt)
+               : PXH_OK;
+}
+
+/* What this closes stays closed only if the hope comes true. */
+static pxh_status search_hopefully(pxi_hunt *hunt)
+{
+    const size_t size = sizeof *hunt->blocks * (size_t)hunt->block_count;
+    pxi_block_state *before = NULL;
+    PXI_TAKE(before, &hunt->context->scratch, hunt->block_count);
+    memcpy(before, hunt->blocks, size);
+    hunt->ladder.hoped_bar = PXI_HOPEFUL_BAR;
+    PXI_TRY(run_quick_passes(hunt));
+    if (hunt->ladder.collector->bar < PXI_HOPEFUL_BAR)
+        memcpy(hunt->blocks, before, size);
+    hunt->ladder.hoped_bar = -INFINITY;
+    return PXH_OK;
+}
+
 /* The cheapest tests go first. */
 static pxh_status run_stages(pxi_hunt *hunt)
 {
     const pxi_ladder *ladder = &hunt->ladder;
-    const double block_side = PXI_SPAN * ladder->side;
-    const bool may_scan = pxi_sketching_time(ladder->exact->templ) < INFINITY;
-    const double scan_time =
-        may_scan ? 0.6 * pxi_scan_time(ladder, block_side * block_side) : INFINITY;
+    const pxi_collector *collector = ladder->collector;
     PXI_TRY(open_blocks(hunt));
     for (int i = 0; i < hunt->context->threads; i++)
         PXI_TRY(pxi_start_cascade(ladder, &hunt->context->scratch, &hunt->cascades[i]));
-    if (ladder->count > 0 && pxi_sweep_time(ladder, 0) < scan_time)
+    if (ladder->count > 0 && pxi_sweep_time(ladder, 0) < scan_rank(ladder))
         PXI_TRY(start_levels(hunt));
-    PXI_TRY(sweep_levels(hunt, 0, scan_time));
-    if (may_scan)
-        PXI_TRY(scan(hunt));
-    PXI_TRY(sweep_levels(hunt, scan_time, INFINITY));
+    if (ladder->exact->templ->pattern.scoring.method == PXH_ZNCC &&
+        pxi_wants_only_best(collector->search) && collector->bar < PXI_HOPEFUL_BAR - 0.01)
+        PXI_TRY(search_hopefully(hunt));
+    PXI_TRY(run_quick_passes(hunt));
+    PXI_TRY(sweep_levels(hunt, scan_rank(ladder), INFINITY));
     return pxi_hand_over(hunt);
 }
 
@@ -211,9 +214,10 @@ pxh_status pxi_hunt_candidates(pxh_context *context, pxi_pyramid *pyramid, pxi_s
                    .collector = &collector,
                    .positions = pxi_positions(&pyramid->image, search->templ),
                    .slowdown = pxi_vector_slowdown(context->isa),
-                   .exact_time = pxi_exact_time(context->isa, search->templ)},
+                   .exact_time = pxi_exact_time(context->isa, search->templ),
+                   .hoped_bar = -INFINITY},
     };
-    hunt.plan = pxi_plan_dense(context, search->templ, hunt.ladder.positions, 1);
+    hunt.plan = pxi_plan_dense(context, search->templ, hunt.ladder.positions, 1, PXI_ANY_TILE_SIDE);
     PXI_TRY(pxi_prepare_exact(context, &pyramid->image, search->templ, &exact));
     if (!search->exhaustive && bounds_may_pay(&hunt)) {
         PXI_TRY(place_levels(&hunt));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/match/blocks.h"
+#include "cpu/match/peaks.h"
 #include "cpu/match/pyramid.h"
 #include "cpu/match/trial.h"
 #include "cpu/pool.h"
@@ -22,7 +23,7 @@ pxh_status pxi_seed_bar(pxi_hunt *hunt);
 
 /* Each of these closes the open groups where that pays, and leaves the rest. */
 pxh_status pxi_sweep_level(pxi_hunt *hunt, int level, bool may_scan);
-pxh_status pxi_scan_sketch(pxi_hunt *hunt, double least_bar);
+pxh_status pxi_scan_sketch(pxi_hunt *hunt);
 
 bool pxi_level_can_reject(pxi_hunt *hunt, int level);
 

@@ -1,7 +1,6 @@
 #include "cpu/match/peaks.h"
 
 #include "core/image.h"
-#include "cpu/pool.h"
 
 typedef struct contender {
     float merit; /* estimated */
@@ -9,6 +8,8 @@ typedef struct contender {
 } contender;
 
 typedef struct peak_job {
+    const pxi_dense *dense;
+    const pxi_worker *worker;
     pxi_collector *collector;
     pxh_method method;
     pxh_rect positions;
@@ -24,14 +25,15 @@ static float floor_for(pxh_method method, double bar)
     return (float)(isinf(bar) ? bar : bar - pxi_estimate_slack(method, bar));
 }
 
-static pxh_status score_with_border(const pxi_dense *dense, peak_job *job, pxi_arena *scratch)
+static pxh_status score_with_border(peak_job *job)
 {
+    const pxi_dense *dense = job->dense;
     const pxh_rect framed = pxi_rect_grow(job->positions, 1);
     const pxh_rect scored =
         pxi_rect_intersect(framed, pxi_positions(&dense->exact->image, dense->exact->templ));
     float *plane = NULL;
     job->pitch = framed.width;
-    PXI_TAKE(plane, scratch, framed.height * job->pitch + PXI_ROW_PADDING);
+    PXI_TAKE(plane, job->worker->scratch, framed.height * job->pitch + PXI_ROW_PADDING);
     job->scores = plane + job->pitch + 1;
     for (int64_t x = 0; x < job->pitch + PXI_ROW_PADDING; x++)
         plane[(framed.height - 1) * job->pitch + x] = plane[x % job->pitch] = NAN;
@@ -41,12 +43,13 @@ static pxh_status score_with_border(const pxi_dense *dense, peak_job *job, pxi_a
     const pxh_image whole = pxh_image_view(plane, framed.width, framed.height, 1, PXH_FLOAT32);
     const pxh_image scores = pxi_crop(
         &whole, pxi_rect(scored.x - framed.x, scored.y - framed.y, scored.width, scored.height));
-    return pxi_score_tile(dense, scored, &scores, scratch);
+    return pxi_score_tile(dense, scored, &scores, job->worker);
 }
 
-static pxh_status list_contenders(pxi_isa isa, peak_job *job, const pxi_filter *filter,
-                                  pxi_arena *scratch)
+static pxh_status list_contenders(peak_job *job, const pxi_filter *filter)
 {
+    const pxi_isa isa = job->dense->exact->isa;
+    pxi_arena *scratch = job->worker->scratch;
     const pxh_rect positions = job->positions;
     const bool only_best = pxi_wants_only_best(job->collector->search);
     float floor = floor_for(job->method, job->collector->bar);
@@ -81,33 +84,84 @@ static unsigned close_rivals(const peak_job *job, const contender *own)
     return rivals & PXI_ALL_RIVALS;
 }
 
-/* Scores the contenders estimated at `cut` or better, and keeps those that may yet reach the bar.
- */
-static pxh_status judge_down_to(peak_job *job, pxi_scorer *scorer, float cut, pxi_candidates *list)
+static pxh_status judge(const peak_job *job, pxi_scorer *scorer, const contender *one,
+                        pxi_candidates *list)
 {
     enum { CANDIDATES_PER_OFFER = 4096 };
+    PXI_TRY(pxi_consider(job->collector, scorer, job->positions.x + one->x,
+                         job->positions.y + one->y, close_rivals(job, one), list));
+    PXI_TRY(pxi_check_in_scorer(scorer, job->worker));
+    return list->count < CANDIDATES_PER_OFFER ? PXH_OK : pxi_collect(job->collector, list);
+}
+
+/* Scores the contenders estimated at `cut` or better. Keeps the rest that may yet reach the bar. */
+static pxh_status judge_down_to(peak_job *job, pxi_scorer *scorer, float cut, pxi_candidates *list)
+{
     const float floor = floor_for(job->method, job->collector->bar);
     const int64_t count = job->count;
     job->count = 0;
     for (const contender *next = job->contenders; next < job->contenders + count; next++) {
-        if (next->merit < floor)
-            continue;
-        if (next->merit < cut) {
+        if (next->merit >= floor && next->merit < cut)
             job->contenders[job->count++] = *next;
-            continue;
-        }
-        PXI_TRY(pxi_consider(job->collector, scorer, job->positions.x + next->x,
-                             job->positions.y + next->y, close_rivals(job, next), list));
-        if (list->count >= CANDIDATES_PER_OFFER)
-            PXI_TRY(pxi_collect(job->collector, list));
+        else if (next->merit >= floor)
+            PXI_TRY(judge(job, scorer, next, list));
     }
     return pxi_collect(job->collector, list);
+}
+
+static pxi_score score_of_sums(const pxi_tile *tile, const pxi_sum_rows *rows, int64_t at)
+{
+    const pxi_scoring *scoring = &tile->templ->pattern.scoring;
+    pxi_window_sums sums = {rows->cross[at], rows->squares[at], {0}};
+    for (int plane = 0; plane < scoring->planes; plane++)
+        sums.sum[plane] = rows->sum[plane][at];
+    const pxi_integer_sums whole = pxi_undo_pivots(scoring, &tile->frame, &sums);
+    return pxi_score_of_integers(scoring, &whole);
+}
+
+/* Many contenders are quicker scored from the engine's sums, in a second pass, if those are exact.
+ * A row is judged once the scorer holds the next. */
+static pxh_status judge_from_sums(peak_job *job, pxi_scorer *scorer, pxi_candidates *list)
+{
+    const pxh_rect positions = job->positions;
+    pxi_tile tile;
+    PXI_TRY(pxi_open_tile(job->dense, positions, job->worker, &tile));
+    PXI_TRY(pxi_start_pass(&tile));
+    if (!pxi_frame_is_exact(&tile.templ->pattern.scoring, &tile.frame))
+        return PXH_OK;
+    const contender *scored = job->contenders, *judged = scored, *end = scored + job->count;
+    pxi_sum_rows sums;
+    for (int64_t y = 0; scored < end; y += sums.rows) {
+        PXI_TRY(pxi_next_sums(&tile, y, &sums));
+        for (; scored < end && scored->y < y + sums.rows; scored++) {
+            for (; judged->y < scored->y - 1; judged++)
+                PXI_TRY(judge(job, scorer, judged, list));
+            pxi_remember_score(
+                scorer, positions.x + scored->x, positions.y + scored->y,
+                score_of_sums(&tile, &sums, (scored->y - y) * sums.pitch + scored->x));
+        }
+    }
+    for (job->count = 0; judged < end; judged++)
+        PXI_TRY(judge(job, scorer, judged, list));
+    return PXH_OK;
+}
+
+/* A limit soon raises the bar past all but a few contenders for each hit. */
+static bool second_pass_pays(const peak_job *job)
+{
+    const pxi_exact *exact = job->dense->exact;
+    const int64_t limit = job->collector->search->limit;
+    const double count = (double)(limit ? pxi_min(job->count, limit * 64) : job->count);
+    return job->dense->engine && !exact->templ->pattern.scoring.is_float &&
+           count * (pxi_exact_time(exact->isa, exact->templ) - 60) > job->dense->plan.tile_time;
 }
 
 /* With a limit, the most promising go first: they raise the bar past most of the rest. */
 static pxh_status judge_contenders(peak_job *job, pxi_scorer *scorer, pxi_candidates *list)
 {
     static const float depths[] = {0, 0.03F, 0.1F, 0.2F, 0.35F, 0.6F};
+    if (second_pass_pays(job))
+        PXI_TRY(judge_from_sums(job, scorer, list));
     float best = -INFINITY, worst = INFINITY;
     for (int64_t i = 0; i < job->count; i++) {
         best = job->contenders[i].merit > best ? job->contenders[i].merit : best;
@@ -130,14 +184,16 @@ static pxh_status search_tile(void *argument, int64_t index, const pxi_worker *w
     const tiles_task *task = argument;
     const pxi_exact *exact = task->dense.exact;
     peak_job job = {
+        .dense = &task->dense,
+        .worker = worker,
         .collector = task->collector,
         .method = exact->templ->pattern.scoring.method,
         .positions =
             pxi_tile_positions(&task->dense.plan, pxi_positions(&exact->image, exact->templ),
                                task->tiles ? task->tiles[index] : index),
     };
-    PXI_TRY(score_with_border(&task->dense, &job, worker->scratch));
-    PXI_TRY(list_contenders(exact->isa, &job, task->filter, worker->scratch));
+    PXI_TRY(score_with_border(&job));
+    PXI_TRY(list_contenders(&job, task->filter));
     if (job.count == 0)
         return PXH_OK;
     pxi_scorer scorer;

@@ -17,7 +17,7 @@ enum { DIRECT_TILE_WIDTH = 512, DIRECT_TILE_HEIGHT = 128, MAX_LENGTHS = 40 };
 typedef struct problem {
     const pxh_template *templ;
     pxi_isa isa;
-    int64_t width, height, border, threads;
+    int64_t width, height, border, tile_side, threads;
 } problem;
 
 double pxi_vector_slowdown(pxi_isa isa)
@@ -44,7 +44,7 @@ static double finishing_time(const problem *task, int64_t width, int64_t height)
     const double sliding = templ->pattern.mask ? 0
                                                : (double)(width + templ->width + 40) *
                                                      (double)(2 * height + templ->height) * 0.05;
-    return 500 + (sliding * planes + (double)(width * height) * (0.2 + 0.08 * planes)) *
+    return 500 + (sliding * planes + (double)(width * height) * (0.16 + 0.08 * planes)) *
                      slowdowns[task->isa].vector;
 }
 
@@ -53,6 +53,8 @@ static pxi_plan cut_tiles(const problem *task, pxi_dense_engine engine, int64_t 
                           int64_t height)
 {
     pxi_plan plan = {.engine = engine};
+    width = pxi_min(width, task->tile_side + task->tile_side / 4);
+    height = pxi_min(height, task->tile_side + task->tile_side / 4);
     plan.columns = width >= task->width ? 1 : pxi_divide_up(task->width, width - 2 * task->border);
     plan.rows = height >= task->height ? 1 : pxi_divide_up(task->height, height - 2 * task->border);
     plan.tile_width = pxi_divide_up(task->width, plan.columns);
@@ -127,7 +129,7 @@ static double transform_time(int64_t length)
 {
     const int64_t odd = length >> __builtin_ctzll((uint64_t)length);
     const int passes = (__builtin_ctzll((uint64_t)length) + 2) / 3 + (odd > 1) + (odd > 5);
-    return 0.2 + 0.085 * passes + (length > 320 ? 0.08 : 0) + 3 / (double)length;
+    return 0.25 + 0.09 * passes + (length > 320 ? 0.08 : 0) + 3 / (double)length;
 }
 
 static double memory_time(double bytes)
@@ -174,11 +176,11 @@ static pxi_plan faster(const problem *task, pxi_plan a, pxi_plan b)
 }
 
 pxi_plan pxi_plan_dense(const pxh_context *context, const pxh_template *templ, pxh_rect positions,
-                        int64_t border)
+                        int64_t border, int64_t tile_side)
 {
     enum { LEAST_FFT_TIME = 20000 };
-    const problem task = {templ,  context->isa,    positions.width, positions.height,
-                          border, context->threads};
+    const problem task = {templ,  context->isa, positions.width, positions.height,
+                          border, tile_side,    context->threads};
     if (context->engine == PXH_ENGINE_FFT)
         return plan_fft(&task);
     if (context->engine == PXH_ENGINE_DIRECT && suits_direct(templ))

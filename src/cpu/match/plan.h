@@ -18,9 +18,11 @@ typedef struct pxi_plan {
     double setup_time, tile_time;
 } pxi_plan;
 
-/* Each tile also scores `border` positions on every side. */
+#define PXI_ANY_TILE_SIDE INT32_MAX
+
+/* Tiles have sides of at most about `tile_side`, and also score `border` positions all round. */
 pxi_plan pxi_plan_dense(const pxh_context *context, const pxh_template *templ, pxh_rect positions,
-                        int64_t border);
+                        int64_t border, int64_t tile_side);
 
 pxh_rect pxi_tile_positions(const pxi_plan *plan, pxh_rect positions, int64_t tile);
 

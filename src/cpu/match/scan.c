@@ -9,13 +9,13 @@ enum { PATCH_WIDTH = 256, PATCH_HEIGHT = 128 };
 
 typedef struct scan {
     const pxi_sketch *sketch;
-    double least_bar;
     pxi_box_test test;
     int64_t pitch;                     /* of a table, in bytes */
     int64_t block_columns, block_rows; /* in a patch */
     int64_t columns;                   /* of patches */
     int32_t *order;
     pxi_trial trial;
+    bool stops_when_found; /* at the hoped bar, since cells may be quicker from there */
 } scan;
 
 typedef struct patch {
@@ -131,8 +131,7 @@ static pxh_status scan_row(patch *self, const scan *pass, int64_t y, const uint3
 {
     const pxi_ladder *ladder = &self->hunt->ladder;
     const int64_t runs = pxi_divide_up(self->area.width, PXI_BOX_RUN);
-    const double found = ladder->collector->bar,
-                 bar = found > pass->least_bar ? found : pass->least_bar;
+    const double bar = pxi_pruning_bar(ladder);
     if (bar != self->bar)
         pxi_choose_box_stages(pass->sketch, ladder->exact->templ, self->bar = bar, &self->test);
     uint32_t survivors[PXI_MAX_BOX_RUNS];
@@ -189,7 +188,8 @@ static pxh_status scan_patch(pxi_hunt *hunt, void *argument, int64_t index, pxi_
                              pxi_arena *scratch)
 {
     scan *pass = argument;
-    if (pxi_trial_has_failed(&pass->trial))
+    if (pxi_trial_has_failed(&pass->trial) ||
+        (pass->stops_when_found && hunt->ladder.collector->bar >= hunt->ladder.hoped_bar))
         return PXH_OK;
     patch self = {.hunt = hunt, .cascade = cascade, .test = pass->test, .bar = NAN};
     const double other_way = bound_open_blocks(hunt, pass, pass->order[index], &self.area);
@@ -207,20 +207,18 @@ double pxi_scan_time(const pxi_ladder *ladder, double positions)
     return 0.8 * positions * ladder->slowdown;
 }
 
-pxh_status pxi_scan_sketch(pxi_hunt *hunt, double least_bar)
+pxh_status pxi_scan_sketch(pxi_hunt *hunt)
 {
     const pxh_template *templ = hunt->ladder.exact->templ;
     const int64_t size = (int64_t)PXI_SPAN * hunt->ladder.side;
-    scan pass = {.least_bar = least_bar,
-                 .block_columns = pxi_divide_up(PATCH_WIDTH, size),
+    scan pass = {.block_columns = pxi_divide_up(PATCH_WIDTH, size),
                  .block_rows = pxi_divide_up(PATCH_HEIGHT, size)};
     PXI_TRY(pxi_template_sketch(hunt->context, templ, &pass.sketch));
     const int64_t row_size = (pass.block_columns * size + templ->width + 2 * (int64_t)PXI_BOX_RUN) *
                              (pass.sketch->is_narrow ? 2 : 4);
     pass.pitch = pxi_round_up(row_size, 2 * (int64_t)PXI_ALIGNMENT) + PXI_ALIGNMENT;
     pxi_place_boxes(pass.sketch, templ, pass.pitch, &pass.test);
-    pxi_choose_box_stages(pass.sketch, templ, fmax(hunt->ladder.collector->bar, least_bar),
-                          &pass.test);
+    pxi_choose_box_stages(pass.sketch, templ, pxi_pruning_bar(&hunt->ladder), &pass.test);
     if (pass.test.stage_count == 0)
         return PXH_OK;
 
@@ -234,7 +232,8 @@ pxh_status pxi_scan_sketch(pxi_hunt *hunt, double least_bar)
         if (bound_open_blocks(hunt, &pass, next.at, &area) > 0)
             pass.order[count++] = (int32_t)next.at;
     }
-    pxi_start_trial(&pass.trial, count);
+    pxi_start_trial(&pass.trial, count, pxi_plan_time(&hunt->plan));
+    pass.stops_when_found = hunt->ladder.collector->bar < hunt->ladder.hoped_bar;
     return pxi_run_block_jobs(hunt, count, pxi_scan_time(&hunt->ladder, PATCH_WIDTH * PATCH_HEIGHT),
                               scan_patch, &pass);
 }

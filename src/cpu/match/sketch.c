@@ -44,8 +44,9 @@ double pxi_sketching_time(const pxh_template *templ)
 
 static void scan(const artist *self, shape *one)
 {
-    one->extremes =
-        self->kernels->find_extremes(one->sums, (self->height - one->height + 1) * self->width);
+    const int64_t count = (self->height - one->height + 1) * self->width;
+    memset(one->sums + count, 0xFF, sizeof(float) * PXI_EXTREMES_PADDING); /* NaN */
+    one->extremes = self->kernels->find_extremes(one->sums, count);
 }
 
 static pxh_status add_shape(artist *self, const shape *half, bool is_wider, pxi_arena *scratch)
@@ -53,7 +54,7 @@ static pxh_status add_shape(artist *self, const shape *half, bool is_wider, pxi_
     shape made = {.width = half->width << is_wider, .height = half->height << !is_wider};
     const int64_t step = is_wider ? half->width : half->height * self->width;
     const int64_t count = (self->height - made.height + 1) * self->width - (is_wider ? step : 0);
-    PXI_TAKE(made.sums, scratch, self->width * self->height + PXI_BOX_RUN);
+    PXI_TAKE(made.sums, scratch, self->width * self->height + PXI_EXTREMES_PADDING);
     for (int64_t i = 0; i < count; i++)
         made.sums[i] = half->sums[i] + half->sums[i + step];
     for (int64_t y = 0; is_wider && y <= self->height - made.height; y++)
@@ -73,7 +74,7 @@ static pxh_status list_shapes(artist *self, pxh_context *context, const pxi_patt
 {
     shape *pixel = &self->shapes[self->shape_count++];
     *pixel = (shape){.width = 1, .height = 1};
-    PXI_TAKE(pixel->sums, &context->scratch, self->width * self->height + PXI_BOX_RUN);
+    PXI_TAKE(pixel->sums, &context->scratch, self->width * self->height + PXI_EXTREMES_PADDING);
     PXI_KERNELS(context->isa, phases)->centre(pattern, pixel->sums);
     for (int64_t i = 0; pattern->mask && i < self->width * self->height; i++)
         pixel->sums[i] = pattern->mask[i] ? pixel->sums[i] : NAN;

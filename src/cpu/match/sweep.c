@@ -50,7 +50,7 @@ static pxh_status sweep_block(pxi_hunt *hunt, void *argument, int64_t index, pxi
 /* Lists the open blocks, but for those last tried at this level and bar. */
 static void list_blocks(const pxi_hunt *hunt, sweep *pass)
 {
-    const double bar = hunt->ladder.collector->bar;
+    const double bar = pxi_pruning_bar(&hunt->ladder);
     const int64_t run = hunt->block_count > 256 ? RUN_LENGTH : 1;
     pxi_scatter next = pxi_start_scatter(pxi_divide_up(hunt->block_count, run));
     for (; next.left > 0; pxi_advance_scatter(&next)) {
@@ -62,7 +62,7 @@ static void list_blocks(const pxi_hunt *hunt, sweep *pass)
                 pass->order[pass->count++] = (int32_t)i;
         }
     }
-    pxi_start_trial(&pass->trial, pass->count);
+    pxi_start_trial(&pass->trial, pass->count, pxi_plan_time(&hunt->plan));
 }
 
 pxh_status pxi_sweep_level(pxi_hunt *hunt, int level, bool may_scan)

@@ -1,6 +1,24 @@
 #include "cpu/match/tile.h"
 
-#include "cpu/match/exact.h"
+#include <float.h>
+
+#include "core/image.h"
+
+/* A window's frame keeps the pixels within this many of its greatest deviation. */
+#define CLIP_IN_DEVIATIONS 64
+
+/* Narrow tiles take several rows a step, to spread the cost of each call. */
+enum { MAX_BLOCK_ROWS = 8, POSITIONS_PER_STEP = 512, POSITIONS_PER_CHECK_IN = 4096 };
+
+pxh_status pxi_prepare_dense(pxh_context *context, const pxi_exact *exact, const pxi_plan *plan,
+                             pxi_dense *dense)
+{
+    *dense = (pxi_dense){.exact = exact, .plan = *plan};
+    if (plan->engine == PXI_DENSE_ONE_BY_ONE)
+        return PXH_OK;
+    dense->engine = plan->engine == PXI_DENSE_FFT ? &pxi_fft_engine : &pxi_direct_engine;
+    return dense->engine->prepare(context, exact->templ, plan, &dense->operands);
+}
 
 pxi_plane_reader pxi_tile_reader(const pxi_tile *tile, int plane)
 {
@@ -8,86 +26,137 @@ pxi_plane_reader pxi_tile_reader(const pxi_tile *tile, int plane)
                           tile->frame.pivot[plane]);
 }
 
-static void bound_rounding(pxi_tile *tile)
+static pxh_status stage_pixels(const pxi_engine *engine, const pxh_image *packed, pxi_tile *tile)
 {
-    const pxi_scoring *scoring = &tile->templ->pattern.scoring;
-    pxi_frame *frame = &tile->frame;
-    if (!scoring->is_float && frame->most_squares < 0x1p52)
-        return;
-    const double down = (double)(scoring->planes * tile->pixels.height);
-    const double across = (double)tile->pixels.width * (0.5 + 8 / (double)tile->templ->width);
-    const double error = (down + across + 16) * 0x1p-53;
-    frame->squares_error = error * frame->most_squares + 0x1p-900;
-    frame->sum_error = error * sqrt((double)scoring->pixels * frame->most_squares);
-}
-
-/* Copies the two rows with their unusable pixels zeroed, and slides the copies. */
-static void slide_screened(const pxi_tile *tile, const pxi_box_sums *box, int64_t entering,
-                           int64_t leaving)
-{
-    const pxi_samples_kernels *kernels = PXI_KERNELS(tile->isa, samples);
-    const int planes = tile->templ->pattern.scoring.planes;
-    const int64_t width = tile->pixels.width, rows[2] = {entering, leaving};
-    double *flags =
-        memset(box->screened + 2 * box->pitch, 0, sizeof(double) * 2 * (size_t)box->pitch);
-    pxi_plane_reader copies = {pxh_image_view(box->screened, box->pitch, 4, 1, PXH_FLOAT64), 1, 0};
-    copies.pixels.width = pxi_round_up(width, PXI_LANE_COLUMNS);
-    for (int plane = 0; plane < planes; plane++) {
-        for (int64_t i = 0; i < 1 + (leaving >= 0); i++) {
-            double *values = box->screened + i * box->pitch;
-            kernels->read(&box->readers[plane], pxi_rect(0, rows[i], width, 1), values, 0);
-            kernels->screen(values, width, tile->clip, flags + i * box->pitch);
-        }
-        kernels->slide_down(&copies, 0, leaving < 0 ? -1 : 1, box->columns[1 + plane],
-                            box->columns[0]);
-    }
-    kernels->slide_down(&copies, 2, 3, box->columns[1 + planes], box->columns[2 + planes]);
-}
-
-/* `leaving` is negative while the first windows fill. */
-static void slide_down(const pxi_tile *tile, const pxi_box_sums *box, int64_t entering,
-                       int64_t leaving)
-{
-    if (box->screened)
-        slide_screened(tile, box, entering, leaving);
-    for (int plane = 0; !box->screened && plane < tile->templ->pattern.scoring.planes; plane++)
-        PXI_KERNELS(tile->isa, samples)
-            ->slide_down(&box->readers[plane], entering, leaving, box->columns[1 + plane],
-                         box->columns[0]);
-}
-
-pxh_status pxi_start_box_sums(pxi_tile *tile, pxi_box_sums *box)
-{
-    const int planes = tile->templ->pattern.scoring.planes;
-    const bool screens = tile->has_unusable || tile->pixels.width < PXI_LANE_COLUMNS;
-    const int64_t lead = pxi_round_up(tile->templ->width, 8) + PXI_ROW_PADDING / 4;
-    box->pitch = lead + pxi_round_up(tile->pixels.width, 8) + PXI_ROW_PADDING / 4;
-    box->count = 1 + planes + tile->has_unusable;
-    const int64_t row_count = planes + 3, count = (row_count + 1 + (screens ? 4 : 0)) * box->pitch;
-    double *rows = NULL;
-    PXI_TAKE(rows, tile->scratch, count);
-    memset(rows, 0, sizeof *rows * (size_t)count);
-    for (int64_t i = 0; i < row_count; i++) {
-        box->columns[i] = rows + i * box->pitch + lead;
-        box->sums[i] = i == 0            ? tile->sums.squares
-                       : i <= planes     ? tile->sums.sum[i - 1]
-                       : i == planes + 1 ? tile->sums.unusable
-                                         : rows + row_count * box->pitch;
-    }
-    box->screened = screens ? rows + (row_count + 1) * box->pitch : NULL;
-    for (int plane = 0; plane < planes; plane++)
-        box->readers[plane] = pxi_tile_reader(tile, plane);
-    for (int64_t y = 0; y < tile->templ->height - 1; y++)
-        slide_down(tile, box, y, -1);
-    bound_rounding(tile);
+    tile->pixels = *packed;
+    if (pxi_sample_step(packed) == 1 && engine->column_padding == 0)
+        return PXH_OK;
+    pxh_image *planar = &tile->pixels;
+    planar->pixel_stride = packed->channel_stride;
+    planar->row_stride = pxi_round_up(
+        (packed->width + engine->column_padding) * planar->pixel_stride, PXI_ALIGNMENT);
+    planar->channel_stride = (packed->height + engine->row_padding) * planar->row_stride;
+    const size_t size = (size_t)(planar->channels * planar->channel_stride);
+    planar->data = pxi_arena_take(tile->scratch, size);
+    if (!planar->data)
+        return PXH_ERROR_MEMORY;
+    if (engine->column_padding)
+        memset(planar->data, 0, size);
+    PXI_KERNELS(tile->isa, samples)->separate(packed, planar);
     return PXH_OK;
 }
 
-void pxi_advance_box_sums(const pxi_tile *tile, const pxi_box_sums *box, int64_t y)
+static double sample_at(const pxi_tile *tile, int plane, int64_t x, int64_t y)
 {
-    slide_down(tile, box, y + tile->templ->height - 1, y - 1);
-    for (int i = 0; i < box->count; i += 2)
-        PXI_KERNELS(tile->isa, rows)
-            ->slide_across((const double *const *)box->columns + i, tile->templ->width, tile->width,
-                           box->sums + i);
+    const pxi_plane_reader reader =
+        pxi_read_plane(&tile->pixels, &tile->templ->pattern.scoring, plane, 1, 0);
+    double value = 0;
+    PXI_KERNELS(tile->isa, samples)->read(&reader, pxi_rect(x, y, 1, 1), &value, 0);
+    return value;
+}
+
+/* The median of three samples, so that a stray huge value is seldom the pivot. */
+static double typical_sample(const pxi_tile *tile, int plane)
+{
+    double samples[3];
+    for (int64_t i = 0; i < 3; i++) {
+        samples[i] = sample_at(tile, plane, tile->pixels.width * (2 * i + 1) / 6,
+                               tile->pixels.height * ((2 * i + 3) % 6) / 6);
+        samples[i] = isfinite(samples[i]) ? samples[i] : 0;
+    }
+    return fmax(fmin(samples[0], samples[1]), fmin(fmax(samples[0], samples[1]), samples[2]));
+}
+
+static void set_frame(pxi_tile *tile, const double *pivots, double peak)
+{
+    const pxi_scoring *scoring = &tile->templ->pattern.scoring;
+    tile->frame = (pxi_frame){.scale = pxi_safe_scale(scoring->scale, peak)};
+    for (int plane = 0; plane < scoring->planes; plane++)
+        tile->frame.pivot[plane] = pivots[plane] * tile->frame.scale;
+}
+
+static void frame_whole_tile(pxi_tile *tile)
+{
+    double pivots[PXH_MAX_CHANNELS] = {0}, peak = 0;
+    for (int plane = 0; plane < tile->templ->pattern.scoring.planes; plane++) {
+        pivots[plane] = typical_sample(tile, plane);
+        peak = fmax(peak, fabs(pivots[plane]));
+    }
+    set_frame(tile, pivots, peak);
+    tile->clip = tile->templ->pattern.scoring.is_float ? DBL_MAX : INFINITY;
+}
+
+void pxi_frame_window(pxi_tile *tile, int64_t x, int64_t y)
+{
+    const pxi_pattern *pattern = &tile->templ->pattern;
+    const int64_t width = tile->templ->width, first = pattern->first_pixel;
+    double pivots[PXH_MAX_CHANNELS] = {0}, peak = 0, half_deviation = 0;
+    for (int plane = 0; plane < pattern->scoring.planes; plane++) {
+        pivots[plane] = sample_at(tile, plane, x + first % width, y + first / width);
+        for (int64_t i = first; i < width * tile->templ->height; i++) {
+            if (pattern->mask && !pattern->mask[i])
+                continue;
+            const double value = sample_at(tile, plane, x + i % width, y + i / width);
+            peak = fmax(peak, fabs(value));
+            half_deviation = fmax(half_deviation, fabs(value / 2 - pivots[plane] / 2));
+        }
+    }
+    set_frame(tile, pivots, peak);
+    tile->clip = fmin(half_deviation * tile->frame.scale * (2 * CLIP_IN_DEVIATIONS), DBL_MAX / 2);
+}
+
+static pxh_status take_sum_rows(pxi_tile *tile)
+{
+    const int planes = tile->templ->pattern.scoring.planes;
+    const int64_t pitch = pxi_round_up(tile->width, PXI_ROW_PADDING) + 8,
+                  block = MAX_BLOCK_ROWS * pitch;
+    double *rows = NULL;
+    PXI_TAKE(rows, tile->scratch, (3 + planes) * block);
+    tile->sums = (pxi_sum_rows){
+        .cross = rows, .squares = rows + block, .unusable = rows + 2 * block, .pitch = pitch};
+    for (int plane = 0; plane < planes; plane++)
+        tile->sums.sum[plane] = rows + (3 + plane) * block;
+    return PXH_OK;
+}
+
+pxh_status pxi_open_tile(const pxi_dense *dense, pxh_rect positions, const pxi_worker *worker,
+                         pxi_tile *tile)
+{
+    const pxi_exact *exact = dense->exact;
+    const pxh_image packed = pxi_crop(&exact->image, pxi_footprint(positions, exact->templ));
+    tile->dense = dense;
+    tile->templ = exact->templ;
+    tile->isa = exact->isa;
+    tile->worker = worker;
+    tile->scratch = worker->scratch;
+    tile->width = positions.width;
+    tile->height = positions.height;
+    PXI_TRY(stage_pixels(dense->engine, &packed, tile));
+    frame_whole_tile(tile);
+    return take_sum_rows(tile);
+}
+
+pxh_status pxi_start_pass(pxi_tile *tile)
+{
+    tile->has_unusable = false;
+    PXI_TRY(tile->dense->engine->start_pass(tile->dense->operands, tile));
+    return tile->templ->pattern.mask ? PXH_OK : pxi_start_box_sums(tile);
+}
+
+pxh_status pxi_next_sums(pxi_tile *tile, int64_t y, pxi_sum_rows *sums)
+{
+    const int64_t row = y & (tile->block_rows - 1);
+    if (row == 0 && tile->width * tile->block_rows >= POSITIONS_PER_CHECK_IN)
+        PXI_TRY(pxi_check_in(tile->worker));
+    if (row == 0)
+        tile->dense->engine->sum_rows(tile->dense->operands, tile, y);
+    const bool has_mask = tile->templ->pattern.mask;
+    *sums = tile->sums;
+    sums->rows = pxi_min(tile->block_rows - row, tile->height - y);
+    if (!has_mask && tile->width * sums->rows > POSITIONS_PER_STEP)
+        sums->rows = 1;
+    sums->cross += row * sums->pitch;
+    if (!has_mask)
+        pxi_advance_box_sums(tile, y, sums->rows);
+    return PXH_OK;
 }

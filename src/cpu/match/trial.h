@@ -30,12 +30,13 @@ PXI_INLINE void pxi_advance_scatter(pxi_scatter *scatter)
 }
 
 typedef struct pxi_trial {
-    int64_t sample;
+    int64_t sample, most_lost;
     _Atomic int64_t tried, time_saved;
 } pxi_trial;
 
-PXI_INLINE void pxi_start_trial(pxi_trial *trial, int64_t jobs)
+PXI_INLINE void pxi_start_trial(pxi_trial *trial, int64_t jobs, double dense_time)
 {
+    trial->most_lost = (int64_t)(0.025 * dense_time);
     trial->sample = pxi_max(4, jobs / 16);
 }
 
@@ -55,5 +56,5 @@ PXI_INLINE void pxi_record_trial(pxi_trial *trial, int64_t job, double time_save
 
 PXI_INLINE bool pxi_trial_has_failed(const pxi_trial *trial)
 {
-    return trial->tried >= trial->sample && trial->time_saved < 0;
+    return trial->time_saved < (trial->tried < trial->sample ? -trial->most_lost : 0);
 }
