@@ -37,8 +37,11 @@ static char *explain_miss(const find_run *run, const pxh_hit *nearest)
 {
     if (!nearest)
         return g_strdup("no window has a score");
+    const bool wants_hint = !has_pose() && run->inputs->len == 1 && run->search.count == 1;
     if (!meets_threshold(run, nearest))
-        return g_strdup_printf("the threshold is %g", run->threshold);
+        return g_strdup_printf("the threshold is %g%s", run->threshold,
+                               wants_hint ? "\nTurned or resized copies need --angle or --scale."
+                                          : "");
     return g_strdup_printf("its difference is %.4g and the tolerance is %g", nearest->difference,
                            settings.tolerance);
 }

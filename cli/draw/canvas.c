@@ -6,7 +6,7 @@
 #include "files/codec.h"
 
 /* cairo stops at 32767 a side, and viewers struggle long before. */
-enum { MAX_SIDE = 16384, MAX_PIXELS = 40000000, SIDE_PER_UNIT = 1200 };
+enum { MAX_SIDE = 16384, MAX_PIXELS = 40000000, SIDE_PER_UNIT = 1000 };
 
 /* The three colours of cairo's pixels, which are 0x00RRGGBB words. */
 static pxh_image colours_of(const canvas *sheet)
@@ -90,7 +90,7 @@ bool open_canvas(pxh_context *context, picture *image, canvas *sheet)
                                             (int)view.height, (int)sheet->pixels.row_stride);
     sheet->pen = cairo_create(surface);
     cairo_surface_destroy(surface);
-    sheet->unit = factor * fmax(1, round((double)MAX(view.width, view.height) / SIDE_PER_UNIT));
+    sheet->unit = factor * fmax(1, (double)MAX(view.width, view.height) / SIDE_PER_UNIT);
     cairo_scale(sheet->pen, 1.0 / factor, 1.0 / factor);
     cairo_translate(sheet->pen, 0.5, 0.5); /* pixel centres lie on integers */
     cairo_set_line_join(sheet->pen, CAIRO_LINE_JOIN_ROUND);
@@ -127,7 +127,7 @@ void stroke_path(const canvas *sheet, colour ink, double width)
 void draw_label(const canvas *sheet, pxh_point corner, colour tag, const char *text)
 {
     cairo_t *pen = sheet->pen;
-    const double size = 4 + 7 * sheet->unit, padding = size / 5;
+    const double size = 11 * sheet->unit, padding = size / 5;
     cairo_text_extents_t extents;
     double left = 0, top = 0, right = 0, bottom = 0;
     cairo_set_font_size(pen, size);

@@ -21,9 +21,11 @@ static void draw_box(const canvas *sheet, const pxh_hit *hit, colour ink)
 static void label_hit(const canvas *sheet, const pxh_hit *hit, colour ink, const char *name,
                       size_t number)
 {
+    /* The highest corner; or the left one, if two are nearly level. */
+    const double lean = 0.1;
     pxh_point top = hit->corners[0];
     for (size_t i = 1; i < G_N_ELEMENTS(hit->corners); i++)
-        if (hit->corners[i].y < top.y - 1)
+        if (hit->corners[i].y + lean * hit->corners[i].x < top.y + lean * top.x)
             top = hit->corners[i];
     g_autofree char *text = g_strdup_printf(fabs(hit->score) < 10 ? "%s%zu: %.2f" : "%s%zu: %.3g",
                                             name, number, hit->score);

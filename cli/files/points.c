@@ -77,9 +77,10 @@ static bool take_point(const table *rows, const GPtrArray *row, GArray *points)
 {
     pxh_point point;
     if (row->len > rows->columns || row->len <= MAX(rows->x, rows->y))
-        return FAIL("line %d has %u fields, not %u; give x,y on each line, or a header that "
-                    "names those columns",
-                    rows->line, row->len, rows->columns);
+        return FAIL(
+            "line %d should have %u fields, not %u; give x,y on each line, or a header that "
+            "names those columns",
+            rows->line, rows->columns, row->len);
     const char *x = row->pdata[rows->x], *y = row->pdata[rows->y];
     if (parse_number(x, &point.x) || parse_number(y, &point.y))
         return FAIL("line %d has '%.40s' and '%.40s' for x and y; write numbers such as 12.5",
@@ -96,10 +97,11 @@ bool parse_points(const char *text, size_t size, GArray *points)
     table rows = {.next = copy + (g_str_has_prefix(copy, "\uFEFF") ? 3 : 0)};
     const guint before = points->len;
     while (*rows.next) {
+        const bool is_comment = g_str_has_prefix(rows.next, "# "); /* unlike #DIV/0! */
         if (!rows.columns)
             rows.separator = choose_separator(rows.next);
         g_autoptr(GPtrArray) row = take_row(&rows);
-        if (row->len == 0 || *(char *)row->pdata[0] == '#')
+        if (row->len == 0 || is_comment)
             continue;
         if ((rows.columns || !take_header(&rows, row)) && !take_point(&rows, row, points))
             return false;

@@ -22,8 +22,11 @@ target_compile_options(emulator PRIVATE -g1 -ffp-contract=off -fno-math-errno -f
     -fcf-protection=none -fno-semantic-interposition)
 target_link_libraries(emulator PRIVATE pixhound_internal ${CMAKE_DL_LIBS})
 
-# The same file stands in for these.
-foreach(library CUDA::cufft CUDA::cublas)
+# The same file stands in for cuBLAS, which a toolkit may lack, and for cuFFT.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/emulator)
+file(CREATE_LINK libcuda.so.1
+     ${PROJECT_BINARY_DIR}/emulator/libcublas.so.${CUDAToolkit_VERSION_MAJOR} SYMBOLIC)
+foreach(library CUDA::cufft)
     if(TARGET ${library})
         get_target_property(path ${library} IMPORTED_LOCATION)
         file(GLOB versions ${path}.[0-9][0-9])
