@@ -91,6 +91,17 @@ PXI_INLINE double pxi_estimate(const pxi_estimator *estimator, int planes, bool 
 
 /* ---- Building an estimator, once for each frame ---- */
 
+/* The error of a correlation by FFT in double, given the sums of squares of its two inputs. Sums of
+ * integers are rounded. Percival's bound (Math. Comp. 72, 2003) is about 13 log2(points) units of
+ * rounding times the two norms; 24 leaves room for radix 3 and 5 and for the roots. */
+PXI_INLINE double pxi_fft_error(double points, double squares, double weight_squares, bool is_float)
+{
+    const double error = 24 * log2(points) * 0x1p-53 * sqrt(squares) * sqrt(weight_squares);
+    if (is_float)
+        return error + 0x1p-500;
+    return error < 0.5 ? 0 : error + 1;
+}
+
 /* The template's sums about the frame's pivots. */
 typedef struct pxi_pivoted_template {
     double sum[PXH_MAX_CHANNELS], squares;

@@ -215,16 +215,12 @@ static void convolve_strip(const operands *shared, const pxi_tile *tile, const t
     kernels->inverse_strip(down, state->cross + offset);
 }
 
-/* Percival's bound (Math. Comp. 72, 2003) is about 13 log2(points) units of rounding times the two
- * norms; 24 leaves room for radix 3 and 5 and for the roots. A pixel may lie in both halves. */
+/* A pixel may lie in both halves of a transform. */
 static double convolution_error(const operands *shared, double tile_squares, double weight_squares)
 {
     const double points = (double)(shared->shape.across.length * shared->shape.down.length);
-    const double error =
-        24 * log2(points) * 0x1p-53 * sqrt(2 * tile_squares) * sqrt(weight_squares);
-    if (shared->pattern->scoring.is_float)
-        return error + 0x1p-500;
-    return error < 0.5 ? 0 : error + 1;
+    return pxi_fft_error(points, 2 * tile_squares, weight_squares,
+                         shared->pattern->scoring.is_float);
 }
 
 static void complete_frame(const operands *shared, const tile_state *state, pxi_frame *frame)
