@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 import json
 import shlex
-import sys
+import traceback
 from pathlib import Path
 
 from . import interfaces, matching, primitives, scale, tuning
@@ -27,7 +27,7 @@ GROUPS = {
     "scale": scale.scale,
     "interfaces": interfaces.interfaces,
 }
-# These start processes, which a quick run leaves out unless they are named.
+# A quick run leaves these out unless they are named.
 SLOW_GROUPS = ("avx2", "scale", "interfaces")
 
 
@@ -65,6 +65,15 @@ def choose_machine(device: str, seconds_a_call: float) -> Machine:
     return Gpu(seconds_a_call)
 
 
+def command_of(arguments: argparse.Namespace) -> str:
+    """What repeats this run, without the options that only say where things are kept."""
+    words = ["python", "-m", "bench", *arguments.groups]
+    words += ["--device", "cuda"] * (arguments.device == "cuda") + ["--quick"] * arguments.quick
+    words += ["--seed", str(arguments.seed)] * bool(arguments.seed)
+    words += ["--images", *(path.name for path in arguments.images)] * bool(arguments.images)
+    return shlex.join(words)
+
+
 def main() -> None:
     arguments = parse_arguments()
     machine = choose_machine(arguments.device, 0.02 if arguments.quick else 0.06)
@@ -73,15 +82,20 @@ def main() -> None:
     )
     usual = [name for name in GROUPS if not (arguments.quick and name in SLOW_GROUPS)]
     rows: list[Row] = []
+    failed = []
     record = {"machine": machine.describe(), "device": machine.device}
-    record["command"] = shlex.join(["python", "-m", "bench", *sys.argv[1:]])
+    record["command"] = command_of(arguments)
     print(record["machine"], line("Group", HEADINGS), sep="\n")
     for group in arguments.groups or usual:
         setup.scenes.restart()
-        for row in GROUPS[group](setup):
-            row.group = group
-            rows.append(row)
-            print(line(group, row.cells()), flush=True)
+        try:
+            for row in GROUPS[group](setup):
+                row.group = group
+                rows.append(row)
+                print(line(group, row.cells()), flush=True)
+        except Exception:  # the other groups are still worth their machine's time
+            traceback.print_exc()
+            failed.append(group)
         if arguments.json:  # after each group, so that a run cut short keeps what it has
             saved = {**record, "rows": [dataclasses.asdict(row) for row in rows]}
             arguments.json.write_text(json.dumps(saved, indent=1) + "\n")
@@ -91,6 +105,8 @@ def main() -> None:
     print(f"\n{missed} of {len(compared)} miss their target (*). The worst against their targets:")
     for row in compared[: arguments.worst]:
         print(line(row.group + "*" * (row.headroom < 1), row.cells()))
+    if failed:
+        raise SystemExit(f"these groups failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
