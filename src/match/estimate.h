@@ -91,12 +91,18 @@ PXI_INLINE double pxi_estimate(const pxi_estimator *estimator, int planes, bool 
 
 /* ---- Building an estimator, once for each frame ---- */
 
-/* The error of a correlation by FFT in double, given the sums of squares of its two inputs. Sums of
- * integers are rounded. Percival's bound (Math. Comp. 72, 2003) is about 13 log2(points) units of
- * rounding times the two norms; 24 leaves room for radix 3 and 5 and for the roots. */
+/* The error of a correlation by FFT, in units of rounding, given the sums of squares of its two
+ * inputs. Percival's bound (Math. Comp. 72, 2003) is about 13 log2(points) times the two norms; 24
+ * leaves room for radix 3 and 5, and for rounding in the roots and the weights. */
+PXI_INLINE double pxi_fft_roundings(double points, double squares, double weight_squares)
+{
+    return 24 * log2(points) * sqrt(squares) * sqrt(weight_squares);
+}
+
+/* The same for an FFT in double, whose sums of integers are rounded. */
 PXI_INLINE double pxi_fft_error(double points, double squares, double weight_squares, bool is_float)
 {
-    const double error = 24 * log2(points) * 0x1p-53 * sqrt(squares) * sqrt(weight_squares);
+    const double error = 0x1p-53 * pxi_fft_roundings(points, squares, weight_squares);
     if (is_float)
         return error + 0x1p-500;
     return error < 0.5 ? 0 : error + 1;

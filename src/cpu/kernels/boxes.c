@@ -1,25 +1,15 @@
 #include "cpu/kernels/boxes.h"
 
-#include "cpu/simd/simd.h"
-
-#define EARLIER_LANE(lane, distance) ((F32_LANES + (lane) - (distance)) & (2 * F32_LANES - 1))
-#define EARLIER(previous, next, distance)                                                          \
-    SHUFFLE(vi32, previous, next, EACH_F32_LANE(EARLIER_LANE, distance))
+#include "cpu/kernels/sliding.h"
 
 typedef uint16_t half_vu16 __attribute__((vector_size(VECTOR_BYTES / 2)));
 
-PXI_INLINE void add_row(bool is_narrow, const float *values, int64_t count, float scale,
-                        const void *above, void *row)
+PXI_INLINE void add_row(bool is_narrow, const float *values, int64_t count, const void *above,
+                        void *row)
 {
-    const float rounder = 0x1.8p23F; /* adding it leaves the nearest integer in the low bits */
-    vu32 previous[4] = {0}, sums = {0};
+    running_sum across = {0};
     for (int64_t x = 0; x < count; x += F32_LANES) {
-        vu32 run = (vu32)(vf32_load(values + x) * scale + rounder) - (vu32)vf32_splat(rounder);
-        const vu32 ones = run, twos = run += EARLIER(previous[0], run, 1);
-        const vu32 fours = run += EARLIER(previous[1], run, 2);
-        const vu32 eights = run += F32_LANES > 4 ? EARLIER(previous[2], run, 4) : vu32_splat(0);
-        sums += run + (F32_LANES > 8 ? EARLIER(previous[3], run, 8) : vu32_splat(0));
-        memcpy(previous, (vu32[4]){ones, twos, fours, eights}, sizeof previous);
+        const vu32 sums = accumulate(&across, nearest_integers(vf32_load(values + x)));
         if (is_narrow) {
             half_vu16 narrow;
             memcpy(&narrow, (const uint16_t *)above + x, sizeof narrow);
@@ -31,13 +21,13 @@ PXI_INLINE void add_row(bool is_narrow, const float *values, int64_t count, floa
     }
 }
 
-static void add_table_row(const float *values, int64_t count, float scale, bool is_narrow,
-                          const void *above, void *row)
+static void add_table_row(const float *values, int64_t count, bool is_narrow, const void *above,
+                          void *row)
 {
     if (is_narrow)
-        add_row(true, values, count, scale, above, row);
+        add_row(true, values, count, above, row);
     else
-        add_row(false, values, count, scale, above, row);
+        add_row(false, values, count, above, row);
 }
 
 PXI_INLINE vu32 wide_box_sums(const char *table, const pxi_box *box)
@@ -69,8 +59,7 @@ typedef struct box_totals {
 
 PXI_INLINE void add_box(box_totals *totals, const pxi_box *box, vu32 sums)
 {
-    const vf32 excess =
-        __builtin_convertvector((vi32)(sums - totals->pivot * (uint32_t)box->area), vf32);
+    const vf32 excess = signed_to_float(sums - totals->pivot * (uint32_t)box->area);
     totals->sum += excess;
     totals->squares = vf32_fma(excess * box->per_area, excess, totals->squares);
     totals->dot = vf32_fma(excess, vf32_splat(box->mean), totals->dot);
@@ -109,9 +98,8 @@ PXI_INLINE void start_pair(bool is_narrow, const pxi_box *box, const char *table
     vu32 sums[2];
     box_sums(is_narrow, table, box, sums);
     for (int i = 0; i < 2; i++) {
-        const vf32 rounded = vf32_fma(__builtin_convertvector((vi32)sums[i], vf32),
-                                      vf32_splat(box->per_area), vf32_splat(0x1.8p23F));
-        started->totals[i] = (box_totals){.pivot = (vu32)rounded - (vu32)vf32_splat(0x1.8p23F)};
+        started->totals[i] =
+            (box_totals){.pivot = nearest_integers(signed_to_float(sums[i]) * box->per_area)};
         started->alive[i] = (1U << F32_LANES) - 1;
         add_box(&started->totals[i], box, sums[i]);
     }
@@ -220,18 +208,4 @@ static pxi_extremes find_extremes(const float *values, int64_t count)
                           find_value(values, greatest[0])};
 }
 
-static float find_peak(const float *values, int64_t count)
-{
-    int32_t peak = 0; /* magnitudes order as their bits do, and integer maxima vectorise */
-    for (int64_t i = 0; i < count; i++) {
-        int32_t bits = 0;
-        memcpy(&bits, values + i, sizeof bits);
-        peak = (bits & INT32_MAX) > peak ? bits & INT32_MAX : peak;
-    }
-    float size = 0;
-    memcpy(&size, &peak, sizeof size);
-    return size;
-}
-
-const pxi_boxes_kernels PXI_KERNEL_TABLE(boxes) = {add_table_row, test_row, find_extremes,
-                                                   find_peak};
+const pxi_boxes_kernels PXI_KERNEL_TABLE(boxes) = {add_table_row, test_row, find_extremes};

@@ -9,8 +9,8 @@ enum {
     PXI_BOX_STAGES = 10,
     PXI_BOX_RUN = 32, /* neighbouring positions in a row, tested at once */
     PXI_EXTREMES_PADDING = 64,
-    PXI_MAX_BOX_RUNS = 16,
-    PXI_MAX_BOX_AREA = 2048, /* times 2^19, the greatest value, fits in int32 */
+    PXI_MAX_BOX_RUNS = 8,
+    PXI_MAX_BOX_AREA = 2048, /* times 2^18, the greatest value, fits in int32 */
 };
 
 typedef struct pxi_box {
@@ -42,10 +42,10 @@ typedef struct pxi_extremes {
 } pxi_extremes;
 
 typedef struct pxi_boxes_kernels {
-    /* Writes a table row from the one above and `count` values times `scale`, rounded.
+    /* Writes a table row from the one above and `count` whole numbers.
      * All are padded by PXI_BOX_RUN, and a row's first element follows its column of zeros. */
-    void (*add_table_row)(const float *values, int64_t count, float scale, bool is_narrow,
-                          const void *above, void *row);
+    void (*add_table_row)(const float *values, int64_t count, bool is_narrow, const void *above,
+                          void *row);
 
     /* Clears the bits of rejected positions, a word for each run. The test has a stage. Returns its
      * work, in boxes read for a run.
@@ -55,9 +55,6 @@ typedef struct pxi_boxes_kernels {
 
     /* Ignores NaN. PXI_EXTREMES_PADDING of those follow the values. */
     pxi_extremes (*find_extremes)(const float *values, int64_t count);
-
-    /* The greatest magnitude; NaN if there is one. */
-    float (*find_peak)(const float *values, int64_t count);
 } pxi_boxes_kernels;
 
 PXI_DECLARE_KERNELS(boxes);

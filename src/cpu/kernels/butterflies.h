@@ -1,10 +1,11 @@
-/* Forward discrete Fourier transforms of 2, 3, 4, 5 and 8 points, in place, lane by lane. */
+/* Forward discrete Fourier transforms of 2, 3, 4, 5 and 8 points, in place, lane by lane.
+ * Part of transforms.h. */
 #pragma once
 
 #include "cpu/simd/simd.h"
 
 typedef struct point {
-    vf64 re, im;
+    vreal re, im;
 } point;
 
 PXI_INLINE point add(point a, point b)
@@ -23,15 +24,15 @@ PXI_INLINE point times_minus_i(point a)
 }
 
 /* a + factor * b */
-PXI_INLINE point add_scaled(point a, double factor, point b)
+PXI_INLINE point add_scaled(point a, real factor, point b)
 {
-    const vf64 splat = vf64_splat(factor);
-    return (point){vf64_fma(splat, b.re, a.re), vf64_fma(splat, b.im, a.im)};
+    const vreal splat = vreal_splat(factor);
+    return (point){vreal_fma(splat, b.re, a.re), vreal_fma(splat, b.im, a.im)};
 }
 
-PXI_INLINE point times(point a, vf64 re, vf64 im)
+PXI_INLINE point times(point a, vreal re, vreal im)
 {
-    return (point){vf64_fma(a.re, re, -(a.im * im)), vf64_fma(a.re, im, a.im * re)};
+    return (point){vreal_fma(a.re, re, -(a.im * im)), vreal_fma(a.re, im, a.im * re)};
 }
 
 PXI_INLINE void butterfly2(point *x)
@@ -43,7 +44,7 @@ PXI_INLINE void butterfly2(point *x)
 
 PXI_INLINE void butterfly3(point *x)
 {
-    const double sine = 0.86602540378443864676;
+    const real sine = 0.86602540378443864676;
     const point sum = add(x[1], x[2]), turned = times_minus_i(subtract(x[1], x[2]));
     const point middle = add_scaled(x[0], -0.5, sum);
     x[0] = add(x[0], sum);
@@ -63,8 +64,8 @@ PXI_INLINE void butterfly4(point *x)
 
 PXI_INLINE void butterfly5(point *x)
 {
-    const double cosine1 = 0.30901699437494742410, cosine2 = -0.80901699437494742410;
-    const double sine1 = 0.95105651629515357212, sine_ratio = 0.61803398874989484820;
+    const real cosine1 = 0.30901699437494742410, cosine2 = -0.80901699437494742410;
+    const real sine1 = 0.95105651629515357212, sine_ratio = 0.61803398874989484820;
     const point outer = add(x[1], x[4]), outer_gap = times_minus_i(subtract(x[1], x[4]));
     const point inner = add(x[2], x[3]), inner_gap = times_minus_i(subtract(x[2], x[3]));
     const point near = add_scaled(add_scaled(x[0], cosine1, outer), cosine2, inner);
@@ -80,7 +81,7 @@ PXI_INLINE void butterfly5(point *x)
 
 PXI_INLINE void butterfly8(point *x)
 {
-    const double root_half = 0.70710678118654752440;
+    const real root_half = 0.70710678118654752440;
     point even[4] = {x[0], x[2], x[4], x[6]}, odd[4] = {x[1], x[3], x[5], x[7]};
     butterfly4(even);
     butterfly4(odd);

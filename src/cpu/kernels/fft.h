@@ -7,45 +7,48 @@
 
 #include "cpu/isa.h"
 
-enum { PXI_FFT_MULTIPLE = 8, PXI_FFT_MAX_LANES = 8, PXI_FFT_MAX_STAGES = 32 };
+enum { PXI_FFT_MAX_STAGES = 32 };
 
 typedef struct pxi_fft_axis {
-    int64_t length; /* a multiple of PXI_FFT_MULTIPLE with no prime factor above 5 */
+    int64_t length; /* whole cache lines of elements, with no prime factor above 5 */
     int stages;
     uint8_t radix[PXI_FFT_MAX_STAGES];
-    const double *roots; /* the cosine and sine of -2 pi k / length, for each k */
+    const void *roots; /* the cosine and sine of -2 pi k / length, for each k */
 } pxi_fft_axis;
 
 typedef struct pxi_fft_shape {
     pxi_fft_axis across, down;
-    int64_t strip_pitch; /* in doubles */
+    int64_t strip_pitch; /* in elements */
 } pxi_fft_shape;
 
 /* `lanes` rows of real values. The imaginary part of column x is column x + shift. */
 typedef struct pxi_fft_rows {
-    double *values;
+    void *values;
     int64_t pitch, shift;
 } pxi_fft_rows;
 
 typedef struct pxi_fft_kernels {
-    int lanes, greatest_radix;
+    int element_size, lanes, greatest_radix;
 
     /* Transforms the rows into the grid from row y. A shift of 0 means no imaginary part.
-     * `work` holds 2 * lanes * across.length doubles. */
-    void (*forward_rows)(const pxi_fft_shape *shape, const pxi_fft_rows *rows, double *grid,
-                         int64_t y, double *work);
+     * `work` holds 2 * lanes * across.length elements. */
+    void (*forward_rows)(const pxi_fft_shape *shape, const pxi_fft_rows *rows, void *grid,
+                         int64_t y, void *work);
 
     /* The inverse, unscaled; it writes `shift` columns of each part, and up to `lanes` beyond. */
-    void (*inverse_rows)(const pxi_fft_shape *shape, const double *grid, int64_t y,
-                         bool to_whole_numbers, const pxi_fft_rows *rows, double *work);
+    void (*inverse_rows)(const pxi_fft_shape *shape, const void *grid, int64_t y,
+                         bool to_whole_numbers, const pxi_fft_rows *rows, void *work);
 
     /* Rows from `filled` down count as zero. */
-    void (*forward_strip)(const pxi_fft_axis *down, int64_t filled, double *strip);
-    void (*inverse_strip)(const pxi_fft_axis *down, double *strip);
+    void (*forward_strip)(const pxi_fft_axis *down, int64_t filled, void *strip);
+    void (*inverse_strip)(const pxi_fft_axis *down, void *strip);
 
     /* product = strip * conj(weights), or += unless `is_first`. It may be `strip` itself. */
-    void (*multiply)(int64_t length, const double *strip, const double *weights, bool is_first,
-                     double *product);
+    void (*multiply)(int64_t length, const void *strip, const void *weights, bool is_first,
+                     void *product);
 } pxi_fft_kernels;
 
+typedef pxi_fft_kernels pxi_float_fft_kernels;
+
 PXI_DECLARE_KERNELS(fft);
+PXI_DECLARE_KERNELS(float_fft);

@@ -2,8 +2,8 @@
 
 #include "cpu/simd/simd.h"
 
-/* Vectors whose products all fit in one int32. */
-enum { VECTORS_PER_FLUSH = INT32_MAX / (VECTOR_BYTES * 255 * 128) };
+/* A block's products of a byte and a signed byte fit in one int32. */
+enum { BLOCK_SIDE = 256 };
 
 typedef struct byte_lanes {
     vi32 cross, squares, sum[PXH_MAX_CHANNELS];
@@ -20,37 +20,39 @@ PXI_INLINE int64_t total_of(vi32 lanes)
 }
 
 PXI_INLINE void add_vector(int planes, byte_lanes *lanes, const uint8_t *pixels,
-                           const int8_t *operands)
+                           const int8_t *weights, const int8_t *ones, int64_t row_length)
 {
     const vu8 loaded = vu8_load(pixels);
     vi8 counts = {0};
-    lanes->cross = vi32_dot_bytes(lanes->cross, loaded, vi8_load(operands));
+    lanes->cross = vi32_dot_bytes(lanes->cross, loaded, vi8_load(weights));
 #pragma GCC unroll 4
     for (int64_t plane = 0; plane < planes; plane++) {
-        const vi8 ones = vi8_load(operands + (1 + plane) * VECTOR_BYTES);
-        lanes->sum[plane] = vi32_dot_bytes(lanes->sum[plane], loaded, ones);
-        counts |= ones;
+        const vi8 picks = vi8_load(ones + plane * row_length);
+        lanes->sum[plane] = vi32_dot_bytes(lanes->sum[plane], loaded, picks);
+        counts |= picks;
     }
     lanes->squares = vi32_dot_bytes(lanes->squares, loaded, (vi8)(loaded ^ 128) & -counts);
 }
 
 /* Two rows at a time hide the dot product's latency. */
-PXI_INLINE void sum_block(int planes, const pxi_byte_operands *operands, const uint8_t *window,
-                          int64_t row_stride, pxh_rect block, pxi_integer_sums *sums)
+PXI_INLINE void sum_block(int planes, int64_t ones_pitch, const pxi_byte_operands *operands,
+                          const uint8_t *window, int64_t row_stride, pxh_rect block,
+                          pxi_integer_sums *sums)
 {
-    const int64_t run = (int64_t)(1 + planes) * VECTOR_BYTES,
-                  pitch = operands->vectors_per_row * run;
+    const int64_t length = operands->row_length, bottom = block.y + block.height;
     byte_lanes even = {0}, odd = {0};
-    for (int64_t x = block.x; x < block.x + block.width; x++) {
-        const uint8_t *pixels = window + x * VECTOR_BYTES;
-        const int8_t *vectors = operands->vectors + x * run;
+    for (int64_t x = block.x; x < block.x + block.width; x += VECTOR_BYTES) {
+        const int8_t *weights = operands->weights + x, *ones = operands->ones + x;
         int64_t y = block.y;
-        for (; y + 1 < block.y + block.height; y += 2) {
-            add_vector(planes, &even, pixels + y * row_stride, vectors + y * pitch);
-            add_vector(planes, &odd, pixels + (y + 1) * row_stride, vectors + (y + 1) * pitch);
+        for (; y + 1 < bottom; y += 2) {
+            add_vector(planes, &even, window + y * row_stride + x, weights + y * length,
+                       ones + y * ones_pitch, length);
+            add_vector(planes, &odd, window + (y + 1) * row_stride + x, weights + (y + 1) * length,
+                       ones + (y + 1) * ones_pitch, length);
         }
-        if (y < block.y + block.height)
-            add_vector(planes, &even, pixels + y * row_stride, vectors + y * pitch);
+        if (y < bottom)
+            add_vector(planes, &even, window + y * row_stride + x, weights + y * length,
+                       ones + y * ones_pitch, length);
     }
     sums->cross += total_of(even.cross + odd.cross);
     sums->squares += total_of(even.squares + odd.squares);
@@ -62,13 +64,17 @@ PXI_INLINE void sum_block(int planes, const pxi_byte_operands *operands, const u
 PXI_INLINE pxi_integer_sums sum_planes(int planes, const pxi_byte_operands *operands,
                                        const uint8_t *window, int64_t row_stride)
 {
-    enum { ROWS = 128, COLUMNS = VECTORS_PER_FLUSH / ROWS };
-    const pxh_rect all = {0, 0, operands->vectors_per_row, operands->height};
+    const pxh_rect all = {0, 0, operands->row_length, operands->height};
     pxi_integer_sums sums = {0};
-    for (int64_t y = 0; y < all.height; y += ROWS)
-        for (int64_t x = 0; x < all.width; x += COLUMNS)
-            sum_block(planes, operands, window, row_stride,
-                      pxi_rect_intersect(all, pxi_rect(x, y, COLUMNS, ROWS)), &sums);
+    for (int64_t y = 0; y < all.height; y += BLOCK_SIDE) {
+        for (int64_t x = 0; x < all.width; x += BLOCK_SIDE) {
+            const pxh_rect block = pxi_rect_intersect(all, pxi_rect(x, y, BLOCK_SIDE, BLOCK_SIDE));
+            if (operands->ones_pitch == 0)
+                sum_block(planes, 0, operands, window, row_stride, block, &sums);
+            else
+                sum_block(planes, operands->ones_pitch, operands, window, row_stride, block, &sums);
+        }
+    }
 
     /* The products were of w - DOT_PIXEL_BIAS with t - 128, with w - 128 and with 1. */
     const int64_t pixels = operands->scoring->pixels;

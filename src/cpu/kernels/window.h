@@ -9,11 +9,13 @@ enum {
     PXI_WINDOW_MAX_EXACT = 1 << 17, /* so many squares of a glyph's 16-bit sample fit in 53 bits */
 };
 
-/* A byte template, laid out as the image's pixels are. Each vector of the image meets a run of
- * 1 + planes vectors: t - 128, then for each plane 1 where it is; all are 0 outside the mask. */
+/* A byte template, laid out as the image's pixels are, in rows of whole vectors. All are 0 outside
+ * the mask. */
 typedef struct pxi_byte_operands {
-    const int8_t *vectors;
-    int64_t vectors_per_row, height;
+    const int8_t *weights; /* t - 128 */
+    const int8_t *ones;    /* for each row and plane, 1 where that plane is */
+    int64_t row_length, height;
+    int64_t ones_pitch; /* 0 if every row has the same */
     const pxi_scoring *scoring;
 } pxi_byte_operands;
 

@@ -17,52 +17,41 @@ pxi_plane_reader pxi_read_plane(const pxh_image *image, const pxi_scoring *scori
                               pivot};
 }
 
-/* Fills one row of runs from the same row laid out flat: `count` vectors each of `parts` parts. */
-static void interleave_vectors(const int8_t *flat, int64_t parts, int64_t count, int64_t size,
-                               int8_t *runs)
-{
-    enum { LEAST_SIZE = 16 };
-    for (int64_t part = 0; part < parts; part++)
-        for (int64_t i = 0; i < count; i++)
-            for (int64_t at = 0; at < size; at += LEAST_SIZE)
-                memcpy(runs + (i * parts + part) * size + at, flat + (part * count + i) * size + at,
-                       LEAST_SIZE);
-}
-
-static void lay_out_byte_row(const pxi_pattern *pattern, int64_t y, int64_t step, int64_t length,
-                             int8_t *restrict flat)
+static void lay_out_weights(const pxi_pattern *pattern, int64_t y, int64_t step,
+                            int8_t *restrict weights)
 {
     const int64_t planes = pattern->scoring.planes, width = pattern->pixels.width;
     const uint8_t *pixels = (const uint8_t *)pxi_pixel_at(&pattern->pixels, 0, y);
-    if (y > 0 && !pattern->mask && step == planes) { /* the ones stay as they are */
+    if (!pattern->mask && step == planes) {
         for (int64_t i = 0; i < width * planes; i++)
-            flat[i] = (int8_t)(pixels[i] - 128);
+            weights[i] = (int8_t)(pixels[i] - 128);
         return;
     }
-    for (int64_t plane = 0; plane < planes; plane++) {
-        for (int64_t x = 0; x < width; x++) {
-            const bool counts = !pattern->mask || pattern->mask[y * width + x];
-            flat[x * step + plane] = (int8_t)(counts ? pixels[x * planes + plane] - 128 : 0);
-            flat[(1 + plane) * length + x * step + plane] = (int8_t)counts;
-        }
-    }
+    for (int64_t plane = 0; plane < planes; plane++)
+        for (int64_t x = 0; x < width; x++)
+            if (!pattern->mask || pattern->mask[y * width + x])
+                weights[x * step + plane] = (int8_t)(pixels[x * planes + plane] - 128);
 }
 
 static pxh_status prepare_bytes(pxh_context *context, int64_t step, pxi_exact_pattern *prepared)
 {
     const pxi_pattern *pattern = prepared->pattern;
-    const int64_t size = PXI_KERNELS(context->isa, window)->vector_bytes;
-    const int64_t count = pxi_divide_up(pattern->pixels.width * step, size);
-    const int64_t parts = 1 + pattern->scoring.planes, row_size = parts * count * size;
-    int8_t *vectors = NULL;
-    PXI_TAKE(vectors, &context->scratch, (pattern->pixels.height + 1) * row_size);
-    int8_t *flat = memset(vectors + pattern->pixels.height * row_size, 0, (size_t)row_size);
-    for (int64_t y = 0; y < pattern->pixels.height; y++) {
-        lay_out_byte_row(pattern, y, step, count * size, flat);
-        interleave_vectors(flat, parts, count, size, vectors + y * row_size);
-    }
-    prepared->bytes =
-        (pxi_byte_operands){vectors, count, pattern->pixels.height, &pattern->scoring};
+    const int64_t width = pattern->pixels.width, height = pattern->pixels.height;
+    const int64_t length =
+        pxi_round_up(width * step, PXI_KERNELS(context->isa, window)->vector_bytes);
+    const int64_t planes = pattern->scoring.planes, ones_rows = pattern->mask ? height : 1;
+    int8_t *weights = NULL;
+    PXI_TAKE(weights, &context->scratch, (height + ones_rows * planes) * length);
+    memset(weights, 0, (size_t)((height + ones_rows * planes) * length));
+    int8_t *ones = weights + height * length;
+    for (int64_t y = 0; y < height; y++)
+        lay_out_weights(pattern, y, step, weights + y * length);
+    for (int64_t row = 0; row < ones_rows * planes; row++)
+        for (int64_t y = row / planes, plane = row % planes, x = 0; x < width; x++)
+            ones[row * length + x * step + plane] =
+                (int8_t)(!pattern->mask || pattern->mask[y * width + x]);
+    prepared->bytes = (pxi_byte_operands){
+        weights, ones, length, height, pattern->mask ? planes * length : 0, &pattern->scoring};
     return PXH_OK;
 }
 
@@ -109,20 +98,15 @@ pxh_status pxi_prepare_exact(pxh_context *context, const pxh_image *packed,
     return prepare_pattern(context, packed, &templ->pattern, &exact->scored);
 }
 
-static int64_t byte_row_length(const pxi_exact *exact, const pxi_exact_pattern *prepared)
-{
-    return prepared->bytes.vectors_per_row * PXI_KERNELS(exact->isa, window)->vector_bytes;
-}
-
 static int64_t rows_per_chunk(const pxi_exact_pattern *prepared)
 {
     return pxi_round_up(pxi_divide_up(SAMPLES_PER_CHUNK, prepared->pitch), PXI_LANE_ROWS);
 }
 
-static size_t buffer_size(const pxi_exact *exact, const pxi_exact_pattern *prepared)
+static size_t buffer_size(const pxi_exact_pattern *prepared)
 {
-    if (prepared->bytes.vectors)
-        return (size_t)(byte_row_length(exact, prepared) * prepared->bytes.height);
+    if (prepared->bytes.weights)
+        return (size_t)(prepared->bytes.row_length * prepared->bytes.height);
     return prepared->pattern ? sizeof(double) * (size_t)(rows_per_chunk(prepared) * prepared->pitch)
                              : 0;
 }
@@ -141,8 +125,8 @@ pxh_status pxi_start_scorer(const pxi_exact *exact, pxi_arena *scratch, int64_t 
     *scorer = (pxi_scorer){.exact = exact,
                            .column_mask = power_of_two_from(columns) - 1,
                            .row_mask = power_of_two_from(rows) - 1};
-    const size_t size = (size_t)pxi_max((int64_t)buffer_size(exact, &exact->scored),
-                                        (int64_t)buffer_size(exact, &exact->colours));
+    const size_t size = (size_t)pxi_max((int64_t)buffer_size(&exact->scored),
+                                        (int64_t)buffer_size(&exact->colours));
     const int64_t memos = (scorer->column_mask + 1) * (scorer->row_mask + 1);
     scorer->buffer = pxi_arena_take(scratch, size);
     if (!scorer->buffer)
@@ -163,7 +147,7 @@ static pxi_score score_bytes(const pxi_scorer *scorer, const pxi_exact_pattern *
                              int64_t y)
 {
     const pxh_image *image = &scorer->exact->image;
-    const int64_t length = byte_row_length(scorer->exact, prepared);
+    const int64_t length = prepared->bytes.row_length;
     const char *window = pxi_pixel_at(image, x, y);
     int64_t row_stride = image->row_stride;
     if (length > bytes_spanned(image, image->width - x)) { /* whole vectors would leave the view */
@@ -242,7 +226,7 @@ static pxi_score score_window(pxi_scorer *scorer, const pxi_exact_pattern *prepa
     const pxi_scoring *scoring = &prepared->pattern->scoring;
     const pxh_rect window = pxi_footprint(pxi_rect(x, y, 1, 1), scorer->exact->templ);
     scorer->windows_summed++;
-    if (prepared->bytes.vectors)
+    if (prepared->bytes.weights)
         return score_bytes(scorer, prepared, x, y);
     if (!scoring->is_float)
         return score_integers(scorer, prepared, window);

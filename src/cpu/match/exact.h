@@ -9,7 +9,7 @@
 /* A pattern in the form that the window kernels read. */
 typedef struct pxi_exact_pattern {
     const pxi_pattern *pattern;
-    pxi_byte_operands bytes; /* if `vectors` is not NULL */
+    pxi_byte_operands bytes; /* if `weights` is not NULL */
     double *planes;          /* else [plane][y][pitch] */
     int64_t *counts, pitch;
 } pxi_exact_pattern;

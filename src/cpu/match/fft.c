@@ -1,8 +1,8 @@
 /* The FFT engine, in double. A tile's left and right halves are one transform's real and imaginary
  * parts. Sums of integers are rounded, which makes them exact wherever the error bound is below
  * 1/2. */
-#include "cpu/kernels/fft.h"
 #include "core/image.h"
+#include "cpu/match/spectra.h"
 #include "cpu/match/tile.h"
 
 /* Grids: one for each plane, then with a mask the squares and the unusable flags. Without a mask
@@ -10,135 +10,54 @@
 enum { MAX_GRIDS = PXH_MAX_CHANNELS + 2 };
 
 typedef struct operands {
-    const pxi_fft_kernels *kernels;
+    pxi_spectra spectra; /* of the planes, then of the mask */
     const pxi_pattern *pattern;
     pxi_isa isa;
-    pxi_fft_shape shape;
-    int64_t strips, spectrum_count;
-    double *spectra[PXH_MAX_CHANNELS + 1]; /* the planes, then the mask */
 } operands;
 
 typedef struct tile_state {
-    double *grids[MAX_GRIDS], *cross, *work;
+    char *grids[MAX_GRIDS], *cross, *work;
     double *rows; /* `lanes` rows for each grid */
     int64_t pitch, shift;
     int count;
     pxi_row_totals totals[MAX_GRIDS];
 } tile_state;
 
-/* Each root is the product of two from short tables, a few units in the last place from true. */
-static void fill_roots(int64_t length, double *roots)
+static void read_weights(const void *source, int64_t spectrum, int64_t y, double *weights)
 {
-    const int64_t stride = llround(sqrt((double)length));
-    for (int64_t k = 0; k < length; k++) {
-        const double *coarse = roots + 2 * (k - k % stride), *fine = roots + 2 * (k % stride);
-        const double angle =
-            -6.28318530717958647692 * (double)(2 * k > length ? k - length : k) / (double)length;
-        const bool is_product = k > stride && k % stride != 0;
-        roots[2 * k] = is_product ? coarse[0] * fine[0] - coarse[1] * fine[1] : cos(angle);
-        roots[2 * k + 1] = is_product ? coarse[0] * fine[1] + coarse[1] * fine[0] : sin(angle);
-    }
-}
-
-static pxh_status plan_axis(pxh_context *context, int64_t length, int greatest_radix,
-                            pxi_fft_axis *axis)
-{
-    double *roots = NULL;
-    PXI_TAKE(roots, &context->scratch, 2 * length);
-    fill_roots(length, roots);
-    *axis = (pxi_fft_axis){.length = length, .roots = roots};
-    /* The greatest radix goes last, where there are no twiddles; two fours beat an eight and a two.
-     */
-    for (int64_t left = length; left > 1; left /= axis->radix[axis->stages++]) {
-        const int twos = __builtin_ctzll((uint64_t)left);
-        const int spare = twos % (greatest_radix == 8 ? 3 : 2);
-        axis->radix[axis->stages] = left % 5 == 0   ? 5
-                                    : left % 3 == 0 ? 3
-                                    : spare == 0    ? greatest_radix
-                                    : spare == 2 || (twos > 1 && greatest_radix == 8) ? 4
-                                                                                      : 2;
-    }
-    return PXH_OK;
-}
-
-static int64_t work_size(const operands *shared)
-{
-    return shared->shape.across.length * 2 * shared->kernels->lanes;
-}
-
-static void read_template_row(const operands *shared, int64_t spectrum, int64_t y, double *values)
-{
+    const operands *shared = source;
     const pxi_pattern *pattern = shared->pattern;
     const int64_t width = pattern->pixels.width;
     const bool is_mask = spectrum == pattern->scoring.planes;
     if (!is_mask) {
         const pxi_plane_reader reader = {pxi_channels(&pattern->pixels, spectrum, 1),
                                          pattern->scoring.scale, pattern->scoring.pivot[spectrum]};
-        PXI_KERNELS(shared->isa, samples)->read(&reader, pxi_rect(0, y, width, 1), values, 0);
+        PXI_KERNELS(shared->isa, samples)->read(&reader, pxi_rect(0, y, width, 1), weights, 0);
     }
-    const double unscaling = 1 / (double)(shared->shape.across.length * shared->shape.down.length);
-    for (int64_t x = 0; x < width; x++) {
-        const bool counts = !pattern->mask || pattern->mask[y * width + x];
-        values[x] = counts ? (is_mask ? 1 : values[x]) * unscaling : 0;
-    }
-}
-
-static pxh_status transform_template_rows(void *argument, int64_t job, const pxi_worker *worker)
-{
-    const operands *shared = argument;
-    const int64_t lanes = shared->kernels->lanes, length = shared->shape.across.length;
-    const int64_t spectrum = job % shared->spectrum_count, y = job / shared->spectrum_count * lanes;
-    double *work = NULL;
-    pxi_fft_rows rows = {.pitch = length};
-    PXI_TAKE(work, worker->scratch, work_size(shared));
-    PXI_TAKE(rows.values, worker->scratch, lanes * length);
-    memset(rows.values, 0, sizeof(double) * (size_t)(lanes * length));
-    for (int64_t row = 0; row < pxi_min(lanes, shared->pattern->pixels.height - y); row++)
-        read_template_row(shared, spectrum, y + row, rows.values + row * length);
-    shared->kernels->forward_rows(&shared->shape, &rows, shared->spectra[spectrum], y, work);
-    return PXH_OK;
-}
-
-static pxh_status transform_template_strip(void *argument, int64_t strip, const pxi_worker *worker)
-{
-    (void)worker;
-    const operands *shared = argument;
-    for (int64_t i = 0; i < shared->spectrum_count; i++)
-        shared->kernels->forward_strip(&shared->shape.down, shared->pattern->pixels.height,
-                                       shared->spectra[i] + strip * shared->shape.strip_pitch);
-    return PXH_OK;
+    for (int64_t x = 0; pattern->mask && x < width; x++)
+        weights[x] = !pattern->mask[y * width + x] ? 0 : is_mask ? 1 : weights[x];
 }
 
 static pxh_status prepare(pxh_context *context, const pxh_template *templ, const pxi_plan *plan,
                           const void **prepared)
 {
-    const pxi_fft_kernels *kernels = PXI_KERNELS(context->isa, fft);
     operands *made = NULL;
     PXI_TAKE(made, &context->scratch, 1);
     *prepared = made;
     *made = (operands){
-        .kernels = kernels,
+        .spectra = {.kernels = PXI_KERNELS(context->isa, fft),
+                    .templ = templ,
+                    .read = read_weights,
+                    .source = made,
+                    .count = templ->pattern.scoring.planes + (templ->pattern.mask != NULL)},
         .pattern = &templ->pattern,
-        .isa = context->isa,
-        /* Padded, so that a row of the grid does not fall in one set of the cache. */
-        .shape.strip_pitch = (plan->fft_height + PXI_FFT_MULTIPLE) * 2 * kernels->lanes,
-        .strips = plan->fft_width / kernels->lanes,
-        .spectrum_count = templ->pattern.scoring.planes + (templ->pattern.mask != NULL),
-    };
-    PXI_TRY(plan_axis(context, plan->fft_width, kernels->greatest_radix, &made->shape.across));
-    PXI_TRY(plan_axis(context, plan->fft_height, kernels->greatest_radix, &made->shape.down));
-    for (int64_t i = 0; i < made->spectrum_count; i++)
-        PXI_TAKE(made->spectra[i], &context->scratch, made->strips * made->shape.strip_pitch);
-    PXI_TRY(pxi_parallel(context,
-                         made->spectrum_count * pxi_divide_up(templ->height, kernels->lanes),
-                         plan->setup_time / 3, transform_template_rows, made));
-    return pxi_parallel(context, made->strips, plan->setup_time / 2, transform_template_strip,
-                        made);
+        .isa = context->isa};
+    return pxi_make_spectra(context, plan, &made->spectra);
 }
 
 static double *block_of(const operands *shared, const tile_state *state, int64_t grid)
 {
-    return state->rows + grid * shared->kernels->lanes * state->pitch;
+    return state->rows + grid * shared->spectra.kernels->lanes * state->pitch;
 }
 
 /* Reads the block of pixel rows from y. Rows past the last are zero. */
@@ -146,7 +65,8 @@ static void read_block(const operands *shared, pxi_tile *tile, tile_state *state
 {
     const pxi_samples_kernels *kernels = PXI_KERNELS(tile->isa, samples);
     const int planes = shared->pattern->scoring.planes;
-    const int64_t lanes = shared->kernels->lanes, rows = pxi_min(lanes, tile->pixels.height - y);
+    const int64_t lanes = shared->spectra.kernels->lanes,
+                  rows = pxi_min(lanes, tile->pixels.height - y);
     const int64_t size = lanes * state->pitch;
     if (rows < lanes)
         memset(state->rows, 0, sizeof(double) * (size_t)(planes * size));
@@ -174,13 +94,14 @@ static void read_block(const operands *shared, pxi_tile *tile, tile_state *state
 
 static pxh_status check_in_if_large(const operands *shared, const pxi_tile *tile)
 {
-    return shared->strips * shared->shape.strip_pitch > 1 << 20 ? pxi_check_in(tile->worker)
-                                                                : PXH_OK;
+    return shared->spectra.strips * shared->spectra.strip_bytes > 8 << 20
+               ? pxi_check_in(tile->worker)
+               : PXH_OK;
 }
 
 static pxh_status transform_rows(const operands *shared, pxi_tile *tile, tile_state *state)
 {
-    const int64_t lanes = shared->kernels->lanes;
+    const int64_t lanes = shared->spectra.kernels->lanes;
     memset(state->totals, 0, sizeof state->totals);
     for (int64_t y = 0; y < tile->pixels.height; y += lanes) {
         PXI_TRY(check_in_if_large(shared, tile));
@@ -188,8 +109,8 @@ static pxh_status transform_rows(const operands *shared, pxi_tile *tile, tile_st
         pxi_prefetch_rows(&tile->pixels, y + lanes, y + 2 * lanes);
         for (int grid = 0; grid < state->count; grid++) {
             const pxi_fft_rows rows = {block_of(shared, state, grid), state->pitch, state->shift};
-            shared->kernels->forward_rows(&shared->shape, &rows, state->grids[grid], y,
-                                          state->work);
+            shared->spectra.kernels->forward_rows(&shared->spectra.shape, &rows, state->grids[grid],
+                                                  y, state->work);
         }
     }
     return PXH_OK;
@@ -198,17 +119,18 @@ static pxh_status transform_rows(const operands *shared, pxi_tile *tile, tile_st
 static void convolve_strip(const operands *shared, const pxi_tile *tile, const tile_state *state,
                            int64_t offset)
 {
-    const pxi_fft_kernels *kernels = shared->kernels;
-    const pxi_fft_axis *down = &shared->shape.down;
+    const pxi_fft_kernels *kernels = shared->spectra.kernels;
+    const pxi_fft_axis *down = &shared->spectra.shape.down;
     const int planes = shared->pattern->scoring.planes;
     for (int grid = 0; grid < state->count; grid++) {
-        double *strip = state->grids[grid] + offset;
+        char *strip = state->grids[grid] + offset;
         kernels->forward_strip(down, tile->pixels.height, strip);
         if (grid < planes)
-            kernels->multiply(down->length, strip, shared->spectra[grid] + offset, grid == 0,
+            kernels->multiply(down->length, strip, shared->spectra.grids[grid] + offset, grid == 0,
                               state->cross + offset);
         if (shared->pattern->mask) {
-            kernels->multiply(down->length, strip, shared->spectra[planes] + offset, true, strip);
+            kernels->multiply(down->length, strip, shared->spectra.grids[planes] + offset, true,
+                              strip);
             kernels->inverse_strip(down, strip);
         }
     }
@@ -218,8 +140,7 @@ static void convolve_strip(const operands *shared, const pxi_tile *tile, const t
 /* A pixel may lie in both halves of a transform. */
 static double convolution_error(const operands *shared, double tile_squares, double weight_squares)
 {
-    const double points = (double)(shared->shape.across.length * shared->shape.down.length);
-    return pxi_fft_error(points, 2 * tile_squares, weight_squares,
+    return pxi_fft_error(shared->spectra.points, 2 * tile_squares, weight_squares,
                          shared->pattern->scoring.is_float);
 }
 
@@ -248,19 +169,19 @@ static pxh_status start_pass(const void *prepared, pxi_tile *tile)
 {
     const operands *shared = prepared;
     const int planes = shared->pattern->scoring.planes;
-    const int64_t lanes = shared->kernels->lanes,
-                  grid_size = shared->strips * shared->shape.strip_pitch;
+    const int64_t lanes = shared->spectra.kernels->lanes,
+                  grid_size = shared->spectra.strips * shared->spectra.strip_bytes;
     tile_state *state = NULL;
     PXI_TAKE(state, tile->scratch, 1);
     tile->state = state;
     tile->block_rows = lanes;
     state->shift = pxi_divide_up(tile->width, 2);
-    state->pitch = pxi_round_up(state->shift + shared->shape.across.length, 32) + 16;
-    state->count = (int)shared->spectrum_count;
+    state->pitch = pxi_round_up(state->shift + shared->spectra.shape.across.length, 32) + 16;
+    state->count = (int)shared->spectra.count;
     const int64_t row_values = (planes + 2) * lanes * state->pitch + PXI_ROW_PADDING;
     PXI_TAKE(state->rows, tile->scratch, row_values);
     memset(state->rows, 0, sizeof(double) * (size_t)row_values);
-    PXI_TAKE(state->work, tile->scratch, work_size(shared));
+    PXI_TAKE(state->work, tile->scratch, shared->spectra.work_bytes);
     for (int grid = 0; grid < state->count; grid++)
         PXI_TAKE(state->grids[grid], tile->scratch, grid_size);
     state->cross = state->grids[0];
@@ -273,9 +194,9 @@ static pxh_status start_pass(const void *prepared, pxi_tile *tile)
         state->count++;
         PXI_TRY(transform_rows(shared, tile, state));
     }
-    for (int64_t strip = 0; strip < shared->strips; strip++) {
+    for (int64_t strip = 0; strip < shared->spectra.strips; strip++) {
         PXI_TRY(check_in_if_large(shared, tile));
-        convolve_strip(shared, tile, state, strip * shared->shape.strip_pitch);
+        convolve_strip(shared, tile, state, strip * shared->spectra.strip_bytes);
     }
     complete_frame(shared, state, &tile->frame);
     return PXH_OK;
@@ -288,13 +209,14 @@ static void sum_rows(const void *prepared, pxi_tile *tile, int64_t y)
     const int planes = shared->pattern->scoring.planes;
     const bool is_whole = !shared->pattern->scoring.is_float;
     pxi_fft_rows rows = {tile->sums.cross, tile->sums.pitch, state->shift};
-    shared->kernels->inverse_rows(&shared->shape, state->cross, y, is_whole, &rows, state->work);
+    shared->spectra.kernels->inverse_rows(&shared->spectra.shape, state->cross, y, is_whole, &rows,
+                                          state->work);
     for (int grid = 0; shared->pattern->mask && grid < state->count; grid++) {
         rows.values = grid < planes    ? tile->sums.sum[grid]
                       : grid == planes ? tile->sums.squares
                                        : tile->sums.unusable;
-        shared->kernels->inverse_rows(&shared->shape, state->grids[grid], y, is_whole, &rows,
-                                      state->work);
+        shared->spectra.kernels->inverse_rows(&shared->spectra.shape, state->grids[grid], y,
+                                              is_whole, &rows, state->work);
     }
 }
 

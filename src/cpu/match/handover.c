@@ -78,7 +78,7 @@ static pxh_status choose_plan(const pxi_hunt *hunt, handover *task)
         const int64_t side = pxi_max(plan.tile_width, plan.tile_height) * 5 / 8;
         if (best < TIME_WORTH_PLANNING ||
             side < pxi_max(96, pxi_max(templ->width, templ->height)) ||
-            pxi_open_time(hunt) > 0.7 * best)
+            pxi_open_time(hunt, hunt->dense_block_time) > 0.7 * best)
             return PXH_OK;
         plan = pxi_plan_dense(hunt->context, templ, hunt->ladder.positions, 1, side);
     }

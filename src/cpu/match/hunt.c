@@ -8,6 +8,9 @@ enum { GOOD_START_TAPS = 25, BATCH_TIME = 8000 };
 /* Without levels, blocks still need a size. */
 enum { DEFAULT_GROUP_SIDE = 4 };
 
+/* Below this, a sketch needs so many boxes that the rough pass is quicker. */
+#define LEAST_BAR_FOR_SCAN 0.85
+
 typedef struct batch_task {
     pxi_hunt *hunt;
     pxi_block_job job;
@@ -82,8 +85,17 @@ static pxh_status open_blocks(pxi_hunt *hunt)
     const int64_t size = (int64_t)PXI_SPAN * hunt->ladder.side;
     hunt->block_columns = pxi_divide_up(positions.width, size);
     hunt->block_count = hunt->block_columns * pxi_divide_up(positions.height, size);
-    hunt->dense_block_time = pxi_plan_time(&hunt->plan) * (double)(size * size) /
-                             (double)(positions.width * positions.height);
+    hunt->block_area = (double)(size * size);
+    const double share = hunt->block_area / (double)(positions.width * positions.height);
+    hunt->dense_block_time = hunt->sure_block_time = share * pxi_plan_time(&hunt->plan);
+    const pxh_template *templ = hunt->ladder.exact->templ;
+    if (pxi_suits_rough_pass(templ)) {
+        const pxi_plan rough = pxi_plan_rough(hunt->context, templ, positions, hunt->ladder.side);
+        if (pxi_plan_time(&rough) < 0.8 * pxi_plan_time(&hunt->plan)) {
+            hunt->rough_plan = rough;
+            hunt->sure_block_time = share * pxi_plan_time(&rough);
+        }
+    }
     PXI_TAKE(hunt->blocks, &hunt->context->scratch, hunt->block_count);
     pxi_block_state *block = hunt->blocks;
     for (int64_t row = 0; block < hunt->blocks + hunt->block_count; row += PXI_SPAN)
@@ -92,28 +104,26 @@ static pxh_status open_blocks(pxi_hunt *hunt)
     return PXH_OK;
 }
 
-double pxi_open_time(const pxi_hunt *hunt)
+double pxi_open_time(const pxi_hunt *hunt, double block_time)
 {
     double time = 0;
-    for (const pxi_block_state *block = hunt->blocks; block < hunt->blocks + hunt->block_count;
-         block++)
-        time +=
-            block->time_left < hunt->dense_block_time ? block->time_left : hunt->dense_block_time;
+    for (int64_t i = 0; i < hunt->block_count; i++)
+        time += hunt->blocks[i].time_left < block_time ? hunt->blocks[i].time_left : block_time;
     return time;
 }
 
 /* Sweeps the levels whose test takes from `least_time` to `most_time` a block, again whenever that
  * raised the bar. */
-static pxh_status sweep_levels(pxi_hunt *hunt, double least_time, double most_time)
+static pxh_status sweep_levels(pxi_hunt *hunt, double least_time, double most_time, bool may_scan)
 {
     for (int level = 0; level < hunt->ladder.count; level++) {
         const double time = pxi_sweep_time(&hunt->ladder, level),
                      bar = pxi_pruning_bar(&hunt->ladder);
         if (time < least_time || time >= most_time || !pxi_level_can_reject(hunt, level))
             continue;
-        PXI_TRY(pxi_sweep_level(hunt, level, most_time < INFINITY));
+        PXI_TRY(pxi_sweep_level(hunt, level, may_scan));
         if (pxi_pruning_bar(&hunt->ladder) > bar)
-            PXI_TRY(pxi_sweep_level(hunt, level, most_time < INFINITY));
+            PXI_TRY(pxi_sweep_level(hunt, level, may_scan));
     }
     return PXH_OK;
 }
@@ -133,19 +143,25 @@ static pxh_status start_levels(pxi_hunt *hunt)
     return ladder->collector->search->limit ? pxi_seed_bar(hunt) : PXH_OK;
 }
 
-/* Levels whose test takes longer than this a block come after the scan. */
-static double scan_rank(const pxi_ladder *ladder)
+static bool may_scan(const pxi_hunt *hunt)
 {
-    const double block_side = PXI_SPAN * ladder->side;
-    return pxi_sketching_time(ladder->exact->templ) < INFINITY
-               ? 0.6 * pxi_scan_time(ladder, block_side * block_side)
-               : INFINITY;
+    return pxi_sketching_time(hunt->ladder.exact->templ) < INFINITY &&
+           (hunt->rough_plan.columns == 0 || pxi_pruning_bar(&hunt->ladder) >= LEAST_BAR_FOR_SCAN);
+}
+
+/* Levels whose test takes longer than this a block come after the sieves. */
+static double quick_sweep_time(const pxi_hunt *hunt)
+{
+    const bool has_sieve =
+        pxi_sketching_time(hunt->ladder.exact->templ) < INFINITY || hunt->rough_plan.columns > 0;
+    return has_sieve ? 0.6 * pxi_scan_time(&hunt->ladder, hunt->block_area) : INFINITY;
 }
 
 static pxh_status run_quick_passes(pxi_hunt *hunt)
 {
-    PXI_TRY(sweep_levels(hunt, 0, scan_rank(&hunt->ladder)));
-    return pxi_open_time(hunt) > 5 * pxi_sketching_time(hunt->ladder.exact->templ)
+    PXI_TRY(sweep_levels(hunt, 0, quick_sweep_time(hunt), may_scan(hunt)));
+    const double sketching_time = pxi_sketching_time(hunt->ladder.exact->templ);
+    return may_scan(hunt) && pxi_open_time(hunt, hunt->sure_block_time) > 8 * sketching_time
                ? pxi_scan_sketch(hunt)
                : PXH_OK;
 }
@@ -173,13 +189,16 @@ static pxh_status run_stages(pxi_hunt *hunt)
     PXI_TRY(open_blocks(hunt));
     for (int i = 0; i < hunt->context->threads; i++)
         PXI_TRY(pxi_start_cascade(ladder, &hunt->context->scratch, &hunt->cascades[i]));
-    if (ladder->count > 0 && pxi_sweep_time(ladder, 0) < scan_rank(ladder))
+    if (ladder->count > 0 && pxi_sweep_time(ladder, 0) < quick_sweep_time(hunt))
         PXI_TRY(start_levels(hunt));
     if (ladder->exact->templ->pattern.scoring.method == PXH_ZNCC &&
         pxi_wants_only_best(collector->search) && collector->bar < PXI_HOPEFUL_BAR - 0.01)
         PXI_TRY(search_hopefully(hunt));
     PXI_TRY(run_quick_passes(hunt));
-    PXI_TRY(sweep_levels(hunt, scan_rank(ladder), INFINITY));
+    if (hunt->rough_plan.columns > 0)
+        PXI_TRY(pxi_correlate_roughly(hunt));
+    hunt->sure_block_time = hunt->dense_block_time;
+    PXI_TRY(sweep_levels(hunt, quick_sweep_time(hunt), INFINITY, false));
     return pxi_hand_over(hunt);
 }
 

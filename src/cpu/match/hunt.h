@@ -14,8 +14,10 @@ typedef struct pxi_hunt {
     pxi_cascade *cascades; /* one for each thread */
     pxi_block_state *blocks;
     int64_t block_columns, block_count;
-    pxi_plan plan;           /* of the dense search */
-    double dense_block_time; /* a block's share of it */
+    double block_area;
+    pxi_plan plan, rough_plan; /* the latter has no tiles if it would not pay */
+    /* A block's share of the dense search, and of the quicker of that and the rough pass. */
+    double dense_block_time, sure_block_time;
 } pxi_hunt;
 
 /* Raises the bar by scoring the most promising positions first. */
@@ -24,13 +26,16 @@ pxh_status pxi_seed_bar(pxi_hunt *hunt);
 /* Each of these closes the open groups where that pays, and leaves the rest. */
 pxh_status pxi_sweep_level(pxi_hunt *hunt, int level, bool may_scan);
 pxh_status pxi_scan_sketch(pxi_hunt *hunt);
+pxh_status pxi_correlate_roughly(pxi_hunt *hunt);
 
 bool pxi_level_can_reject(pxi_hunt *hunt, int level);
+bool pxi_suits_rough_pass(const pxh_template *templ);
 
-/* Of one block's group tests; of scanning positions; and of the open blocks as they stand. */
+/* Of one block's group tests; of scanning positions; and of the open blocks, each at most
+ * `block_time`. */
 double pxi_sweep_time(const pxi_ladder *ladder, int level);
 double pxi_scan_time(const pxi_ladder *ladder, double positions);
-double pxi_open_time(const pxi_hunt *hunt);
+double pxi_open_time(const pxi_hunt *hunt, double block_time);
 
 /* Finishes the open blocks: by dense tiles where that is quicker. */
 pxh_status pxi_hand_over(pxi_hunt *hunt);

@@ -1,7 +1,6 @@
 #include "cpu/match/plan.h"
 
 #include "cpu/kernels/direct.h"
-#include "cpu/kernels/fft.h"
 
 static const struct {
     double vector, byte_dot;
@@ -18,6 +17,7 @@ typedef struct problem {
     const pxh_template *templ;
     pxi_isa isa;
     int64_t width, height, border, tile_side, threads;
+    int64_t rough_multiple; /* of a rough pass's tile sides; 0 for a dense engine */
 } problem;
 
 double pxi_vector_slowdown(pxi_isa isa)
@@ -40,12 +40,23 @@ double pxi_exact_time(pxi_isa isa, const pxh_template *templ)
 static double finishing_time(const problem *task, int64_t width, int64_t height)
 {
     const pxh_template *templ = task->templ;
+    if (task->rough_multiple)
+        return (double)((width + templ->width) * (2 * height + templ->height)) *
+               (0.13 + 0.035 * (double)templ->channels) * slowdowns[task->isa].vector;
     const double planes = templ->pattern.scoring.planes;
     const double sliding = templ->pattern.mask ? 0
                                                : (double)(width + templ->width + 40) *
                                                      (double)(2 * height + templ->height) * 0.05;
     return 500 + (sliding * planes + (double)(width * height) * (0.16 + 0.08 * planes)) *
                      slowdowns[task->isa].vector;
+}
+
+static int64_t count_tiles(const problem *task, int64_t positions, int64_t most)
+{
+    const int64_t multiple = pxi_max(1, task->rough_multiple);
+    return most >= positions
+               ? 1
+               : pxi_divide_up(positions, (most - 2 * task->border) / multiple * multiple);
 }
 
 /* The fewest equal tiles that, with their border, fit within the size. */
@@ -55,10 +66,11 @@ static pxi_plan cut_tiles(const problem *task, pxi_dense_engine engine, int64_t 
     pxi_plan plan = {.engine = engine};
     width = pxi_min(width, task->tile_side + task->tile_side / 4);
     height = pxi_min(height, task->tile_side + task->tile_side / 4);
-    plan.columns = width >= task->width ? 1 : pxi_divide_up(task->width, width - 2 * task->border);
-    plan.rows = height >= task->height ? 1 : pxi_divide_up(task->height, height - 2 * task->border);
-    plan.tile_width = pxi_divide_up(task->width, plan.columns);
-    plan.tile_height = pxi_divide_up(task->height, plan.rows);
+    const int64_t multiple = pxi_max(1, task->rough_multiple);
+    plan.columns = count_tiles(task, task->width, width);
+    plan.rows = count_tiles(task, task->height, height);
+    plan.tile_width = pxi_round_up(pxi_divide_up(task->width, plan.columns), multiple);
+    plan.tile_height = pxi_round_up(pxi_divide_up(task->height, plan.rows), multiple);
     return plan;
 }
 
@@ -106,16 +118,17 @@ static pxi_plan plan_direct(const problem *task)
 }
 
 /* Transform lengths worth trying for `positions` of a template's `side`. */
-static int list_lengths(int64_t side, int64_t positions, int64_t border, int64_t *lengths)
+static int list_lengths(const problem *task, int64_t side, int64_t positions, int64_t *lengths)
 {
     static const int64_t steps[] = {8, 9, 10, 12, 15};
-    const int64_t least = side - 1 + pxi_min(positions, side / 4 + 4 + 2 * border);
-    const int64_t most = pxi_max(least, pxi_min(side - 1 + positions, pxi_max(6 * side, 192)));
+    const int64_t least =
+        side - 1 + pxi_min(positions, side / 4 + 4 + 2 * task->border + task->rough_multiple);
+    const int64_t most = pxi_max(least, pxi_min(side - 1 + positions, pxi_max(6 * side, 256)));
     int count = 0;
     for (int64_t factor = 1;; factor *= 2) {
         for (size_t i = 0; i < PXI_LENGTH(steps); i++) {
             const int64_t length = steps[i] * factor;
-            if (length < least || length % PXI_FFT_MULTIPLE != 0)
+            if (length < least || length % (task->rough_multiple ? 16 : 8) != 0)
                 continue;
             lengths[count++] = length;
             if (length >= most || count == MAX_LENGTHS)
@@ -140,18 +153,19 @@ static double memory_time(double bytes)
 static pxi_plan plan_fft(const problem *task)
 {
     const pxh_template *templ = task->templ;
-    const int planes = templ->pattern.scoring.planes, has_mask = templ->pattern.mask != NULL;
+    const int planes = task->rough_multiple ? 1 : templ->pattern.scoring.planes;
+    const int has_mask = templ->pattern.mask != NULL;
+    const double precision = task->rough_multiple ? 0.5 : 1;
     const double inputs = planes + has_mask, outputs = 1 + has_mask * (planes + 1);
     int64_t widths[MAX_LENGTHS], heights[MAX_LENGTHS];
-    const int width_count =
-        list_lengths(templ->width, pxi_divide_up(task->width, 2), task->border, widths);
-    const int height_count = list_lengths(templ->height, task->height, task->border, heights);
+    const int width_count = list_lengths(task, templ->width, pxi_divide_up(task->width, 2), widths);
+    const int height_count = list_lengths(task, templ->height, task->height, heights);
 
     pxi_plan best = {.tile_time = INFINITY, .columns = 1, .rows = 1};
     double best_time = INFINITY;
     for (int i = 0; i < width_count * height_count; i++) {
         const int64_t width = widths[i % width_count], height = heights[i / width_count];
-        const double points = (double)(width * height);
+        const double points = (double)(width * height) * precision;
         const double transform = points * ((transform_time(width) + transform_time(height)) *
                                                slowdowns[task->isa].vector +
                                            memory_time(points * 16 * (2 * inputs + has_mask)));
@@ -179,8 +193,8 @@ pxi_plan pxi_plan_dense(const pxh_context *context, const pxh_template *templ, p
                         int64_t border, int64_t tile_side)
 {
     enum { LEAST_FFT_TIME = 20000 };
-    const problem task = {templ,  context->isa, positions.width, positions.height,
-                          border, tile_side,    context->threads};
+    const problem task = {templ,  context->isa, positions.width,  positions.height,
+                          border, tile_side,    context->threads, 0};
     if (context->engine == PXH_ENGINE_FFT)
         return plan_fft(&task);
     if (context->engine == PXH_ENGINE_DIRECT && suits_direct(templ))
@@ -189,6 +203,14 @@ pxi_plan pxi_plan_dense(const pxh_context *context, const pxh_template *templ, p
     if (suits_direct(templ))
         plan = faster(&task, plan, plan_direct(&task));
     return pxi_plan_time(&plan) < LEAST_FFT_TIME ? plan : faster(&task, plan, plan_fft(&task));
+}
+
+pxi_plan pxi_plan_rough(const pxh_context *context, const pxh_template *templ, pxh_rect positions,
+                        int64_t multiple)
+{
+    const problem task = {templ, context->isa,      positions.width,  positions.height,
+                          0,     PXI_ANY_TILE_SIDE, context->threads, multiple};
+    return plan_fft(&task);
 }
 
 pxh_rect pxi_tile_positions(const pxi_plan *plan, pxh_rect positions, int64_t tile)

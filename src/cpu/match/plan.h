@@ -24,6 +24,10 @@ typedef struct pxi_plan {
 pxi_plan pxi_plan_dense(const pxh_context *context, const pxh_template *templ, pxh_rect positions,
                         int64_t border, int64_t tile_side);
 
+/* For an FFT in float. Tiles' sides are multiples of `multiple`. */
+pxi_plan pxi_plan_rough(const pxh_context *context, const pxh_template *templ, pxh_rect positions,
+                        int64_t multiple);
+
 pxh_rect pxi_tile_positions(const pxi_plan *plan, pxh_rect positions, int64_t tile);
 
 PXI_INLINE double pxi_plan_time(const pxi_plan *plan)

@@ -16,7 +16,7 @@ bool pxi_level_can_reject(pxi_hunt *hunt, int level)
 {
     return level < hunt->ladder.count &&
            pxi_needs_at(&hunt->cascades[0], level)->group > -INFINITY &&
-           pxi_sweep_time(&hunt->ladder, level) < hunt->dense_block_time;
+           pxi_sweep_time(&hunt->ladder, level) < hunt->sure_block_time;
 }
 
 double pxi_sweep_time(const pxi_ladder *ladder, int level)
@@ -69,11 +69,11 @@ pxh_status pxi_sweep_level(pxi_hunt *hunt, int level, bool may_scan)
 {
     const int32_t side = hunt->ladder.levels[level].level->shape.side;
     if (!hunt->ladder.levels[level].cells &&
-        pxi_open_time(hunt) < 4 * pxi_pyramid_time(hunt->pyramid, side))
+        pxi_open_time(hunt, hunt->sure_block_time) < 4 * pxi_pyramid_time(hunt->pyramid, side))
         return PXH_OK;
     sweep pass = {
         .level = level,
-        .fallback = {hunt->dense_block_time, pxi_level_can_reject(hunt, level + 1),
+        .fallback = {hunt->sure_block_time, pxi_level_can_reject(hunt, level + 1),
                      may_scan ? pxi_scan_time(&hunt->ladder, hunt->ladder.side * hunt->ladder.side)
                               : INFINITY}};
     PXI_TAKE(pass.order, &hunt->context->scratch, hunt->block_count);

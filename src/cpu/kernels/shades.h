@@ -1,0 +1,29 @@
+/* Shades: pixels' channel sums as small whole numbers, and the test of their correlation. */
+#pragma once
+
+#include "cpu/isa.h"
+
+/* Rejects where (max(dot, 0) + margin)^2 <= need * the window's sum of squares about its mean. */
+typedef struct pxi_shade_test {
+    int64_t width;
+    int32_t area;
+    float need, margin;
+    bool is_absolute, rejects_flat;
+} pxi_shade_test;
+
+/* Rows are padded by 64 elements. */
+typedef struct pxi_shades_kernels {
+    /* Replaces each value by value * scale - offset, rounded, and NaN by 0. Zeros follow them.
+     * `copy` may be NULL. Returns the sum of their squares, a little inexactly. */
+    float (*round)(float *values, int64_t count, float scale, float offset, int16_t *copy);
+
+    /* Moves column sums down a row. They wrap around. */
+    void (*slide_down)(const int16_t *entering, const int16_t *leaving, int64_t count,
+                       uint32_t *sums, uint32_t *squares);
+
+    /* Clears the bits of rejected positions. The columns follow width + 32 zeros. */
+    void (*test_row)(const pxi_shade_test *test, const uint32_t *sums, const uint32_t *squares,
+                     const float *dots, int64_t words, uint32_t *open);
+} pxi_shades_kernels;
+
+PXI_DECLARE_KERNELS(shades);

@@ -1,0 +1,36 @@
+/* Running sums along a row of 32-bit integers. */
+#pragma once
+
+#include "cpu/simd/simd.h"
+
+#define EARLIER_LANE(lane, distance) ((F32_LANES + (lane) - (distance)) & (2 * F32_LANES - 1))
+#define EARLIER(previous, next, distance)                                                          \
+    SHUFFLE(vi32, previous, next, EACH_F32_LANE(EARLIER_LANE, distance))
+
+/* Adding this to a float of magnitude below 2^22 leaves the nearest integer in the low bits. */
+#define ROUNDER 0x1.8p23F
+
+typedef struct running_sum {
+    vu32 ones, twos, fours, eights, total;
+} running_sum;
+
+/* Each lane's total is that of the same lane a vector ago, plus a vector's worth of steps. */
+PXI_INLINE vu32 accumulate(running_sum *state, vu32 ones)
+{
+    const vu32 twos = ones + EARLIER(state->ones, ones, 1),
+               fours = twos + EARLIER(state->twos, twos, 2);
+    const vu32 eights = F32_LANES > 4 ? fours + EARLIER(state->fours, fours, 4) : fours;
+    const vu32 all = F32_LANES > 8 ? eights + EARLIER(state->eights, eights, 8) : eights;
+    *state = (running_sum){ones, twos, fours, eights, state->total + all};
+    return state->total;
+}
+
+PXI_INLINE vu32 nearest_integers(vf32 values)
+{
+    return (vu32)(values + ROUNDER) - (vu32)vf32_splat(ROUNDER);
+}
+
+PXI_INLINE vf32 signed_to_float(vu32 values)
+{
+    return __builtin_convertvector((vi32)values, vf32);
+}

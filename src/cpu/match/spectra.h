@@ -1,0 +1,25 @@
+/* A grid's shape for the FFT kernels, and the transforms of a template's weights on it. */
+#pragma once
+
+#include "cpu/kernels/fft.h"
+#include "cpu/match/plan.h"
+
+/* Writes the template's width of weights. */
+typedef void (*pxi_weight_reader)(const void *source, int64_t spectrum, int64_t y, double *weights);
+
+typedef struct pxi_spectra {
+    /* Set by the caller. */
+    const pxi_fft_kernels *kernels;
+    const pxh_template *templ;
+    pxi_weight_reader read;
+    const void *source;
+    int64_t count;
+
+    pxi_fft_shape shape;
+    double points;
+    int64_t strips, strip_bytes, work_bytes;
+    char *grids[PXH_MAX_CHANNELS + 1]; /* scaled, so that the inverse transform need not be */
+} pxi_spectra;
+
+/* Takes its memory from the context's scratch. */
+pxh_status pxi_make_spectra(pxh_context *context, const pxi_plan *plan, pxi_spectra *spectra);
