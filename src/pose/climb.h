@@ -16,15 +16,18 @@
 #define PXI_OPTIMISM 2.0 /* how far the gain to come may exceed one step's forecast */
 #define PXI_NEGLIGIBLE_GAIN 0.002 /* as a share of what the score lacks of 1 */
 
+enum { PXI_PATIENT_STEPS = 3 };
+
 typedef struct pxi_climb {
     pxi_pose pose, start;
     double length; /* of the step that led to `pose` */
     int32_t steps;
+    bool is_last; /* that step promised next to nothing */
 } pxi_climb;
 
 PXI_INLINE pxi_climb pxi_start_climb(pxi_trial *trial)
 {
-    const pxi_climb climb = {trial->pose, trial->pose, 0, 0};
+    const pxi_climb climb = {trial->pose, trial->pose, 0, 0, false};
     trial->score = NAN;
     return climb;
 }
@@ -109,6 +112,22 @@ PXI_INLINE pxi_step pxi_choose_step(const pxi_fit *fit, const pxi_evidence *evid
     }
 }
 
+/* The pose after `amount` times a move of the template's own freedoms, within the ranges. */
+PXI_INLINE pxi_pose pxi_move_pose(const pxi_fit *fit, pxi_pose from,
+                                  const double move[PXI_FREEDOMS], double amount)
+{
+    const double size = amount * expf((float)from.log_scale);
+    const double cosine = size * cosf((float)from.angle), sine = size * sinf((float)from.angle);
+    const pxi_pose to = {
+        from.x - cosine * move[PXI_ALONG_U] - sine * move[PXI_ALONG_V],
+        from.y + sine * move[PXI_ALONG_U] - cosine * move[PXI_ALONG_V],
+        pxi_within(from.angle + amount * move[PXI_TURN], fit->angle.low, fit->angle.high),
+        pxi_within(from.log_scale - amount * move[PXI_GROW], fit->log_scale.low,
+                   fit->log_scale.high),
+    };
+    return to;
+}
+
 /* Moves the climb's pose, and sets its length. */
 PXI_INLINE void pxi_take_step(const pxi_fit *fit, const pxi_texture *texture, const pxi_step *step,
                               pxi_climb *climb)
@@ -127,16 +146,9 @@ PXI_INLINE void pxi_take_step(const pxi_fit *fit, const pxi_texture *texture, co
         return;
     const double unit =
         (wanted > PXI_LONGEST_STEP ? PXI_LONGEST_STEP / wanted : 1) / texture->density;
-    const double cosine = unit * scale * cosf((float)from.angle);
-    const double sine = unit * scale * sinf((float)from.angle);
-    const pxi_pose to = {
-        pxi_within(from.x - cosine * move[PXI_ALONG_U] - sine * move[PXI_ALONG_V],
-                   climb->start.x - drift, climb->start.x + drift),
-        pxi_within(from.y + sine * move[PXI_ALONG_U] - cosine * move[PXI_ALONG_V],
-                   climb->start.y - drift, climb->start.y + drift),
-        pxi_within(from.angle + unit * move[PXI_TURN], fit->angle.low, fit->angle.high),
-        pxi_within(from.log_scale - unit * move[PXI_GROW], fit->log_scale.low, fit->log_scale.high),
-    };
+    pxi_pose to = pxi_move_pose(fit, from, move, unit);
+    to.x = pxi_within(to.x, climb->start.x - drift, climb->start.x + drift);
+    to.y = pxi_within(to.y, climb->start.y - drift, climb->start.y + drift);
     const double dx = to.x - from.x, dy = to.y - from.y;
     const double turn = to.angle - from.angle, growth = to.log_scale - from.log_scale;
     climb->length =
@@ -157,14 +169,17 @@ PXI_INLINE float pxi_evidence_score(const pxi_evidence *evidence, bool is_glyph)
     return (float)pxi_within(is_glyph ? fabs(zncc) : zncc, -1, 1);
 }
 
-PXI_INLINE void pxi_record(const pxi_evidence *evidence, pxi_pose pose, float score,
-                           pxi_trial *trial)
+PXI_INLINE void pxi_record(const pxi_texture *texture, const pxi_evidence *evidence, pxi_pose pose,
+                           float score, pxi_trial *trial)
 {
     trial->pose = pose;
     trial->score = score;
     trial->covariance = (float)evidence->covariance[pxi_moment(PXI_TEMPLATE, PXI_WINDOW)];
     trial->window_variance = (float)evidence->covariance[pxi_moment(PXI_WINDOW, PXI_WINDOW)];
     trial->template_variance = (float)evidence->covariance[pxi_moment(PXI_TEMPLATE, PXI_TEMPLATE)];
+    const float per_variance = texture->density * texture->density / trial->template_variance;
+    for (int i = 0; i < PXI_CURVATURES; i++)
+        trial->curvature[i] = (float)evidence->covariance[i] * per_variance;
     for (int plane = 0; plane < PXH_MAX_CHANNELS; plane++) {
         trial->window_mean[plane] = evidence->window_mean[plane];
         trial->template_mean[plane] = evidence->template_mean[plane];
@@ -177,7 +192,7 @@ PXI_INLINE bool pxi_climb_on(const pxi_fit *fit, const pxi_texture *texture,
                              const pxi_evidence *evidence, pxi_climb *climb, pxi_trial *trial)
 {
     const float score = pxi_evidence_score(evidence, fit->is_glyph);
-    const bool may_go_on = climb->steps++ < fit->most_steps;
+    const bool may_go_on = climb->steps++ < fit->most_steps && !climb->is_last;
     if (score != score || (score < trial->score && climb->length > PXI_TRUSTED_STEP)) {
         const pxi_pose far = climb->pose, best = trial->pose;
         const pxi_pose halfway = {(far.x + best.x) / 2, (far.y + best.y) / 2,
@@ -187,18 +202,18 @@ PXI_INLINE bool pxi_climb_on(const pxi_fit *fit, const pxi_texture *texture,
         climb->length /= 2;
         return may_go_on && climb->length > fmax((double)fit->precision, PXI_TRUSTED_STEP);
     }
-    pxi_record(evidence, climb->pose, score, trial);
+    pxi_record(texture, evidence, climb->pose, score, trial);
     if (!may_go_on || score <= 0)
         return false;
 
     const pxi_step step = pxi_choose_step(fit, evidence, climb->pose);
     const double gain = step.forecast - score;
-    if (score + PXI_OPTIMISM * gain < trial->need)
+    const float slack = climb->steps <= PXI_PATIENT_STEPS ? trial->slack / (float)climb->steps : 0;
+    if (score + PXI_OPTIMISM * gain < trial->need - slack)
         return false;
     pxi_take_step(fit, texture, &step, climb);
-    const bool is_negligible =
-        climb->length < PXI_TRUSTED_STEP && gain < PXI_NEGLIGIBLE_GAIN * (1 - score);
-    if (climb->length >= fit->precision && !is_negligible)
+    climb->is_last = gain < PXI_NEGLIGIBLE_GAIN * (1 - score);
+    if (climb->length >= fit->precision && !(climb->is_last && climb->length < PXI_TRUSTED_STEP))
         return true;
     if (!fit->scores_result)
         trial->pose = climb->pose;

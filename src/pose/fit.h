@@ -8,6 +8,12 @@
 #include "pose/source.h"
 #include "pose/texture.h"
 
+/* Moments are the sums of the products of every two of these. The first four are the template's
+ * derivatives. */
+enum { PXI_ALONG_U, PXI_ALONG_V, PXI_TURN, PXI_GROW, PXI_TEMPLATE, PXI_WINDOW, PXI_ONE, PXI_TERMS };
+enum { PXI_FREEDOMS = PXI_TEMPLATE, PXI_MOMENTS = PXI_TERMS * (PXI_TERMS + 1) / 2 };
+enum { PXI_CURVATURES = PXI_FREEDOMS * (PXI_FREEDOMS + 1) / 2 };
+
 /* The centre is in the searched area's pixels, and the angle in radians. */
 typedef struct pxi_pose {
     double x, y, angle, log_scale;
@@ -16,15 +22,20 @@ typedef struct pxi_pose {
 /* One candidate on its way to a hit. */
 typedef struct pxi_trial {
     pxi_pose pose;
-    int32_t rung, stage; /* the search's own */
+    int32_t rung, stage; /* these four are the search's own */
+    float former_score;
+    bool may_retry;
     int32_t texture;
     float inset;
-    float need; /* the fit gives up once this is out of reach */
+    bool skips_rows; /* a large fit reads only some */
+    float need;      /* the fit gives up once this is out of reach... */
+    float slack;     /* ...by this much at first, and by less at each step */
 
     /* Results. Variances are per pixel, and summed over the planes. */
     float score; /* zncc; NaN if there is none */
     float covariance, window_variance, template_variance;
     float window_mean[PXH_MAX_CHANNELS], template_mean[PXH_MAX_CHANNELS];
+    float curvature[PXI_CURVATURES]; /* of the relative error, by the template's own freedoms */
 } pxi_trial;
 
 typedef struct pxi_fit {
@@ -61,6 +72,12 @@ PXI_INLINE pxi_band pxi_make_band(float start, float along, float down, float bo
     return fabsf(along) < 1e-4F * fabsf(down) ? whole_row : band;
 }
 
+/* A fit that skips rows reads at least this much. */
+enum { PXI_ENOUGH_SAMPLES = 4096, PXI_ENOUGH_ROWS = 32 };
+
+/* Multiples of this spread evenly over 32 bits, and fall in step with no pattern of rows. */
+#define PXI_GOLDEN_STEP 0x9E3779B9U
+
 /* A pose's map from samples to template coordinates. */
 typedef struct pxi_placement {
     int64_t x, y;       /* the sample nearest to the centre; what follows is relative to it */
@@ -70,10 +87,11 @@ typedef struct pxi_placement {
     int32_t anchor_x, anchor_y;
     float inset;
     pxi_band bands[2];
+    uint32_t row_draw, row_quota; /* a row is read if its draw is within the quota */
 } pxi_placement;
 
-PXI_INLINE pxi_placement pxi_place(const pxi_fit *fit, const pxi_texture *texture, pxi_pose pose,
-                                   float inset)
+PXI_INLINE pxi_placement pxi_place(const pxi_fit *fit, const pxi_texture *texture,
+                                   const pxi_trial *trial, pxi_pose pose)
 {
     const double x = (pose.x - fit->origin_x) / (double)fit->side;
     const double y = (pose.y - fit->origin_y) / (double)fit->side;
@@ -88,7 +106,11 @@ PXI_INLINE pxi_placement pxi_place(const pxi_fit *fit, const pxi_texture *textur
     const float dx = (float)((double)at.x - x), dy = (float)((double)at.y - y);
     at.u = at.cosine * dx - at.sine * dy;
     at.v = at.sine * dx + at.cosine * dy;
-    at.inset = inset;
+    const float inset = at.inset = trial->inset;
+    const double samples = pxi_trial_samples(fit, texture, pose);
+    const double share = fmax(PXI_ENOUGH_SAMPLES / samples, PXI_ENOUGH_ROWS / sqrt(samples));
+    at.row_quota = trial->skips_rows && share < 1 ? (uint32_t)(share * UINT32_MAX) : UINT32_MAX;
+    at.row_draw = (uint32_t)(at.y + (int64_t)fit->origin_y / fit->side) * PXI_GOLDEN_STEP;
     at.bands[0] = pxi_make_band(at.u, at.cosine, -at.sine, texture->half_width - inset);
     at.bands[1] = pxi_make_band(at.v, at.sine, at.cosine, texture->half_height - inset);
 
@@ -116,8 +138,10 @@ PXI_INLINE void pxi_row_span(const pxi_placement *at, int32_t y, int32_t *first,
         low = middle - at->bands[i].half > low ? middle - at->bands[i].half : low;
         high = middle + at->bands[i].half < high ? middle + at->bands[i].half : high;
     }
-    *first = low <= high ? (int32_t)ceilf(low) : 0;
-    *last = low <= high ? (int32_t)floorf(high) : -1;
+    const bool has_any =
+        low <= high && at->row_draw + (uint32_t)y * PXI_GOLDEN_STEP <= at->row_quota;
+    *first = has_any ? (int32_t)ceilf(low) : 0;
+    *last = has_any ? (int32_t)floorf(high) : -1;
 }
 
 /* Samples are summed less this one, so that an offset costs no precision. */
@@ -132,27 +156,30 @@ PXI_INLINE pxi_source pxi_plane_source(const pxi_fit *fit, const pxi_texture *te
     return texture->planes > 1 ? pxi_one_channel(fit->source, plane) : fit->source;
 }
 
-/* ---- Moments: the sums of the products of every two of these ---- */
-
-enum { PXI_ALONG_U, PXI_ALONG_V, PXI_TURN, PXI_GROW, PXI_TEMPLATE, PXI_WINDOW, PXI_ONE, PXI_TERMS };
-enum { PXI_FREEDOMS = PXI_TEMPLATE, PXI_MOMENTS = PXI_TERMS * (PXI_TERMS + 1) / 2 };
-
 /* For low <= high. */
 PXI_INLINE int pxi_moment(int low, int high)
 {
     return high * (high + 1) / 2 + low;
 }
 
-/* `window` is the image's sample at (x, y) of the placement, less the anchor's. */
-PXI_INLINE void pxi_add_samples(pxi_reals moments[PXI_MOMENTS], const pxi_texture *texture,
-                                int plane, const pxi_placement *at, pxi_reals x, float y,
-                                pxi_wholes wanted, pxi_reals window)
+/* Image samples, less the anchor's, and where they lie in the template. */
+typedef struct pxi_samples {
+    pxi_reals window, u, v;
+} pxi_samples;
+
+PXI_INLINE pxi_samples pxi_samples_at(const pxi_placement *at, pxi_reals x, float y,
+                                      pxi_reals window)
 {
-    const pxi_reals u = pxi_fma(x, pxi_spread(at->cosine), pxi_spread(at->u - at->sine * y));
-    const pxi_reals v = pxi_fma(x, pxi_spread(at->sine), pxi_spread(at->v + at->cosine * y));
-    const pxi_spots spots = pxi_locate(texture, u, v, at->inset, wanted);
-    const pxi_shade shade = pxi_interpolate(texture, plane, spots);
-    const pxi_wholes counts = spots.counts;
+    const pxi_samples samples = {
+        window, pxi_fma(x, pxi_spread(at->cosine), pxi_spread(at->u - at->sine * y)),
+        pxi_fma(x, pxi_spread(at->sine), pxi_spread(at->v + at->cosine * y))};
+    return samples;
+}
+
+PXI_INLINE void pxi_add_samples(pxi_reals moments[PXI_MOMENTS], pxi_samples samples,
+                                pxi_shade shade, pxi_wholes counts)
+{
+    const pxi_reals u = samples.u, v = samples.v;
     const pxi_reals zero = pxi_spread(0);
     const pxi_reals along_u = pxi_choose(counts, shade.slope_u, zero);
     const pxi_reals along_v = pxi_choose(counts, shade.slope_v, zero);
@@ -161,7 +188,7 @@ PXI_INLINE void pxi_add_samples(pxi_reals moments[PXI_MOMENTS], const pxi_textur
                                       pxi_fma(u, along_v, -v * along_u),
                                       pxi_fma(u, along_u, v * along_v),
                                       pxi_choose(counts, shade.value, zero),
-                                      pxi_choose(counts, window, zero)};
+                                      pxi_choose(counts, samples.window, zero)};
     PXI_UNROLL
     for (int high = 0; high < PXI_ONE; high++) {
         moments[pxi_moment(high, PXI_ONE)] += terms[high];

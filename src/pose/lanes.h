@@ -29,12 +29,6 @@ PXI_INLINE vf32 pxi_magnitude(vf32 a)
     return (vf32)((vi32)a & INT32_MAX);
 }
 
-PXI_INLINE vf32 pxi_fetch(const float *from, vi32 index)
-{
-#define FETCH_LANE(lane, unused) from[index[lane]]
-    return (vf32){EACH_F32_LANE(FETCH_LANE, 0)};
-}
-
 PXI_INLINE double pxi_two_floats(const float *from)
 {
     double both = 0;
@@ -42,10 +36,10 @@ PXI_INLINE double pxi_two_floats(const float *from)
     return both;
 }
 
-/* from[index] and from[index + 1], at one load a lane. */
-PXI_INLINE void pxi_fetch_pairs(const float *from, vi32 index, vf32 *first, vf32 *second)
+/* from[index] and from[index + 1], at one load a lane. Indices are quickest read from memory. */
+PXI_INLINE void pxi_fetch_pairs(const float *from, const vi32 *index, vf32 *first, vf32 *second)
 {
-#define FETCH_PAIR(lane, start) pxi_two_floats(from + (uint32_t)index[(start) + (lane)])
+#define FETCH_PAIR(lane, start) pxi_two_floats(from + ((const uint32_t *)index)[(start) + (lane)])
 #define EVERY_OTHER(lane, start) (2 * (lane) + (start))
     const vf32 low = (vf32)(vf64){EACH_F64_LANE(FETCH_PAIR, 0)};
     const vf32 high = (vf32)(vf64){EACH_F64_LANE(FETCH_PAIR, F64_LANES)};
@@ -73,12 +67,12 @@ typedef int32_t pxi_wholes;
 #define pxi_truncate(real) ((int32_t)(real))
 #define pxi_to_reals(whole) ((float)(whole))
 #define pxi_magnitude fabsf
-#define pxi_fetch(from, index) ((from)[index])
 
-PXI_INLINE void pxi_fetch_pairs(const float *from, int32_t index, float *first, float *second)
+PXI_INLINE void pxi_fetch_pairs(const float *from, const int32_t *index, float *first,
+                                float *second)
 {
-    *first = from[index];
-    *second = from[index + 1];
+    *first = from[*index];
+    *second = from[*index + 1];
 }
 
 #endif

@@ -29,10 +29,12 @@ static float clearance_at(const pxi_sheet *sheet, int64_t x, int64_t y)
     return to_hidden < (float)to_edge + 0.5F ? to_hidden : (float)to_edge + 0.5F;
 }
 
-/* Finds the box around the mask, and the point deepest within it. */
-static void measure_mask(const pxi_sheet *sheet, pxi_model *model)
+/* Finds the box around the mask and the point deepest within it, and counts the pixels that are not
+ * on its edge. */
+static int64_t measure_mask(const pxi_sheet *sheet, pxi_model *model)
 {
     int64_t left = sheet->width, top = sheet->height, right = 0, bottom = 0;
+    int64_t inner = 0;
     float deepest = 0;
     for (int64_t y = 0; y < sheet->height; y++)
         for (int64_t x = 0; x < sheet->width; x++) {
@@ -43,6 +45,7 @@ static void measure_mask(const pxi_sheet *sheet, pxi_model *model)
             top = pxi_min(top, y);
             right = pxi_max(right, x + 1);
             bottom = y + 1;
+            inner += clearance > 1;
             if (clearance > deepest) {
                 deepest = clearance;
                 model->anchor_u = (float)x - (float)(sheet->width - 1) / 2;
@@ -52,6 +55,7 @@ static void measure_mask(const pxi_sheet *sheet, pxi_model *model)
     const pxh_point corner = {model->solid_u.low, model->solid_v.low};
     model->solid_u = (pxh_range){corner.x + (double)left, corner.x + (double)right};
     model->solid_v = (pxh_range){corner.y + (double)top, corner.y + (double)bottom};
+    return inner;
 }
 
 /* The root mean square distance from the centre: of the box, or of the detail if that is more. */
@@ -91,8 +95,10 @@ static pxh_status fill_model(pxh_context *context, const pxh_template *templ, px
     model->radius = typical_radius(&sheet);
     model->solid_u = (pxh_range){-(double)sheet.width / 2, (double)sheet.width / 2};
     model->solid_v = (pxh_range){-(double)sheet.height / 2, (double)sheet.height / 2};
-    if (sheet.clearance)
-        measure_mask(&sheet, model);
+    const int64_t inner = sheet.clearance
+                              ? measure_mask(&sheet, model)
+                              : pxi_max(sheet.width - 2, 0) * pxi_max(sheet.height - 2, 0);
+    model->is_wiry = 4 * inner < sheet.pixels;
     if (!templ->has_poses) {
         int32_t texture = 0;
         return pxi_need_texture(model, &sheet, false, 1, &texture);

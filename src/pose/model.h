@@ -23,7 +23,8 @@ typedef struct pxi_stage {
     int64_t side;
     int32_t texture;
     float inset;
-    float share; /* of the template's variance that the stage sees */
+    bool is_quick; /* the other stages skip rows, except for the last */
+    float share;   /* of the template's variance that it surely sees */
 } pxi_stage;
 
 /* One step of scale: its probes, and the fits that their seeds go through. */
@@ -44,6 +45,7 @@ typedef struct pxi_model {
     double unit;
     float grey[PXH_MAX_CHANNELS]; /* the mix of channels that keeps the most contrast */
     float radius, anchor_u, anchor_v;
+    bool is_wiry;               /* most of its pixels lie on its edge */
     pxh_range solid_u, solid_v; /* the box around the mask */
 
     /* The rest is for poses alone. */
@@ -61,9 +63,17 @@ pxh_status pxi_template_model(pxh_context *context, const pxh_template *templ,
 /* NULL if there is none yet. A template with poses has one from the start. */
 const pxi_model *pxi_pose_model(const pxh_template *templ);
 
-/* The correlation left to a copy that scores `bar`, where only `share` of the template's variance
- * is seen but all of the copy's error is. */
+/* The least correlation in a part of the template that holds `share` of its variance, for a copy
+ * that scores a quarter of the way from `bar` to 1 and has nearly all of its error in that part. */
 PXI_INLINE float pxi_coarse_need(double bar, double share)
 {
-    return (float)(bar * sqrt(share / (1 - bar * bar * (1 - share))));
+    const double score = bar + (1 - bar) / 4, error = 0.9 * (1 / (score * score) - 1);
+    return (float)(0.99 * sqrt(share / (share + error + 1e-9)));
+}
+
+/* Scores take the pixels that lie wholly on the template, since the others blend with the ground.
+ * `cell` is a pixel's size in the template's. */
+PXI_INLINE float pxi_scoring_inset(const pxi_model *model, double cell)
+{
+    return model->is_wiry ? PXI_LEAST_INSET : (float)(fmax(cell, 1) / 2 - 0.03);
 }

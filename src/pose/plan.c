@@ -1,15 +1,18 @@
 #include "pose/plan.h"
 
+#include "pose/fit.h"
+
 /* Distances are in cells. bench/pose_recall.py measures what these choices find. */
-#define STEP_DISTANCE 0.7 /* between neighbouring poses, at the template's typical radius */
+#define STEP_DISTANCE 0.9 /* between neighbouring poses, at the template's typical radius */
 #define LONGEST_STEP 0.25 /* in radians, and in log scale */
 #define PROBE_BLUR 1.5    /* a cell's mean over its phases is about this wide */
-#define TAP_INSET 0.9     /* keeps the background out of a tap's cell at any phase */
+#define TAP_INSET 0.7     /* keeps the background out of a tap's cell */
+#define FIT_INSET 0.9     /* the same in a fit, which would be drawn to it */
 #define OVERHANG 0.3      /* the share of a probe's reach that may leave the image */
 #define PLANNED_BAR 0.8
 #define LEAST_TAPS 48
 #define LEAST_CLOSENESS 0.3
-#define LEAST_SIGNIFICANCE 4.5 /* of a probe's need, in standard deviations of chance */
+#define LEAST_SIGNIFICANCE 2.4 /* of a probe's need, in standard deviations of chance */
 
 enum { MOST_TAPS = 1 << 26, MOST_REACH = 1 << 14, SAMPLE_ANGLES = 3 };
 
@@ -82,6 +85,14 @@ static void narrow(double slope, double offset, double most, int64_t *first, int
     *last = pxi_min(*last, (int64_t)ceil(middle + half));
 }
 
+/* Fails for a point that is not `inset` within the template. */
+PXI_INLINE bool sample(const pxi_texture *texture, float u, float v, float inset, float *value)
+{
+    const pxi_spots spot = pxi_locate(texture, u, v, inset, true);
+    *value = pxi_interpolate(texture, 0, &spot).value;
+    return pxi_under_mask(texture, &spot, inset);
+}
+
 static void normalise(pxi_probe_tap *taps, int32_t count)
 {
     double sum = 0, squares = 0;
@@ -133,11 +144,11 @@ static pxh_status make_probe(planner *plan, const draft *from, double angle, pxi
             const float v = (float)(sine * (double)x + cosine * (double)y);
             const double play = (turn + growth) / 3 * sqrtf(u * u + v * v);
             const double inset = from->caution * (TAP_INSET * cell + play);
-            const pxi_spots spot = pxi_locate(
-                texture, u, v, inset > PXI_LEAST_INSET ? (float)inset : PXI_LEAST_INSET, true);
-            if (spot.counts)
-                model->taps[probe->first_tap + probe->taps++] = (pxi_probe_tap){
-                    (int16_t)x, (int16_t)y, pxi_interpolate(texture, 0, spot).value};
+            float value = 0;
+            if (sample(texture, u, v, inset > PXI_LEAST_INSET ? (float)inset : PXI_LEAST_INSET,
+                       &value))
+                model->taps[probe->first_tap + probe->taps++] =
+                    (pxi_probe_tap){(int16_t)x, (int16_t)y, value};
         }
     }
     normalise(model->taps + probe->first_tap, probe->taps);
@@ -245,9 +256,9 @@ static float stage_share(const planner *plan, const pxi_stage *stage)
         for (int32_t x = 0; x < texture->width; x += stride) {
             const float u = ((float)x - (float)(texture->width - 1) / 2) * spacing;
             const float v = ((float)y - (float)(texture->height - 1) / 2) * spacing;
-            if (!pxi_locate(texture, u, v, stage->inset, true).counts)
+            float value = 0;
+            if (!sample(texture, u, v, stage->inset, &value))
                 continue;
-            const double value = texture->texels[y * texture->width + x];
             count++;
             sum += value;
             squares += value * value;
@@ -257,15 +268,24 @@ static float stage_share(const planner *plan, const pxi_stage *stage)
     return (float)fmin(energy / (double)plan->sheet->pixels, 1);
 }
 
+static double box_cells(const planner *plan, const pxi_rung *rung, int64_t side)
+{
+    return (double)(plan->sheet->width * plan->sheet->height) * exp(2 * rung->log_scale) /
+           (double)(side * side);
+}
+
 static pxh_status add_stage(const planner *plan, draft *to, int64_t side, bool is_last)
 {
     pxi_stage *stage = &to->rung.stage[to->rung.stages++];
     const double cell = (double)side * exp(-to->rung.log_scale);
-    const double inset = is_last ? cell / 2 - PXI_LEAST_INSET : to->caution * TAP_INSET * cell;
-    *stage = (pxi_stage){side, 0, fmaxf((float)inset, PXI_LEAST_INSET), 1};
+    const float inset =
+        is_last ? pxi_scoring_inset(plan->model, cell) : (float)(to->caution * FIT_INSET * cell);
+    *stage = (pxi_stage){
+        side, 0, fmaxf(inset, PXI_LEAST_INSET),
+        to->rung.stages == 1 || box_cells(plan, &to->rung, side) <= 2 * PXI_ENOUGH_SAMPLES, 0};
     PXI_TRY(pxi_need_texture(plan->model, plan->sheet, !is_last, cell, &stage->texture));
-    if (!is_last)
-        stage->share = stage_share(plan, stage);
+    if (!is_last && stage->is_quick)
+        stage->share = to->rung.stages == 1 ? to->rung.share : stage_share(plan, stage);
     return PXH_OK;
 }
 
@@ -276,7 +296,8 @@ static pxh_status add_stages(const planner *plan, draft *to)
         PXI_TRY(add_stage(plan, to, side, false));
         side = side == to->rung.side ? side / 2 : side == 6 ? 2 : side / 4;
     }
-    if (to->rung.side == 1 || plan->sheet->planes > 1)
+    if (to->rung.side == 1 || plan->sheet->planes > 1 ||
+        box_cells(plan, &to->rung, 1) > 3 * PXI_ENOUGH_SAMPLES)
         PXI_TRY(add_stage(plan, to, 1, false));
     return add_stage(plan, to, 1, true);
 }

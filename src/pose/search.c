@@ -33,7 +33,7 @@ static int64_t reach_of(const pxh_template *templ, const pxi_rung *rung)
 {
     const double scale = fmin(templ->scale.high, 4 * exp(rung->log_scale));
     return (int64_t)(scale * hypot((double)templ->width, (double)templ->height) / 2) +
-           4 * rung->side + 4;
+           4 * rung->side + PXI_HALO_PIXELS;
 }
 
 int64_t pxi_pose_margin(const pxh_template *templ)
@@ -188,8 +188,12 @@ static pxh_status search_view(hunt *state, pxh_rect owned, const pxi_pose *only)
     pxi_pyramid pyramid;
     PXI_TRY(pxi_open_pyramid(state->context, &state->source, state->held.x, state->held.y, view,
                              &pyramid));
-    PXI_TRY(only ? pxi_try_pose(&state->descent, &pyramid, *only, &state->trials)
-                 : pxi_follow_seeds(&state->descent, &pyramid, seeded, &state->trials));
+    if (only) {
+        PXI_TRY(pxi_try_pose(&state->descent, &pyramid, *only, &state->trials));
+    } else {
+        PXI_TRY(pxi_sow(&state->descent, &pyramid, seeded, &state->trials));
+        PXI_TRY(pxi_follow_seeds(&state->descent, &pyramid, &state->trials));
+    }
     PXI_TRY(report_trials(state, &pyramid, owned));
     pxi_close_pyramid(&pyramid);
     return pxi_poll_interrupt(state->context);
@@ -276,7 +280,9 @@ pxh_status pxi_search_poses(pxh_context *context, const pxh_part *part, pxh_rect
     hunt state = {
         .context = context,
         .search = search,
-        .descent = {search->templ, area.width, area.height},
+        .descent = {search->templ, area.width, area.height,
+                    .wants_one = search->limit == 1 && isinf(search->tolerance) &&
+                                 search->templ->pattern.scoring.method == PXH_ZNCC},
         .area = area,
         .held = held,
         .owned = pxi_rect_intersect(held, pxi_rect(part->owned.x - area.x, part->owned.y - area.y,

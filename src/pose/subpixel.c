@@ -55,7 +55,7 @@ static pxh_status refine_batch(refinement *state)
         state->trials[i] = (pxi_trial){
             .pose = {state->batch[i]->center.x, state->batch[i]->center.y},
             .texture = is_grey ? PXI_GREY_TEXTURES : PXI_FULL_TEXTURES,
-            .inset = PXI_LEAST_INSET,
+            .inset = pxi_scoring_inset(pxi_pose_model(state->templ), 1),
         };
     PXI_TRY(PXI_BACKEND(state->context, pose)
                 ->fit(state->context, state->templ, &fit, state->trials, state->count));

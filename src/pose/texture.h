@@ -29,7 +29,26 @@ typedef struct pxi_spots {
     pxi_reals across, down; /* from the texel at `index` */
 } pxi_spots;
 
-/* Of the `wanted` points, those count that lie `inset` within the template and its mask. */
+typedef struct pxi_shade {
+    pxi_reals value, slope_u, slope_v; /* slopes are per texel */
+} pxi_shade;
+
+PXI_INLINE pxi_shade pxi_interpolate(const pxi_texture *texture, int plane, const pxi_spots *spots)
+{
+    const float *texels = texture->texels + (int64_t)plane * texture->width * texture->height;
+    pxi_reals top_left, top_right, bottom_left, bottom_right;
+    pxi_fetch_pairs(texels, &spots->index, &top_left, &top_right);
+    pxi_fetch_pairs(texels + texture->width, &spots->index, &bottom_left, &bottom_right);
+    const pxi_reals top_slope = top_right - top_left, bottom_slope = bottom_right - bottom_left;
+    const pxi_reals top = pxi_fma(spots->across, top_slope, top_left);
+    pxi_shade shade;
+    shade.slope_u = pxi_fma(spots->down, bottom_slope - top_slope, top_slope);
+    shade.slope_v = pxi_fma(spots->across, bottom_slope, bottom_left) - top;
+    shade.value = pxi_fma(spots->down, shade.slope_v, top);
+    return shade;
+}
+
+/* Of the `wanted` points, those count that lie `inset` within the template's box. */
 PXI_INLINE pxi_spots pxi_locate(const pxi_texture *texture, pxi_reals u, pxi_reals v, float inset,
                                 pxi_wholes wanted)
 {
@@ -44,30 +63,14 @@ PXI_INLINE pxi_spots pxi_locate(const pxi_texture *texture, pxi_reals u, pxi_rea
     spots.index = row * texture->width + column;
     spots.across = x - pxi_to_reals(column);
     spots.down = y - pxi_to_reals(row);
-    if (texture->is_masked) {
-        const float *clearance =
-            texture->texels + (int64_t)texture->planes * texture->width * texture->height;
-        const pxi_wholes nearest = pxi_truncate(y + 0.5F) * texture->width + pxi_truncate(x + 0.5F);
-        spots.counts &= pxi_fetch(clearance, nearest) >= inset;
-    }
     return spots;
 }
 
-typedef struct pxi_shade {
-    pxi_reals value, slope_u, slope_v; /* slopes are per texel */
-} pxi_shade;
-
-PXI_INLINE pxi_shade pxi_interpolate(const pxi_texture *texture, int plane, pxi_spots spots)
+/* Those that also lie `inset` within the mask. */
+PXI_INLINE pxi_wholes pxi_under_mask(const pxi_texture *texture, const pxi_spots *spots,
+                                     float inset)
 {
-    const float *texels = texture->texels + (int64_t)plane * texture->width * texture->height;
-    pxi_reals top_left, top_right, bottom_left, bottom_right;
-    pxi_fetch_pairs(texels, spots.index, &top_left, &top_right);
-    pxi_fetch_pairs(texels + texture->width, spots.index, &bottom_left, &bottom_right);
-    const pxi_reals top_slope = top_right - top_left, bottom_slope = bottom_right - bottom_left;
-    const pxi_reals top = pxi_fma(spots.across, top_slope, top_left);
-    pxi_shade shade;
-    shade.slope_u = pxi_fma(spots.down, bottom_slope - top_slope, top_slope);
-    shade.slope_v = pxi_fma(spots.across, bottom_slope, bottom_left) - top;
-    shade.value = pxi_fma(spots.down, shade.slope_v, top);
-    return shade;
+    if (!texture->is_masked)
+        return spots->counts;
+    return spots->counts & (pxi_interpolate(texture, texture->planes, spots).value >= inset);
 }

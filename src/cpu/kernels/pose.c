@@ -1,9 +1,10 @@
 #include "cpu/kernels/pose.h"
 
+#include "core/memory.h"
 #include "cpu/kernels/sources.h"
 #include "pose/climb.h"
 
-enum { BLOCK_ROWS = VECTOR_REGISTERS == 32 ? 4 : 3, VECTORS_PER_FLUSH = 256 };
+enum { BLOCK_ROWS = VECTOR_REGISTERS == 32 ? 4 : 3, QUEUE_SAMPLES = 1024, ROWS_AHEAD = 12 };
 
 PXI_INLINE void sum_columns(int64_t factor, const float *restrict sums, int64_t width,
                             float *restrict cells)
@@ -95,13 +96,65 @@ static int64_t find_peaks(const float *scores, int64_t stride, int64_t width, fl
     return count;
 }
 
-PXI_INLINE void flush(vf32 lanes[PXI_MOMENTS], double moments[PXI_MOMENTS])
+/* Rows are queued end to end, so that short ones fill the vectors. */
+typedef struct queue {
+    float window[QUEUE_SAMPLES + 2 * F32_LANES], u[QUEUE_SAMPLES + 2 * F32_LANES],
+        v[QUEUE_SAMPLES + 2 * F32_LANES];
+    int32_t count;
+} queue;
+
+/* Three short loops keep more loads in flight than one long one. */
+static void drain(queue *waiting, const pxi_texture *shared, int plane, float inset,
+                  double moments[PXI_MOMENTS])
 {
-    PXI_UNROLL
-    for (int i = 0; i < PXI_MOMENTS; i++) {
-        moments[i] += vf32_sum(lanes[i]);
-        lanes[i] = vf32_splat(0);
+    enum { MOST_VECTORS = QUEUE_SAMPLES / F32_LANES + 1, PADDED_MOMENTS = 32 };
+    const pxi_texture texture = *shared;
+    const int64_t vectors = pxi_divide_up(waiting->count, F32_LANES);
+    pxi_spots spots[MOST_VECTORS];
+    pxi_shade shades[MOST_VECTORS];
+    vf32_store(waiting->window + waiting->count, vf32_splat(0));
+    vf32_store(waiting->u + waiting->count, vf32_splat(0));
+    vf32_store(waiting->v + waiting->count, vf32_splat(0));
+    for (int64_t i = 0; i < vectors; i++)
+        spots[i] = pxi_locate(&texture, vf32_load(waiting->u + i * F32_LANES),
+                              vf32_load(waiting->v + i * F32_LANES), inset,
+                              lanes_below(waiting->count - i * F32_LANES));
+    for (int64_t i = 0; i < vectors; i++) {
+        shades[i] = pxi_interpolate(&texture, plane, &spots[i]);
+        spots[i].counts = pxi_under_mask(&texture, &spots[i], inset);
     }
+    vf32 lanes[PADDED_MOMENTS];
+    PXI_UNROLL
+    for (int i = 0; i < PADDED_MOMENTS; i++)
+        lanes[i] = vf32_splat(0);
+    for (int64_t i = 0; i < vectors; i++) {
+        const pxi_samples samples = {vf32_load(waiting->window + i * F32_LANES),
+                                     vf32_load(waiting->u + i * F32_LANES),
+                                     vf32_load(waiting->v + i * F32_LANES)};
+        pxi_add_samples(lanes, samples, shades[i], spots[i].counts);
+    }
+    float sums[PADDED_MOMENTS];
+    PXI_UNROLL
+    for (int first = 0; first < PXI_MOMENTS; first += F32_LANES) {
+        vi32 block[F32_LANES];
+        PXI_UNROLL
+        for (int i = 0; i < F32_LANES; i++)
+            block[i] = (vi32)lanes[first + i];
+        vi32_store(sums + first, sum_each(false, block));
+    }
+    for (int i = 0; i < PXI_MOMENTS; i++)
+        moments[i] += sums[i];
+    waiting->count = 0;
+}
+
+PXI_INLINE void prefetch_row(const pxi_source *source, const pxi_placement *at, int32_t y,
+                             int32_t x)
+{
+    if (y > at->bottom)
+        return;
+    const char *first = pxi_pixel_at(&source->image, at->x + x, at->y + y);
+    __builtin_prefetch(first);
+    __builtin_prefetch(first + PXI_ALIGNMENT);
 }
 
 static void add_plane(const pxi_source *source, const pxi_texture *texture, int plane,
@@ -111,21 +164,26 @@ static void add_plane(const pxi_source *source, const pxi_texture *texture, int 
     const vf32 offsets = {EACH_F32_LANE(LANE_NUMBER, 0)};
     const float anchor = pxi_read_anchor(source, at);
     double moments[PXI_MOMENTS] = {0};
-    vf32 lanes[PXI_MOMENTS] = {{0}};
-    int vectors = 0;
+    queue waiting;
+    waiting.count = 0;
+    for (int32_t y = at->top; y < at->top + ROWS_AHEAD; y++)
+        prefetch_row(source, at, y, at->left);
     for (int32_t y = at->top; y <= at->bottom; y++) {
         int32_t first = 0, last = 0;
         pxi_row_span(at, y, &first, &last);
-        for (int32_t x = first; x <= last; x += F32_LANES, vectors++)
-            pxi_add_samples(lanes, texture, plane, at, offsets + (float)x, (float)y,
-                            lanes_below(last + 1 - x),
-                            read_samples(layout, source, at->x + x, at->y + y) - anchor);
-        if (vectors >= VECTORS_PER_FLUSH) {
-            flush(lanes, moments);
-            vectors = 0;
+        prefetch_row(source, at, y + ROWS_AHEAD, first);
+        for (int32_t x = first; x <= last; x += F32_LANES) {
+            const vf32 window = read_samples(layout, source, at->x + x, at->y + y) - anchor;
+            const pxi_samples samples = pxi_samples_at(at, offsets + (float)x, (float)y, window);
+            vf32_store(waiting.window + waiting.count, samples.window);
+            vf32_store(waiting.u + waiting.count, samples.u);
+            vf32_store(waiting.v + waiting.count, samples.v);
+            waiting.count += (int32_t)pxi_min(last + 1 - x, F32_LANES);
+            if (waiting.count >= QUEUE_SAMPLES)
+                drain(&waiting, texture, plane, at->inset, moments);
         }
     }
-    flush(lanes, moments);
+    drain(&waiting, texture, plane, at->inset, moments);
     pxi_add_plane(evidence, plane, anchor, moments);
 }
 
@@ -134,7 +192,7 @@ static void fit_trial(const pxi_fit *fit, const pxi_texture *texture, pxi_trial 
     pxi_climb climb = pxi_start_climb(trial);
     pxi_evidence evidence;
     do {
-        const pxi_placement at = pxi_place(fit, texture, climb.pose, trial->inset);
+        const pxi_placement at = pxi_place(fit, texture, trial, climb.pose);
         memset(&evidence, 0, sizeof evidence);
         for (int plane = 0; plane < texture->planes; plane++) {
             const pxi_source source = pxi_plane_source(fit, texture, plane);

@@ -20,6 +20,24 @@ PXI_INLINE vi32 lanes_below(int64_t count)
     return (vi32){EACH_F32_LANE(LANE_NUMBER, 0)} < (int32_t)count;
 }
 
+/* Lane i of the result is the sum of vector i, as integers or as floats. `sums` is spoiled. */
+PXI_INLINE vi32 sum_each(bool are_integers, vi32 sums[F32_LANES])
+{
+#define ALTERNATE(lane, start) (2 * (lane) + (start))
+    PXI_UNROLL
+    for (int count = F32_LANES / 2; count > 0; count /= 2) {
+        PXI_UNROLL
+        for (int i = 0; i < count; i++) {
+            const vi32 even =
+                SHUFFLE(vi32, sums[2 * i], sums[2 * i + 1], EACH_F32_LANE(ALTERNATE, 0));
+            const vi32 odd =
+                SHUFFLE(vi32, sums[2 * i], sums[2 * i + 1], EACH_F32_LANE(ALTERNATE, 1));
+            sums[i] = are_integers ? even + odd : (vi32)((vf32)even + (vf32)odd);
+        }
+    }
+    return sums[0];
+}
+
 PXI_INLINE source_layout layout_of(const pxi_source *source)
 {
     const pxh_image *image = &source->image;

@@ -142,26 +142,19 @@ static void clear_non_finite(const bench *at)
     }
 }
 
-/* Lane i of the result is the sum of vector i, as integers for bytes and else as floats. */
-PXI_INLINE vi32 sum_each(bool is_bytes, vi32 sums[F32_LANES])
+/* A load that crosses a cache line costs two, and every unaligned one of 64 bytes does. */
+PXI_INLINE vf32 load_shifted(const float *aligned, int shift)
 {
-#define ALTERNATE(lane, start) (2 * (lane) + (start))
-    PXI_UNROLL
-    for (int count = F32_LANES / 2; count > 0; count /= 2) {
-        PXI_UNROLL
-        for (int i = 0; i < count; i++) {
-            const vi32 even =
-                SHUFFLE(vi32, sums[2 * i], sums[2 * i + 1], EACH_F32_LANE(ALTERNATE, 0));
-            const vi32 odd =
-                SHUFFLE(vi32, sums[2 * i], sums[2 * i + 1], EACH_F32_LANE(ALTERNATE, 1));
-            sums[i] = is_bytes ? even + odd : (vi32)((vf32)even + (vf32)odd);
-        }
-    }
-    return sums[0];
+#if VECTOR_BYTES == 64 && !defined(__clang__)
+    return __builtin_shuffle(vf32_load(aligned), vf32_load(aligned + F32_LANES),
+                             (vi32){EACH_F32_LANE(LANE_NUMBER, 0)} + shift);
+#else
+    return vf32_load(aligned + shift);
+#endif
 }
 
-/* The patch against the windows at `area`, and `step` after one another. */
-PXI_INLINE vi32 correlate_block(bool is_bytes, const bench *at, const float *area, int64_t step)
+/* The patch against the windows at `area` and the next ones across or down. */
+PXI_INLINE vi32 correlate_block(bool is_bytes, const bench *at, const float *area, bool is_across)
 {
     vi32 sums[F32_LANES] = {{0}};
     for (int64_t x = 0; x < at->window; x += F32_LANES)
@@ -170,7 +163,8 @@ PXI_INLINE vi32 correlate_block(bool is_bytes, const bench *at, const float *are
             const float *row = area + y * at->stride + x;
             PXI_UNROLL
             for (int i = 0; i < F32_LANES; i++) {
-                const vf32 samples = vf32_load(row + i * step);
+                const vf32 samples =
+                    is_across ? load_shifted(row, i) : vf32_load(row + (int64_t)i * at->stride);
                 sums[i] = is_bytes ? vi32_dot_bytes(sums[i], (vu8)samples, (vi8)weights)
                                    : (vi32)vf32_fma(samples, weights, (vf32)sums[i]);
             }
@@ -186,11 +180,10 @@ PXI_INLINE void correlate(bool is_bytes, const bench *at)
     for (int64_t y = 0; y < side; y++)
         for (int64_t x = 0; x < across; x += F32_LANES)
             vi32_store(at->cross + y * at->offset_stride + x,
-                       correlate_block(is_bytes, at, at->area + y * at->stride + x, 1));
+                       correlate_block(is_bytes, at, at->area + y * at->stride + x, true));
     for (int64_t x = across; x < side; x++)
         for (int64_t y = 0; y < side; y += F32_LANES) {
-            const vi32 sums =
-                correlate_block(is_bytes, at, at->area + y * at->stride + x, at->stride);
+            const vi32 sums = correlate_block(is_bytes, at, at->area + y * at->stride + x, false);
             for (int i = 0; i < F32_LANES; i++)
                 memcpy(at->cross + (y + i) * at->offset_stride + x, &(int32_t){sums[i]},
                        sizeof(float));

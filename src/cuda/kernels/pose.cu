@@ -93,9 +93,14 @@ PXI_DEVICE void sum_slice(pxh_type type, const pxi_source &source, const pxi_tex
     for (int y = at.top + slice; y <= at.bottom; y += slices) {
         int32_t first = 0, last = 0;
         pxi_row_span(&at, y, &first, &last);
-        for (int x = first + pxi_lane(); x <= last; x += 32)
-            pxi_add_samples(moments, &texture, plane, &at, (float)x, (float)y, true,
-                            pxi_read_typed(type, &source, at.x + x, at.y + y) - anchor);
+        for (int x = first + pxi_lane(); x <= last; x += 32) {
+            const pxi_samples sample =
+                pxi_samples_at(&at, (float)x, (float)y,
+                               pxi_read_typed(type, &source, at.x + x, at.y + y) - anchor);
+            const pxi_spots spot = pxi_locate(&texture, sample.u, sample.v, at.inset, true);
+            pxi_add_samples(moments, sample, pxi_interpolate(&texture, plane, &spot),
+                            pxi_under_mask(&texture, &spot, at.inset));
+        }
     }
 }
 
@@ -158,5 +163,5 @@ PXI_KERNEL(pose_climb, pxi_fit_arguments, job, PXI_CLIMB_THREADS)
         if (!pxi_climb_on(&job.fit, &texture, &evidence, &climber->climb, trial))
             climber->slices = 0;
     }
-    climber->at = pxi_place(&job.fit, &texture, climber->climb.pose, trial->inset);
+    climber->at = pxi_place(&job.fit, &texture, trial, climber->climb.pose);
 }
