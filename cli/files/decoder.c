@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "files/codec.h"
+#include "files/misreads.h"
 
 /* Decoders hold hundreds of rows, so a wider file would need gigabytes before its first pixel. */
 enum { MAX_FILE_SIDE = 1 << 20 };
@@ -21,9 +22,17 @@ static VipsImage *load(FILE *file, VipsAccess access, int page)
                   : NULL;
 }
 
+static bool is_loaded_by(VipsImage *stream, const char *loader)
+{
+    const char *name = "";
+    return vips_image_get_string(stream, VIPS_META_LOADER, &name) == 0 &&
+           g_str_has_prefix(name, loader);
+}
+
 static bool check_header(VipsImage *stream, int page)
 {
-    const int pages = vips_image_get_n_pages(stream);
+    /* JPEG 2000's pages are the same picture at smaller sizes. */
+    const int pages = is_loaded_by(stream, "jp2k") ? 1 : vips_image_get_n_pages(stream);
     if (page == 0 && pages > 1)
         return FAIL("the file has %d pages or frames; 'find --page N' searches one", pages);
     if (page > pages)
@@ -52,13 +61,6 @@ static bool make_upright_rgb(VipsImage **stream)
     }
     default: return true;
     }
-}
-
-static bool is_loaded_by(VipsImage *stream, const char *loader)
-{
-    const char *name = "";
-    return vips_image_get_string(stream, VIPS_META_LOADER, &name) == 0 &&
-           g_str_has_prefix(name, loader);
 }
 
 /* BMP, GIF and WebP come out in colour even if a grey picture went in. */
@@ -94,29 +96,6 @@ static bool restore_grey(VipsImage **stream)
     return TRANSFORM(stream, vips_extract_band, 2, "n", bands - 2, NULL);
 }
 
-/* Where a PNM file of text has too few numbers, libvips makes up zeros and reports nothing. */
-static bool check_text_samples(VipsImage *stream, FILE *file)
-{
-    char bytes[1 << 16];
-    ssize_t size = pread(fileno(file), bytes, sizeof bytes, 0);
-    if (size < 2 || bytes[1] < '1' || bytes[1] > '3')
-        return true;
-    const bool is_bitmap = bytes[1] == '1';
-    const int64_t header_numbers = is_bitmap ? 3 : 4;
-    int64_t numbers = 0;
-    bool is_in_comment = false, is_in_number = false;
-    for (off_t done = 0; size > 0; size = pread(fileno(file), bytes, sizeof bytes, done += size))
-        for (ssize_t i = 0; i < size; i++) {
-            is_in_comment = bytes[i] == '#' || (is_in_comment && bytes[i] != '\n');
-            const bool is_digit = !is_in_comment && g_ascii_isdigit(bytes[i]);
-            numbers += is_digit && !is_in_number;
-            is_in_number = is_digit;
-        }
-    return numbers - header_numbers >= (int64_t)stream->Xsize * stream->Ysize * stream->Bands ||
-           FAIL("the file is truncated%s",
-                is_bitmap ? ", or its digits lack spaces; save it as binary PBM" : "");
-}
-
 static bool open_stream(FILE *file, int page, VipsImage **stream)
 {
     if (!check_header(*stream, page))
@@ -130,7 +109,8 @@ static bool open_stream(FILE *file, int page, VipsImage **stream)
             return CODEC_FAIL(DAMAGED_FILE);
     }
     return check_header(*stream, MAX(page, 1)) &&
-           (!is_loaded_by(*stream, "ppm") || check_text_samples(*stream, file)) &&
+           (!is_loaded_by(*stream, "ppm") || check_pnm(file, *stream)) &&
+           (!is_loaded_by(*stream, "png") || page == 1 || check_still_png(file)) &&
            (!may_hide_grey(*stream) || (check_room(*stream) && restore_grey(stream))) &&
            make_upright_rgb(stream);
 }

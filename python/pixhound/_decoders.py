@@ -133,7 +133,8 @@ def _read_with_vips(file: BinaryIO) -> NDArray[Any] | None:
         pages, orientation = (
             image.get(name) if image.get_typeof(name) else 1 for name in ("n-pages", "orientation")
         )
-        _check_header(image.width, image.height, pages)
+        is_pyramid = image.get("vips-loader").startswith("jp2k")  # its pages are smaller sizes
+        _check_header(image.width, image.height, 1 if is_pyramid else pages)
         _check_what_vips_does_not(image, file)
         return _make_upright(_fetch(_as_rgb(image)), orientation)
     except vips.Error as error:
@@ -148,13 +149,27 @@ def _check_what_vips_does_not(image: Any, file: BinaryIO) -> None:
             f"the header claims {image.width}x{image.height} pixels, too many to decode in one "
             "piece; large images must be TIFF, PNG or JPEG"
         )
-    # Where a PNM file of text has too few numbers, libvips makes up zeros.
+    if loader.startswith("png"):  # libvips takes an animation for its first frame
+        _check_header(image.width, image.height, _count_png_frames(file))
     kind = os.pread(file.fileno(), 2, 0)
+    if kind in (b"PF", b"Pf"):  # and reads these upside down
+        raise ValueError("PFM is not supported; save it as TIFF or .npy")
+    # Where a PNM file of text has too few numbers, libvips makes up zeros.
     if kind in (b"P1", b"P2", b"P3"):
         text = os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0)
         samples = len(_split_numbers(text)) - (3 if kind == b"P1" else 4)
         if samples < pixels * image.bands:
             raise ValueError("the file is truncated, or its numbers lack spaces")
+
+
+def _count_png_frames(file: BinaryIO) -> int:
+    offset = 8
+    while len(chunk := os.pread(file.fileno(), 12, offset)) == 12:
+        length, kind, frames = struct.unpack(">I4sI", chunk)
+        if kind in (b"acTL", b"IDAT"):
+            return int(frames) if kind == b"acTL" else 1
+        offset += 12 + length
+    return 1
 
 
 def _as_rgb(image: Any) -> Any:

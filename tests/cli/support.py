@@ -22,6 +22,7 @@ def run(*words, limits=None, **options):
             resource.setrlimit(kind, (limit, limit))
 
     defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    defaults["env"] = os.environ  # without the VIPSHOME that importing pyvips's wheel exports
     if "input" not in options:
         defaults["stdin"] = subprocess.DEVNULL
     return subprocess.run(

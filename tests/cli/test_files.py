@@ -165,6 +165,22 @@ def test_several_pages_are_refused_unless_one_is_chosen(scene, name):
     assert_refused(run("find", "part.png", name, "--page", "3"), "no page 3")
 
 
+def save_misread_files(scene):
+    save("moving.png", scene, save_all=True, append_images=[Image.fromarray(scene[::-1])])
+    cv2.imwrite("scene.pfm", scene.astype(np.float32))
+    return [("moving.png", "frames"), ("scene.pfm", "PFM")]
+
+
+def test_files_that_libvips_would_misread_are_refused(scene):
+    for name, cause in save_misread_files(scene):
+        assert_refused(run("find", "part.png", name), name, cause)
+    assert places(find("part.png", "moving.png", "--page", "1")) == [(70, 40)]
+
+
+def test_the_smaller_sizes_in_jpeg_2000_are_not_pages(scene):
+    assert places(find("part.png", save("scene.jp2", scene))) == [(70, 40)]
+
+
 def npy_file(header, data=b""):
     return b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header.encode() + data
 
@@ -246,5 +262,9 @@ def test_python_agrees_on_every_kind(scene):
         other = ph.best(hit["image"], "part.png")
         assert (other.x, other.y) == (hit["x"], hit["y"])
         # The two may hold different versions of a lossy decoder or a colour profile.
-        is_lossy = KINDS[hit["image"]][1] > 1
-        assert other.score == pytest.approx(hit["score"], abs=1e-3 * is_lossy), hit["image"]
+        slack = 0.03 if hit["image"] == "jpeg-cmyk" else 1e-3 * (KINDS[hit["image"]][1] > 1)
+        assert other.score == pytest.approx(hit["score"], abs=slack), hit["image"]
+    assert ph.best(save("scene.jp2", scene), "part.png").score == 1
+    for name, cause in save_misread_files(scene):
+        with pytest.raises(ValueError, match=cause):
+            ph.load(name)
