@@ -209,5 +209,6 @@ pxh_status pxi_parallel(pxh_context *context, int64_t count, double nanoseconds,
     } else {
         run_jobs(&work, 0);
     }
+    // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): every helper has let go of `work`
     return work.status == PXH_OK ? PXH_OK : PXI_FAIL(work.status, "%s", work.message);
 }

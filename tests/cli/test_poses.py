@@ -45,7 +45,7 @@ def test_poses_do_not_depend_on_bands():
 
 @pytest.fixture
 def frames(rng):
-    """The second is 16-bit and grey, and moves the first 3 left and 2 down, but for a flat corner."""
+    """The first has a flat corner. The second, 16-bit and grey, moves it 3 left and 2 down."""
     before = texture(rng, 100, 130)
     before[:45, :45] = 90
     grey = np.array(Image.fromarray(before).convert("L"))

@@ -54,8 +54,8 @@ PXI_INLINE vu32 prefix_of_bytes(const uint8_t *bytes)
 {
 #define BIAS_THROUGH(lane, unused) (DOT_PIXEL_BIAS * ((lane) + 1))
 #define ONES_THROUGH(lane, first)                                                                  \
-    ((lane) >= (first)) + ((lane) >= (first) + 1) * 0x100 + ((lane) >= (first) + 2) * 0x10000 +    \
-        ((lane) >= (first) + 3) * 0x1000000
+    (((lane) >= (first)) + ((lane) >= (first) + 1) * 0x100 + ((lane) >= (first) + 2) * 0x10000 +   \
+     ((lane) >= (first) + 3) * 0x1000000)
     vi32 sums = {EACH_F32_LANE(BIAS_THROUGH, 0)};
 #pragma GCC unroll 4
     for (int first = 0; first < F32_LANES; first += 4) {
