@@ -12,6 +12,13 @@
 #define PXI_INLINE static inline __attribute__((always_inline))
 #endif
 
+/* For a member that only C touches, of a struct that kernels also see. */
+#ifdef __cplusplus
+#define PXI_ATOMIC
+#else
+#define PXI_ATOMIC _Atomic
+#endif
+
 #define PXI_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
 PXI_INLINE int64_t pxi_min(int64_t a, int64_t b)

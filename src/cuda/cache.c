@@ -31,8 +31,7 @@ static pxh_status open_cache(pxh_context *context)
         if (!cuda->cache)
             return PXH_ERROR_MEMORY;
         cuda->cache->size = LEAST_BYTES;
-        cuda->cache->overflow = (pxi_arena){
-            .allocate = cuda->scratch.allocate, .release = cuda->scratch.release, .owner = context};
+        cuda->cache->overflow = pxi_cuda_arena(context);
     }
     if (!cuda->cache->memory)
         cuda->cache->memory = pxi_cuda_allocate(context, cuda->cache->size);

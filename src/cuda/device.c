@@ -104,10 +104,25 @@ static void release_scratch(void *context, void *memory)
     pxi_cuda_release(context, memory);
 }
 
+pxi_arena pxi_cuda_arena(pxh_context *context)
+{
+    return (pxi_arena){.allocate = allocate_scratch, .release = release_scratch, .owner = context};
+}
+
+void pxi_cuda_free_unused_scratch(pxh_context *context)
+{
+    pxi_arena *scratch = &context->cuda->scratch;
+    const size_t used = scratch->used;
+    size_t bytes = 0;
+    for (size_t i = 0; i < used; i++)
+        bytes += scratch->blocks[i].size;
+    pxi_arena_reset(scratch, bytes);
+    scratch->used = used;
+}
+
 static pxh_status open_device(pxh_context *context)
 {
-    pxi_cuda found = {
-        .scratch = {.allocate = allocate_scratch, .release = release_scratch, .owner = context}};
+    pxi_cuda found = {.scratch = pxi_cuda_arena(context)};
     PXI_TRY(find_card(context->device, &found));
     context->cuda = pxi_allocate(sizeof found);
     if (!context->cuda)
@@ -219,6 +234,20 @@ void pxi_cuda_keep_state(pxh_context *context, pxi_cuda_state *state)
 {
     state->next = context->cuda->states;
     context->cuda->states = state;
+}
+
+pxi_cuda_state *pxi_cuda_open_state(pxh_context *context, const void *kind, size_t size,
+                                    void (*destroy)(pxi_cuda_state *state))
+{
+    pxi_cuda_state *state = pxi_cuda_find_state(context, kind);
+    if (state)
+        return state;
+    state = pxi_allocate_zeroed(size);
+    if (state) {
+        *state = (pxi_cuda_state){.kind = kind, .destroy = destroy};
+        pxi_cuda_keep_state(context, state);
+    }
+    return state;
 }
 
 static pxh_status copy(pxh_context *context, const pxh_image *from, const pxh_image *to)

@@ -53,6 +53,16 @@ typedef struct pxi_cuda {
 pxi_cuda_state *pxi_cuda_find_state(const pxh_context *context, const void *kind);
 void pxi_cuda_keep_state(pxh_context *context, pxi_cuda_state *state);
 
+/* The one that the context has, or else a new one, zeroed. NULL if memory ran out. */
+pxi_cuda_state *pxi_cuda_open_state(pxh_context *context, const void *kind, size_t size,
+                                    void (*destroy)(pxi_cuda_state *state));
+
+/* An empty arena of the card's memory. */
+pxi_arena pxi_cuda_arena(pxh_context *context);
+
+/* Gives the blocks of scratch that are not in use back to the driver. */
+void pxi_cuda_free_unused_scratch(pxh_context *context);
+
 /* Waits for the stream, then polls for an interrupt. */
 pxh_status pxi_cuda_wait(pxh_context *context);
 

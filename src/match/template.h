@@ -31,7 +31,7 @@ struct pxh_template {
     pxi_pattern colours; /* a glyph's pixels, which give `difference`; else unused */
     bool has_poses;
     pxh_range angle, scale;
-    pxi_attachment *_Atomic attachments;
+    pxi_attachment *PXI_ATOMIC attachments;
 };
 
 /* Takes a pattern whose `pixels` and `mask` are set: clears the pixels outside the mask, drops a

@@ -16,7 +16,7 @@
 #define __device__
 #define __host__
 #define __forceinline__ inline
-#define __noinline__
+#define __noinline__ __attribute__((noinline))
 #define __shared__ static
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
@@ -206,4 +206,14 @@ inline void pxi_multiply_bytes(uint32_t (&sums)[4], uint4 a, uint32_t b0, uint32
 {
     emulator::Multiplication slot = {sums, a, {b0, b1}};
     emulator::meet_warp(~0U, &slot, emulator::multiply_bytes);
+}
+
+inline void pxi_multiply_half_bytes(uint32_t (&sums)[4], uint4 a, uint32_t b)
+{
+    pxi_multiply_bytes(sums, a, b, 0);
+}
+
+inline float pxi_quick_inverse_root(float value)
+{
+    return rsqrtf(value);
 }

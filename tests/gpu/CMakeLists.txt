@@ -8,7 +8,8 @@ foreach(source ${gpu_tests})
     list(APPEND emulated ${name})
 endforeach()
 
-list(APPEND emulated test_scans test_reduce test_elementwise test_moments)
+list(APPEND emulated test_scans test_reduce test_elementwise test_moments test_map test_search
+     test_pose test_track)
 
 if(TARGET emulator)
     foreach(name ${emulated})

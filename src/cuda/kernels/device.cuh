@@ -51,6 +51,22 @@ PXI_DEVICE void pxi_multiply_bytes(uint32_t (&sums)[4], uint4 a, uint32_t b0, ui
         : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
 }
 
+/* The same for the first half of the 32. */
+PXI_DEVICE void pxi_multiply_half_bytes(uint32_t (&sums)[4], uint4 a, uint32_t b)
+{
+    asm("mma.sync.aligned.m16n8k16.row.col.s32.u8.u8.s32 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
+        "{%0,%1,%2,%3};"
+        : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+        : "r"(a.x), "r"(a.y), "r"(b));
+}
+
+/* 1 / sqrt(value) within 2^-22, for a value of 1 or more. */
+PXI_DEVICE float pxi_quick_inverse_root(float value)
+{
+    asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+
 #endif
 
 constexpr uint32_t PXI_WHOLE_WARP = 0xffffffff;
@@ -83,4 +99,39 @@ template <typename T> PXI_DEVICE T pxi_warp_scan(T value)
         value += pxi_lane() >= distance ? lower : T(0);
     }
     return value;
+}
+
+/* Every lane gets the greatest. */
+template <typename T> PXI_DEVICE T pxi_warp_max(T value)
+{
+#pragma unroll
+    for (int distance = 16; distance > 0; distance /= 2) {
+        const T other = __shfl_xor_sync(PXI_WHOLE_WARP, value, distance);
+        value = other > value ? other : value;
+    }
+    return value;
+}
+
+/* Every thread gets every warp's value, folded from the first warp to the last. */
+template <typename T, typename Fold> PXI_DEVICE T pxi_fold_warps(T value, Fold fold)
+{
+    __shared__ T values[32];
+    __syncthreads();
+    if (pxi_lane() == 0)
+        values[pxi_warp()] = value;
+    __syncthreads();
+    value = values[0];
+    for (int warp = 1; warp < (int)blockDim.x / 32; warp++)
+        value = fold(value, values[warp]);
+    return value;
+}
+
+template <typename T> PXI_DEVICE T pxi_block_max(T value)
+{
+    return pxi_fold_warps(pxi_warp_max(value), [](T a, T b) { return b > a ? b : a; });
+}
+
+template <typename T> PXI_DEVICE T pxi_block_sum(T value)
+{
+    return pxi_fold_warps(pxi_warp_sum(value), [](T a, T b) { return a + b; });
 }

@@ -1,0 +1,218 @@
+/* The arguments of the kernels that make score maps: fused.cu, digits.cu, fourier.cu, finish.cu and
+ * judge.cu. Images have aligned elements and any strides. */
+#pragma once
+
+#include "match/estimate.h"
+
+/* A pxi_pattern on the card. */
+typedef struct pxi_gpu_pattern {
+    pxi_scoring scoring;
+    const void *pixels;
+    const uint8_t *mask;
+    int32_t width, height;
+    int32_t pitch; /* of both, in pixels; a multiple of 4, padded with zeros */
+    int32_t first_x, first_y;
+} pxi_gpu_pattern;
+
+/* ---- The direct engine ----
+ * Sliding a row of template bytes along a row of pixels is a product with a banded matrix. Each
+ * step of it takes 32 pixels to 16 positions, and its fragments are 20 entries of 16 bytes. */
+
+enum {
+    PXI_TILE_WIDTH = 128, /* a block's positions */
+    PXI_TILE_HEIGHT = 64,
+    PXI_TILE_THREADS = 128,
+    PXI_TILE_WORDS = PXI_TILE_WIDTH * PXI_TILE_HEIGHT + 32,
+    PXI_BAND_ENTRIES = 20,
+    PXI_BAND_LOOKAHEAD = 8, /* rows that are read past a table's end */
+    PXI_CHUNK_HALVES = 10,  /* the part of a large template that is taken at once */
+    PXI_CHUNK_ROWS = 128,
+    PXI_FUSED_WIDTH = 128, /* the largest template whose sums fit the fused kernel */
+    PXI_FUSED_HEIGHT = 256,
+    PXI_MAX_TERMS = 32,
+    PXI_MAX_SUMS = 3 + PXH_MAX_CHANNELS,
+};
+
+/* Half steps that cover a template row at all 16 positions. */
+PXI_INLINE int pxi_band_halves(int64_t width)
+{
+    return (int)pxi_divide_up(width + 15, 16);
+}
+
+PXI_INLINE int pxi_tile_pitch(int halves)
+{
+    return PXI_TILE_WIDTH - 16 + 16 * halves;
+}
+
+/* Where a row of pixels lies in shared memory. Rows 8 apart fall in different banks. */
+PXI_INLINE int pxi_tile_row(int row, int pitch)
+{
+    return row * pitch + (row >> 3) * 16;
+}
+
+PXI_INLINE int pxi_tile_bytes(int halves, int rows)
+{
+    return pxi_tile_row(PXI_TILE_HEIGHT + rows, pxi_tile_pitch(halves)) + 16;
+}
+
+PXI_INLINE int64_t pxi_fused_bytes(int64_t width, int64_t height)
+{
+    return 4 * PXI_TILE_WORDS + pxi_tile_bytes(pxi_band_halves(width), (int)height);
+}
+
+/* An estimator's forms for grey bytes about the pivot 0, where every coefficient is whole. */
+typedef struct pxi_byte_forms {
+    int64_t constant;
+    int32_t cross, squares, sum;
+    int32_t bottom_squares, bottom_sum_squared;
+    float factor, least_bottom, most;
+} pxi_byte_forms;
+
+typedef struct pxi_fused_template {
+    const void *bands; /* [step][row][entry]; NULL if the fused kernel does not apply */
+    pxi_byte_forms forms;
+} pxi_fused_template;
+
+typedef struct pxi_fused_arguments {
+    pxh_image image, map;
+    pxi_gpu_pattern pattern;
+    pxi_fused_template fused;
+} pxi_fused_arguments;
+
+/* Planes of bytes: each plane's digits, lowest first, and then those of the squares. */
+typedef struct pxi_digit_planes {
+    uint8_t *bytes;
+    int64_t pitch, plane_size;
+    int32_t height;
+} pxi_digit_planes;
+
+typedef struct pxi_split_arguments {
+    pxh_image image;
+    pxi_digit_planes to;
+    int32_t planes, digits, square_digits, pivot;
+    bool is_glyph;
+} pxi_split_arguments;
+
+/* One plane of digits against one table of bands, times 256^power. */
+typedef struct pxi_term {
+    uint8_t plane, table, power;
+} pxi_term;
+
+/* Planes of window sums. Without a mask there is only the first. */
+enum { PXI_SUM_CROSS, PXI_SUM_SQUARES, PXI_SUM_PLANES /* each plane's, then unusable pixels */ };
+
+/* They lie in tiles, row after row of them, and `interleave` tiles share each run of memory. */
+typedef struct pxi_sum_planes {
+    void *data; /* uint32_t if narrow, else double */
+    bool is_narrow;
+    int32_t tile_width, tile_height, tiles_across, interleave;
+    int64_t pitch, tile_size, plane_size; /* in elements */
+} pxi_sum_planes;
+
+typedef struct pxi_correlate_arguments {
+    pxi_digit_planes from;
+    pxi_sum_planes to; /* one tile, padded to whole blocks */
+    const void *bands; /* [table][step][row][entry] */
+    int32_t halves, rows;
+    uint8_t first_term[PXI_MAX_SUMS + 1]; /* of each sum; its powers never rise */
+    pxi_term terms[PXI_MAX_TERMS];
+} pxi_correlate_arguments;
+
+/* ---- From sums to scores ---- */
+
+enum {
+    PXI_FINISH_THREADS = 256,
+    PXI_FINISH_COLUMNS = 4 * PXI_FINISH_THREADS,
+    PXI_STRIP_ROWS = 16,
+    PXI_BOX_WIDTH = 640, /* wider windows are summed by correlation, as masked ones are */
+    PXI_SETTLE_THREADS = 128,
+};
+
+/* What is known of the pixels that were summed, u being a sample in the frame. */
+typedef struct pxi_pixel_totals {
+    double squares;         /* the sum of u^2 */
+    double squared_squares; /* the sum over pixels of their u^2, squared */
+    double peak;            /* the greatest u^2 of a pixel */
+} pxi_pixel_totals;
+
+typedef struct pxi_gpu_frame {
+    pxi_frame frame;
+    double clip; /* a sample farther from the pivot is unusable, and is summed as 0 */
+    pxi_pixel_totals totals;
+    int32_t has_unusable;
+    bool is_exact; /* the sums are the true integers, so nothing is doubtful */
+    pxi_estimator estimator;
+} pxi_gpu_frame;
+
+/* Adds the rounding of finish.cu's running sums to a frame that has its totals, and completes it.
+ */
+PXI_INLINE void pxi_complete_frame(const pxi_gpu_pattern *pattern, bool sums_boxes,
+                                   pxi_gpu_frame *made)
+{
+    const pxi_scoring *scoring = &pattern->scoring;
+    pxi_frame *frame = &made->frame;
+    const double pixels = (pattern->width + 256.0) * (pattern->height + PXI_STRIP_ROWS);
+    const double reach = fmin(made->totals.squares, pixels * made->totals.peak);
+    frame->most_squares = fmin(made->totals.squares, (double)scoring->pixels * made->totals.peak);
+    if (sums_boxes && (scoring->is_float || reach >= 0x1p52)) {
+        const double depth = scoring->planes * ((double)pattern->height / PXI_STRIP_ROWS + 64) + 16;
+        frame->squares_error = depth * 0x1p-52 * reach + 0x1p-900;
+        frame->sum_error = depth * 0x1p-52 * sqrt(pixels * reach);
+    }
+    made->is_exact = !scoring->is_float && !made->has_unusable &&
+                     frame->cross_error + frame->squares_error + frame->sum_error == 0;
+    made->estimator = pxi_make_estimator(scoring, frame);
+}
+
+/* Doubtful windows are marked in the map by a NaN of their own. */
+typedef struct pxi_doubts {
+    unsigned long long marked; /* by the latest pass */
+    unsigned long long left;   /* once the flat ones are settled */
+    unsigned long long sample; /* the low half is one of those, as y * width + x */
+} pxi_doubts;
+
+typedef struct pxi_finish_arguments {
+    pxh_image image, map;
+    pxi_gpu_pattern pattern;
+    pxi_sum_planes sums;
+    const pxi_gpu_frame *frame;
+    double *strips; /* [quantity][strip][x]: sums down each column's strips; may be NULL */
+    pxi_doubts *doubts;
+    bool sums_boxes;
+    int32_t pass; /* later ones write only the doubtful windows */
+} pxi_finish_arguments;
+
+typedef struct pxi_settle_arguments {
+    pxh_image image, map;
+    pxi_gpu_pattern pattern;
+    pxi_doubts *doubts; /* NULL: every window is doubtful */
+    int64_t most;       /* with more doubts than this, only flat windows are settled */
+    int32_t pass;
+} pxi_settle_arguments;
+
+/* ---- The FFT engine ----
+ * Two tiles of pixels make one complex grid. With a mask the planes of grids are those of the sums;
+ * without, there is one for each plane of the image. */
+
+enum { PXI_FOURIER_THREADS = 256, PXI_STAGE_ROWS = 4 };
+
+typedef struct pxi_fourier_arguments {
+    pxh_image image;
+    pxi_gpu_pattern pattern;
+    pxi_sum_planes grids;
+    int32_t grid_width, grid_height, grid_count, tile_count;
+    double *spectra; /* a complex grid for each of the template's planes, and one for its mask */
+    pxi_gpu_frame *frame;
+    pxi_doubts *doubts;
+    bool sums_boxes;
+    int32_t pass;
+} pxi_fourier_arguments;
+
+/* Only floats can be unusable in the first pass, but any pixel in a later one. */
+PXI_INLINE int pxi_grid_planes(const pxi_fourier_arguments *task)
+{
+    const int planes = task->pattern.scoring.planes;
+    return task->sums_boxes
+               ? planes
+               : PXI_SUM_PLANES + planes + (task->pattern.scoring.is_float || task->pass > 0);
+}

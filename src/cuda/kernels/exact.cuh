@@ -1,0 +1,197 @@
+/* Windows scored by score.h, each by a whole warp or block. Every thread gets the result. */
+#pragma once
+
+#include "cuda/kernels/pixels.cuh"
+
+/* A share of a window's rows: from `first`, every `step`th. */
+struct pxi_rows {
+    int first, step;
+};
+
+PXI_DEVICE int64_t pxi_warp_total(uint32_t value)
+{
+    return __reduce_add_sync(PXI_WHOLE_WARP, value & 0xffff) +
+           ((int64_t)__reduce_add_sync(PXI_WHOLE_WARP, value >> 16) << 16);
+}
+
+/* Lanes lie along a row, as many as it can use, and then down. */
+PXI_DEVICE int pxi_lane_bits(int row_length)
+{
+    return min(5, 32 - __clz(row_length - 1));
+}
+
+PXI_DEVICE pxi_integer_sums pxi_sum_grey_bytes(const pxh_image &image,
+                                               const pxi_gpu_pattern &pattern, const char *window,
+                                               pxi_rows rows)
+{
+    const int words = pattern.pitch / 4, bits = pxi_lane_bits(words), height = pattern.height;
+    const int first = rows.first + (pxi_lane() >> bits) * rows.step, step = rows.step << (5 - bits);
+    const uint32_t *pixels = (const uint32_t *)pattern.pixels;
+    const uint32_t *mask = (const uint32_t *)pattern.mask;
+    const int64_t stride = image.row_stride;
+    uint32_t cross = 0, squares = 0, sum = 0;
+    for (int x = pxi_lane() & ((1 << bits) - 1); x < words; x += 32) {
+        const uint32_t inside = pxi_low_bytes(pattern.width - 4 * x);
+#pragma unroll 8
+        for (int y = first; y < height; y += step) {
+            const uint32_t word = pxi_unaligned_word(window + y * stride + 4 * x) &
+                                  (mask ? __ldg(mask + y * words + x) : inside);
+            cross = __dp4a(word, __ldg(pixels + y * words + x), cross);
+            squares = __dp4a(word, word, squares);
+            sum = __dp4a(word, 0x01010101U, sum);
+        }
+    }
+    return {pxi_warp_total(cross), pxi_warp_total(squares), {pxi_warp_total(sum), 0, 0, 0}};
+}
+
+template <typename T>
+PXI_DEVICE pxi_integer_sums pxi_sum_any_integers(const pxh_image &given,
+                                                 const pxi_gpu_pattern &pattern, const char *window,
+                                                 pxi_rows rows)
+{
+    const pxh_image image = given;
+    const int width = pattern.width, height = pattern.height, pitch = pattern.pitch;
+    const int bits = pxi_lane_bits(width), planes = pattern.scoring.planes;
+    const int first = rows.first + (pxi_lane() >> bits) * rows.step, step = rows.step << (5 - bits);
+    const bool is_glyph = pattern.scoring.is_glyph;
+    const uint8_t *mask = pattern.mask;
+    pxi_integer_sums sums = {};
+#pragma unroll 1
+    for (int plane = 0; plane < planes; plane++) {
+        const T *pixels = (const T *)pattern.pixels + plane;
+        int64_t sum = 0;
+        for (int x = pxi_lane() & ((1 << bits) - 1); x < width; x += 32) {
+            const char *column = window + x * image.pixel_stride;
+#pragma unroll 4
+            for (int y = first; y < height; y += step) {
+                int32_t value = pxi_plane_sample<T, int32_t>(image, column + y * image.row_stride,
+                                                             is_glyph, plane);
+                value = mask && !__ldg(mask + y * pitch + x) ? 0 : value;
+                sums.cross += (int64_t)value * (int32_t)__ldg(pixels + (y * pitch + x) * planes);
+                sums.squares += (int64_t)value * value;
+                sum += value;
+            }
+        }
+        sum = pxi_warp_sum(sum);
+#pragma unroll
+        for (int i = 0; i < PXH_MAX_CHANNELS; i++)
+            sums.sum[i] += i == plane ? sum : 0;
+    }
+    sums.cross = pxi_warp_sum(sums.cross);
+    sums.squares = pxi_warp_sum(sums.squares);
+    return sums;
+}
+
+static __device__ __noinline__ pxi_integer_sums pxi_sum_integers(const pxh_image &image,
+                                                                 const pxi_gpu_pattern &pattern,
+                                                                 int x, int y, pxi_rows rows)
+{
+    constexpr int MOST_PIXELS_IN_WORDS = 1 << 19; /* a lane's sums stay within 32 bits */
+    const char *window = pxi_pixel_at(&image, x, y);
+    if (image.type == PXH_UINT16)
+        return pxi_sum_any_integers<uint16_t>(image, pattern, window, rows);
+    if (image.type == PXH_INT16)
+        return pxi_sum_any_integers<int16_t>(image, pattern, window, rows);
+    if (image.channels == 1 && image.pixel_stride == 1 &&
+        pxi_words_fit(x, pattern.width, image.width) &&
+        pattern.pitch * pattern.height <= MOST_PIXELS_IN_WORDS)
+        return pxi_sum_grey_bytes(image, pattern, window, rows);
+    return pxi_sum_any_integers<uint8_t>(image, pattern, window, rows);
+}
+
+PXI_DEVICE pxi_float_sums pxi_merge_lanes(pxi_float_sums sums)
+{
+    for (int distance = 16; distance > 0; distance /= 2) {
+        const auto across = [&](double value) {
+            return __shfl_xor_sync(PXI_WHOLE_WARP, value, distance);
+        };
+        const pxi_float_sums other = {across(sums.sum), across(sums.squares), across(sums.cross),
+                                      across(sums.squared_difference), across(sums.peak)};
+        pxi_absorb_float_sums(&sums, &other);
+    }
+    return sums;
+}
+
+/* Returns the greatest magnitude in the window. */
+template <typename T>
+PXI_DEVICE double pxi_sum_floats(const pxh_image &given, const pxi_gpu_pattern &pattern, int left,
+                                 int top, pxi_terms &terms)
+{
+    const pxh_image image = given;
+    const pxi_scoring &scoring = pattern.scoring;
+    const int width = pattern.width, height = pattern.height, planes = scoring.planes;
+    const bool is_glyph = scoring.is_glyph;
+    double peak = 0;
+    for (int plane = 0; plane < planes; plane++) {
+        const auto sample = [&](int x, int y) {
+            return pxi_plane_sample<T, double>(image, pxi_pixel_at(&image, left + x, top + y),
+                                               is_glyph, plane);
+        };
+        const double pivot = sample(pattern.first_x, pattern.first_y) * terms.scale;
+        pxi_float_sums sums = {};
+        for (int y = pxi_lane() / PXI_LANE_COLUMNS; y < height; y += PXI_LANE_ROWS) {
+            const T *pixels = (const T *)pattern.pixels + y * pattern.pitch * planes + plane;
+            const uint8_t *mask = pattern.mask ? pattern.mask + y * pattern.pitch : nullptr;
+#pragma unroll 4
+            for (int x = pxi_lane() % PXI_LANE_COLUMNS; x < width; x += PXI_LANE_COLUMNS) {
+                const double w = sample(x, y), t = __ldg(pixels + x * planes);
+                if (!mask || __ldg(mask + x))
+                    pxi_add_float_sample(&sums, &scoring, plane, terms.scale, pivot, w, t);
+            }
+        }
+        sums = pxi_merge_lanes(sums);
+        pxi_add_float_plane(&terms, &scoring, plane, pivot, &sums);
+        peak = fmax(peak, sums.peak);
+    }
+    return peak;
+}
+
+static __device__ __noinline__ pxi_score pxi_score_floats(const pxh_image &image,
+                                                          const pxi_gpu_pattern &pattern, int x,
+                                                          int y)
+{
+    pxi_terms terms = {pattern.scoring.scale};
+#pragma unroll 1
+    for (int attempt = 0; attempt < 2; attempt++) {
+        const double peak = image.type == PXH_FLOAT32
+                                ? pxi_sum_floats<float>(image, pattern, x, y, terms)
+                                : pxi_sum_floats<double>(image, pattern, x, y, terms);
+        const double scale = pxi_safe_scale(pattern.scoring.scale, peak);
+        if (scale == terms.scale)
+            break;
+        terms = {scale};
+    }
+    return pxi_score_of_terms(&pattern.scoring, &terms);
+}
+
+static __device__ __noinline__ pxi_score pxi_score_sums(const pxi_scoring &scoring,
+                                                        pxi_integer_sums sums)
+{
+    return pxi_score_of_integers(&scoring, &sums);
+}
+
+PXI_DEVICE pxi_score pxi_score_by_warp(const pxh_image &image, const pxi_gpu_pattern &pattern,
+                                       int x, int y)
+{
+    if (pattern.scoring.is_float)
+        return pxi_score_floats(image, pattern, x, y);
+    return pxi_score_sums(pattern.scoring, pxi_sum_integers(image, pattern, x, y, {0, 1}));
+}
+
+/* Sooner than a warp, except for floats, whose order of summing is fixed. */
+PXI_DEVICE pxi_score pxi_score_by_block(const pxh_image &image, const pxi_gpu_pattern &pattern,
+                                        int x, int y)
+{
+    if (pattern.scoring.is_float)
+        return pxi_score_floats(image, pattern, x, y);
+    const pxi_integer_sums share =
+        pxi_sum_integers(image, pattern, x, y, {pxi_warp(), (int)blockDim.x / 32});
+    return pxi_score_sums(pattern.scoring,
+                          pxi_fold_warps(share, [](pxi_integer_sums a, const pxi_integer_sums &b) {
+                              a.cross += b.cross;
+                              a.squares += b.squares;
+                              for (int plane = 0; plane < PXH_MAX_CHANNELS; plane++)
+                                  a.sum[plane] += b.sum[plane];
+                              return a;
+                          }));
+}

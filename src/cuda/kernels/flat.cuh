@@ -1,0 +1,90 @@
+/* Flat windows come by the million, and those of one colour share a score. */
+#pragma once
+
+#include "cuda/kernels/pixels.cuh"
+
+/* Whether any of `count` pixels down from `column` differs from `pixel` in any bit. */
+template <typename Bits>
+PXI_DEVICE bool pxi_bits_differ(const pxh_image &image, const char *pixel, const char *column,
+                                int count)
+{
+    const int64_t stride = image.row_stride;
+    Bits changed = 0;
+    for (int channel = 0; channel < image.channels; channel++) {
+        const int64_t offset = channel * image.channel_stride;
+        const Bits wanted = __ldg((const Bits *)(pixel + offset));
+#pragma unroll 8
+        for (int y = 0; y < count; y++)
+            changed |= wanted ^ __ldg((const Bits *)(column + offset + y * stride));
+    }
+    return changed != 0;
+}
+
+static __device__ __noinline__ bool pxi_pixels_differ(const pxh_image &image, const char *pixel,
+                                                      const char *column, int count)
+{
+    switch (image.type) {
+    case PXH_UINT8: return pxi_bits_differ<uint8_t>(image, pixel, column, count);
+    case PXH_FLOAT32: return pxi_bits_differ<uint32_t>(image, pixel, column, count);
+    case PXH_FLOAT64: return pxi_bits_differ<unsigned long long>(image, pixel, column, count);
+    default: return pxi_bits_differ<uint16_t>(image, pixel, column, count);
+    }
+}
+
+/* Bits `first` to `last`, as far as they lie in a word. */
+PXI_DEVICE uint32_t pxi_bit_range(int first, int last)
+{
+    return first > 31 || last < 0 ? 0 : (~0U << max(first, 0)) & (~0U >> (31 - min(last, 31)));
+}
+
+/* Which of the windows `bits`, from (x, y), are flat to `margin` pixels beyond their edges. */
+PXI_DEVICE uint32_t pxi_flat_windows(const pxh_image &image, const pxi_gpu_pattern &pattern, int x,
+                                     int y, uint32_t bits, int margin)
+{
+    const int width = (int)image.width, top = max(y - margin, 0);
+    const int rows = min(y + pattern.height + margin, (int)image.height) - top;
+    const int left = max(x + pxi_lane() - margin, 0);
+    const int right = min(x + pxi_lane() + pattern.width + margin, width) - 1;
+    bool is_flat = bits >> pxi_lane() & 1 &&
+                   !pxi_pixels_differ(image, pxi_pixel_at(&image, left, top),
+                                      pxi_pixel_at(&image, right, top + rows - 1), 1);
+    for (int start = max(x - margin, 0); __any_sync(PXI_WHOLE_WARP, is_flat && start <= right);
+         start += 32) {
+        const int column = min(start + pxi_lane(), width - 1);
+        const char *pixel = pxi_pixel_at(&image, column, top);
+        const uint32_t varied =
+            __ballot_sync(PXI_WHOLE_WARP, pxi_pixels_differ(image, pixel, pixel, rows));
+        const uint32_t steps = __ballot_sync(
+            PXI_WHOLE_WARP,
+            pxi_pixels_differ(image, pixel, pxi_pixel_at(&image, max(column - 1, 0), top), 1));
+        is_flat &= !(varied & pxi_bit_range(left - start, right - start)) &&
+                   !(steps & pxi_bit_range(left + 1 - start, right - start));
+    }
+    return __ballot_sync(PXI_WHOLE_WARP, is_flat);
+}
+
+/* The last flat window that a warp scored with one template. */
+struct pxi_flat_memo {
+    const char *pixel;
+    pxi_score score;
+};
+
+/* Gives each lane in `flat` the score of its window. `score_at` takes an x, for the whole warp. */
+template <typename Scorer>
+PXI_DEVICE pxi_score pxi_score_flat_windows(const pxh_image &image, int x, int y, uint32_t flat,
+                                            pxi_flat_memo &memo, Scorer score_at)
+{
+    pxi_score own = {};
+    while (flat) {
+        const bool is_served =
+            memo.pixel && flat >> pxi_lane() & 1 &&
+            !pxi_pixels_differ(image, memo.pixel, pxi_pixel_at(&image, x + pxi_lane(), y), 1);
+        own = is_served ? memo.score : own;
+        flat &= ~__ballot_sync(PXI_WHOLE_WARP, is_served);
+        if (flat) {
+            const int next = x + __ffs((int)flat) - 1;
+            memo = {pxi_pixel_at(&image, next, y), score_at(next)};
+        }
+    }
+    return own;
+}

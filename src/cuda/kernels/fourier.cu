@@ -1,0 +1,221 @@
+/* What the FFT engine does around cuFFT's transforms. */
+#include <float.h>
+
+#include "cuda/kernels/pixels.cuh"
+
+/* A later pass keeps the pixels within this many of the chosen window's deviations. */
+constexpr double CLIP_IN_DEVIATIONS = 64;
+
+PXI_DEVICE double sample_at(const pxi_fourier_arguments &task, int plane, int64_t x, int64_t y)
+{
+    const char *pixels[] = {pxi_pixel_at(&task.image, x, y)};
+    double values[1];
+    pxi_read_samples(task.image, task.pattern.scoring.is_glyph, plane, pixels, values);
+    return values[0];
+}
+
+/* The median of three samples, so that a stray huge value is seldom the pivot. */
+PXI_DEVICE double typical_sample(const pxi_fourier_arguments &task, int plane)
+{
+    const int i = pxi_lane() % 3;
+    const double sample = sample_at(task, plane, task.image.width * (2 * i + 1) / 6,
+                                    task.image.height * ((2 * i + 3) % 6) / 6);
+    const double own = isfinite(sample) ? sample : 0;
+    const double a = __shfl_sync(PXI_WHOLE_WARP, own, 0), b = __shfl_sync(PXI_WHOLE_WARP, own, 1);
+    return fmax(fmin(a, b), fmin(fmax(a, b), __shfl_sync(PXI_WHOLE_WARP, own, 2)));
+}
+
+/* Returns the pivot for a doubtful window's plane, and raises the two measures of its size. */
+PXI_DEVICE double measure_doubt(const pxi_fourier_arguments &task, int plane, double &peak,
+                                double &half_deviation)
+{
+    const pxi_gpu_pattern &pattern = task.pattern;
+    const uint32_t across = (uint32_t)task.image.width - pattern.width + 1;
+    const uint32_t place = (uint32_t)task.doubts->sample, left = place % across,
+                   top = place / across;
+    const double pivot = sample_at(task, plane, left + pattern.first_x, top + pattern.first_y);
+    for (int i = (int)threadIdx.x; i < pattern.width * pattern.height; i += PXI_FOURIER_THREADS) {
+        const int x = i % pattern.width, y = i / pattern.width;
+        if (pattern.mask && !pattern.mask[y * pattern.pitch + x])
+            continue;
+        const double value = sample_at(task, plane, left + x, top + y);
+        peak = fmax(peak, fabs(value));
+        half_deviation = fmax(half_deviation, fabs(value / 2 - pivot / 2));
+    }
+    return isfinite(pivot) ? pivot : 0;
+}
+
+/* The first pass takes in every finite pixel. A later one leaves out those that are far from a
+ * doubtful window's, so that their size costs no accuracy. */
+PXI_KERNEL(choose_frame, pxi_fourier_arguments, task, PXI_FOURIER_THREADS)
+{
+    const pxi_scoring &scoring = task.pattern.scoring;
+    double pivots[PXH_MAX_CHANNELS] = {}, peak = 0, half_deviation = 0;
+    for (int plane = 0; plane < scoring.planes; plane++) {
+        pivots[plane] = task.pass == 0 ? typical_sample(task, plane)
+                                       : measure_doubt(task, plane, peak, half_deviation);
+        peak = fmax(peak, fabs(pivots[plane]));
+    }
+    peak = pxi_block_max(peak);
+    half_deviation = pxi_block_max(half_deviation);
+    if (threadIdx.x > 0)
+        return;
+    pxi_gpu_frame &made = *task.frame;
+    made = {};
+    made.frame.scale = pxi_safe_scale(scoring.scale, peak);
+    for (int plane = 0; plane < scoring.planes; plane++) {
+        made.frame.pivot[plane] = pivots[plane] * made.frame.scale;
+        made.frame.template_pivot[plane] = scoring.pivot[plane];
+    }
+    made.clip = task.pass == 0 ? DBL_MAX
+                               : fmin(half_deviation * made.frame.scale * (2 * CLIP_IN_DEVIATIONS),
+                                      DBL_MAX / 2);
+    *task.doubts = {};
+}
+
+/* blockIdx.y is the plane, or the mask after the last. */
+PXI_KERNEL(stage_template, pxi_fourier_arguments, task, PXI_FOURIER_THREADS)
+{
+    const pxi_gpu_pattern &pattern = task.pattern;
+    const pxi_scoring &scoring = pattern.scoring;
+    const uint32_t index = blockIdx.x * PXI_FOURIER_THREADS + threadIdx.x;
+    const int x = (int)(index % task.grid_width), y = (int)(index / task.grid_width);
+    const int plane = (int)blockIdx.y;
+    if (y >= task.grid_height)
+        return;
+    double value = 0;
+    if (x < pattern.width && y < pattern.height) {
+        const int at = y * pattern.pitch + x;
+        if (!pattern.mask || pattern.mask[at])
+            value = plane == scoring.planes
+                        ? 1
+                        : pxi_sample(pattern.pixels, at * scoring.planes + plane, task.image.type) *
+                                  scoring.scale -
+                              scoring.pivot[plane];
+    }
+    ((double2 *)task.spectra)[plane * task.grids.tile_size + index] = make_double2(value, 0);
+}
+
+PXI_DEVICE double2 *grid_plane(const pxi_fourier_arguments &task, int plane)
+{
+    return (double2 *)((double *)task.grids.data + plane * task.grids.plane_size);
+}
+
+PXI_DEVICE void add_totals(pxi_gpu_frame &frame, pxi_pixel_totals own)
+{
+    own = {pxi_warp_sum(own.squares), pxi_warp_sum(own.squared_squares), pxi_warp_max(own.peak)};
+    own = pxi_fold_warps(own, [](pxi_pixel_totals a, pxi_pixel_totals b) {
+        return pxi_pixel_totals{a.squares + b.squares, a.squared_squares + b.squared_squares,
+                                fmax(a.peak, b.peak)};
+    });
+    if (threadIdx.x > 0)
+        return;
+    atomicAdd(&frame.totals.squares, own.squares);
+    atomicAdd(&frame.totals.squared_squares, own.squared_squares);
+    atomicMax((long long *)&frame.totals.peak, __double_as_longlong(own.peak));
+}
+
+/* A thread takes PXI_STAGE_ROWS points of a column of the grid blockIdx.y. */
+PXI_KERNEL(stage_pixels, pxi_fourier_arguments, task, PXI_FOURIER_THREADS, 3)
+{
+    constexpr int COUNT = 2 * PXI_STAGE_ROWS;
+    const pxi_sum_planes &grids = task.grids;
+    const int planes = task.pattern.scoring.planes;
+    const uint32_t index = blockIdx.x * PXI_FOURIER_THREADS + threadIdx.x;
+    const int x = (int)(index % task.grid_width),
+              y = (int)(index / task.grid_width) * PXI_STAGE_ROWS;
+    const char *pixels[COUNT];
+    bool is_inside[COUNT];
+#pragma unroll
+    for (int i = 0; i < COUNT; i++) {
+        const int tile = 2 * (int)blockIdx.y + i % 2;
+        const int column = tile % grids.tiles_across * grids.tile_width + x;
+        const int row = tile / grids.tiles_across * grids.tile_height + y + i / 2;
+        pixels[i] = pxi_nearest_pixel(task.image, column, row);
+        is_inside[i] = y < task.grid_height && tile < task.tile_count &&
+                       column < task.image.width && row < task.image.height;
+    }
+    const auto write = [&](int plane, const double(&values)[COUNT]) {
+        double2 *to = grid_plane(task, plane) + blockIdx.y * grids.tile_size + y * grids.pitch + x;
+#pragma unroll
+        for (int row = 0; row < PXI_STAGE_ROWS; row++)
+            if (y < task.grid_height)
+                to[row * grids.pitch] = make_double2(values[2 * row], values[2 * row + 1]);
+    };
+    double squares[COUNT] = {}, unusable[COUNT] = {};
+    for (int plane = 0; plane < planes; plane++) {
+        double values[COUNT];
+        pxi_read_samples(task.image, task.pattern.scoring.is_glyph, plane, pixels, values);
+#pragma unroll
+        for (int i = 0; i < COUNT; i++) {
+            unusable[i] =
+                !pxi_frame_sample(*task.frame, plane, values[i]) && is_inside[i] ? 1 : unusable[i];
+            values[i] = is_inside[i] ? values[i] : 0;
+            squares[i] += values[i] * values[i];
+        }
+        write((task.sums_boxes ? 0 : PXI_SUM_PLANES) + plane, values);
+    }
+    if (!task.sums_boxes)
+        write(PXI_SUM_SQUARES, squares);
+    if (pxi_grid_planes(&task) > PXI_SUM_PLANES + planes)
+        write(PXI_SUM_PLANES + planes, unusable);
+
+    pxi_pixel_totals own = {};
+    bool has_unusable = false;
+#pragma unroll
+    for (int i = 0; i < COUNT; i++) {
+        own = {own.squares + squares[i], own.squared_squares + squares[i] * squares[i],
+               fmax(own.peak, squares[i])};
+        has_unusable |= unusable[i] != 0;
+    }
+    if (__syncthreads_or(has_unusable) && threadIdx.x == 0)
+        atomicOr(&task.frame->has_unusable, 1);
+    add_totals(*task.frame, own);
+}
+
+static __device__ __noinline__ void bound_errors(const pxi_fourier_arguments &task)
+{
+    const pxi_scoring &scoring = task.pattern.scoring;
+    const double points = (double)task.grids.tile_size, count = (double)scoring.pixels;
+    const auto error = [&](double squares, double weight_squares) {
+        return pxi_fft_error(points, squares, weight_squares, scoring.is_float);
+    };
+    pxi_gpu_frame &made = *task.frame;
+    made.frame.cross_error = error(made.totals.squares, scoring.energy);
+    if (!task.sums_boxes) {
+        made.frame.sum_error = error(made.totals.squares, count);
+        made.frame.squares_error = error(made.totals.squared_squares, count);
+        if (!(made.frame.squares_error < INFINITY))
+            made.totals.squares = made.totals.peak = INFINITY;
+    }
+    pxi_complete_frame(&task.pattern, task.sums_boxes, &made);
+}
+
+/* Turns spectra of pixels into spectra of sums. blockIdx.x counts the grids fastest, so that they
+ * share the template's spectrum in the cache. */
+PXI_KERNEL(multiply_spectra, pxi_fourier_arguments, task, PXI_FOURIER_THREADS, 4)
+{
+    if (blockIdx.x == 0 && threadIdx.x == 0)
+        bound_errors(task);
+    const int64_t points = task.grids.tile_size;
+    const int64_t point = blockIdx.x / task.grid_count * PXI_FOURIER_THREADS + threadIdx.x;
+    const int64_t at = blockIdx.x % task.grid_count * points + point;
+    if (point >= points)
+        return;
+    const double unit = 1 / (double)points;
+    const auto product = [&](int plane, int spectrum) {
+        const double2 a = grid_plane(task, plane)[at];
+        const double2 b = ((const double2 *)task.spectra)[spectrum * points + point];
+        return make_double2(fma(a.x, b.x, a.y * b.y) * unit, fma(a.y, b.x, -a.x * b.y) * unit);
+    };
+    const int planes = task.pattern.scoring.planes;
+    double2 cross = {0, 0};
+    for (int plane = 0; plane < planes; plane++) {
+        const double2 part = product((task.sums_boxes ? 0 : PXI_SUM_PLANES) + plane, plane);
+        cross = make_double2(cross.x + part.x, cross.y + part.y);
+    }
+    const int end = task.sums_boxes ? 0 : pxi_grid_planes(&task);
+    for (int plane = PXI_SUM_SQUARES; plane < end; plane++)
+        grid_plane(task, plane)[at] = product(plane, planes);
+    grid_plane(task, PXI_SUM_CROSS)[at] = cross;
+}

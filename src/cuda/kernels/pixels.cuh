@@ -1,0 +1,103 @@
+/* Reading pixels of the five types that matching takes, and reading and writing maps. */
+#pragma once
+
+#include "cuda/kernels/dense.h"
+#include "cuda/kernels/device.cuh"
+
+/* Calls `function` with a zero of the type. */
+template <typename Function> PXI_DEVICE void pxi_with_type(pxh_type type, Function function)
+{
+    switch (type) {
+    case PXH_UINT8: function(uint8_t()); break;
+    case PXH_UINT16: function(uint16_t()); break;
+    case PXH_INT16: function(int16_t()); break;
+    case PXH_FLOAT32: function(float()); break;
+    default: function(double());
+    }
+}
+
+/* A glyph's one plane is the sum of the channels. */
+template <typename T, typename Value>
+PXI_DEVICE Value pxi_plane_sample(const pxh_image &image, const char *pixel, bool is_glyph,
+                                  int plane)
+{
+    Value value = __ldg((const T *)(pixel + plane * image.channel_stride));
+    for (int channel = 1; is_glyph && channel < image.channels; channel++)
+        value += __ldg((const T *)(pixel + channel * image.channel_stride));
+    return value;
+}
+
+/* Several at once, so that their loads overlap. */
+template <typename Value, int count>
+PXI_DEVICE void pxi_read_samples(const pxh_image &image, bool is_glyph, int plane,
+                                 const char *const (&pixels)[count], Value (&values)[count])
+{
+    pxi_with_type(image.type, [&](auto zero) {
+        using T = decltype(zero);
+#pragma unroll
+        for (int i = 0; i < count; i++)
+            values[i] = __ldg((const T *)(pixels[i] + plane * image.channel_stride));
+        for (int channel = 1; is_glyph && channel < image.channels; channel++) {
+#pragma unroll
+            for (int i = 0; i < count; i++)
+                values[i] += __ldg((const T *)(pixels[i] + channel * image.channel_stride));
+        }
+    });
+}
+
+PXI_DEVICE const char *pxi_nearest_pixel(const pxh_image &image, int64_t x, int64_t y)
+{
+    return pxi_pixel_at(&image, pxi_min(x, image.width - 1), pxi_min(y, image.height - 1));
+}
+
+/* Brings a sample into the frame, and says whether it is usable. */
+PXI_DEVICE bool pxi_frame_sample(const pxi_gpu_frame &frame, int plane, double &value)
+{
+    value = value * frame.frame.scale - frame.frame.pivot[plane];
+    const bool is_usable = fabs(value) <= frame.clip;
+    value = is_usable ? value : 0;
+    return is_usable;
+}
+
+/* Four bytes from any address. It reads the aligned words that hold them, and the word after. */
+PXI_DEVICE uint32_t pxi_unaligned_word(const char *bytes)
+{
+    const uint32_t skew = (uint32_t)(uintptr_t)bytes % 4;
+    const uint32_t *words = (const uint32_t *)(bytes - skew);
+    return __funnelshift_r(__ldg(words), __ldg(words + 1), 8 * skew);
+}
+
+/* Whether that stays inside the row for all of `count` bytes from x. */
+PXI_DEVICE bool pxi_words_fit(int64_t x, int64_t count, int64_t width)
+{
+    return x >= 3 && x + count + 7 <= width;
+}
+
+/* The low bytes of a word, up to `count` of them. */
+PXI_DEVICE uint32_t pxi_low_bytes(int count)
+{
+    return count >= 4 ? ~0U : count <= 0 ? 0 : (1U << 8 * count) - 1;
+}
+
+constexpr uint32_t PXI_DOUBT_WORD = 0x7ff8d0b7; /* a quiet NaN as a float, or twice as a double */
+
+PXI_DEVICE void pxi_write_score(const pxh_image &map, int x, int y, double score)
+{
+    if (map.type == PXH_FLOAT32)
+        *(float *)pxi_pixel_at(&map, x, y) = (float)score;
+    else
+        *(double *)pxi_pixel_at(&map, x, y) = score;
+}
+
+PXI_DEVICE void pxi_mark_doubt(const pxh_image &map, int x, int y)
+{
+    if (map.type == PXH_FLOAT32)
+        *(uint32_t *)pxi_pixel_at(&map, x, y) = PXI_DOUBT_WORD;
+    else
+        *(uint2 *)pxi_pixel_at(&map, x, y) = make_uint2(PXI_DOUBT_WORD, PXI_DOUBT_WORD);
+}
+
+PXI_DEVICE bool pxi_is_doubt(const pxh_image &map, int x, int y)
+{
+    return ((const uint32_t *)pxi_pixel_at(&map, x, y))[map.type == PXH_FLOAT64] == PXI_DOUBT_WORD;
+}

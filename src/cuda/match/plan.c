@@ -1,0 +1,260 @@
+#include "cuda/match/plan.h"
+
+#include "cuda/match/transforms.h"
+
+/* The figures here are for a card of this many multiprocessors, and are scaled to others. */
+#define REFERENCE_MULTIPROCESSORS 132.0
+#define LAUNCH_TIME 3e3
+#define LONGEST_TIME 1e8
+
+enum { MOST_LENGTHS = 48, MOST_GRIDS = 65535, MOST_SWEEP_BYTES = 40 << 10 };
+
+static double slowness(const pxh_context *context)
+{
+    return REFERENCE_MULTIPROCESSORS / context->cuda->card.multiprocessors;
+}
+
+/* For work in double that the reference card does at the speed of its memory. */
+static double double_slowness(const pxh_context *context)
+{
+    return slowness(context) * fmax(1, context->cuda->card.double_slowness / 12.0);
+}
+
+static double area_of(pxh_rect rect)
+{
+    return (double)rect.width * (double)rect.height;
+}
+
+double pxi_gpu_exact_time(const pxh_context *context, const pxh_template *templ)
+{
+    const pxi_pattern *pattern = &templ->pattern;
+    const double samples = (double)(templ->width * templ->height * templ->channels);
+    if (pattern->scoring.is_float)
+        return (1 + 1e-3 * samples) * slowness(context) * context->cuda->card.double_slowness / 2;
+    const bool is_grey_bytes = templ->channels == 1 && pattern->pixels.type == PXH_UINT8;
+    return (0.7 + (is_grey_bytes ? 2.5e-4 : 1e-3) * samples) * slowness(context);
+}
+
+/* ---- The direct engine ---- */
+
+static void add_term(pxi_correlate_arguments *task, int sum, int plane, int table, int power)
+{
+    task->terms[task->first_term[sum + 1]++] =
+        (pxi_term){(uint8_t)plane, (uint8_t)table, (uint8_t)power};
+}
+
+int pxi_list_terms(const pxh_template *templ, pxi_correlate_arguments *task)
+{
+    const pxi_digits digits = pxi_choose_digits(templ);
+    const int planes = templ->pattern.scoring.planes, mask = planes * digits.template_count;
+    task->first_term[0] = task->first_term[1] = 0;
+    for (int power = digits.count + digits.template_count - 2; power >= 0; power--)
+        for (int table = 0; table < mask; table++) {
+            const int digit = power - table % digits.template_count;
+            if (digit >= 0 && digit < digits.count)
+                add_term(task, PXI_SUM_CROSS, table / digits.template_count * digits.count + digit,
+                         table, power);
+        }
+    const int sums = pxi_sums_boxes(templ) ? 1 : PXI_SUM_PLANES + planes;
+    for (int sum = PXI_SUM_SQUARES; sum < sums; sum++) {
+        const bool is_squares = sum == PXI_SUM_SQUARES;
+        const int first = (is_squares ? planes : sum - PXI_SUM_PLANES) * digits.count;
+        task->first_term[sum + 1] = task->first_term[sum];
+        for (int digit = is_squares ? digits.square_count : digits.count; digit-- > 0;)
+            add_term(task, sum, first + digit, mask, digit);
+    }
+    return sums;
+}
+
+/* To correlate one plane of digits with one table. A lone tile has a multiprocessor to itself. */
+static double term_time(const pxh_context *context, const pxh_template *templ, pxh_rect positions)
+{
+    const int64_t tiles = pxi_divide_up(positions.width, PXI_TILE_WIDTH) *
+                          pxi_divide_up(positions.height, PXI_TILE_HEIGHT);
+    const double tile_time = 30 + 0.26 * (double)(pxi_band_halves(templ->width) * templ->height);
+    return tile_time * slowness(context) *
+           (double)pxi_max(tiles, context->cuda->card.multiprocessors);
+}
+
+static double finish_time(const pxh_context *context, const pxh_template *templ, pxh_rect positions)
+{
+    return area_of(positions) * (0.006 + 0.003 * templ->pattern.scoring.planes) *
+           double_slowness(context);
+}
+
+static bool can_fuse(const pxh_context *context, const pxh_template *templ, pxh_type map_type)
+{
+    const pxi_pattern *pattern = &templ->pattern;
+    if (templ->channels != 1 || pattern->pixels.type != PXH_UINT8 || pattern->mask ||
+        pattern->scoring.is_glyph || map_type != PXH_FLOAT32 || templ->width > PXI_FUSED_WIDTH ||
+        templ->height > PXI_FUSED_HEIGHT)
+        return false;
+    return pxi_fused_bytes(templ->width, templ->height) + 1024 <= context->cuda->card.shared_bytes;
+}
+
+static pxi_gpu_plan plan_direct(const pxh_context *context, const pxh_template *templ,
+                                pxh_rect positions, pxh_type map_type)
+{
+    if (can_fuse(context, templ, map_type))
+        return (pxi_gpu_plan){.engine = PXI_GPU_FUSED,
+                              .time = LAUNCH_TIME + term_time(context, templ, positions)};
+    const double reach = (double)(templ->width + 256) * (double)(templ->height + PXI_STRIP_ROWS);
+    if (templ->pattern.scoring.is_float || reach * pxi_choose_digits(templ).peak >= 0x1p52)
+        return (pxi_gpu_plan){.time = INFINITY}; /* double would not hold the sums exactly */
+    pxi_correlate_arguments task;
+    const int sums = pxi_list_terms(templ, &task), terms = task.first_term[sums];
+    return (pxi_gpu_plan){.engine = PXI_GPU_DIGITS,
+                          .time = 4 * LAUNCH_TIME + terms * term_time(context, templ, positions) +
+                                  finish_time(context, templ, positions)};
+}
+
+/* ---- The FFT engine ---- */
+
+typedef struct axis_choice {
+    int64_t length, tiles;
+} axis_choice;
+
+/* Lengths that cuFFT likes, and few enough that its plans are reused. Returns their number. */
+static int list_lengths(int64_t side, int64_t positions, axis_choice *choices)
+{
+    static const int64_t eighths[] = {8, 10, 12, 15};
+    int count = 0;
+    for (int64_t i = 0; count < MOST_LENGTHS; i++) {
+        const int64_t length = eighths[i % 4] << (2 + i / 4);
+        if (length < side)
+            continue;
+        const int64_t tiles = pxi_divide_up(positions, length - side + 1);
+        if (count == 0 || tiles < choices[count - 1].tiles)
+            choices[count++] = (axis_choice){length, tiles};
+        if (tiles == 1 || length >= pxi_max(4096, 4 * side))
+            break;
+    }
+    return count;
+}
+
+static double transforms_per_grid(const pxh_template *templ)
+{
+    const pxi_scoring *scoring = &templ->pattern.scoring;
+    return pxi_sums_boxes(templ) ? scoring->planes + 1
+                                 : 2 * (scoring->planes + 1 + scoring->is_float) + 1;
+}
+
+static double point_time(int64_t width, int64_t height)
+{
+    return 0.036 * (1 + 0.25 * (width > 4096) + 0.25 * (height > 1024));
+}
+
+static pxi_gpu_plan plan_fourier(const pxh_context *context, const pxh_template *templ,
+                                 pxh_rect positions)
+{
+    axis_choice across[MOST_LENGTHS], down[MOST_LENGTHS];
+    const int widths = list_lengths(templ->width, positions.width, across);
+    const int heights = list_lengths(templ->height, positions.height, down);
+    const double transforms = transforms_per_grid(templ);
+    const double for_template =
+        0.25 * templ->pattern.scoring.planes; /* often kept from last time */
+    pxi_gpu_plan best = {.engine = PXI_GPU_FOURIER, .time = INFINITY};
+    for (const axis_choice *x = across; x < across + widths; x++) {
+        for (const axis_choice *y = down; y < down + heights; y++) {
+            const int64_t grids = (x->tiles * y->tiles + 1) / 2;
+            const double time = ((double)grids * transforms + for_template) *
+                                (double)(x->length * y->length) * point_time(x->length, y->length);
+            if (time < best.time && grids <= MOST_GRIDS)
+                best =
+                    (pxi_gpu_plan){PXI_GPU_FOURIER, (int32_t)x->length, (int32_t)y->length, time};
+        }
+    }
+    best.time = best.time * double_slowness(context) + finish_time(context, templ, positions) +
+                (12 + 2 * transforms) * LAUNCH_TIME;
+    return best;
+}
+
+pxh_status pxi_gpu_plan_map(const pxh_context *context, const pxh_template *templ,
+                            pxh_rect positions, pxh_type map_type, pxi_gpu_plan *plan)
+{
+    if (context->engine == PXH_ENGINE_FFT) {
+        *plan = plan_fourier(context, templ, positions);
+        return pxi_load_cufft();
+    }
+    *plan = plan_direct(context, templ, positions, map_type);
+    if (context->engine == PXH_ENGINE_DIRECT && plan->time < INFINITY)
+        return PXH_OK;
+    const double windows = fmax(area_of(positions), 32.0 * context->cuda->card.multiprocessors);
+    const double one_by_one = LAUNCH_TIME + windows * pxi_gpu_exact_time(context, templ);
+    if (one_by_one < plan->time)
+        *plan = (pxi_gpu_plan){.engine = PXI_GPU_ONE_BY_ONE, .time = one_by_one};
+    const double least_fourier = 16 * LAUNCH_TIME + 0.04 * area_of(positions) * slowness(context);
+    if (plan->time <= least_fourier)
+        return PXH_OK;
+    const pxi_gpu_plan fourier = plan_fourier(context, templ, positions);
+    if (fourier.time < plan->time && pxi_load_cufft() == PXH_OK)
+        *plan = fourier;
+    return PXH_OK;
+}
+
+/* A transform must hold the template however few the positions, so halving them may not help. */
+bool pxi_gpu_is_too_long(const pxi_gpu_plan *plan, double time)
+{
+    return plan->engine != PXI_GPU_FOURIER && time > LONGEST_TIME;
+}
+
+/* ---- Bounds ---- */
+
+static bool can_reject(const pxi_level *level, double bar)
+{
+    const pxi_level_shape *shape = &level->shape;
+    for (int phase = 0; phase < shape->side * shape->side; phase++) {
+        const float need =
+            pxi_phase_need(shape->bound, shape, (float)fmin(bar, 0x1p127), level->share[phase]);
+        if (pxi_widen_need(shape->bound, need, level->spread[phase]) == -INFINITY)
+            return false;
+    }
+    return true;
+}
+
+/* The finest level that is cheap, or finer while there are too few cells to tell windows apart.
+ * The bar that a best place sets is mostly higher than a threshold, and needs fewer. -1: none. */
+static int choose_level(const pxh_context *context, const pxi_levels *levels,
+                        const pxi_gpu_plan *dense, const pxi_gpu_job *job)
+{
+    const bool is_best = job->aim == PXI_AIM_BEST;
+    int chosen = -1;
+    for (int index = 0; index < levels->count; index++) {
+        const pxi_level_shape *shape = &levels->level[index].shape;
+        const double density = (double)shape->taps / (shape->side * shape->side);
+        const double time = area_of(job->wanted) * 2e-4 * (3 + density) * slowness(context);
+        const bool has_enough =
+            chosen >= 0 && levels->level[chosen].shape.taps >= (is_best ? 45 : 150);
+        if ((has_enough && density > 4) || time + (2 + is_best) * LAUNCH_TIME > 0.5 * dense->time)
+            break;
+        if (pxi_sweep_bytes(shape) <= MOST_SWEEP_BYTES &&
+            (is_best || can_reject(&levels->level[index], job->bar)))
+            chosen = index;
+    }
+    return chosen;
+}
+
+pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
+                               const pxi_gpu_plan *dense, pxi_gpu_job *job)
+{
+    enum { CONTENDERS_PER_TILE = 128 };
+    const pxi_levels *levels = NULL;
+    if (dense->time < 4 * LAUNCH_TIME)
+        return PXH_OK;
+    PXI_TRY(pxi_template_levels(templ, context->isa, &context->scratch, &levels));
+    const int index = choose_level(context, levels, dense, job);
+    if (index < 0)
+        return PXH_OK;
+    PXI_TRY(pxi_gpu_level(context, templ, levels, index, &job->level));
+    const pxi_level_shape *shape = &job->level.shape;
+    job->grid.side = shape->side;
+    job->group_time = (float)(1.2e-4 * shape->taps * shape->side * shape->side * slowness(context));
+    job->budget = (float)(0.4 * dense->time);
+    job->contender_time =
+        (float)((job->aim == PXI_AIM_BEST ? 1 : 3) * pxi_gpu_exact_time(context, templ));
+    if (dense->engine == PXI_GPU_FUSED) {
+        job->budget *= (float)(PXI_TILE_WIDTH * PXI_TILE_HEIGHT / area_of(job->wanted));
+        job->contender_time = job->budget / CONTENDERS_PER_TILE;
+    }
+    return PXH_OK;
+}

@@ -1,0 +1,36 @@
+/* Choosing an engine, and a level for the bounds. Times are nanoseconds on the context's card. */
+#pragma once
+
+#include "cuda/match/operands.h"
+
+typedef enum pxi_gpu_engine {
+    PXI_GPU_ONE_BY_ONE,
+    PXI_GPU_FUSED,
+    PXI_GPU_DIGITS,
+    PXI_GPU_FOURIER,
+} pxi_gpu_engine;
+
+typedef struct pxi_gpu_plan {
+    pxi_gpu_engine engine;
+    int32_t grid_width, grid_height; /* of a transform */
+    double time;
+} pxi_gpu_plan;
+
+/* For a map of this size and type. It fails only if the context asks for cuFFT and there is none.
+ */
+pxh_status pxi_gpu_plan_map(const pxh_context *context, const pxh_template *templ,
+                            pxh_rect positions, pxh_type map_type, pxi_gpu_plan *plan);
+
+/* Whether the work should be cut in two, so that an interrupt is heard soon. */
+bool pxi_gpu_is_too_long(const pxi_gpu_plan *plan, double time);
+
+/* To score one window exactly, with the card full of such work. */
+double pxi_gpu_exact_time(const pxh_context *context, const pxh_template *templ);
+
+/* Gives the job, which has its aim and bar, a level and its costs; or leaves it dense. The cells
+ * are the caller's to make. */
+pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
+                               const pxi_gpu_plan *dense, pxi_gpu_job *job);
+
+/* Of correlate_digits. Returns the number of sums. */
+int pxi_list_terms(const pxh_template *templ, pxi_correlate_arguments *task);
