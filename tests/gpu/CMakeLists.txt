@@ -2,7 +2,7 @@
 file(GLOB gpu_tests CONFIGURE_DEPENDS test_*.c)
 foreach(source ${gpu_tests})
     get_filename_component(name ${source} NAME_WE)
-    add_executable(${name} ${source})
+    add_executable(${name} ${source} pair.c)
     target_include_directories(${name} PRIVATE ../c ../emulator)
     target_link_libraries(${name} PRIVATE test_support Threads::Threads ${CMAKE_DL_LIBS})
     list(APPEND emulated ${name})

@@ -1,14 +1,5 @@
 /* Pixels reach the card and come back, whatever their strides. */
-#include "support.h"
-
-static pxh_context *open_gpu(void)
-{
-    pxh_context_options options = PXH_CONTEXT_OPTIONS_INIT;
-    pxh_context *context = NULL;
-    options.device = 0;
-    assert_ok(pxh_context_create(&options, &context));
-    return context;
-}
+#include "pair.h"
 
 /* A view of every second pixel, perhaps upside down, in an image twice as wide. */
 static pxh_image thin_out(pxh_image view, bool flips)
@@ -54,7 +45,7 @@ static void round_trip(pxh_context *context, random_state *random, int64_t width
 static void copies_keep_every_sample(void **state)
 {
     (void)state;
-    pxh_context *context = open_gpu();
+    pxh_context *context = open_gpu(PXH_ENGINE_AUTO);
     random_state random = random_start(1);
     for (int round = 0; round < 40; round++)
         round_trip(context, &random, random_between(&random, 1, 200),
@@ -66,7 +57,7 @@ static void copies_keep_every_sample(void **state)
 static void copies_span_several_stages(void **state)
 {
     (void)state;
-    pxh_context *context = open_gpu();
+    pxh_context *context = open_gpu(PXH_ENGINE_AUTO);
     random_state random = random_start(2);
     round_trip(context, &random, 1100, 1000, 4, PXH_FLOAT64);
     round_trip(context, &random, 600000, 2, 4, PXH_FLOAT64);
@@ -76,7 +67,7 @@ static void copies_span_several_stages(void **state)
 static void host_memory_is_not_taken_for_the_cards(void **state)
 {
     (void)state;
-    pxh_context *context = open_gpu();
+    pxh_context *context = open_gpu(PXH_ENGINE_AUTO);
     uint8_t pixels[2][16] = {0};
     pxh_image from = pxh_image_view(pixels[0], 4, 4, 1, PXH_UINT8);
     const pxh_image to = pxh_image_view(pixels[1], 4, 4, 1, PXH_UINT8);

@@ -1,0 +1,134 @@
+/* The GPU against the CPU, on inputs that reach each kernel and each of its hard cases. */
+#include <float.h>
+
+#include "core/image.h"
+#include "pair.h"
+
+static void grey_bytes_of_every_method_and_band_shape(void **state)
+{
+    (void)state;
+    static const int64_t sizes[][2] = {{1, 9}, {16, 16}, {17, 7}, {34, 21}, {128, 9}, {5, 140}};
+    pair both = pair_create(PXH_ENGINE_DIRECT);
+    random_state random = random_start(1);
+    for (size_t i = 0; i < PXI_LENGTH(sizes); i++) {
+        const pxh_method method = (pxh_method)i;
+        test_image image = make_picture(&random, i % 2 ? 288 : 291, sizes[i][1] + 70, 1, PXH_UINT8);
+        fill_rect(&image.view, pxi_rect(140, 0, 140, sizes[i][1] + 3), 0);
+        for (int is_zncc = 0; is_zncc < 2; is_zncc++) {
+            pxh_template *templ =
+                cut_template(both.cpu, &image.view, pxi_rect(9, 60, sizes[i][0], sizes[i][1]),
+                             is_zncc ? PXH_ZNCC : method, NULL);
+            assert_maps_agree(&both, &image.view, templ);
+            const double worst =
+                pxh_template_describe(templ).lower_is_better ? INFINITY : -INFINITY;
+            assert_hits_agree(&both, &image.view, templ, worst, 1 + is_zncc);
+            pxh_template_destroy(templ);
+        }
+        test_image_destroy(&image);
+    }
+    pair_destroy(&both);
+}
+
+static void pruned_searches_of_each_kind_of_pixel(void **state)
+{
+    (void)state;
+    pair both = pair_create(PXH_ENGINE_AUTO);
+    random_state random = random_start(2);
+    for (pxh_type type = PXH_UINT8; type <= PXH_FLOAT32; type++) {
+        test_image image = make_picture(&random, 420, 330, type == PXH_INT16 ? 3 : 1, type);
+        const int64_t side = type == PXH_UINT8 ? 100 : 48;
+        pxh_template *templ =
+            cut_template(both.cpu, &image.view, pxi_rect(301, 117, side, side), PXH_ZNCC, NULL);
+        assert_int_equal(assert_hits_agree(&both, &image.view, templ, -1, 1), 1);
+        assert_true(assert_hits_agree(&both, &image.view, templ, 0.93, 0) > 0);
+        pxh_template_destroy(templ);
+        test_image_destroy(&image);
+    }
+    pair_destroy(&both);
+}
+
+static void masks_wide_templates_and_glyphs_on_both_engines(void **state)
+{
+    (void)state;
+    random_state random = random_start(3);
+    test_image mask = test_image_create(21, 33, 1, PXH_UINT8, NULL);
+    for (int64_t i = 0; i < 33; i++)
+        set_sample(&mask.view, i * 5 % 21, i, 0, 1);
+    for (int round = 0; round < 6; round++) {
+        pair both = pair_create(round % 2 ? PXH_ENGINE_FFT : PXH_ENGINE_DIRECT);
+        test_image image = make_picture(&random, 680, 40, 4, (pxh_type)(round / 2));
+        const pxh_image grey = pxi_channels(&image.view, 0, 1);
+        const pxh_image colours = pxi_channels(&image.view, 0, 3);
+        const pxh_image narrow = pxi_crop(&image.view, pxi_rect(0, 0, 90, 40));
+        pxh_template *wide = cut_template(both.cpu, &grey, pxi_rect(3, 5, 650, 3), PXH_ZNCC, NULL);
+        pxh_template *thin =
+            cut_template(both.cpu, &colours, pxi_rect(3, 5, 21, 33), PXH_SSD, &mask.view);
+        test_image icon = test_image_create(12, 12, 4, image.view.type, NULL);
+        const pxh_image alpha = pxi_channels(&icon.view, 3, 1);
+        fill_rect(&alpha, pxi_rect(0, 0, 7, 12), 255);
+        pxh_template *glyph =
+            cut_template(both.cpu, &icon.view, pxi_rect(0, 0, 12, 12), PXH_ZNCC, NULL);
+        assert_maps_agree(&both, &grey, wide);
+        assert_maps_agree(&both, &narrow, thin);
+        assert_maps_agree(&both, &narrow, glyph);
+        assert_true(assert_hits_agree(&both, &narrow, glyph, 0.5, 0) > 0);
+        pxh_template_destroy(wide);
+        pxh_template_destroy(thin);
+        pxh_template_destroy(glyph);
+        test_image_destroy(&icon);
+        test_image_destroy(&image);
+        pair_destroy(&both);
+    }
+    test_image_destroy(&mask);
+}
+
+static void plateaus_of_flat_windows(void **state)
+{
+    (void)state;
+    pair both = pair_create(PXH_ENGINE_AUTO);
+    random_state random = random_start(4);
+    for (pxh_type type = PXH_UINT8; type <= PXH_FLOAT32; type += PXH_FLOAT32) {
+        test_image image = make_picture(&random, 300, 110, 1, type);
+        fill_rect(&image.view, pxi_rect(40, 10, 260, 60), 200);
+        fill_rect(&image.view, pxi_rect(0, 70, 300, 40), 30);
+        pxh_template *flat =
+            cut_template(both.cpu, &image.view, pxi_rect(50, 20, 9, 8), PXH_ZNCC, NULL);
+        assert_maps_agree(&both, &image.view, flat);
+        assert_true(assert_hits_agree(&both, &image.view, flat, 0.9, 0) > 100);
+        assert_hits_agree(&both, &image.view, flat, -1, 1);
+        assert_hits_agree(&both, &image.view, flat, -1, 3);
+        pxh_template_destroy(flat);
+        test_image_destroy(&image);
+    }
+    pair_destroy(&both);
+}
+
+static void huge_values_and_no_data_cost_other_windows_nothing(void **state)
+{
+    (void)state;
+    pair both = pair_create(PXH_ENGINE_FFT);
+    random_state random = random_start(5);
+    test_image image = make_picture(&random, 330, 200, 1, PXH_FLOAT32);
+    fill_rect(&image.view, pxi_rect(0, 0, 60, 50), -FLT_MAX);
+    fill_rect(&image.view, pxi_rect(200, 150, 3, 3), NAN);
+    fill_rect(&image.view, pxi_rect(300, 20, 1, 1), 1e20);
+    pxh_template *templ =
+        cut_template(both.cpu, &image.view, pxi_rect(99, 80, 40, 36), PXH_ZNCC, NULL);
+    assert_maps_agree(&both, &image.view, templ);
+    assert_true(assert_hits_agree(&both, &image.view, templ, 0.9, 0) > 0);
+    pxh_template_destroy(templ);
+    test_image_destroy(&image);
+    pair_destroy(&both);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(grey_bytes_of_every_method_and_band_shape),
+        cmocka_unit_test(pruned_searches_of_each_kind_of_pixel),
+        cmocka_unit_test(masks_wide_templates_and_glyphs_on_both_engines),
+        cmocka_unit_test(plateaus_of_flat_windows),
+        cmocka_unit_test(huge_values_and_no_data_cost_other_windows_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
