@@ -347,14 +347,24 @@ PyObject *make_shape(int ndim, const int64_t *shape)
     return tuple;
 }
 
+/* Whether the C allocator would take it afresh from the system; see _recycling.py. */
+static bool is_large(pxh_type type, int ndim, const int64_t *shape)
+{
+    double bytes = (double)pxh_type_size(type);
+    for (int axis = 0; axis < ndim; axis++)
+        bytes *= (double)shape[axis];
+    return bytes >= 16 << 20;
+}
+
 PyObject *array_create(const array *like, pxh_type type, int ndim, const int64_t *shape)
 {
     PyObject *tuple = make_shape(ndim, shape), *dtype = imports.dtypes[type];
     if (!tuple)
         return NULL;
+    PyObject *empty = is_large(type, ndim, shape) ? imports.large_empty : imports.numpy_empty;
     PyObject *made =
         !like || like->buffer.obj
-            ? PyObject_CallFunctionObjArgs(imports.numpy_empty, tuple, dtype, NULL)
+            ? PyObject_CallFunctionObjArgs(empty, tuple, dtype, NULL)
             : PyObject_CallFunctionObjArgs(imports.empty_like, like->object, tuple, dtype, NULL);
     Py_DECREF(tuple);
     return made;

@@ -22,7 +22,7 @@ extern PyMethodDef context_functions[], template_functions[], match_functions[],
 
 /* Python objects that the extension keeps for the life of the process. */
 extern struct imports {
-    PyObject *ndarray, *numpy_empty;
+    PyObject *ndarray, *numpy_empty, *large_empty;
     PyObject *dtypes[PXH_COMPLEX128 + 1];
     PyObject *hit_type;
     PyObject *as_numpy, *export_dlpack, *empty_like; /* see _libraries.py */

@@ -38,6 +38,7 @@ static bool import_all(void)
 {
     return import_from("numpy", "ndarray", &imports.ndarray) &&
            import_from("numpy", "empty", &imports.numpy_empty) && import_dtypes() &&
+           import_from("pixhound._recycling", "large_empty", &imports.large_empty) &&
            import_from("pixhound._results", "Hit", &imports.hit_type) &&
            import_from("pixhound._libraries", "as_numpy", &imports.as_numpy) &&
            import_from("pixhound._libraries", "export_dlpack", &imports.export_dlpack) &&

@@ -20,6 +20,25 @@ static void fail_unless(py_call *call, bool ok)
     call->failed = call->failed || !ok;
 }
 
+static void refuse_shapes(py_call *call, const array *a, const array *b, const char *name,
+                          const char *rule)
+{
+    PyObject *first = make_shape(a->ndim, a->shape);
+    PyObject *second = first ? make_shape(b->ndim, b->shape) : NULL;
+    if (second)
+        PyErr_Format(PyExc_ValueError, "a has shape %R and %s has %R, but %s", first, name, second,
+                     rule);
+    Py_XDECREF(first);
+    Py_XDECREF(second);
+    call->failed = true;
+}
+
+static bool have_one_shape(const array *a, const array *b)
+{
+    return a->ndim == b->ndim &&
+           memcmp(a->shape, b->shape, (size_t)a->ndim * sizeof *a->shape) == 0;
+}
+
 static bool read_size(PyObject *object, const char *name, int64_t size[2])
 {
     if (!read_integers(object, name, "(height, width)", 2, size))
@@ -167,7 +186,7 @@ static bool add_flip_axis(PyObject *object, int ndim, unsigned *axes)
                      (long long)given);
         return false;
     }
-    const unsigned bit = axis == 0 && ndim > 1 ? PXH_FLIP_ROWS : PXH_FLIP_COLUMNS;
+    const unsigned bit = axis == 0 ? PXH_FLIP_ROWS : PXH_FLIP_COLUMNS;
     if (*axes & bit)
         PyErr_SetString(PyExc_ValueError, "axis names the same axis twice");
     *axes ^= bit;
@@ -202,27 +221,32 @@ static pxh_image mirrored(pxh_image view, unsigned axes)
     return view;
 }
 
-/* flip(a, axis, out, device) */
+/* flip(a, axis, whether the last axis holds an element's bytes, out, device) */
 static PyObject *flip(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
 {
     (void)module;
-    if (!check_argument_count(count, 4))
+    if (!check_argument_count(count, 5))
         return NULL;
-    const bool is_in_place = arguments[2] == Py_None || arguments[2] == arguments[0];
+    const bool is_in_place = arguments[3] == Py_None || arguments[3] == arguments[0];
     py_call call;
-    call_start(&call, arguments[3]);
+    call_start(&call, arguments[4]);
     const array *a =
         call_array(&call, arguments[0], "a", ARRAY_ANY_TYPE | (is_in_place ? ARRAY_WRITE : 0));
     unsigned axes = 0;
-    fail_unless(&call, call.failed || read_flip_axes(arguments[1], a->ndim, &axes));
+    fail_unless(&call, call.failed || read_flip_axes(arguments[1],
+                                                     a->ndim - (arguments[2] == Py_True), &axes));
+    if (a->ndim == 1) /* one row */
+        axes *= PXH_FLIP_COLUMNS;
     if (is_in_place) {
         CALL_RUN(&call, pxh_flip(call.context, &a->image, (pxh_flip_axes)axes));
         return call_finish(&call, Py_NewRef(arguments[0]));
     }
     const pxh_image from = call.failed ? a->image : mirrored(a->image, axes);
-    const array *to = call_output(&call, arguments[2], a, a->image.type, a->ndim, a->shape);
+    const array *to = call_array(&call, arguments[3], "out", ARRAY_ANY_TYPE | ARRAY_WRITE);
+    if (!call.failed && !have_one_shape(a, to))
+        refuse_shapes(&call, a, to, "out", "they must be the same");
     CALL_RUN(&call, pxh_copy(call.context, &from, &to->image));
-    return call_finish(&call, Py_XNewRef(to->object));
+    return call_finish(&call, Py_NewRef(arguments[3]));
 }
 
 /* row_scan(a, out, device) */
@@ -257,17 +281,6 @@ static PyObject *phasor_scan(PyObject *module, PyObject *const *arguments, Py_ss
     return call_finish(&call, Py_XNewRef(phasors->object));
 }
 
-static void refuse_shapes(py_call *call, const array *a, const array *b, const char *rule)
-{
-    PyObject *first = make_shape(a->ndim, a->shape);
-    PyObject *second = first ? make_shape(b->ndim, b->shape) : NULL;
-    if (second)
-        PyErr_Format(PyExc_ValueError, "a has shape %R and b has %R, but %s", first, second, rule);
-    Py_XDECREF(first);
-    Py_XDECREF(second);
-    call->failed = true;
-}
-
 /* The operand whose library and device the result takes. */
 static const array *leader_of(const array *a, const array *b)
 {
@@ -284,9 +297,8 @@ static PyObject *add(PyObject *module, PyObject *const *arguments, Py_ssize_t co
     call_start(&call, arguments[3]);
     const array *a = call_array(&call, arguments[0], "a", ARRAY_READ);
     const array *b = call_array(&call, arguments[1], "b", ARRAY_READ);
-    if (!call.failed &&
-        (a->ndim != b->ndim || memcmp(a->shape, b->shape, (size_t)a->ndim * sizeof *a->shape) != 0))
-        refuse_shapes(&call, a, b, "they must be the same");
+    if (!call.failed && !have_one_shape(a, b))
+        refuse_shapes(&call, a, b, "b", "they must be the same");
     const array *sum =
         call_output(&call, arguments[2], leader_of(a, b), a->image.type, a->ndim, a->shape);
     CALL_RUN(&call, pxh_add(call.context, &a->image, &b->image, &sum->image));
@@ -304,7 +316,7 @@ static PyObject *matmul(PyObject *module, PyObject *const *arguments, Py_ssize_t
     const array *a = call_array(&call, arguments[0], "a", ARRAY_READ);
     const array *b = call_array(&call, arguments[1], "b", ARRAY_READ);
     if (!call.failed && (a->ndim != 2 || b->ndim != 2 || a->shape[1] != b->shape[0]))
-        refuse_shapes(&call, a, b, "they must be (m, k) and (k, n)");
+        refuse_shapes(&call, a, b, "b", "they must be (m, k) and (k, n)");
     const int64_t shape[] = {a->image.height, b->image.width};
     const array *product =
         call_output(&call, arguments[2], leader_of(a, b), a->image.type, 2, shape);

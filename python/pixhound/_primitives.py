@@ -10,7 +10,7 @@ import functools
 import importlib
 from typing import Any, Literal
 
-from numpy import ndarray
+from numpy import asarray, ndarray
 from numpy.typing import DTypeLike
 
 from . import _core
@@ -67,6 +67,18 @@ def block_reduce(
     return _core.block_reduce(_pixels(a), block, op, out, device)
 
 
+def _type_of(array: Any) -> str:
+    dtype = array.dtype if hasattr(array, "dtype") else asarray(array).dtype
+    return str(dtype).removeprefix("torch.")
+
+
+def _as_bytes(array: Any) -> Any:
+    """The same memory, with each element's bytes along a new last axis."""
+    if array.dtype.hasobject:
+        raise TypeError("arrays of Python objects are not supported")
+    return array[..., None].view("uint8")
+
+
 def flip(
     a: Array, axis: int | tuple[int, ...] = 0, *, out: Any = None, device: DeviceLike = None
 ) -> Any:
@@ -74,7 +86,14 @@ def flip(
 
     Given `out`, it leaves `a` as it is and writes there instead.
     """
-    return _core.flip(a, axis, out, device)
+    if out is not None and _type_of(out) != _type_of(a):
+        raise TypeError(f"out is {_type_of(out)} but must be {_type_of(a)}")
+    if isinstance(a, ndarray) and (a.dtype.kind not in "biufc" or a.itemsize > 16):
+        _core.flip(
+            _as_bytes(a), axis, True, None if out is None or out is a else _as_bytes(out), device
+        )
+        return a if out is None else out
+    return _core.flip(a, axis, False, out, device)
 
 
 def row_scan(a: ImageLike, *, out: Any = None, device: DeviceLike = None) -> Any:

@@ -7,7 +7,7 @@
 #include "primitives/primitives.h"
 #include "primitives/windows.h"
 
-enum { BLOCK_SIDE = 32, WIDENING = 8 };
+enum { BLOCKS_PER_HIT = 256, MIN_BLOCK_SIDE = 16, WIDENING = 8 };
 
 typedef struct prepared_target {
     pxi_attachment attachment;
@@ -112,11 +112,14 @@ static int compare_distances(const void *a, const void *b)
 }
 
 /* The least distance in each block of the map, in rising order. */
-static pxh_status rank_blocks(pxh_context *context, const pxh_image *map, pxh_image *minima)
+static pxh_status rank_blocks(pxh_context *context, const pxh_image *map, int64_t limit,
+                              pxh_image *minima)
 {
-    PXI_TRY(pxi_scratch_image(context, pxi_divide_up(map->width, BLOCK_SIDE),
-                              pxi_divide_up(map->height, BLOCK_SIDE), 1, PXH_FLOAT64, minima));
-    PXI_TRY(pxh_block_reduce(context, map, BLOCK_SIDE, BLOCK_SIDE, PXH_REDUCE_MIN, minima));
+    const double area = (double)(map->width * map->height) / BLOCKS_PER_HIT / (double)limit;
+    const int64_t side = pxi_round_up((int64_t)sqrt(area) + 1, MIN_BLOCK_SIDE);
+    PXI_TRY(pxi_scratch_image(context, pxi_divide_up(map->width, side),
+                              pxi_divide_up(map->height, side), 1, PXH_FLOAT64, minima));
+    PXI_TRY(pxh_block_reduce(context, map, side, side, PXH_REDUCE_MIN, minima));
     qsort(minima->data, (size_t)(minima->width * minima->height), sizeof(double),
           compare_distances);
     return PXH_OK;
@@ -131,7 +134,7 @@ static pxh_status search_view(pxh_context *context, const pxh_image *given, pxi_
     PXI_TRY(device->place(context, given, &image));
     PXI_TRY(map_view(context, &image, search, &map));
     if (search->limit)
-        PXI_TRY(rank_blocks(context, &map, &minima));
+        PXI_TRY(rank_blocks(context, &map, search->limit, &minima));
     const int64_t blocks = minima.width * minima.height;
     pxh_range distances = {-1, -1};
     for (int64_t rank = search->limit; distances.high < fmin(-search->bar, DBL_MAX);

@@ -3,6 +3,8 @@
 #include "primitives/fit.h"
 #include "primitives/primitives.h"
 
+enum { NARROW = 16 };
+
 pxh_type pxh_sum_type(pxh_type type)
 {
     return pxi_type_is_float(type) ? PXH_FLOAT64 : PXH_INT64;
@@ -26,8 +28,19 @@ static pxh_status fill_tables(pxh_context *context, const pxh_image *image, cons
     }
     bool must_check_total = false;
     PXI_TRY(pxi_check_tables_fit(context, image, count, tables->type, &must_check_total));
+    if (!pxi_is_narrow(image, NARROW))
+        return PXI_BACKEND(context, primitives)
+            ->tables(context, image, tables, count, must_check_total);
+
+    /* The transposed image has the transposed tables, with x and y changing places. */
+    static const int turned_term[] = {PXI_TERM_VALUE, PXI_TERM_SQUARE, PXI_TERM_TIMES_Y,
+                                      PXI_TERM_TIMES_X};
+    const pxh_image turned = pxi_transposed(image);
+    pxh_image turned_tables[PXI_TERM_COUNT];
+    for (int i = 0; i < count; i++)
+        turned_tables[i] = pxi_transposed(&tables[turned_term[i]]);
     return PXI_BACKEND(context, primitives)
-        ->tables(context, image, tables, count, must_check_total);
+        ->tables(context, &turned, turned_tables, count, must_check_total);
 }
 
 pxh_status pxh_integral(pxh_context *context, const pxh_image *image, const pxh_image *table)

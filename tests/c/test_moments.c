@@ -52,7 +52,7 @@ static void make_wild(const pxh_image *image, random_state *random)
 static void try_features(pxh_context *context, random_state *random)
 {
     static const int64_t limits[][4] = {
-        {40, 40, 9, 9}, {6, 6, 40, 70}, {1300, 2, 5, 3}, {2, 300, 3, 20}};
+        {40, 40, 9, 9}, {6, 6, 40, 70}, {1300, 2, 5, 3}, {2, 300, 3, 20}, {400, 2, 900, 2}};
     const int64_t *most = limits[random_between(random, 0, PXI_LENGTH(limits) - 1)];
     const int64_t width = random_between(random, 1, most[2]),
                   height = random_between(random, 1, most[3]);

@@ -3,6 +3,8 @@
 #include "cpu/simd/simd.h"
 
 typedef uint64_t words __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint8_t half_vector __attribute__((vector_size(VECTOR_BYTES / 2)));
+typedef uint8_t quarter_vector __attribute__((vector_size(VECTOR_BYTES / 4)));
 
 #define ADD_AS(Element, operator)                                                                  \
     {                                                                                              \
@@ -86,25 +88,31 @@ static void add(const pxi_loop *loop, pxh_type type)
 /* Of `size` to twice `size` bytes, as two pieces that may overlap. */
 PXI_INLINE void exchange_ends(size_t size, char *a, char *b, size_t bytes)
 {
-    char held[4][VECTOR_BYTES];
-    memcpy(held[0], a, size);
-    memcpy(held[1], a + bytes - size, size);
-    memcpy(held[2], b, size);
-    memcpy(held[3], b + bytes - size, size);
-    memcpy(a, held[2], size);
-    memcpy(a + bytes - size, held[3], size);
-    memcpy(b, held[0], size);
-    memcpy(b + bytes - size, held[1], size);
+#define EXCHANGE_AS(Piece)                                                                         \
+    if (size == sizeof(Piece)) {                                                                   \
+        Piece a_first, a_last, b_first, b_last;                                                    \
+        memcpy(&a_first, a, size);                                                                 \
+        memcpy(&a_last, a + bytes - size, size);                                                   \
+        memcpy(&b_first, b, size);                                                                 \
+        memcpy(&b_last, b + bytes - size, size);                                                   \
+        memcpy(a, &b_first, size);                                                                 \
+        memcpy(a + bytes - size, &b_last, size);                                                   \
+        memcpy(b, &a_first, size);                                                                 \
+        memcpy(b + bytes - size, &a_last, size);                                                   \
+        return;                                                                                    \
+    }
+    EXCHANGE_AS(uint8_t)
+    EXCHANGE_AS(uint16_t)
+    EXCHANGE_AS(uint32_t)
+    EXCHANGE_AS(uint64_t)
+    EXCHANGE_AS(vu8)
+    EXCHANGE_AS(half_vector)
+    EXCHANGE_AS(quarter_vector)
 }
 
+/* Of up to two vectors. */
 PXI_INLINE void exchange_bytes(char *a, char *b, size_t bytes)
 {
-    for (; bytes > 2 * (size_t)VECTOR_BYTES;
-         a += VECTOR_BYTES, b += VECTOR_BYTES, bytes -= VECTOR_BYTES) {
-        const vu8 held = vu8_load(a);
-        vu8_store(a, vu8_load(b));
-        vu8_store(b, held);
-    }
 #pragma GCC unroll 8
     for (size_t size = VECTOR_BYTES; size > 0; size /= 2) {
         if (bytes >= size) {
@@ -118,7 +126,7 @@ PXI_INLINE void exchange_bytes(char *a, char *b, size_t bytes)
  */
 PXI_INLINE void exchange_run(char *a, char *b, size_t bytes)
 {
-    if (bytes < VECTOR_BYTES) {
+    if (bytes <= 2 * (size_t)VECTOR_BYTES) {
         exchange_bytes(a, b, bytes);
         return;
     }
@@ -165,7 +173,7 @@ PXI_INLINE void exchange_as(int64_t size, bool has_lanes, const pxi_loop *given)
             vu8_store(right, reversed(size, held));
         }
         for (; x < inner.length; x++)
-            exchange_bytes(a + x * inner.stride[0], b + x * inner.stride[1], (size_t)size);
+            exchange_run(a + x * inner.stride[0], b + x * inner.stride[1], (size_t)size);
     }
 }
 
@@ -184,7 +192,10 @@ static void exchange(const pxi_loop *loop)
     case 2: exchange_as(2, true, loop); break;
     case 3: exchange_as(3, false, loop); break;
     case 4: exchange_as(4, true, loop); break;
+    case 6: exchange_as(6, false, loop); break;
     case 8: exchange_as(8, true, loop); break;
+    case 12: exchange_as(12, false, loop); break;
+    case 16: exchange_as(16, false, loop); break;
     default: exchange_as(loop->size, false, loop);
     }
 }

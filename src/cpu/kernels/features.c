@@ -82,10 +82,18 @@ static void slide(const pxi_window *window, const double *columns, const double 
     }
 }
 
-static void to_features(const pxi_window *given, const double *sums, int64_t count,
-                        double *features)
+/* The loops below vectorise only if the window's flags are constants. */
+PXI_INLINE pxi_window with_flags(const pxi_window *given, bool is_exact, bool is_transposed)
 {
-    const pxi_window window = *given;
+    pxi_window window = *given;
+    window.is_exact = is_exact;
+    window.is_transposed = is_transposed;
+    return window;
+}
+
+PXI_INLINE void write_features(pxi_window window, const double *sums, int64_t count,
+                               double *features)
+{
     INDEPENDENT
     for (int64_t i = 0; i < count; i++) {
         const pxi_features found =
@@ -95,16 +103,37 @@ static void to_features(const pxi_window *given, const double *sums, int64_t cou
     }
 }
 
-static void to_distances(const pxi_window *given, const pxi_target *target, int channel,
-                         const double *sums, int64_t count, double *distances)
+static void to_features(const pxi_window *window, const double *sums, int64_t count,
+                        double *features)
 {
-    const pxi_window window = *given;
-    const pxi_features wanted = target->features[channel], noise = target->noise[channel];
+    if (window->is_exact && window->is_transposed)
+        write_features(with_flags(window, true, true), sums, count, features);
+    else if (window->is_exact)
+        write_features(with_flags(window, true, false), sums, count, features);
+    else if (window->is_transposed)
+        write_features(with_flags(window, false, true), sums, count, features);
+    else
+        write_features(with_flags(window, false, false), sums, count, features);
+}
+
+PXI_INLINE void extend_distances(pxi_window window, pxi_features wanted, pxi_features noise,
+                                 const double *sums, int64_t count, double *distances)
+{
     INDEPENDENT
     for (int64_t i = 0; i < count; i++)
         distances[i] = pxi_extend_distance(
             distances[i], pxi_features_of(&window, get_sums(sums, count, i), sums[4 * count + i]),
             &wanted, &noise);
+}
+
+static void to_distances(const pxi_window *window, const pxi_target *target, int channel,
+                         const double *sums, int64_t count, double *distances)
+{
+    const pxi_features wanted = target->features[channel], noise = target->noise[channel];
+    if (window->is_exact)
+        extend_distances(with_flags(window, true, false), wanted, noise, sums, count, distances);
+    else
+        extend_distances(with_flags(window, false, false), wanted, noise, sums, count, distances);
 }
 
 const pxi_features_kernels PXI_KERNEL_TABLE(features) = {add_row, join_rows, slide, to_features,

@@ -24,7 +24,7 @@ typedef struct pxi_features_kernels {
     void (*to_features)(const pxi_window *window, const double *sums, int64_t count,
                         double *features);
 
-    /* Extends the distances by a channel. */
+    /* Extends the distances by a channel. The window is not transposed. */
     void (*to_distances)(const pxi_window *window, const pxi_target *target, int channel,
                          const double *sums, int64_t count, double *distances);
 } pxi_features_kernels;

@@ -88,6 +88,19 @@ static void scan_bytes(const pxi_scan_tile *given, int64_t terms_stride)
             vu32_store(columns + x, table);
             vu32_store(sums + 4 * x, table);
         }
+#ifdef PXI_KERNEL_AVX512
+        if (x < tile.width) { /* the columns have a spare vector */
+            const __mmask16 lanes = (__mmask16)((1 << (tile.width - x)) - 1);
+            const __m128i last = _mm_maskz_loadu_epi8(lanes, bytes + x);
+            const vu32 row = running + prefix_of_bytes((const uint8_t *)&last);
+            const vu32 table =
+                vu32_load(columns + x) + (vu32)_mm512_maskz_mov_epi32(lanes, (__m512i)row);
+            vu32_store(columns + x, table);
+            _mm512_mask_storeu_epi32(sums + 4 * x, lanes, (__m512i)table);
+            running = vu32_splat(row[F32_LANES - 1]);
+            x = tile.width;
+        }
+#endif
         uint32_t sum = running[0];
         for (; x < tile.width; x++) {
             columns[x] += sum += bytes[x];

@@ -4,6 +4,8 @@
 #include "cpu/isa.h"
 #include "primitives/elements.h"
 
+enum { PXI_SCAN_PADDING = 64 };
+
 /* What a row has summed to so far. */
 typedef union pxi_carry {
     uint64_t integer;
@@ -23,7 +25,8 @@ typedef struct pxi_scan_tile {
 typedef struct pxi_scan_kernels {
     void (*scan)(pxh_type type, const pxi_scan_tile *tile);
 
-    /* The same for a uint32 table, straight from rows of bytes. NULL where that is no faster. */
+    /* The same for a uint32 table, straight from rows of bytes. NULL where that is no faster.
+     * `columns` has PXI_SCAN_PADDING spare bytes. */
     void (*scan_bytes)(const pxi_scan_tile *tile, int64_t terms_stride);
 
     /* Forms a term other than the value itself, for a tile that lies at `rect`. */

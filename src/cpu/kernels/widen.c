@@ -95,8 +95,9 @@ static void widen(const pxh_image *tile, pxh_type type, void *values)
         along.count *= across.count;
         across.count = 1;
     }
-    if (across.count > 1 && (along.count < pxi_min(SHORT_RUN, across.count) ||
-                             pxi_magnitude(across.stride) < pxi_magnitude(along.stride))) {
+    if (along.count < pxi_min(SHORT_RUN, across.count) ||
+        (across.count >= 2 * SHORT_RUN &&
+         pxi_magnitude(across.stride) < pxi_magnitude(along.stride))) {
         const run shorter = along;
         along = across;
         across = shorter;

@@ -104,6 +104,27 @@ static pxh_status multiply_in_panels(pxh_context *context, const openblas *blas,
     return PXH_OK;
 }
 
+/* OpenBLAS has one thread count for the whole process, so one call at a time may lower it. */
+static atomic_bool is_lowered;
+
+/* Returns the count to restore, or 0. */
+static int limit_threads(const openblas *blas, int most)
+{
+    if (blas->get_threads() <= most || atomic_exchange(&is_lowered, true))
+        return 0;
+    const int usual = blas->get_threads();
+    blas->set_threads(most);
+    return usual;
+}
+
+static void restore_threads(const openblas *blas, int usual)
+{
+    if (usual == 0)
+        return;
+    blas->set_threads(usual);
+    is_lowered = false;
+}
+
 pxh_status pxi_cpu_matmul(pxh_context *context, const pxh_image *a, const pxh_image *b,
                           const pxh_image *product)
 {
@@ -115,13 +136,9 @@ pxh_status pxi_cpu_matmul(pxh_context *context, const pxh_image *a, const pxh_im
     if (!pxi_leading_dimension(product))
         PXI_TRY(pxi_scratch_image(context, result.width, result.height, 1, result.type, &result));
 
-    /* OpenBLAS has one thread count for the whole process, so it is lowered only for the call. */
-    const int usual_threads = blas.get_threads();
-    if (usual_threads > context->threads)
-        blas.set_threads(context->threads);
+    const int usual_threads = limit_threads(&blas, context->threads);
     const pxh_status status = multiply_in_panels(context, &blas, &left, &right, &result);
-    if (usual_threads > context->threads)
-        blas.set_threads(usual_threads);
+    restore_threads(&blas, usual_threads);
     PXI_TRY(status);
     return result.data == product->data ? PXH_OK : pxh_copy(context, &result, product);
 }

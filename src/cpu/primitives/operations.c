@@ -7,7 +7,8 @@ void pxi_store_tile(const void *values, const pxh_image *tile)
     enum { SHORT_RUN = 8 };
     const pxh_image from =
         pxh_image_view(values, tile->width, tile->height, tile->channels, tile->type);
-    if (!pxi_is_column_major(tile) && !pxi_is_narrow(tile, SHORT_RUN)) {
+    if (!(pxi_is_column_major(tile) && tile->height >= SHORT_RUN) &&
+        !pxi_is_narrow(tile, SHORT_RUN)) {
         pxi_copy_pixels(&from, tile);
         return;
     }

@@ -11,6 +11,7 @@ enum {
     STAGED_BYTES = 16384,
     JOB_ELEMENTS = 1 << 17,
     NARROW = 16,
+    SMALL_STRIP = 128, /* pixels; setting one up costs as much as gathering them */
     BYTES_PER_NANOSECOND = 40,
 };
 
@@ -197,8 +198,8 @@ pxh_status pxi_cpu_block_reduce(pxh_context *context, const pxh_image *image, in
                                 const pxh_image *blocks)
 {
     const int64_t size = (int64_t)pxh_type_size(image->type);
-    const bool is_turned =
-        pxi_is_narrow(image, NARROW) || (pxi_is_column_major(image) && image->height >= NARROW);
+    const bool is_turned = pxi_is_narrow(image, pxi_max(NARROW, SMALL_STRIP / block_height)) ||
+                           (pxi_is_column_major(image) && image->height >= NARROW);
     const pxh_type accumulator = pxi_accumulator_type(reduction, image->type, size);
     reduce work = {.image = is_turned ? pxi_transposed(image) : *image,
                    .blocks = is_turned ? pxi_transposed(blocks) : *blocks,

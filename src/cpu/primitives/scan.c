@@ -17,6 +17,7 @@ enum {
     MAX_TILE_WIDTH = 4096,
     TURNED_TILE_SIDE = 64, /* for views that run down their columns */
     LINE_ELEMENTS = 16,
+    APART_BYTES = 512, /* threads that write any closer slow each other */
     PIECES_PER_THREAD = 2,
     MIN_BAND_HEIGHT = 32,
     MIN_SHARED_BYTES = 1 << 20, /* of output; less does not repay a rehearsal */
@@ -206,7 +207,7 @@ static pxh_status scan_columns(const scan *work, int64_t piece, pxi_carry *hando
     at.columns_per_term = work->tile_width;
     const int64_t column_bytes = lanes_of(work) * at.columns_per_term * work->size;
     if (work->kind == TABLES)
-        PXI_TAKE(at.columns, scratch, column_bytes);
+        PXI_TAKE(at.columns, scratch, column_bytes + PXI_SCAN_PADDING);
     for (int64_t x = piece * work->piece_length; x < end; x += work->tile_width) {
         if (at.columns)
             memset(at.columns, 0, (size_t)column_bytes);
@@ -332,9 +333,10 @@ static pxh_status run(pxh_context *context, scan *work)
         return pxi_parallel(context, work->pieces, nanoseconds, scan_piece, work);
 
     const bool is_shared = threads > 1 && work->pieces > 1 && bytes >= MIN_SHARED_BYTES;
+    const int64_t lane_bytes =
+        work->in_bands ? image->width * work->size : image->height * (int64_t)sizeof(pxi_carry);
     const int64_t handover =
-        lanes_of(work) *
-        (work->in_bands ? image->width * work->size : image->height * (int64_t)sizeof(pxi_carry));
+        pxi_round_up(lanes_of(work) * lane_bytes + PXI_SCAN_PADDING, APART_BYTES);
     const int64_t handover_bytes = is_shared ? handover * work->pieces : handover;
     PXI_TAKE(work->handovers, &context->scratch, handover_bytes);
     memset(work->handovers, 0, (size_t)handover_bytes);

@@ -96,7 +96,7 @@ static void keep_upper_sums(const strip *at, int64_t anchor, int64_t groups)
     }
 }
 
-static void run_anchor(const strip *at, int64_t anchor)
+static pxh_status run_anchor(const strip *at, int64_t anchor, const pxi_worker *worker)
 {
     const int64_t height = at->window.height;
     const int64_t first = pxi_max(0, anchor - height + 1);
@@ -119,7 +119,10 @@ static void run_anchor(const strip *at, int64_t anchor)
                                    (double)(y + last - 2 * anchor) / 2);
             finish_row(at, columns, y);
         }
+        if (groups > 1)
+            PXI_TRY(pxi_check_in(worker));
     }
+    return PXH_OK;
 }
 
 static pxh_status run_job(void *argument, int64_t job, const pxi_worker *worker)
@@ -145,7 +148,7 @@ static pxh_status run_job(void *argument, int64_t job, const pxi_worker *worker)
     PXI_TAKE(at.results, worker->scratch, PXI_FEATURE_COUNT * width);
     const int64_t first = job / work->strips * work->anchors_per_job;
     for (int64_t i = first; i < pxi_min(work->anchors, first + work->anchors_per_job); i++)
-        run_anchor(&at, pxi_anchor(i, height, at.window.origin_y));
+        PXI_TRY(run_anchor(&at, pxi_anchor(i, height, at.window.origin_y), worker));
     return PXH_OK;
 }
 

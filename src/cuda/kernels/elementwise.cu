@@ -71,7 +71,7 @@ PXI_DEVICE void add(const pxi_loop_arguments &job)
             else
                 a[i].of[j] += b[i].of[j];
         }
-        *(Pack *)(mine.data[0] + i * mine.step[0]) = a[i];
+        pxi_stream_out((Pack *)(mine.data[0] + i * mine.step[0]), a[i]);
     }
 }
 
@@ -103,8 +103,8 @@ template <typename Element, int COUNT> PXI_DEVICE void exchange(const pxi_loop_a
 #pragma unroll
     for (int i = 0; i < REPEATS; i++) {
         if (i < mine.count) {
-            *(Pack *)(mine.data[0] + i * mine.step[0]) = reversed(b[i]);
-            *(Pack *)(mine.data[1] + i * mine.step[1]) = reversed(a[i]);
+            pxi_stream_out((Pack *)(mine.data[0] + i * mine.step[0]), reversed(b[i]));
+            pxi_stream_out((Pack *)(mine.data[1] + i * mine.step[1]), reversed(a[i]));
         }
     }
 }

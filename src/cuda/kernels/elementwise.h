@@ -6,7 +6,7 @@
 enum { PXI_LOOP_THREAD_BITS = 8, PXI_LOOP_THREADS = 1 << PXI_LOOP_THREAD_BITS };
 
 /* The elements that one thread moves. */
-#define PXI_LOOP_REPEATS(size) ((size) < 4 ? 8 : (size) < 16 ? 4 : 2)
+#define PXI_LOOP_REPEATS(size) ((size) < 4 ? 8 : (size) < 16 ? 4 : 1)
 
 /* A block's threads form a box, 2^bits on each axis, and repeat it along one. */
 typedef struct pxi_loop_arguments {

@@ -14,7 +14,7 @@ PXI_DEVICE void visit_batch(const char *at, int64_t stride, int count, Visit vis
 #pragma unroll
     for (int i = 0; i < PXI_REDUCE_BATCH; i++, at += stride)
         if (i < count)
-            packs[i] = *(const pxi_pack<Word, COUNT / PER_WORD> *)at;
+            packs[i] = pxi_stream_in((const pxi_pack<Word, COUNT / PER_WORD> *)at);
 #pragma unroll
     for (int i = 0; i < PXI_REDUCE_BATCH && i < count; i++) {
 #pragma unroll
@@ -27,7 +27,8 @@ PXI_DEVICE void visit_batch(const char *at, int64_t stride, int count, Visit vis
     }
 }
 
-/* Each kind of reduction says how to fold a batch of pixels into a total, and how to write that. */
+/* Each kind of reduction says how to fold a batch of pixels into one total, or one pixel into each
+ * of several, and how to write a total. */
 
 template <typename Key, int COUNT> struct extremes {
     using Total = decltype(Key(0) + 0U);
@@ -45,6 +46,18 @@ template <typename Key, int COUNT> struct extremes {
             total = fold(total, PXI_KEY_OF(Key, job.of_image, bits));
         });
         return total;
+    }
+
+    template <typename Locate>
+    PXI_DEVICE void fold_each(const pxi_reduce_arguments &job, Locate locate,
+                              Total (&totals)[PXI_REDUCE_SMALL_BLOCKS])
+    {
+        Key bits[PXI_REDUCE_SMALL_BLOCKS];
+        pxi_read_as<Key>(locate, bits);
+#pragma unroll
+        for (int i = 0; i < PXI_REDUCE_SMALL_BLOCKS; i++)
+            if (const char *at = NULL; locate(i, at))
+                totals[i] = fold(totals[i], PXI_KEY_OF(Key, job.of_image, bits[i]));
     }
 
     PXI_DEVICE void write(const pxi_reduce_arguments &job, Total total, int64_t, char *to)
@@ -77,6 +90,17 @@ template <typename Value> struct sums {
         for (int i = 0; i < PXI_REDUCE_BATCH; i++)
             total += values[i];
         return total;
+    }
+
+    template <typename Locate>
+    PXI_DEVICE void fold_each(const pxi_reduce_arguments &job, Locate locate,
+                              Total (&totals)[PXI_REDUCE_SMALL_BLOCKS])
+    {
+        Value values[PXI_REDUCE_SMALL_BLOCKS];
+        pxi_read_values(job.image.type, locate, values);
+#pragma unroll
+        for (int i = 0; i < PXI_REDUCE_SMALL_BLOCKS; i++)
+            totals[i] += values[i];
     }
 
     PXI_DEVICE void write(const pxi_reduce_arguments &, Total total, int64_t divisor, char *to)
@@ -152,22 +176,74 @@ template <typename Kind> PXI_DEVICE void reduce(const pxi_reduce_arguments &job)
                     pxi_pixel_at(&results, x, y) + channel * results.channel_stride);
 }
 
+/* Blocks so small that finding one costs more than folding it: a thread takes several whole ones.
+ * There are fewer than 2^31. */
+template <typename Kind> PXI_DEVICE void reduce_small(const pxi_reduce_arguments &job)
+{
+    constexpr int COUNT = PXI_REDUCE_SMALL_BLOCKS;
+    const pxh_image &image = job.image, &results = job.results;
+    const uint32_t channels = image.channels, across = results.width, down = results.height;
+    const int block_width = job.x.block, block_height = job.y.block;
+    const int last_width = image.width - (across - 1) * job.x.block;
+    const int last_height = image.height - (down - 1) * job.y.block;
+    const char *first[COUNT];
+    char *to[COUNT];
+    int width[COUNT], height[COUNT];
+#pragma unroll
+    for (int i = 0; i < COUNT; i++) {
+        const uint32_t index = (blockIdx.x * COUNT + i) * PXI_REDUCE_THREADS + threadIdx.x;
+        const uint32_t pixel = channels > 1 ? index / channels : index,
+                       channel = index - pixel * channels;
+        const uint32_t y = pixel / across, x = pixel % across;
+        first[i] =
+            pxi_pixel_at(&image, x * job.x.block, y * job.y.block) + channel * image.channel_stride;
+        to[i] = pxi_pixel_at(&results, x, y) + channel * results.channel_stride;
+        width[i] = y >= down ? 0 : x == across - 1 ? last_width : block_width;
+        height[i] = y == down - 1 ? last_height : block_height;
+    }
+    pxi_await_previous_kernel();
+    typename Kind::Total totals[COUNT] = {};
+#pragma unroll 1
+    for (int y = 0; y < block_height; y++) {
+        int64_t offset = y * image.row_stride;
+#pragma unroll 1
+        for (int x = 0; x < block_width; x++, offset += image.pixel_stride)
+            Kind::fold_each(
+                job,
+                [&](int i, const char *&at) {
+                    at = first[i] + offset;
+                    return x < width[i] && y < height[i];
+                },
+                totals);
+    }
+#pragma unroll
+    for (int i = 0; i < COUNT; i++)
+        if (width[i])
+            Kind::write(job, totals[i], job.x.mean_block ? width[i] * height[i] : 0, to[i]);
+}
+
 /* A name has the accumulator's type, then any pack's elements. */
 #define REDUCE_KERNEL(name, ...)                                                                   \
-    PXI_KERNEL(name, pxi_reduce_arguments, job, PXI_REDUCE_THREADS, 4)                             \
+    PXI_KERNEL(reduce_##name, pxi_reduce_arguments, job, PXI_REDUCE_THREADS, 4)                    \
     {                                                                                              \
         reduce<__VA_ARGS__>(job);                                                                  \
     }
+#define REDUCE_KERNELS(name, ...)                                                                  \
+    REDUCE_KERNEL(name, __VA_ARGS__)                                                               \
+    PXI_KERNEL(reduce_##name##_small, pxi_reduce_arguments, job, PXI_REDUCE_THREADS)               \
+    {                                                                                              \
+        reduce_small<__VA_ARGS__>(job);                                                            \
+    }
 
-REDUCE_KERNEL(reduce_uint8, extremes<uint8_t, 1>)
-REDUCE_KERNEL(reduce_uint8_by_uint8, extremes<uint8_t, 8>)
-REDUCE_KERNEL(reduce_uint16, extremes<uint16_t, 1>)
-REDUCE_KERNEL(reduce_uint16_by_uint16, extremes<uint16_t, 8>)
-REDUCE_KERNEL(reduce_uint32, extremes<uint32_t, 1>)
-REDUCE_KERNEL(reduce_uint32_by_uint32, extremes<uint32_t, 4>)
-REDUCE_KERNEL(reduce_uint64, extremes<uint64_t, 1>)
-REDUCE_KERNEL(reduce_int64, sums<uint64_t>)
-REDUCE_KERNEL(reduce_int64_by_uint8, packed_sums<uint8_t, 8, uint32_t, uint64_t>)
-REDUCE_KERNEL(reduce_int64_by_uint16, packed_sums<uint16_t, 8, uint32_t, uint64_t>)
-REDUCE_KERNEL(reduce_float64, sums<double>)
-REDUCE_KERNEL(reduce_float64_by_float32, packed_sums<float, 4, double, double>)
+REDUCE_KERNELS(uint8, extremes<uint8_t, 1>)
+REDUCE_KERNELS(uint16, extremes<uint16_t, 1>)
+REDUCE_KERNELS(uint32, extremes<uint32_t, 1>)
+REDUCE_KERNELS(uint64, extremes<uint64_t, 1>)
+REDUCE_KERNELS(int64, sums<uint64_t>)
+REDUCE_KERNELS(float64, sums<double>)
+REDUCE_KERNEL(uint8_by_uint8, extremes<uint8_t, 8>)
+REDUCE_KERNEL(uint16_by_uint16, extremes<uint16_t, 8>)
+REDUCE_KERNEL(uint32_by_uint32, extremes<uint32_t, 4>)
+REDUCE_KERNEL(int64_by_uint8, packed_sums<uint8_t, 8, uint32_t, uint64_t>)
+REDUCE_KERNEL(int64_by_uint16, packed_sums<uint16_t, 8, uint32_t, uint64_t>)
+REDUCE_KERNEL(float64_by_float32, packed_sums<float, 4, double, double>)

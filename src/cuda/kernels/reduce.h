@@ -3,7 +3,7 @@
 
 #include "primitives/keys.h"
 
-enum { PXI_REDUCE_THREADS = 256, PXI_REDUCE_BATCH = 8 };
+enum { PXI_REDUCE_THREADS = 256, PXI_REDUCE_BATCH = 8, PXI_REDUCE_SMALL_BLOCKS = 4 };
 
 /* How one axis is cut. A block is one or more parts, and a group of lanes folds each part. */
 typedef struct pxi_reduce_axis {

@@ -8,9 +8,10 @@
 struct integers {
     using Value = uint64_t;
     using Result = uint64_t;
+    static constexpr int FIRST = 0; /* elements before this one count as 0 */
 
     template <typename Locate>
-    PXI_DEVICE void read(pxh_type type, bool, Locate locate, Value (&values)[PXI_SCAN_LANE_STEP])
+    PXI_DEVICE void read(pxh_type type, Locate locate, Value (&values)[PXI_SCAN_LANE_STEP])
     {
         pxi_read_values(type, locate, values);
     }
@@ -27,9 +28,10 @@ struct integers {
 struct reals {
     using Value = double;
     using Result = double;
+    static constexpr int FIRST = 0;
 
     template <typename Locate>
-    PXI_DEVICE void read(pxh_type type, bool, Locate locate, Value (&values)[PXI_SCAN_LANE_STEP])
+    PXI_DEVICE void read(pxh_type type, Locate locate, Value (&values)[PXI_SCAN_LANE_STEP])
     {
         if (type == PXH_FLOAT32)
             pxi_read_as<float>(locate, values);
@@ -48,7 +50,7 @@ struct reals {
 
 struct turns : integers {
     template <typename Locate>
-    PXI_DEVICE void read(pxh_type, bool, Locate locate, Value (&values)[PXI_SCAN_LANE_STEP])
+    PXI_DEVICE void read(pxh_type, Locate locate, Value (&values)[PXI_SCAN_LANE_STEP])
     {
         pxi_read_as<uint64_t>(locate, values);
     }
@@ -60,14 +62,13 @@ struct turns : integers {
 
 template <typename Real> struct angles : turns {
     using Result = pxi_pack<Real, 2>;
+    static constexpr int FIRST = 1;
 
     template <typename Locate>
-    PXI_DEVICE void read(pxh_type, bool starts_line, Locate locate,
-                         Value (&values)[PXI_SCAN_LANE_STEP])
+    PXI_DEVICE void read(pxh_type, Locate locate, Value (&values)[PXI_SCAN_LANE_STEP])
     {
         Real radians[PXI_SCAN_LANE_STEP];
         pxi_read_as<Real>(locate, radians);
-        radians[0] = starts_line ? 0 : radians[0];
         bool are_ordinary = true;
 #pragma unroll
         for (int i = 0; i < PXI_SCAN_LANE_STEP; i++) {
@@ -107,25 +108,21 @@ template <typename Real> struct angles : turns {
     }
 };
 
-/* Turns a lane's pairs into running sums from `carry`, which it advances past the step. */
+/* Turns the group's pairs into running sums from `carry`. */
 template <typename Kind, typename Value>
-PXI_DEVICE void scan_step(int lane, int lanes, Value (&values)[PXI_SCAN_LANE_STEP], Value &carry)
+PXI_DEVICE void scan_pairs(int lane, int lanes, Value carry, Value &first, Value &second)
 {
+    Value through = Kind::add(first, second);
 #pragma unroll
-    for (int i = 0; i < PXI_SCAN_LANE_STEP; i += 2) {
-        Value through = Kind::add(values[i], values[i + 1]);
-#pragma unroll
-        for (int distance = 1; distance < 32; distance *= 2) {
-            const Value lower = __shfl_up_sync(PXI_WHOLE_WARP, through, distance);
-            if (lane >= distance)
-                through = Kind::add(through, lower);
-        }
-        through = Kind::add(through, carry);
-        const Value before = __shfl_up_sync(PXI_WHOLE_WARP, through, 1);
-        values[i] = Kind::add(values[i], lane ? before : carry);
-        values[i + 1] = through;
-        carry = __shfl_sync(PXI_WHOLE_WARP, through, pxi_lane() | (lanes - 1));
+    for (int distance = 1; distance < 32; distance *= 2) {
+        const Value lower =
+            distance < lanes ? __shfl_up_sync(PXI_WHOLE_WARP, through, distance) : 0;
+        if (lane >= distance)
+            through = Kind::add(through, lower);
     }
+    second = Kind::add(through, carry);
+    const Value before = __shfl_up_sync(PXI_WHOLE_WARP, second, 1);
+    first = Kind::add(first, lane ? before : carry);
 }
 
 template <typename Result>
@@ -134,7 +131,7 @@ PXI_DEVICE void write_pair(char *at, int64_t stride, int count, Result first, Re
     const bool as_one = sizeof(Result) == 8 && count > 1 && stride == 8 && (uintptr_t)at % 16 == 0;
     if constexpr (sizeof(Result) == 8) {
         if (as_one)
-            *(pxi_pack<Result, 2> *)at = {{first, second}};
+            pxi_stream_out((pxi_pack<Result, 2> *)at, (pxi_pack<Result, 2>{{first, second}}));
     }
     if (count > 0 && !as_one)
         *(Result *)at = first;
@@ -170,11 +167,11 @@ template <typename Kind, int INPUT_SIZE> PXI_DEVICE void scan(const pxi_scan_arg
         const char *from = pxi_pixel_at(&input, x, y) + channel * input.channel_stride;
         Value values[PXI_SCAN_LANE_STEP];
         Kind::read(
-            input.type, x == 0,
+            input.type,
             [&](int i, const char *&at) {
                 const int offset = i / 2 * 2 * lanes + i % 2;
                 at = from + offset * from_stride;
-                return offset < left;
+                return offset < left && (i > 0 || x >= Kind::FIRST);
             },
             values);
         if constexpr (pxi_is_real<Value>) {
@@ -182,7 +179,11 @@ template <typename Kind, int INPUT_SIZE> PXI_DEVICE void scan(const pxi_scan_arg
             base = sum.high;
             carry = sum.low;
         }
-        scan_step<Kind>(lane, lanes, values, carry);
+#pragma unroll
+        for (int i = 0; i < PXI_SCAN_LANE_STEP; i += 2) {
+            scan_pairs<Kind>(lane, 32, carry, values[i], values[i + 1]);
+            carry = __shfl_sync(PXI_WHOLE_WARP, values[i + 1], pxi_lane() | (lanes - 1));
+        }
         if (!output.data)
             continue;
         char *to = pxi_pixel_at(&output, x, y) + channel * output.channel_stride;
@@ -196,15 +197,53 @@ template <typename Kind, int INPUT_SIZE> PXI_DEVICE void scan(const pxi_scan_arg
         ((Value *)job.totals)[index] = base + carry;
 }
 
-#define SCAN_KERNEL(name, Kind, INPUT_SIZE, blocks)                                                \
-    PXI_KERNEL(name, pxi_scan_arguments, job, PXI_SCAN_THREADS, blocks)                            \
+/* Rows so short that one pair a lane covers them. A lane's pairs are in different rows. */
+template <typename Kind> PXI_DEVICE void scan_short(const pxi_scan_arguments &job)
+{
+    const pxh_image &input = job.input, &output = job.output;
+    const int lanes = 1 << job.group_bits, lane = pxi_lane() & (lanes - 1);
+    const int64_t apart = pxi_divide_up(input.height, PXI_SCAN_PAIRS);
+    int64_t y = pxi_global_thread() >> job.group_bits;
+    const int64_t channel = pxi_split_off(y, input.channels);
+    const int columns = y < apart ? (int)input.width - 2 * lane : 0;
+    const char *from = pxi_pixel_at(&input, 2 * lane, y) + channel * input.channel_stride;
+    char *to = pxi_pixel_at(&output, 2 * lane, y) + channel * output.channel_stride;
+    pxi_await_previous_kernel();
+    typename Kind::Value values[PXI_SCAN_LANE_STEP];
+    Kind::read(
+        input.type,
+        [&](int i, const char *&at) {
+            at = from + i / 2 * apart * input.row_stride + i % 2 * input.pixel_stride;
+            return i % 2 < columns && y + i / 2 * apart < input.height &&
+                   2 * lane + i % 2 >= Kind::FIRST;
+        },
+        values);
+#pragma unroll
+    for (int i = 0; i < PXI_SCAN_LANE_STEP; i += 2) {
+        scan_pairs<Kind>(lane, lanes, typename Kind::Value(0), values[i], values[i + 1]);
+        write_pair(to + i / 2 * apart * output.row_stride, output.pixel_stride,
+                   y + i / 2 * apart < input.height ? columns : 0, Kind::result(job, values[i]),
+                   Kind::result(job, values[i + 1]));
+    }
+}
+
+#define SCAN_KERNELS(name, Kind, blocks)                                                           \
+    PXI_KERNEL(scan_##name, pxi_scan_arguments, job, PXI_SCAN_THREADS, blocks)                     \
     {                                                                                              \
-        scan<Kind, INPUT_SIZE>(job);                                                               \
+        scan<Kind, 0>(job);                                                                        \
+    }                                                                                              \
+    PXI_KERNEL(scan_##name##_short, pxi_scan_arguments, job, PXI_SCAN_THREADS)                     \
+    {                                                                                              \
+        scan_short<Kind>(job);                                                                     \
     }
 
-SCAN_KERNEL(scan_integers, integers, 0, 8)
-SCAN_KERNEL(scan_reals, reals, 0, 8)
-SCAN_KERNEL(scan_turns, turns, 0, 8)
-SCAN_KERNEL(scan_single_angles, angles<float>, 0, 4)
-SCAN_KERNEL(scan_plain_angles, angles<float>, 4, 8)
-SCAN_KERNEL(scan_double_angles, angles<double>, 0, 4)
+SCAN_KERNELS(integers, integers, 8)
+SCAN_KERNELS(reals, reals, 8)
+SCAN_KERNELS(turns, turns, 8)
+SCAN_KERNELS(single_angles, angles<float>, 4)
+SCAN_KERNELS(double_angles, angles<double>, 4)
+
+PXI_KERNEL(scan_single_angles_plain, pxi_scan_arguments, job, PXI_SCAN_THREADS, 6)
+{
+    scan<angles<float>, sizeof(float)>(job);
+}

@@ -1,119 +1,32 @@
 /* Summed-area tables: one pass sums each tile's edges, and after those have been run on, another
  * writes each element once. */
-#include "cuda/kernels/tables.h"
-#include "cuda/kernels/values.cuh"
-
-constexpr int COLUMNS = PXI_TABLE_LANE_COLUMNS;
+#include "cuda/kernels/table_tiles.cuh"
 
 template <typename Value>
-using carry_of = typename pxi_choose<pxi_is_real<Value>, double, uint64_t>::Type;
-
-struct tile {
-    int64_t channel, strip, band;
-    int64_t x, y; /* of the lane's first pixel */
-    int rows;     /* 0 or less past the last tile */
-    int columns;  /* of the lane's that the image has; may be less than 0 */
-};
-
-PXI_DEVICE tile find_tile(const pxi_table_arguments &job)
+PXI_DEVICE void write_bottom(const pxi_table_arguments &job, const tile &at, int64_t plane,
+                             Value (&columns)[COLUMNS])
 {
-    tile at;
-    /* The shuffle tells the compiler that the whole warp goes the same way. */
-    at.band =
-        (int64_t)blockIdx.x * (PXI_TABLE_THREADS / 32) + __shfl_sync(PXI_WHOLE_WARP, pxi_warp(), 0);
-    at.channel = pxi_split_off(at.band, job.image.channels);
-    at.strip = pxi_split_off(at.band, job.strips);
-    at.x = at.strip * PXI_TABLE_STRIP + pxi_lane() * COLUMNS;
-    at.y = at.band * job.band_height;
-    at.rows = (int)pxi_min(job.band_height, job.image.height - at.y);
-    at.columns = (int)pxi_min(COLUMNS, job.image.width - at.x);
-    return at;
+    using Pair = pxi_pack<carry_of<Value>, 2>;
+    run_on(columns, (Value)0);
+    const int64_t index = (plane * job.bands + at.band) * job.strips + at.strip;
+    Pair *bottom = (Pair *)job.bottoms + (index * 32 + pxi_lane()) * 2;
+    bottom[0] = {{columns[0], columns[1]}};
+    bottom[1] = {{columns[2], columns[3]}};
 }
 
-/* A lane's pixels in some rows of an image of any type and layout. */
-template <typename Value, int COUNT> struct any_rows {
-    static constexpr int ROWS = COUNT;
-    Value values[ROWS * COLUMNS];
-
-    __device__ any_rows(const pxh_image &image, const tile &at, int row)
-    {
-        const char *first =
-            pxi_pixel_at(&image, at.x, at.y + row) + at.channel * image.channel_stride;
-        pxi_read_values(
-            image.type,
-            [&](int i, const char *&address) {
-                address = first + i / COLUMNS * image.row_stride + i % COLUMNS * image.pixel_stride;
-                return row + i / COLUMNS < at.rows && i % COLUMNS < at.columns;
-            },
-            values);
-    }
-    __device__ Value at(int row, int column) const
-    {
-        return values[row * COLUMNS + column];
-    }
-    PXI_DEVICE int64_t stride_of(const pxh_image &table)
-    {
-        return table.pixel_stride;
-    }
-};
-
-/* The same for bytes in whole, aligned words, when the tables' rows are contiguous. */
-template <typename Value, int COUNT> struct byte_rows {
-    static constexpr int ROWS = COUNT;
-    uint32_t words[ROWS];
-
-    __device__ byte_rows(const pxh_image &image, const tile &at, int row)
-    {
-        const char *from = (const char *)image.data + (at.y + row) * image.row_stride + at.x;
-        const int rows = at.columns > 0 ? at.rows - row : 0;
-#pragma unroll
-        for (int i = 0; i < ROWS; i++, from += image.row_stride)
-            words[i] = i < rows ? *(const uint32_t *)from : 0;
-    }
-    __device__ Value at(int row, int column) const
-    {
-        return (words[row] >> column * 8) & 255;
-    }
-    PXI_DEVICE int64_t stride_of(const pxh_image &)
-    {
-        return sizeof(Value);
-    }
-};
-
-template <typename Value> PXI_DEVICE Value term_of(int term, Value value, int64_t x, int64_t y)
-{
-    return term == 0 ? value : value * (term == 1 ? value : term == 2 ? (Value)x : (Value)y);
-}
-
-/* Turns the warp's row into its running sums. */
-template <typename Value> PXI_DEVICE void run_on(Value (&row)[COLUMNS], Value start)
-{
-#pragma unroll
-    for (int i = 1; i < COLUMNS; i++)
-        row[i] += row[i - 1];
-    const Value lower = __shfl_up_sync(PXI_WHOLE_WARP, pxi_warp_scan(row[COLUMNS - 1]), 1);
-    start += pxi_lane() ? lower : 0;
-#pragma unroll
-    for (int i = 0; i < COLUMNS; i++)
-        row[i] += start;
-}
-
-template <typename Value, int TERMS, typename Rows>
+template <typename Value, int TERMS, int ROWS>
 PXI_DEVICE void sum_edges(const pxi_table_arguments &job)
 {
-    using Carry = carry_of<Value>;
-    constexpr int ROWS = Rows::ROWS;
-    const pxh_image &image = job.image;
     const tile at = find_tile(job);
     pxi_await_previous_kernel();
     if (at.rows <= 0)
         return;
     Value columns[TERMS][COLUMNS] = {};
     for (int row = 0; row < at.rows; row += ROWS) {
-        const Rows pixels(image, at, row);
+        const any_rows<Value, ROWS> pixels(job.image, at, row);
 #pragma unroll
         for (int term = 0; term < TERMS; term++) {
-            Value mine = 0; /* lane i keeps the sum of row i */
+            Value mine = 0;
 #pragma unroll
             for (int r = 0; r < ROWS; r++) {
                 Value sum = 0;
@@ -123,36 +36,79 @@ PXI_DEVICE void sum_edges(const pxi_table_arguments &job)
                     columns[term][i] += value;
                     sum += value;
                 }
-                if constexpr (sizeof(Value) == 4)
-                    sum = __reduce_add_sync(PXI_WHOLE_WARP, sum);
-                else
+                if (job.rights)
                     sum = pxi_warp_sum(sum);
                 mine = pxi_lane() == r ? sum : mine;
             }
-            const int64_t line = (at.channel * TERMS + term) * job.strips + at.strip;
             if (job.rights && pxi_lane() < ROWS && row + pxi_lane() < at.rows)
-                ((Carry *)job.rights)[line * image.height + at.y + row + pxi_lane()] = mine;
+                ((carry_of<Value> *)
+                     job.rights)[right_index(job, at, at.channel * TERMS + term, at.strip, row)] =
+                    mine;
         }
     }
 #pragma unroll
+    for (int term = 0; term < TERMS && job.bottoms; term++)
+        write_bottom(job, at, at.channel * TERMS + term, columns[term]);
+}
+
+/* The same for plain bytes, whose sums fit 32 bits while x and y count from the tile's corner. */
+template <int TERMS> PXI_DEVICE void sum_byte_edges(const pxi_table_arguments &job)
+{
+    constexpr int ROWS = 16;
+    const tile at = find_tile(job);
+    const uint32_t xs = 0x03020100 + pxi_lane() * 0x04040404;
+    pxi_await_previous_kernel();
+    if (at.rows <= 0)
+        return;
+    uint32_t sums[COLUMNS] = {}, squares[COLUMNS] = {}, moments[COLUMNS] = {};
+    for (int row = 0; row < at.rows; row += ROWS) {
+        const byte_rows<uint32_t, ROWS> pixels(job.image, at, row);
+        uint32_t mine[3] = {};
+#pragma unroll
+        for (int r = 0; r < ROWS; r++) {
+            const uint32_t word = pixels.words[r], weights[] = {0x01010101, word, xs};
+#pragma unroll
+            for (int term = 0; term < TERMS && term < 3; term++) {
+                const uint32_t sum =
+                    __reduce_add_sync(PXI_WHOLE_WARP, __dp4a(word, weights[term], 0U));
+                mine[term] = pxi_lane() == r ? sum : mine[term];
+            }
+#pragma unroll
+            for (int i = 0; i < COLUMNS; i++) {
+                sums[i] += pixels.at(r, i);
+                squares[i] += pixels.at(r, i) * pixels.at(r, i);
+                moments[i] += pixels.at(r, i) * (row + r);
+            }
+        }
+        const uint64_t left = at.strip * PXI_TABLE_STRIP, y = at.y + row + pxi_lane();
+        const uint64_t rights[] = {mine[0], mine[1], mine[2] + left * mine[0], y * mine[0]};
+#pragma unroll
+        for (int term = 0; term < TERMS; term++)
+            if (job.rights && pxi_lane() < ROWS && row + pxi_lane() < at.rows)
+                ((uint64_t *)job.rights)[right_index(job, at, term, at.strip, row)] = rights[term];
+    }
+#pragma unroll
     for (int term = 0; term < TERMS && job.bottoms; term++) {
-        const int64_t line = (at.channel * TERMS + term) * job.bands + at.band;
-        run_on(columns[term], (Value)0);
-        pxi_pack<Carry, 2> *bottom =
-            (pxi_pack<Carry, 2> *)((Carry *)job.bottoms + line * job.strips * PXI_TABLE_STRIP +
-                                   at.x);
-        bottom[0] = {{columns[term][0], columns[term][1]}};
-        bottom[1] = {{columns[term][2], columns[term][3]}};
+        uint64_t columns[COLUMNS];
+#pragma unroll
+        for (int i = 0; i < COLUMNS; i++)
+            columns[i] = term == 1 ? squares[i]
+                                   : term_of(term, (uint64_t)sums[i], at.x + i, at.y) +
+                                         (term == 3 ? moments[i] : 0);
+        write_bottom(job, at, term, columns);
     }
 }
 
-PXI_DEVICE bool totals_fit(const pxi_table_arguments &job)
+PXI_DEVICE bool post_total(const pxi_table_arguments &job)
 {
-    bool fit = true;
+    int64_t total = 0;
 #pragma unroll 1
     for (int64_t channel = 1; channel <= job.image.channels; channel++)
-        fit &= ((const uint64_t *)job.corners)[channel * job.bands * job.strips - 1] <= UINT32_MAX;
-    return fit;
+        total =
+            pxi_max(total, ((const int64_t *)job.corners)[channel * job.bands * job.strips - 1]);
+    if (pxi_global_thread() == 0)
+        *job.posted_total = total;
+    return total <= UINT32_MAX;
 }
 
 /* The table's row above the tile. */
@@ -169,98 +125,163 @@ PXI_DEVICE void read_above(const pxi_table_arguments &job, const tile &at, int64
         above[i] = at.band ? (Value)(corner + ((const Carry *)job.bottoms)[first + i]) : 0;
 }
 
-/* A row is one element longer than the image's, so no wide store would be aligned. The lanes trade
- * elements instead, and each store takes 32 neighbours. */
+/* Leaves the warp's row in shared memory. */
+template <typename Value> PXI_DEVICE const Value *share_row(const Value (&sums)[COLUMNS])
+{
+    using Pack = pxi_pack<Value, 16 / sizeof(Value)>;
+    Value *row = pxi_shared_memory<Value>() + pxi_warp() * PXI_TABLE_STRIP;
+    __syncwarp();
+    if constexpr (sizeof(Value) == 4) {
+        ((Pack *)row)[pxi_lane()] = {{sums[0], sums[1], sums[2], sums[3]}};
+    } else {
+        ((Pack *)row)[2 * pxi_lane()] = {{sums[0], sums[1]}};
+        ((Pack *)row)[2 * pxi_lane() + 1] = {{sums[2], sums[3]}};
+    }
+    __syncwarp();
+    return row;
+}
+
+/* A table's rows are one element longer than the image's, so no wide store would be aligned. Each
+ * store takes 32 neighbours instead. */
 template <typename Rows, typename Value>
 PXI_DEVICE void write_row(const pxh_image &table, const tile &at, int row,
                           const Value (&sums)[COLUMNS])
 {
-    using Half = pxi_pack<Value, 16 / sizeof(Value)>;
-    Value *traded = pxi_shared_memory<Value>() + pxi_warp() * PXI_TABLE_STRIP;
-    __syncwarp();
-    if constexpr (sizeof(Value) == 4) {
-        ((Half *)traded)[pxi_lane()] = {{sums[0], sums[1], sums[2], sums[3]}};
-    } else {
-        ((Half *)traded)[2 * pxi_lane()] = {{sums[0], sums[1]}};
-        ((Half *)traded)[2 * pxi_lane() + 1] = {{sums[2], sums[3]}};
-    }
-    __syncwarp();
+    const Value *shared = share_row(sums) + pxi_lane();
     const int64_t x = at.strip * PXI_TABLE_STRIP + pxi_lane(), stride = Rows::stride_of(table);
     const int left = (int)pxi_min(table.width - x, PXI_TABLE_STRIP);
     char *to = (char *)table.data + (at.y + row) * table.row_stride + x * stride +
                at.channel * table.channel_stride;
-    Value mine[COLUMNS];
-#pragma unroll
-    for (int i = 0; i < COLUMNS; i++)
-        mine[i] = traded[32 * i + pxi_lane()];
     if (x == 0)
         *(Value *)(to - stride) = 0;
 #pragma unroll
-    for (int i = 0; i < COLUMNS; i++)
-        if (32 * i < left)
-            *(Value *)(to + 32 * i * stride) = mine[i];
+    for (int i = 0; i < PXI_TABLE_STRIP; i += 32)
+        if (i < left)
+            *(Value *)(to + i * stride) = shared[i];
 }
+
+/* Some rows of a tile, and for each term the sum to the left of row i in lane i. */
+template <typename Value, int TERMS, typename Rows> struct batch {
+    Rows pixels;
+    Value starts[TERMS];
+
+    __device__ batch(const pxi_table_arguments &job, const tile &at, int row)
+        : pixels(job.image, at, row)
+    {
+        const bool is_held = at.strip && pxi_lane() < Rows::ROWS && row + pxi_lane() < at.rows;
+#pragma unroll
+        for (int term = 0; term < TERMS; term++) {
+            const int64_t index =
+                right_index(job, at, at.channel * TERMS + term, at.strip - 1, row);
+            starts[term] = is_held ? (Value)((const carry_of<Value> *)job.rights)[index] : 0;
+        }
+    }
+};
 
 template <typename Value, int TERMS, typename Rows>
 PXI_DEVICE void write_tables(const pxi_table_arguments &job)
 {
-    using Carry = carry_of<Value>;
-    constexpr int ROWS = Rows::ROWS;
-    const pxh_image &image = job.image;
     const tile at = find_tile(job);
     pxi_await_previous_kernel();
-    if (at.rows <= 0 || (job.must_check_total && !totals_fit(job)))
+    if (at.rows <= 0)
         return;
+    batch<Value, TERMS, Rows> next(job, at, 0);
     Value above[TERMS][COLUMNS];
 #pragma unroll
-    for (int term = 0; term < TERMS; term++) {
+    for (int term = 0; term < TERMS; term++)
         read_above(job, at, at.channel * TERMS + term, above[term]);
-        if (at.band == 0)
-            write_row<Rows>(job.tables[term], at, -1, above[term]);
-    }
-    for (int row = 0; row < at.rows; row += ROWS) {
-        Value starts[TERMS]; /* lane i has the start of row i */
+    if (job.posted_total && !post_total(job))
+        return;
 #pragma unroll
-        for (int term = 0; term < TERMS; term++) {
-            const int64_t line = (at.channel * TERMS + term) * job.strips + at.strip - 1;
-            const int64_t index = line * image.height + at.y + row + pxi_lane();
-            const bool is_held = at.strip && pxi_lane() < ROWS && row + pxi_lane() < at.rows;
-            starts[term] = is_held ? (Value)((const Carry *)job.rights)[index] : 0;
-        }
-        const Rows pixels(image, at, row);
+    for (int term = 0; term < TERMS && at.band == 0; term++)
+        write_row<Rows>(job.tables[term], at, -1, above[term]);
+    for (int row = 0; row < at.rows; row += Rows::ROWS) {
+        const batch<Value, TERMS, Rows> now = next;
+        if constexpr (Rows::READS_AHEAD)
+            next = {job, at, row + Rows::ROWS};
 #pragma unroll
-        for (int r = 0; r < ROWS; r++) {
+        for (int r = 0; r < Rows::ROWS; r++) {
 #pragma unroll
             for (int term = 0; term < TERMS && row + r < at.rows; term++) {
                 Value sums[COLUMNS];
 #pragma unroll
                 for (int i = 0; i < COLUMNS; i++)
-                    sums[i] = term_of(term, pixels.at(r, i), at.x + i, at.y + row + r);
-                run_on(sums, __shfl_sync(PXI_WHOLE_WARP, starts[term], r));
+                    sums[i] = term_of(term, now.pixels.at(r, i), at.x + i, at.y + row + r);
+                run_on(sums, __shfl_sync(PXI_WHOLE_WARP, now.starts[term], r));
 #pragma unroll
                 for (int i = 0; i < COLUMNS; i++)
                     above[term][i] += sums[i];
                 write_row<Rows>(job.tables[term], at, row + r, above[term]);
             }
         }
+        if constexpr (!Rows::READS_AHEAD)
+            next = {job, at, row + Rows::ROWS};
     }
 }
 
-#define TABLE_KERNELS(name, Value, TERMS, rows, SUMMED_ROWS, WRITTEN_ROWS, blocks)                 \
-    PXI_KERNEL(sum_edges_##name, pxi_table_arguments, job, PXI_TABLE_THREADS, blocks)              \
-    {                                                                                              \
-        sum_edges<Value, TERMS, rows<Value, SUMMED_ROWS>>(job);                                    \
-    }                                                                                              \
-    PXI_KERNEL(write_tables_##name, pxi_table_arguments, job, PXI_TABLE_THREADS, blocks)           \
-    {                                                                                              \
-        write_tables<Value, TERMS, rows<Value, WRITTEN_ROWS>>(job);                                \
+/* For one short band whose table runs down its columns in memory, as a narrow image's does when it
+ * is transposed. The tile's table is gathered in shared memory, and written in that order. */
+template <typename Value> PXI_DEVICE void write_turned_tables(const pxi_table_arguments &job)
+{
+    const tile at = find_tile(job);
+    const int height = at.rows + 1, pitch = COLUMNS * height + 1;
+    pxi_await_previous_kernel();
+    if (at.rows <= 0 || (job.posted_total && !post_total(job)))
+        return;
+    Value *gathered = pxi_shared_memory<Value>() + pxi_warp() * 32 * pitch;
+    const int64_t left = at.strip * PXI_TABLE_STRIP;
+    const int count = (int)pxi_min(job.image.width - left, PXI_TABLE_STRIP) * height;
+    for (int term = 0; term < job.terms; term++) {
+        const int64_t index = right_index(job, at, at.channel * job.terms + term, at.strip - 1, 0);
+        const Value starts =
+            at.strip && pxi_lane() < at.rows ? ((const carry_of<Value> *)job.rights)[index] : 0;
+        Value above[COLUMNS] = {};
+        for (int row = 0; row < at.rows; row++) {
+            any_rows<Value, 1> pixels(job.image, at, row);
+#pragma unroll
+            for (int i = 0; i < COLUMNS; i++)
+                pixels.values[i] = term_of(term, pixels.values[i], at.x + i, row);
+            run_on(pixels.values, __shfl_sync(PXI_WHOLE_WARP, starts, row));
+#pragma unroll
+            for (int i = 0; i < COLUMNS; i++)
+                gathered[pxi_lane() * pitch + i * height + row + 1] = above[i] += pixels.values[i];
+        }
+        __syncwarp();
+        const pxh_image &table = job.tables[term];
+        char *to = pxi_pixel_at(&table, left, -1) + at.channel * table.channel_stride;
+        if (at.strip == 0 && pxi_lane() < height)
+            *(Value *)(to - table.pixel_stride + pxi_lane() * table.row_stride) = 0;
+        for (int i = pxi_lane(); i < count; i += 32) {
+            const int x = (int)(((float)i + 0.5F) * (1.0F / (float)height)), y = i - x * height;
+            *(Value *)(to + x * table.pixel_stride + y * table.row_stride) =
+                y ? gathered[i + x / COLUMNS] : 0;
+        }
+        __syncwarp();
     }
+}
 
-TABLE_KERNELS(uint32_1_bytes, uint32_t, 1, byte_rows, 16, 8, 8)
-TABLE_KERNELS(int64_1_bytes, uint64_t, 1, byte_rows, 8, 8, 8)
-TABLE_KERNELS(int64_4_bytes, uint64_t, 4, byte_rows, 4, 4, 4)
-TABLE_KERNELS(uint32_1, uint32_t, 1, any_rows, 4, 4, 4)
-TABLE_KERNELS(int64_1, uint64_t, 1, any_rows, 4, 4, 4)
-TABLE_KERNELS(float64_1, double, 1, any_rows, 4, 4, 4)
-TABLE_KERNELS(int64_4, uint64_t, 4, any_rows, 2, 2, 4)
-TABLE_KERNELS(float64_4, double, 4, any_rows, 2, 2, 4)
+/* A name has the tables' type and number. */
+#define TABLE_KERNEL(name, blocks, ...)                                                            \
+    PXI_KERNEL(name, pxi_table_arguments, job, PXI_TABLE_THREADS, blocks)                          \
+    {                                                                                              \
+        __VA_ARGS__(job);                                                                          \
+    }
+#define TABLE_KERNELS(name, Value, TERMS, ROWS, blocks)                                            \
+    TABLE_KERNEL(sum_edges_##name, 4, sum_edges<Value, TERMS, ROWS>)                               \
+    TABLE_KERNEL(write_tables_##name, blocks, write_tables<Value, TERMS, any_rows<Value, ROWS>>)
+#define BYTE_TABLE_KERNELS(name, Value, TERMS, ROWS, blocks)                                       \
+    TABLE_KERNEL(sum_edges_##name##_bytes, 8, sum_byte_edges<TERMS>)                               \
+    TABLE_KERNEL(write_tables_##name##_bytes, blocks,                                              \
+                 write_tables<Value, TERMS, byte_rows<Value, ROWS>>)
+
+TABLE_KERNELS(uint32_1, uint32_t, 1, 4, 8)
+TABLE_KERNELS(int64_1, uint64_t, 1, 4, 4)
+TABLE_KERNELS(int64_4, uint64_t, 4, 2, 4)
+TABLE_KERNELS(float64_1, double, 1, 4, 4)
+TABLE_KERNELS(float64_4, double, 4, 2, 4)
+BYTE_TABLE_KERNELS(uint32_1, uint32_t, 1, 8, 8)
+BYTE_TABLE_KERNELS(int64_1, uint64_t, 1, 8, 8)
+BYTE_TABLE_KERNELS(int64_4, uint64_t, 4, 4, 4)
+TABLE_KERNEL(write_turned_tables_uint32, 4, write_turned_tables<uint32_t>)
+TABLE_KERNEL(write_turned_tables_int64, 4, write_turned_tables<uint64_t>)
+TABLE_KERNEL(write_turned_tables_float64, 4, write_turned_tables<double>)

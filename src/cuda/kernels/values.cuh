@@ -18,6 +18,30 @@ template <typename Element, int COUNT> struct alignas(sizeof(Element) * COUNT) p
     Element of[COUNT];
 };
 
+/* These move data that will not be needed again soon, and so need not stay in the cache. */
+template <typename T> PXI_DEVICE T pxi_stream_in(const T *from)
+{
+    if constexpr (sizeof(T) == sizeof(uint4)) {
+        const uint4 bits = __ldcs((const uint4 *)from);
+        T value;
+        memcpy(&value, &bits, sizeof value);
+        return value;
+    } else {
+        return *from;
+    }
+}
+
+template <typename T> PXI_DEVICE void pxi_stream_out(T *to, T value)
+{
+    if constexpr (sizeof(T) == sizeof(uint4)) {
+        uint4 bits;
+        memcpy(&bits, &value, sizeof bits);
+        __stcs((uint4 *)to, bits);
+    } else {
+        *to = value;
+    }
+}
+
 template <typename Element, typename Value, int COUNT, typename Locate>
 PXI_DEVICE void pxi_read_as(Locate locate, Value (&values)[COUNT])
 {

@@ -9,7 +9,7 @@
 
 extern pxi_cuda_module pxi_cuda_module_reduce;
 
-enum { WARP_BITS = 5, FEW_LOADS = 32, MOST_LOADS = 4096 };
+enum { WARP_BITS = 5, FEW_LOADS = 32, MOST_LOADS = 4096, SMALL_AREA = 16, SMALL_SIDE = 8 };
 
 /* The elements that one load takes, if there is a kernel for that and the layout suits it. */
 static int64_t choose_pack(const pxh_image *image, int64_t block_width, pxh_type accumulator)
@@ -38,7 +38,8 @@ static int64_t share_out(const pxh_context *context, int64_t blocks, pxi_reduce_
     pxi_reduce_axis *x = &job->x, *y = &job->y;
     x->part = x->block;
     y->part = y->block;
-    x->lane_bits = pxi_bits_to_hold(x->block / 2 + 1, WARP_BITS);
+    x->lane_bits = pxi_bits_to_hold(
+        pxi_min(x->block, x->block * y->block / PXI_REDUCE_BATCH) / 2 + 1, WARP_BITS);
     y->lane_bits = 0;
     for (;;) {
         x->parts = pxi_divide_up(x->block, x->part);
@@ -89,6 +90,21 @@ static pxh_status reduce(pxh_context *context, pxh_type accumulator, pxi_reduce_
     return reduce(context, accumulator, rest);
 }
 
+static pxh_status start(pxh_context *context, pxh_type accumulator, pxi_reduce_arguments job)
+{
+    const int64_t count = job.results.width * job.results.height * job.results.channels;
+    const bool is_small = job.x.block * job.y.block <= SMALL_AREA ||
+                          (pxi_max(job.x.block, job.y.block) <= SMALL_SIDE &&
+                           choose_pack(&job.image, job.x.block, accumulator) == 1);
+    if (!is_small || count > INT32_MAX)
+        return reduce(context, accumulator, job);
+    char name[40];
+    snprintf(name, sizeof name, "reduce_%s_small", pxh_type_name(accumulator));
+    return pxi_cuda_launch(
+        context, &pxi_cuda_module_reduce, name,
+        pxi_grid_of(pxi_divide_up(count, PXI_REDUCE_SMALL_BLOCKS), PXI_REDUCE_THREADS), &job);
+}
+
 pxh_status pxi_cuda_block_reduce(pxh_context *context, const pxh_image *image, int64_t block_width,
                                  int64_t block_height, pxh_reduction reduction,
                                  const pxh_image *blocks)
@@ -101,11 +117,11 @@ pxh_status pxi_cuda_block_reduce(pxh_context *context, const pxh_image *image, i
     const pxi_reduce_axis down = {.block = block_height,
                                   .mean_block = is_mean ? block_height : 0,
                                   .mean_length = image->height};
-    return reduce(context, pxi_accumulator_type(reduction, image->type, size),
-                  (pxi_reduce_arguments){.image = is_turned ? pxi_transposed(image) : *image,
-                                         .results = is_turned ? pxi_transposed(blocks) : *blocks,
-                                         .x = is_turned ? down : across,
-                                         .y = is_turned ? across : down,
-                                         .of_image = ranking,
-                                         .of_results = ranking});
+    return start(context, pxi_accumulator_type(reduction, image->type, size),
+                 (pxi_reduce_arguments){.image = is_turned ? pxi_transposed(image) : *image,
+                                        .results = is_turned ? pxi_transposed(blocks) : *blocks,
+                                        .x = is_turned ? down : across,
+                                        .y = is_turned ? across : down,
+                                        .of_image = ranking,
+                                        .of_results = ranking});
 }

@@ -4,33 +4,34 @@
 #include <stdio.h>
 
 #include "core/image.h"
+#include "core/platform.h"
 #include "cuda/primitives/operations.h"
 #include "primitives/fit.h"
 
 extern pxi_cuda_module pxi_cuda_module_tables;
 
 /* The tallest band is short enough that a tile of 16-bit pixels sums within 32 bits. */
-enum { NARROW = 24, MIN_BAND_HEIGHT = 16, MAX_BAND_HEIGHT = 64 };
+enum { MIN_BAND_HEIGHT = 16, MAX_BAND_HEIGHT = 128, WARPS_PER_MULTIPROCESSOR = 32 };
 
-/* Where the card reports an image's totals while it goes on to write the table. */
+enum { SPIN_NANOSECONDS = 2000000 };
+
+#define NOT_POSTED UINT64_MAX
+
+/* A word of pinned memory, where the kernel that writes a table reports the image's total. */
 typedef struct mailbox {
     pxi_cuda_state state;
-    uint64_t *totals; /* pinned */
-    int64_t capacity;
-    CUevent posted;
+    void *word;
 } mailbox;
 
 static void destroy_mailbox(pxi_cuda_state *state)
 {
     mailbox *box = (mailbox *)state;
-    if (box->totals)
-        pxi_driver.cuMemFreeHost(box->totals);
-    if (box->posted)
-        pxi_driver.cuEventDestroy(box->posted);
+    if (box->word)
+        pxi_driver.cuMemFreeHost(box->word);
     pxi_free(box);
 }
 
-static pxh_status open_mailbox(pxh_context *context, int64_t count, mailbox **opened)
+static pxh_status open_mailbox(pxh_context *context, volatile uint64_t **word)
 {
     static const char kind;
     mailbox *box = (mailbox *)pxi_cuda_find_state(context, &kind);
@@ -41,25 +42,18 @@ static pxh_status open_mailbox(pxh_context *context, int64_t count, mailbox **op
         *box = (mailbox){.state = {.kind = &kind, .destroy = destroy_mailbox}};
         pxi_cuda_keep_state(context, &box->state);
     }
-    *opened = box;
-    if (!box->posted)
-        PXI_TRY(PXI_CUDA(cuEventCreate, &box->posted, CU_EVENT_DISABLE_TIMING));
-    if (box->capacity >= count)
-        return PXH_OK;
-    void *memory = NULL;
-    PXI_TRY(PXI_CUDA(cuMemHostAlloc, &memory, (size_t)count * sizeof *box->totals, 0));
-    if (box->totals)
-        pxi_driver.cuMemFreeHost(box->totals);
-    box->totals = memory;
-    box->capacity = count;
+    if (!box->word)
+        PXI_TRY(PXI_CUDA(cuMemHostAlloc, &box->word, sizeof **word, 0));
+    *word = box->word;
+    **word = NOT_POSTED;
     return PXH_OK;
 }
 
 /* Whether the kernels for plain bytes apply. */
-static bool has_plain_bytes(const pxi_table_arguments *job, int count)
+static bool has_plain_bytes(const pxi_table_arguments *job)
 {
     const pxh_image *image = &job->image;
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < job->terms; i++)
         if (!pxi_rows_are_contiguous(&job->tables[i]))
             return false;
     const int64_t offsets = (int64_t)(uintptr_t)image->data | image->row_stride | image->width;
@@ -67,23 +61,55 @@ static bool has_plain_bytes(const pxi_table_arguments *job, int count)
            offsets % 4 == 0;
 }
 
-static pxh_status launch(pxh_context *context, const char *stage, int count,
-                         const pxi_table_arguments *job)
+static pxi_cuda_grid grid_of(const pxi_table_arguments *job, int64_t shared_per_thread)
 {
-    char name[40];
-    snprintf(name, sizeof name, "%s_%s_%d%s", stage, pxh_type_name(job->tables->type), count,
-             has_plain_bytes(job, count) ? "_bytes" : "");
     pxi_cuda_grid grid =
         pxi_grid_of(32 * job->image.channels * job->strips * job->bands, PXI_TABLE_THREADS);
-    grid.shared_bytes = sizeof(double) * PXI_TABLE_THREADS * PXI_TABLE_LANE_COLUMNS;
-    return pxi_cuda_launch(context, &pxi_cuda_module_tables, name, grid, job);
+    grid.shared_bytes =
+        (size_t)shared_per_thread * pxh_type_size(job->tables->type) * PXI_TABLE_THREADS;
+    return grid;
 }
 
-static pxh_status find_carries(pxh_context *context, int count, pxi_table_arguments *job)
+static pxh_status launch(pxh_context *context, const char *stage, const pxi_table_arguments *job)
+{
+    char name[40];
+    snprintf(name, sizeof name, "%s_%s_%d%s", stage, pxh_type_name(job->tables->type), job->terms,
+             has_plain_bytes(job) ? "_bytes" : "");
+    return pxi_cuda_launch(context, &pxi_cuda_module_tables, name,
+                           grid_of(job, PXI_TABLE_LANE_COLUMNS), job);
+}
+
+static bool is_turned(const pxi_table_arguments *job)
+{
+    return job->image.height < MIN_BAND_HEIGHT &&
+           pxi_magnitude(job->tables->row_stride) < pxi_magnitude(job->tables->pixel_stride);
+}
+
+static pxh_status write_turned(pxh_context *context, const pxi_table_arguments *job)
+{
+    char name[40];
+    snprintf(name, sizeof name, "write_turned_tables_%s", pxh_type_name(job->tables->type));
+    return pxi_cuda_launch(context, &pxi_cuda_module_tables, name,
+                           grid_of(job, PXI_TABLE_LANE_COLUMNS * (job->image.height + 1) + 1), job);
+}
+
+/* The tiles take equal time, so their number just fills the card where the band height allows. */
+static void cut_into_tiles(const pxh_context *context, pxi_table_arguments *job)
+{
+    const pxh_image *image = &job->image;
+    job->strips = pxi_divide_up(image->width, PXI_TABLE_STRIP);
+    const int64_t warps = WARPS_PER_MULTIPROCESSOR * (int64_t)context->cuda->card.multiprocessors;
+    const int64_t bands = pxi_max(1, warps / (job->strips * image->channels));
+    job->band_height = (int32_t)pxi_max(
+        MIN_BAND_HEIGHT, pxi_min(pxi_divide_up(image->height, bands), MAX_BAND_HEIGHT));
+    job->bands = pxi_divide_up(image->height, job->band_height);
+}
+
+static pxh_status find_carries(pxh_context *context, pxi_table_arguments *job)
 {
     const pxh_type type = pxh_sum_type(job->image.type);
-    const int64_t planes = job->image.channels * count;
-    const bool has_rights = job->strips > 1, has_bottoms = job->bands > 1 || job->must_check_total;
+    const int64_t planes = job->image.channels * job->terms;
+    const bool has_rights = job->strips > 1, has_bottoms = job->bands > 1 || job->posted_total;
     if (!has_rights && !has_bottoms)
         return PXH_OK;
 
@@ -97,12 +123,12 @@ static pxh_status find_carries(pxh_context *context, int count, pxi_table_argume
                                        type, &bottoms));
     job->rights = rights.data;
     job->bottoms = bottoms.data;
-    PXI_TRY(launch(context, "sum_edges", count, job));
+    PXI_TRY(launch(context, "sum_edges", job));
     if (has_rights)
         PXI_TRY(pxi_cuda_row_scan(context, &rights, &rights));
     if (job->bands > 1)
         PXI_TRY(pxi_cuda_row_scan(context, &bottoms, &bottoms));
-    if (!has_bottoms || !(has_rights || job->must_check_total))
+    if (!has_bottoms || !(has_rights || job->posted_total))
         return PXH_OK;
 
     PXI_TRY(pxi_cuda_scratch_image(context, job->strips, planes * job->bands, 1, type, &corners));
@@ -114,45 +140,28 @@ static pxh_status find_carries(pxh_context *context, int count, pxi_table_argume
     return pxi_cuda_row_scan(context, &ends, &corners);
 }
 
-/* The kernel checks the totals for itself, so the host need not hold it back while it looks. */
-static pxh_status write_if_totals_fit(pxh_context *context, const pxi_table_arguments *job)
+/* The kernel posts the total as it starts, and goes on only if that fits. So the host need not wait
+ * for the table, and the card has work while the caller prepares its next call. */
+static pxh_status read_mailbox(pxh_context *context, const volatile uint64_t *word)
 {
-    mailbox *box = NULL;
-    PXI_TRY(open_mailbox(context, job->image.channels, &box));
-    pxh_image to = pxh_image_view(box->totals, job->image.channels, 1, 1, PXH_UINT64);
-    to.memory = PXH_MEMORY_CUDA;
-    pxh_image from = to;
-    from.data = (uint64_t *)job->corners + job->bands * job->strips - 1;
-    from.pixel_stride *= job->bands * job->strips;
-    PXI_TRY(pxi_cuda_copy(context, &from, &to));
-    PXI_TRY(PXI_CUDA(cuEventRecord, box->posted, pxi_cuda_stream(context)));
-    PXI_TRY(launch(context, "write_tables", 1, job));
-    PXI_TRY(PXI_CUDA(cuEventSynchronize, box->posted));
-    for (int64_t channel = 0; channel < job->image.channels; channel++)
-        PXI_TRY(pxi_check_total(box->totals[channel]));
-    return PXH_OK;
+    const int64_t deadline = pxi_platform_nanoseconds() + SPIN_NANOSECONDS;
+    while (*word == NOT_POSTED && pxi_platform_nanoseconds() < deadline)
+        ;
+    if (*word == NOT_POSTED)
+        PXI_TRY(pxi_cuda_wait(context));
+    return pxi_check_total(*word);
 }
 
 pxh_status pxi_cuda_tables(pxh_context *context, const pxh_image *image, const pxh_image *tables,
                            int count, bool must_check_total)
 {
-    const bool is_turned = pxi_is_narrow(image, NARROW);
-    pxi_table_arguments job = {.image = is_turned ? pxi_transposed(image) : *image,
-                               .must_check_total = must_check_total};
-    for (int i = 0; i < count; i++) {
-        const pxh_image inner = pxi_crop(&tables[i], pxi_rect(1, 1, image->width, image->height));
-        const int term =
-            is_turned && i >= PXI_TERM_TIMES_X ? PXI_TERM_TIMES_X + PXI_TERM_TIMES_Y - i : i;
-        job.tables[term] = is_turned ? pxi_transposed(&inner) : inner;
-    }
-    job.strips = pxi_divide_up(job.image.width, PXI_TABLE_STRIP);
-    job.band_height = MAX_BAND_HEIGHT;
-    const int64_t threads_per_band = 32 * job.strips * image->channels;
-    while (job.band_height > MIN_BAND_HEIGHT &&
-           threads_per_band * (job.image.height / job.band_height) < pxi_enough_threads(context))
-        job.band_height /= 2;
-    job.bands = pxi_divide_up(job.image.height, job.band_height);
-    PXI_TRY(find_carries(context, count, &job));
-    return must_check_total ? write_if_totals_fit(context, &job)
-                            : launch(context, "write_tables", count, &job);
+    pxi_table_arguments job = {.image = *image, .terms = count};
+    for (int i = 0; i < count; i++)
+        job.tables[i] = pxi_crop(&tables[i], pxi_rect(1, 1, image->width, image->height));
+    cut_into_tiles(context, &job);
+    if (must_check_total)
+        PXI_TRY(open_mailbox(context, &job.posted_total));
+    PXI_TRY(find_carries(context, &job));
+    PXI_TRY(is_turned(&job) ? write_turned(context, &job) : launch(context, "write_tables", &job));
+    return must_check_total ? read_mailbox(context, job.posted_total) : PXH_OK;
 }
