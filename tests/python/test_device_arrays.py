@@ -102,7 +102,8 @@ class ExchangedArray(DeviceArray):
 
     functions = (c.cast(lend, c.c_void_p), None, None, c.cast(current_stream, c.c_void_p))
     table = (c.c_void_p * 7)(1, None, None, *functions)
-    __dlpack_c_exchange_api__ = make_capsule(table, b"dlpack_exchange_api", None)
+    name = b"dlpack_exchange_api"  # the capsule borrows it
+    __dlpack_c_exchange_api__ = make_capsule(table, name, None)
 
 
 @pytest.fixture
