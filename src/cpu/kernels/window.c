@@ -130,29 +130,37 @@ PXI_INLINE void set_lane(pxi_float_lanes *lanes, int64_t lane, pxi_float_sums su
     lanes->peak[lane] = sums.peak;
 }
 
-static void sum_floats(const pxi_plane_operands *operands, const pxi_scoring *shared, int plane,
-                       double scale, double pivot, pxi_float_lanes *restrict lanes)
+/* pxi_add_float_sample, a vector at a time. */
+static void sum_floats(const pxi_plane_operands *operands, const pxi_scoring *scoring, int plane,
+                       double scale, double pivot, pxi_float_lanes *lanes)
 {
-    const pxi_scoring scoring = {.scale = shared->scale, .pivot = {shared->pivot[plane]}};
-    const double *restrict window = operands->window, *restrict templ = operands->templ;
-    const int64_t *restrict counts = operands->counts;
+    const double unit = pxi_difference_scale(scoring, scale);
+    const double template_scale = scoring->scale, template_pivot = scoring->pivot[plane];
     const int64_t pitch = operands->pitch;
-    for (int64_t y = 0; y < operands->rows; y++) {
-        const int64_t first_lane = y % PXI_LANE_ROWS * PXI_LANE_COLUMNS;
-        for (int64_t start = y * pitch; start < (y + 1) * pitch; start += PXI_LANE_COLUMNS) {
-#pragma GCC unroll 1
-            for (int64_t i = 0; i < PXI_LANE_COLUMNS; i++) {
-                pxi_float_sums sums = get_lane(lanes, first_lane + i), term = {0};
-                pxi_add_float_sample(&term, &scoring, 0, scale, pivot, window[start + i],
-                                     templ[start + i]);
-                const bool is_in = counts[start + i];
-                term = (pxi_float_sums){is_in ? term.sum : 0, is_in ? term.squares : 0,
-                                        is_in ? term.cross : 0, is_in ? term.squared_difference : 0,
-                                        is_in ? term.peak : 0};
-                pxi_absorb_float_sums(&sums, &term);
-                set_lane(lanes, first_lane + i, sums);
+    for (int64_t lane = 0; lane < PXI_WINDOW_LANES; lane += F64_LANES) {
+        vf64 sum = vf64_load(lanes->sum + lane), squares = vf64_load(lanes->squares + lane);
+        vf64 cross = vf64_load(lanes->cross + lane), peak = vf64_load(lanes->peak + lane);
+        vf64 squared_difference = vf64_load(lanes->squared_difference + lane);
+        for (int64_t y = lane / PXI_LANE_COLUMNS; y < operands->rows; y += PXI_LANE_ROWS) {
+            for (int64_t at = y * pitch + lane % PXI_LANE_COLUMNS; at < (y + 1) * pitch;
+                 at += PXI_LANE_COLUMNS) {
+                const vi64 counts = vi64_load(operands->counts + at);
+                const vf64 w = (vf64)(vi64_load(operands->window + at) & counts),
+                           t = vf64_load(operands->templ + at);
+                const vf64 deviation = (vf64)((vi64)(w * scale - pivot) & counts),
+                           difference = w * unit - t * unit;
+                sum += deviation;
+                squares += deviation * deviation;
+                cross += deviation * (t * template_scale - template_pivot);
+                squared_difference += difference * difference;
+                peak = vf64_select(vf64_abs(w) > peak, vf64_abs(w), peak);
             }
         }
+        vf64_store(lanes->sum + lane, sum);
+        vf64_store(lanes->squares + lane, squares);
+        vf64_store(lanes->cross + lane, cross);
+        vf64_store(lanes->peak + lane, peak);
+        vf64_store(lanes->squared_difference + lane, squared_difference);
     }
 }
 

@@ -8,8 +8,12 @@ enum { GOOD_START_TAPS = 25, BATCH_TIME = 8000 };
 /* Without levels, blocks still need a size. */
 enum { DEFAULT_GROUP_SIDE = 4 };
 
-/* Below this, a sketch needs so many boxes that the rough pass is quicker. */
-#define LEAST_BAR_FOR_SCAN 0.85
+/* Below these bars a sketch needs so many boxes that the rough pass is quicker. */
+#define LEAST_BAR_FOR_NARROW_SCAN 0.85
+#define LEAST_BAR_FOR_WIDE_SCAN 0.95
+
+/* Of the whole search's time without bounds, for the few blocks that resist a hopeful search. */
+#define SHARE_FOR_STRAGGLERS 0.2
 
 typedef struct batch_task {
     pxi_hunt *hunt;
@@ -145,8 +149,11 @@ static pxh_status start_levels(pxi_hunt *hunt)
 
 static bool may_scan(const pxi_hunt *hunt)
 {
-    return pxi_sketching_time(hunt->ladder.exact->templ) < INFINITY &&
-           (hunt->rough_plan.columns == 0 || pxi_pruning_bar(&hunt->ladder) >= LEAST_BAR_FOR_SCAN);
+    const pxh_template *templ = hunt->ladder.exact->templ;
+    const double least_bar =
+        pxi_sketch_is_narrow(templ) ? LEAST_BAR_FOR_NARROW_SCAN : LEAST_BAR_FOR_WIDE_SCAN;
+    return pxi_sketching_time(templ) < INFINITY &&
+           (hunt->rough_plan.columns == 0 || pxi_pruning_bar(&hunt->ladder) >= least_bar);
 }
 
 /* Levels whose test takes longer than this a block come after the sieves. */
@@ -175,6 +182,9 @@ static pxh_status search_hopefully(pxi_hunt *hunt)
     memcpy(before, hunt->blocks, size);
     hunt->ladder.hoped_bar = PXI_HOPEFUL_BAR;
     PXI_TRY(run_quick_passes(hunt));
+    if (hunt->ladder.collector->bar < PXI_HOPEFUL_BAR) /* a copy makes its own block a hard one */
+        PXI_TRY(pxi_retry_blocks(hunt, SHARE_FOR_STRAGGLERS * hunt->sure_block_time *
+                                           (double)hunt->block_count));
     if (hunt->ladder.collector->bar < PXI_HOPEFUL_BAR)
         memcpy(hunt->blocks, before, size);
     hunt->ladder.hoped_bar = -INFINITY;

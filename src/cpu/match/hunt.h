@@ -25,6 +25,7 @@ pxh_status pxi_seed_bar(pxi_hunt *hunt);
 
 /* Each of these closes the open groups where that pays, and leaves the rest. */
 pxh_status pxi_sweep_level(pxi_hunt *hunt, int level, bool may_scan);
+pxh_status pxi_retry_blocks(pxi_hunt *hunt, double time); /* shared among them */
 pxh_status pxi_scan_sketch(pxi_hunt *hunt);
 pxh_status pxi_correlate_roughly(pxi_hunt *hunt);
 

@@ -11,6 +11,9 @@ enum { MAX_TEMPLATE_AREA = 1 << 20, PADDING = 64 };
 /* Below this share of the template's energy, the bound lets too much through. */
 #define LEAST_NEED 0.001
 
+/* The dense engine takes whole tiles, so what is left to it costs more than its share. */
+#define SCATTERED_DENSE_FACTOR 2.5
+
 typedef struct rough {
     pxi_spectra spectra;
     const float *centred; /* the template's channel sums, less about their mean */
@@ -186,14 +189,19 @@ pxh_status pxi_correlate_roughly(pxi_hunt *hunt)
                               .source = &pass,
                               .count = 1},
                   .patch_time = plan->tile_time};
-    if (pxi_open_time(hunt, hunt->dense_block_time) < plan->setup_time + 2 * plan->tile_time)
+    if (pxi_open_time(hunt, SCATTERED_DENSE_FACTOR * hunt->dense_block_time) <
+        plan->setup_time + 2 * plan->tile_time)
         return PXH_OK;
     PXI_TRY(weigh_template(hunt->context, &templ->pattern, &pass));
     if (need_at(&pass, &hunt->ladder) < LEAST_NEED)
         return PXH_OK;
     PXI_TRY(pxi_make_spectra(hunt->context, plan, &pass.spectra));
-    const pxi_sieve sieve = {
-        plan->tile_width, plan->tile_height, plan->tile_time, hunt->dense_block_time, &pass,
-        start_patch,      test_row};
+    const pxi_sieve sieve = {plan->tile_width,
+                             plan->tile_height,
+                             plan->tile_time,
+                             SCATTERED_DENSE_FACTOR * hunt->dense_block_time,
+                             &pass,
+                             start_patch,
+                             test_row};
     return pxi_run_sieve(hunt, &sieve);
 }

@@ -26,7 +26,7 @@ typedef struct artist {
     double area, sum; /* of the boxes so far */
 } artist;
 
-static bool is_small_bytes(const pxh_template *templ)
+bool pxi_sketch_is_narrow(const pxh_template *templ)
 {
     return templ->pattern.pixels.type == PXH_UINT8 &&
            templ->width * templ->height <= NARROW_TEMPLATE_AREA;
@@ -188,8 +188,8 @@ pxh_status pxi_template_sketch(pxh_context *context, const pxh_template *templ,
         .kernels = PXI_KERNELS(context->isa, boxes),
         .width = templ->width,
         .height = templ->height,
-        .greatest_area =
-            is_small_bytes(templ) ? UINT16_MAX / (UINT8_MAX * templ->channels) : PXI_MAX_BOX_AREA,
+        .greatest_area = pxi_sketch_is_narrow(templ) ? UINT16_MAX / (UINT8_MAX * templ->channels)
+                                                     : PXI_MAX_BOX_AREA,
     };
     const size_t mark = context->scratch.used;
     PXI_TRY(list_shapes(&self, context, &templ->pattern));
@@ -197,7 +197,7 @@ pxh_status pxi_template_sketch(pxh_context *context, const pxh_template *templ,
     if (!made)
         return PXH_ERROR_MEMORY;
     made->attachment = (pxi_attachment){.kind = &sketch_kind, .destroy = destroy_sketch};
-    made->is_narrow = is_small_bytes(templ);
+    made->is_narrow = pxi_sketch_is_narrow(templ);
     for (pxh_rect box; made->count < PXI_MAX_BOXES && find_best_box(&self, &box);)
         take_box(&self, box, made);
     context->scratch.used = mark;

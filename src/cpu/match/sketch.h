@@ -13,6 +13,8 @@ typedef struct pxi_sketch {
     double sums[PXI_MAX_BOXES];    /* over the channels, of the template less its mean */
 } pxi_sketch;
 
+bool pxi_sketch_is_narrow(const pxh_template *templ);
+
 /* What making it would take; infinite if the template has no use for one. */
 double pxi_sketching_time(const pxh_template *templ);
 

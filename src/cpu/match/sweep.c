@@ -82,3 +82,22 @@ pxh_status pxi_sweep_level(pxi_hunt *hunt, int level, bool may_scan)
     return pxi_run_block_jobs(hunt, pass.count, pxi_sweep_time(&hunt->ladder, level), sweep_block,
                               &pass);
 }
+
+static pxh_status retry_block(pxi_hunt *hunt, void *argument, int64_t index, pxi_cascade *cascade,
+                              pxi_arena *scratch)
+{
+    const sweep *pass = argument;
+    pxi_block_state *block = &hunt->blocks[pass->order[index]];
+    return block->time_left < pass->fallback.dense_time
+               ? pxi_search_block(cascade, block, block->level, &pass->fallback, scratch)
+               : PXH_OK;
+}
+
+pxh_status pxi_retry_blocks(pxi_hunt *hunt, double time)
+{
+    sweep pass = {.level = -1, .fallback.scan_time = INFINITY};
+    PXI_TAKE(pass.order, &hunt->context->scratch, hunt->block_count);
+    list_blocks(hunt, &pass);
+    pass.fallback.dense_time = time / (double)pxi_max(1, pass.count);
+    return pxi_run_block_jobs(hunt, pass.count, pass.fallback.dense_time / 4, retry_block, &pass);
+}
