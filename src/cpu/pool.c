@@ -14,12 +14,18 @@ enum {
     SPIN_NANOSECONDS = 150000,
 };
 
+/* One thread's run of jobs. */
+typedef struct share {
+    _Alignas(PXI_ALIGNMENT) _Atomic int64_t next;
+    int64_t end;
+} share;
+
 typedef struct pxi_batch {
     pxh_context *context;
     pxi_job job;
     void *argument;
-    int64_t count;
-    _Atomic int64_t next;
+    int threads;
+    share *shares;
     _Atomic pxh_status status;
     char message[PXI_MESSAGE_SIZE];
 } batch;
@@ -38,6 +44,7 @@ static struct {
     batch *current;
     int started;
     helper helpers[PXI_MAX_THREADS - 1];
+    share shares[PXI_MAX_THREADS];
 } pool;
 
 static void relax(void)
@@ -70,19 +77,29 @@ pxh_status pxi_check_in(const pxi_worker *worker)
     return atomic_load_explicit(&worker->batch->status, memory_order_relaxed);
 }
 
+static void run_share(batch *work, share *jobs, const pxi_worker *worker)
+{
+    while (atomic_load_explicit(&work->status, memory_order_relaxed) == PXH_OK) {
+        const int64_t job = atomic_fetch_add_explicit(&jobs->next, 1, memory_order_relaxed);
+        if (job >= jobs->end)
+            return;
+        const pxh_status status = work->job(work->argument, job, worker);
+        worker->scratch->used = 0;
+        if (status != PXH_OK)
+            record_failure(work, status);
+        else if (worker->index == 0)
+            poll_interrupt(work);
+    }
+}
+
+/* Its own share first, then what is left of the others'. */
 static void run_jobs(batch *work, int index)
 {
     const pxi_worker worker = {index, &work->context->worker_scratch[index], work};
-    while (atomic_load_explicit(&work->status, memory_order_relaxed) == PXH_OK) {
-        const int64_t job = atomic_fetch_add_explicit(&work->next, 1, memory_order_relaxed);
-        if (job >= work->count)
-            return;
-        const pxh_status status = work->job(work->argument, job, &worker);
-        worker.scratch->used = 0;
-        if (status != PXH_OK)
-            record_failure(work, status);
-        else if (index == 0)
-            poll_interrupt(work);
+    for (int i = 0; i < work->threads; i++) {
+        share *jobs = &work->shares[(index + i) % work->threads];
+        if (atomic_load_explicit(&jobs->next, memory_order_relaxed) < jobs->end)
+            run_share(work, jobs, &worker);
     }
 }
 
@@ -175,9 +192,16 @@ static void withdraw_or_wait(batch *work, helper *self)
     }
 }
 
-static void run_with_helpers(batch *work, int wanted)
+static void run_with_helpers(batch *work, int64_t count, int wanted)
 {
     const int helpers = start_helpers(wanted);
+    work->threads = helpers + 1;
+    work->shares = pool.shares;
+    for (int i = 0; i < work->threads; i++) {
+        atomic_store_explicit(&pool.shares[i].next, count * i / work->threads,
+                              memory_order_relaxed);
+        pool.shares[i].end = count * (i + 1) / work->threads;
+    }
     pool.current = work;
     for (int i = 0; i < helpers; i++)
         offer(&pool.helpers[i]);
@@ -192,19 +216,20 @@ pxh_status pxi_parallel(pxh_context *context, int64_t count, double nanoseconds,
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
 
+    share all = {0, count};
     batch work;
     work.context = context;
     work.job = job;
     work.argument = argument;
-    work.count = count;
-    atomic_init(&work.next, 0);
+    work.threads = 1;
+    work.shares = &all;
     atomic_init(&work.status, PXH_OK);
 
     const double affordable = nanoseconds / MIN_NANOSECONDS_PER_THREAD;
     const int threads = (int)fmax(1, fmin((double)pxi_min(context->threads, count), affordable));
     context->workers_used = (int)pxi_max(context->workers_used, threads);
     if (threads > 1 && !atomic_exchange(&pool.is_owned, true)) {
-        run_with_helpers(&work, threads - 1);
+        run_with_helpers(&work, count, threads - 1);
         pool.is_owned = false;
     } else {
         run_jobs(&work, 0);

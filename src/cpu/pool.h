@@ -14,7 +14,8 @@ pxh_status pxi_check_in(const pxi_worker *worker);
 
 typedef pxh_status (*pxi_job)(void *argument, int64_t job, const pxi_worker *worker);
 
-/* Runs jobs 0 to count-1, starting them in that order, and stops at the first failure.
+/* Runs jobs 0 to count-1, and stops at the first failure. Each thread starts on its own run of
+ * consecutive jobs, so that one stage finds the data of the last in its cache.
  * `nanoseconds` estimates the whole on one core: small work stays on the calling thread, as does
  * work that finds the pool busy. Jobs must not use the context. */
 pxh_status pxi_parallel(pxh_context *context, int64_t count, double nanoseconds, pxi_job job,

@@ -327,18 +327,23 @@ static int64_t test_phases(const pxi_placed_level *placed, int64_t offset, const
                      closeness);
 }
 
-static int64_t find_greatest(const float *values, int64_t count, float most)
+/* Floats of one sign order as their bits do, so the index can ride in the low bits. */
+static int64_t find_greatest(const float *values, int64_t count, pxi_bound bound)
 {
-    vf32 best = vf32_splat(-INFINITY);
-    vi32 where = vi32_splat(-1);
-    for (int32_t start = 0; start < count; start += F32_LANES) {
-        const vf32 next = vf32_load(values + start);
-        const vi32 is_better =
-            (next > best) & (next <= most) & (lane_numbers < (int32_t)count - start);
-        best = vf32_select(is_better, next, best);
-        where = (is_better & (lane_numbers + start)) | (~is_better & where);
+    enum { INDEX_MASK = PXI_MAX_CELL_SIDE * PXI_MAX_CELL_SIDE - 1 };
+    /* A greater cosine comes from cells that are too flat to measure. */
+    const bool is_distance = bound == PXI_BOUND_DISTANCE;
+    const float most = is_distance ? INFINITY : 1.02F;
+    int32_t best = -1;
+    for (int32_t i = 0; i < count; i++) {
+        const float value = values[i];
+        int32_t bits = 0;
+        memcpy(&bits, &value, sizeof bits);
+        const int32_t key = is_distance ? (bits < 0 ? ~bits : INT32_MAX) : bits;
+        bits = (value <= most) & (value > -INFINITY) ? (key & ~INDEX_MASK) | i : -1;
+        best = bits > best ? bits : best;
     }
-    return where[__builtin_ctz(vi32_bits(best == -least_lane(-best)))];
+    return best < 0 ? -1 : best & INDEX_MASK;
 }
 
 const pxi_groups_kernels PXI_KERNEL_TABLE(groups) = {

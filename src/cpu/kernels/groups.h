@@ -55,8 +55,9 @@ typedef struct pxi_groups_kernels {
     int64_t (*test_phases)(const pxi_placed_level *placed, int64_t offset, const pxi_needs *needs,
                            pxi_phase_set *phases, float *closeness);
 
-    /* The index of the greatest value up to `most`, or -1. They are padded by a span. */
-    int64_t (*find_greatest)(const float *values, int64_t count, float most);
+    /* The index of about the greatest of a block's or a group's closenesses, or -1 if none is
+     * promising. */
+    int64_t (*find_greatest)(const float *closeness, int64_t count, pxi_bound bound);
 } pxi_groups_kernels;
 
 PXI_DECLARE_KERNELS(groups);

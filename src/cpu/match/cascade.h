@@ -25,7 +25,7 @@ PXI_INLINE double pxi_pruning_bar(const pxi_ladder *ladder)
 }
 
 typedef struct pxi_cascade {
-    const pxi_ladder *ladder;
+    _Alignas(PXI_ALIGNMENT) const pxi_ladder *ladder;
     pxi_scorer scorer;
     pxi_candidates found;
     double time_spent; /* by the cost model */

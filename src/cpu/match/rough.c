@@ -86,9 +86,8 @@ static double transform_rows(const pxi_spectra *spectra, const pxi_shading *shad
             }
             pxi_sum_shading_row(shading, y);
             squares += PXI_KERNELS(shading->isa, shades)
-                           ->round(shading->work, width, shading->scale, shading->offset,
-                                   state->shades + y * state->pitch);
-            memcpy(row, shading->work, sizeof *row * (size_t)width);
+                           ->rescale(shading->work, width, shading->scale, shading->offset, row,
+                                     state->shades + y * state->pitch);
         }
         spectra->kernels->forward_rows(&spectra->shape, &state->rows, state->grid, top,
                                        state->work);
@@ -117,8 +116,9 @@ static pxh_status start_patch(const void *shared, pxi_patch *patch, pxi_arena *s
                                    strip);
         spectra->kernels->inverse_strip(&spectra->shape.down, strip);
     }
+    /* The dot product has the unrounded values, and the norm has the shades. */
     const double rounding =
-        shading.is_exact ? 0 : 2 * PXI_SHADE_ERROR * sqrt((double)scoring->pixels);
+        shading.is_exact ? 0 : (0.5 + 2 * shading.error) * sqrt((double)scoring->pixels);
     state->test = (pxi_shade_test){
         .width = spectra->templ->width,
         .area = (int32_t)scoring->pixels,
@@ -126,12 +126,11 @@ static pxh_status start_patch(const void *shared, pxi_patch *patch, pxi_arena *s
         .is_absolute = scoring->is_glyph,
         .rejects_flat = shading.is_exact};
     patch->state = state;
-    *patch->time_spent += pass->patch_time;
+    patch->cascade->time_spent += pass->patch_time;
     return PXH_OK;
 }
 
-static void test_row(const void *shared, const pxi_patch *patch, int64_t row, int64_t words,
-                     uint32_t *open)
+static void test_row(const void *shared, const pxi_patch *patch, int64_t row, uint32_t *open)
 {
     const rough *pass = shared;
     const pxi_spectra *spectra = &pass->spectra;
@@ -145,10 +144,17 @@ static void test_row(const void *shared, const pxi_patch *patch, int64_t row, in
         kernels->slide_down(state->shades + state->slid * state->pitch,
                             state->shades + pxi_max(state->slid - height, -1) * state->pitch,
                             patch->pixels.width, state->sums, state->squares);
+    const float *dots = (const float *)state->rows.values + (row - block) * state->rows.pitch;
     state->test.need = (float)need_at(pass, patch->ladder);
-    kernels->test_row(&state->test, state->sums, state->squares,
-                      (const float *)state->rows.values + (row - block) * state->rows.pitch, words,
-                      open);
+    const int64_t best =
+        kernels->test_row(&state->test, state->sums, state->squares, dots, patch->area.width, open);
+    if (best < 0 || !pxi_wants_only_best(patch->ladder->collector->search))
+        return;
+    /* Scoring it first raises the bar past most of the other survivors. */
+    pxi_raise_bar(patch->ladder->collector,
+                  pxi_merit_at(&patch->cascade->scorer, patch->area.x + best, patch->area.y + row));
+    state->test.need = (float)need_at(pass, patch->ladder);
+    kernels->test_row(&state->test, state->sums, state->squares, dots, patch->area.width, open);
 }
 
 static void read_weights(const void *source, int64_t spectrum, int64_t y, double *weights)
@@ -193,7 +199,9 @@ pxh_status pxi_correlate_roughly(pxi_hunt *hunt)
         plan->setup_time + 2 * plan->tile_time)
         return PXH_OK;
     PXI_TRY(weigh_template(hunt->context, &templ->pattern, &pass));
-    if (need_at(&pass, &hunt->ladder) < LEAST_NEED)
+    const bool bar_will_rise =
+        pxi_wants_only_best(hunt->ladder.collector->search) && pass.share > 0.8;
+    if (need_at(&pass, &hunt->ladder) < LEAST_NEED && !bar_will_rise)
         return PXH_OK;
     PXI_TRY(pxi_make_spectra(hunt->context, plan, &pass.spectra));
     const pxi_sieve sieve = {plan->tile_width,

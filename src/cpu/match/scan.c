@@ -39,7 +39,8 @@ static pxh_status start_patch(const void *shared, pxi_patch *patch, pxi_arena *s
         pxi_sum_shading_row(&shading, y);
         if (!shading.is_exact)
             PXI_KERNELS(isa, shades)
-                ->round(shading.work, pixels->width, shading.scale, shading.offset, NULL);
+                ->rescale(shading.work, pixels->width, shading.scale, shading.offset, shading.work,
+                          NULL);
         PXI_KERNELS(isa, boxes)
             ->add_table_row(shading.work, pixels->width, pass->test.is_narrow, sums - pass->pitch,
                             sums);
@@ -47,13 +48,13 @@ static pxh_status start_patch(const void *shared, pxi_patch *patch, pxi_arena *s
     }
     *state = (patch_state){pass->test, NAN, first - (pass->test.is_narrow ? 2 : 4)};
     patch->state = state;
-    *patch->time_spent += (0.1 + 0.06 * (double)pixels->pixel_stride) *
-                          (double)(pixels->width * pixels->height) * patch->ladder->slowdown;
+    patch->cascade->time_spent += (0.1 + 0.06 * (double)pixels->pixel_stride) *
+                                  (double)(pixels->width * pixels->height) *
+                                  patch->ladder->slowdown;
     return PXH_OK;
 }
 
-static void test_row(const void *shared, const pxi_patch *patch, int64_t row, int64_t words,
-                     uint32_t *open)
+static void test_row(const void *shared, const pxi_patch *patch, int64_t row, uint32_t *open)
 {
     const scan *pass = shared;
     const pxi_ladder *ladder = patch->ladder;
@@ -61,10 +62,11 @@ static void test_row(const void *shared, const pxi_patch *patch, int64_t row, in
     const double bar = pxi_pruning_bar(ladder);
     if (bar != state->bar)
         pxi_choose_box_stages(pass->sketch, ladder->exact->templ, state->bar = bar, &state->test);
-    const int64_t boxes =
-        PXI_KERNELS(ladder->exact->isa, boxes)
-            ->test_row(&state->test, state->table + row * pass->pitch, words, open);
-    *patch->time_spent += (double)boxes * (state->test.is_narrow ? 2 : 2.6) * ladder->slowdown;
+    const int64_t boxes = PXI_KERNELS(ladder->exact->isa, boxes)
+                              ->test_row(&state->test, state->table + row * pass->pitch,
+                                         pxi_divide_up(patch->area.width, PXI_WORD_BITS), open);
+    patch->cascade->time_spent +=
+        (double)boxes * (state->test.is_narrow ? 2 : 2.6) * ladder->slowdown;
 }
 
 double pxi_scan_time(const pxi_ladder *ladder, double positions)

@@ -3,9 +3,6 @@
 
 enum { SPARE_SEEDS = 3, MAX_CLIMB = 12 };
 
-/* Greater values come from cells that are too flat to measure. */
-#define MOST_CLOSENESS(bound) ((bound) == PXI_BOUND_DISTANCE ? INFINITY : 1.02F)
-
 typedef struct seed {
     float closeness;
     int32_t x, y;
@@ -26,12 +23,12 @@ static pxh_status find_seed(pxi_hunt *hunt, void *argument, int64_t index, pxi_c
     const pxi_ladder *ladder = &hunt->ladder;
     const pxi_placed_level *placed = &ladder->levels[0];
     const int64_t side = placed->level->shape.side, groups = (int64_t)PXI_SPAN * PXI_SPAN;
-    const float most = MOST_CLOSENESS(placed->level->shape.bound);
+    const pxi_bound bound = placed->level->shape.bound;
     pxi_block_state *block = &hunt->blocks[index];
     block->closeness = task->closeness + index * groups;
     pxi_measure_block(ladder, block, block->closeness);
     task->seeds[index] = (seed){.closeness = -INFINITY};
-    const int64_t group = ladder->kernels->find_greatest(block->closeness, groups, most);
+    const int64_t group = ladder->kernels->find_greatest(block->closeness, groups, bound);
     if (group < 0)
         return PXH_OK;
 
@@ -40,7 +37,7 @@ static pxh_status find_seed(pxi_hunt *hunt, void *argument, int64_t index, pxi_c
     memset(&phases, 0xFF, sizeof phases);
     ladder->kernels->test_phases(placed, row * placed->pitch + column, &task->no_needs, &phases,
                                  cascade->closeness);
-    const int64_t phase = ladder->kernels->find_greatest(cascade->closeness, side * side, most);
+    const int64_t phase = ladder->kernels->find_greatest(cascade->closeness, side * side, bound);
     if (phase >= 0)
         task->seeds[index] =
             (seed){cascade->closeness[phase],

@@ -39,6 +39,7 @@ static void fit_to_values(pxi_shading *shading, int32_t reach)
     scale = peak == 0 ? 1 : peak < 0x1p100 ? scale : 0;
     shading->scale = (float)scale;
     shading->offset = peak == 0 ? 0 : (float)rint((least + greatest) / 2 * shading->scale);
+    shading->error = (float)(scale * peak * 0x1p-21);
     shading->is_exact = !is_float && scale == 1;
 }
 
@@ -46,7 +47,7 @@ pxh_status pxi_start_shading(pxi_isa isa, const pxh_image *pixels, int32_t reach
                              pxi_arena *scratch, pxi_shading *shading)
 {
     *shading = (pxi_shading){
-        *pixels, isa, 1, pixels->type == PXH_INT16 ? 0 : (float)half_range(pixels), true, NULL};
+        *pixels, isa, 1, pixels->type == PXH_INT16 ? 0 : (float)half_range(pixels), 0, true, NULL};
     PXI_TAKE(shading->work, scratch, pixels->width * pxi_sample_step(pixels) + PXI_ROW_PADDING);
     if (!pxi_shades_are_exact(pixels, reach))
         fit_to_values(shading, reach);

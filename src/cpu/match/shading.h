@@ -4,13 +4,11 @@
 #include "core/memory.h"
 #include "cpu/isa.h"
 
-/* Rounding moves a shade by at most this. */
-#define PXI_SHADE_ERROR 0.75
-
 typedef struct pxi_shading {
     pxh_image pixels; /* packed */
     pxi_isa isa;
     float scale, offset; /* the scale is 0 if the patch holds infinity */
+    float error;         /* of a scaled value before it is rounded; at most 1/4 */
     bool is_exact;
     float *work;
 } pxi_shading;

@@ -117,8 +117,7 @@ static int64_t test_band(const pxi_sieve *sieve, const pxi_patch *patch, const b
     for (int64_t y = 0; y < rows->height; y++) {
         uint32_t *survivors = memcpy(rows->survivors + y * rows->words, rows->open,
                                      sizeof *rows->open * (size_t)rows->words);
-        sieve->test_row(sieve->shared, patch, rows->top + y - patch->area.y, rows->words,
-                        survivors);
+        sieve->test_row(sieve->shared, patch, rows->top + y - patch->area.y, survivors);
     }
     int64_t count = 0;
     memset(rows->open, 0, sizeof *rows->open * (size_t)rows->words);
@@ -185,7 +184,7 @@ static pxh_status sift_patch(pxi_hunt *hunt, void *argument, int64_t index, pxi_
     pxi_patch patch = {
         ladder, listed.area,
         pxi_crop(&ladder->exact->image, pxi_footprint(listed.area, ladder->exact->templ)), NULL,
-        &cascade->time_spent};
+        cascade};
     band rows = {.words = pxi_divide_up(listed.area.width, PXI_WORD_BITS)};
     PXI_TAKE(rows.open, scratch, (1 + ladder->side) * rows.words);
     rows.survivors = rows.open + rows.words;
@@ -194,7 +193,7 @@ static pxh_status sift_patch(pxi_hunt *hunt, void *argument, int64_t index, pxi_
     PXI_TRY(pass->sieve->start_patch(pass->sieve->shared, &patch, scratch));
     if (patch.state)
         PXI_TRY(sift(hunt, pass->sieve, &patch, listed.other_time, cascade, rows, &share_left));
-    pxi_record_trial(&pass->trial, index,
+    pxi_record_trial(&pass->trial,
                      (1 - share_left) * listed.other_time - (cascade->time_spent - start));
     return PXH_OK;
 }
@@ -218,9 +217,12 @@ pxh_status pxi_run_sieve(pxi_hunt *hunt, const pxi_sieve *sieve)
                        .stops_when_found = hunt->ladder.collector->bar < hunt->ladder.hoped_bar};
     PXI_TAKE(pass.patches, &hunt->context->scratch, all);
     int64_t count = 0;
-    for (pxi_scatter next = pxi_start_scatter(all); next.left > 0; pxi_advance_scatter(&next)) {
-        const pxh_rect area = {next.at % columns * sieve->patch_width,
-                               next.at / columns * sieve->patch_height, sieve->patch_width,
+    int32_t *order = NULL;
+    PXI_TAKE(order, &hunt->context->scratch, all);
+    pxi_scatter(all, hunt->context->threads, order);
+    for (const int32_t *next = order; next < order + all; next++) {
+        const pxh_rect area = {*next % columns * sieve->patch_width,
+                               *next / columns * sieve->patch_height, sieve->patch_width,
                                sieve->patch_height};
         pass.patches[count] = bound_open_blocks(hunt, sieve, pxi_rect_intersect(positions, area));
         count += pass.patches[count].other_time > sieve->patch_time;

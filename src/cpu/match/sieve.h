@@ -7,10 +7,10 @@ enum { PXI_WORD_BITS = 32 };
 
 typedef struct pxi_patch {
     const pxi_ladder *ladder;
-    pxh_rect area;      /* positions */
-    pxh_image pixels;   /* under their windows */
-    void *state;        /* the sieve's; NULL if it cannot test this patch */
-    double *time_spent; /* the sieve adds its own */
+    pxh_rect area;        /* positions */
+    pxh_image pixels;     /* under their windows */
+    void *state;          /* the sieve's; NULL if it cannot test this patch */
+    pxi_cascade *cascade; /* the sieve adds its own time to this one's */
 } pxi_patch;
 
 typedef struct pxi_sieve {
@@ -20,8 +20,7 @@ typedef struct pxi_sieve {
     const void *shared;
     pxh_status (*start_patch)(const void *shared, pxi_patch *patch, pxi_arena *scratch);
     /* Clears the bits of rejected positions. Rows come in order, counted from the patch's top. */
-    void (*test_row)(const void *shared, const pxi_patch *patch, int64_t row, int64_t words,
-                     uint32_t *open);
+    void (*test_row)(const void *shared, const pxi_patch *patch, int64_t row, uint32_t *open);
 } pxi_sieve;
 
 /* It stops early if the hoped bar is reached, since cells may be quicker from there. */

@@ -38,23 +38,27 @@ static pxh_status sweep_block(pxi_hunt *hunt, void *argument, int64_t index, pxi
     pxi_block_state *block = &hunt->blocks[pass->order[index]];
     if (pxi_trial_has_failed(&pass->trial))
         return PXH_OK;
-    const bool is_on_trial = pxi_trial_is_on(&pass->trial, index);
+    const bool is_on_trial = pxi_trial_is_on(&pass->trial);
     const double before = is_on_trial ? other_way_time(hunt, pass, block) + cascade->time_spent : 0;
     PXI_TRY(pxi_search_block(cascade, block, pass->level, &pass->fallback, scratch));
     if (is_on_trial)
-        pxi_record_trial(&pass->trial, index,
+        pxi_record_trial(&pass->trial,
                          before - cascade->time_spent - other_way_time(hunt, pass, block));
     return PXH_OK;
 }
 
 /* Lists the open blocks, but for those last tried at this level and bar. */
-static void list_blocks(const pxi_hunt *hunt, sweep *pass)
+static pxh_status list_blocks(const pxi_hunt *hunt, sweep *pass)
 {
     const double bar = pxi_pruning_bar(&hunt->ladder);
-    const int64_t run = hunt->block_count > 256 ? RUN_LENGTH : 1;
-    pxi_scatter next = pxi_start_scatter(pxi_divide_up(hunt->block_count, run));
-    for (; next.left > 0; pxi_advance_scatter(&next)) {
-        for (int64_t i = next.at * run; i < pxi_min((next.at + 1) * run, hunt->block_count); i++) {
+    const int64_t run = hunt->block_count > 256 ? RUN_LENGTH : 1,
+                  runs = pxi_divide_up(hunt->block_count, run);
+    int32_t *run_order = NULL;
+    PXI_TAKE(run_order, &hunt->context->scratch, runs);
+    PXI_TAKE(pass->order, &hunt->context->scratch, hunt->block_count);
+    pxi_scatter(runs, hunt->context->threads, run_order);
+    for (const int32_t *next = run_order; next < run_order + runs; next++) {
+        for (int64_t i = *next * run; i < pxi_min((*next + 1) * run, hunt->block_count); i++) {
             const pxi_block_state *block = &hunt->blocks[i];
             const bool was_tried =
                 block->time_left < INFINITY && block->level == pass->level && block->bar == bar;
@@ -63,6 +67,7 @@ static void list_blocks(const pxi_hunt *hunt, sweep *pass)
         }
     }
     pxi_start_trial(&pass->trial, pass->count, pxi_plan_time(&hunt->plan));
+    return PXH_OK;
 }
 
 pxh_status pxi_sweep_level(pxi_hunt *hunt, int level, bool may_scan)
@@ -76,8 +81,7 @@ pxh_status pxi_sweep_level(pxi_hunt *hunt, int level, bool may_scan)
         .fallback = {hunt->sure_block_time, pxi_level_can_reject(hunt, level + 1),
                      may_scan ? pxi_scan_time(&hunt->ladder, hunt->ladder.side * hunt->ladder.side)
                               : INFINITY}};
-    PXI_TAKE(pass.order, &hunt->context->scratch, hunt->block_count);
-    list_blocks(hunt, &pass);
+    PXI_TRY(list_blocks(hunt, &pass));
     PXI_TRY(pxi_build_level(hunt, level));
     return pxi_run_block_jobs(hunt, pass.count, pxi_sweep_time(&hunt->ladder, level), sweep_block,
                               &pass);
@@ -96,8 +100,7 @@ static pxh_status retry_block(pxi_hunt *hunt, void *argument, int64_t index, pxi
 pxh_status pxi_retry_blocks(pxi_hunt *hunt, double time)
 {
     sweep pass = {.level = -1, .fallback.scan_time = INFINITY};
-    PXI_TAKE(pass.order, &hunt->context->scratch, hunt->block_count);
-    list_blocks(hunt, &pass);
+    PXI_TRY(list_blocks(hunt, &pass));
     pass.fallback.dense_time = time / (double)pxi_max(1, pass.count);
     return pxi_run_block_jobs(hunt, pass.count, pass.fallback.dense_time / 4, retry_block, &pass);
 }

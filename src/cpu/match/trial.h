@@ -4,33 +4,14 @@
 
 #include <stdatomic.h>
 
-#include "core/common.h"
+#include "core/memory.h"
 
-/* Visits each number below `count` once. */
-typedef struct pxi_scatter {
-    int64_t at, left, count, stride;
-} pxi_scatter;
-
-PXI_INLINE pxi_scatter pxi_start_scatter(int64_t count)
-{
-    for (int64_t stride = llround(0.618 * (double)count);; stride++) {
-        int64_t divisor = count;
-        for (int64_t other = stride, rest = 0; other != 0; divisor = other, other = rest)
-            rest = divisor % other;
-        if (divisor == 1)
-            return (pxi_scatter){count / 2, count, count, stride};
-    }
-}
-
-PXI_INLINE void pxi_advance_scatter(pxi_scatter *scatter)
-{
-    scatter->at += scatter->stride;
-    scatter->at -= scatter->at >= scatter->count ? scatter->count : 0;
-    scatter->left--;
-}
+/* Lists the numbers below `count`, scattered within each of `parts` equal runs. */
+void pxi_scatter(int64_t count, int64_t parts, int32_t *order);
 
 typedef struct pxi_trial {
-    int64_t sample, most_lost;
+    _Alignas(PXI_ALIGNMENT) int64_t sample;
+    int64_t most_lost;
     _Atomic int64_t tried, time_saved;
 } pxi_trial;
 
@@ -41,14 +22,14 @@ PXI_INLINE void pxi_start_trial(pxi_trial *trial, int64_t jobs, double dense_tim
 }
 
 /* Once the sample has paid, the threads stop sharing counts. */
-PXI_INLINE bool pxi_trial_is_on(const pxi_trial *trial, int64_t job)
+PXI_INLINE bool pxi_trial_is_on(const pxi_trial *trial)
 {
-    return job < trial->sample || trial->time_saved < 0;
+    return trial->tried < trial->sample || trial->time_saved < 0;
 }
 
-PXI_INLINE void pxi_record_trial(pxi_trial *trial, int64_t job, double time_saved)
+PXI_INLINE void pxi_record_trial(pxi_trial *trial, double time_saved)
 {
-    if (!pxi_trial_is_on(trial, job))
+    if (!pxi_trial_is_on(trial))
         return;
     trial->time_saved += (int64_t)time_saved;
     trial->tried++;
