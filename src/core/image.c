@@ -211,23 +211,6 @@ bool pxi_rows_are_contiguous(const pxh_image *image)
            (image->width == 1 || image->pixel_stride == size * image->channels);
 }
 
-pxh_image pxi_crop(const pxh_image *image, pxh_rect rect)
-{
-    pxh_image crop = *image;
-    crop.data = pxi_pixel_at(image, rect.x, rect.y);
-    crop.width = rect.width;
-    crop.height = rect.height;
-    return crop;
-}
-
-pxh_image pxi_channels(const pxh_image *image, int64_t first, int64_t count)
-{
-    pxh_image chosen = *image;
-    chosen.data = (char *)image->data + first * image->channel_stride;
-    chosen.channels = count;
-    return chosen;
-}
-
 PXI_INLINE void copy_elements(size_t size, const char *from, int64_t from_stride, char *to,
                               int64_t to_stride, int64_t count)
 {
@@ -254,8 +237,12 @@ void pxi_copy_pixels(const pxh_image *from, const pxh_image *to)
         return;
     const size_t size = pxh_type_size(from->type);
     if (pxi_rows_are_contiguous(from) && pxi_rows_are_contiguous(to)) {
-        copy_strided(size * (size_t)(from->width * from->channels), from->data, from->row_stride,
-                     to->data, to->row_stride, from->height);
+        const int64_t row_size = (int64_t)size * from->width * from->channels;
+        if (from->row_stride == row_size && to->row_stride == row_size)
+            memcpy(to->data, from->data, (size_t)(row_size * from->height));
+        else
+            copy_strided((size_t)row_size, from->data, from->row_stride, to->data, to->row_stride,
+                         from->height);
         return;
     }
     /* Narrow strips keep a transposed view's cache lines alive from one row to the next. */

@@ -29,8 +29,22 @@ bool pxi_image_is_aligned(const pxh_image *image);
 /* Whether each row is an unbroken run of interleaved channels. */
 bool pxi_rows_are_contiguous(const pxh_image *image);
 
-pxh_image pxi_crop(const pxh_image *image, pxh_rect rect);
-pxh_image pxi_channels(const pxh_image *image, int64_t first, int64_t count);
+PXI_INLINE pxh_image pxi_crop(const pxh_image *image, pxh_rect rect)
+{
+    pxh_image crop = *image;
+    crop.data = pxi_pixel_at(image, rect.x, rect.y);
+    crop.width = rect.width;
+    crop.height = rect.height;
+    return crop;
+}
+
+PXI_INLINE pxh_image pxi_channels(const pxh_image *image, int64_t first, int64_t count)
+{
+    pxh_image chosen = *image;
+    chosen.data = (char *)image->data + first * image->channel_stride;
+    chosen.channels = count;
+    return chosen;
+}
 
 /* Copies between host views of one shape and type, on the calling thread. */
 void pxi_copy_pixels(const pxh_image *from, const pxh_image *to);

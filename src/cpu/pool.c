@@ -25,6 +25,7 @@ typedef struct pxi_batch {
     pxi_job job;
     void *argument;
     int threads;
+    bool is_long; /* enough to be worth reading the clock for interrupts */
     share *shares;
     _Atomic pxh_status status;
     char message[PXI_MESSAGE_SIZE];
@@ -87,7 +88,7 @@ static void run_share(batch *work, share *jobs, const pxi_worker *worker)
         worker->scratch->used = 0;
         if (status != PXH_OK)
             record_failure(work, status);
-        else if (worker->index == 0)
+        else if (worker->index == 0 && work->is_long)
             poll_interrupt(work);
     }
 }
@@ -222,6 +223,7 @@ pxh_status pxi_parallel(pxh_context *context, int64_t count, double nanoseconds,
     work.job = job;
     work.argument = argument;
     work.threads = 1;
+    work.is_long = count > 1 || nanoseconds > MIN_NANOSECONDS_PER_THREAD;
     work.shares = &all;
     atomic_init(&work.status, PXH_OK);
 

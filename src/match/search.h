@@ -43,6 +43,12 @@ PXI_INLINE bool pxi_wants_only_best(const pxi_search *search)
     return search->limit == 1 && search->tolerance == INFINITY;
 }
 
+PXI_INLINE bool pxi_may_hope(const pxi_search *search, double bar)
+{
+    return search->templ->pattern.scoring.method == PXH_ZNCC && pxi_wants_only_best(search) &&
+           !search->exhaustive && bar < PXI_HOPEFUL_BAR - 0.01;
+}
+
 PXI_INLINE bool pxi_candidate_precedes(const pxi_candidate *a, const pxi_candidate *b)
 {
     if (a->merit != b->merit)

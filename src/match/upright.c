@@ -57,6 +57,38 @@ static pxh_status search_view(pxh_context *context, const pxh_part *part, pxh_re
     return pxi_poll_interrupt(context);
 }
 
+typedef struct view_grid {
+    pxh_rect owned, reach;
+    int64_t width, height; /* of a view, in positions */
+} view_grid;
+
+static pxh_status search_views(pxh_context *context, const pxh_part *part, const view_grid *grid,
+                               pxi_search *searches, size_t count)
+{
+    const pxh_rect owned = grid->owned;
+    for (int64_t y = owned.y; y < owned.y + owned.height; y += grid->height)
+        for (int64_t x = owned.x; x < owned.x + owned.width; x += grid->width)
+            PXI_TRY(search_view(
+                context, part, pxi_rect_intersect(owned, pxi_rect(x, y, grid->width, grid->height)),
+                grid->reach, searches, count));
+    return PXH_OK;
+}
+
+/* Otherwise the views ahead of the one with the copy would be searched at a low bar. A host image
+ * would cross to a GPU twice, which costs more than this saves. */
+static pxh_status search_hopefully(pxh_context *context, const pxh_part *part,
+                                   const view_grid *grid, pxi_search *search, bool *is_found)
+{
+    const double bar = search->bar;
+    if (!pxi_may_hope(search, bar) || part->pixels.memory != PXI_BACKEND(context, device)->memory)
+        return PXH_OK;
+    search->bar = PXI_HOPEFUL_BAR;
+    PXI_TRY(search_views(context, part, grid, search, 1));
+    *is_found = search->found.count > 0;
+    search->bar = *is_found ? search->bar : bar;
+    return PXH_OK;
+}
+
 pxh_status pxi_search_upright(pxh_context *context, const pxh_part *part, pxi_search *searches,
                               size_t count)
 {
@@ -71,7 +103,7 @@ pxh_status pxi_search_upright(pxh_context *context, const pxh_part *part, pxi_se
     const pxh_rect owned =
         pxi_rect_intersect(all, pxi_rect(part->owned.x - part->x, part->owned.y - part->y,
                                          part->owned.width, part->owned.height));
-    if (pxi_rect_is_empty(owned))
+    if (count == 0 || pxi_rect_is_empty(owned))
         return PXH_OK;
 
     const int64_t budget = PXI_BACKEND(context, match)->view_positions;
@@ -80,10 +112,9 @@ pxh_status pxi_search_upright(pxh_context *context, const pxh_part *part, pxi_se
                                               MIN_TEMPLATES_PER_VIEW * reach.width));
     const int64_t height = pxi_piece_length(
         owned.height, pxi_max(pxi_divide_up(budget, width), MIN_TEMPLATES_PER_VIEW * reach.height));
-    for (int64_t y = owned.y; y < owned.y + owned.height; y += height)
-        for (int64_t x = owned.x; x < owned.x + owned.width; x += width)
-            PXI_TRY(search_view(context, part,
-                                pxi_rect_intersect(owned, pxi_rect(x, y, width, height)), reach,
-                                searches, count));
-    return PXH_OK;
+    const view_grid grid = {owned, reach, width, height};
+    bool is_found = false;
+    if (count == 1 && (width < owned.width || height < owned.height))
+        PXI_TRY(search_hopefully(context, part, &grid, searches, &is_found));
+    return is_found ? PXH_OK : search_views(context, part, &grid, searches, count);
 }

@@ -1,29 +1,39 @@
 #include "cpu/kernels/totals.h"
 
-/* A multiple of every channel count, so that a lane sees one channel. */
-enum { INTEGER_LANES = 96, FLOAT_LANES = 16 };
+enum { PIXELS_PER_FLUSH = 1 << 14, FLOAT_LANES = 16 };
+
+PXI_INLINE pxi_integer_totals total_channels(pxh_type type, int64_t channels,
+                                             const pxh_image *image)
+{
+    const int64_t area = image->width * image->height;
+    pxi_integer_totals totals = {{0}, 0, 0};
+    uint32_t peak = 0;
+    for (int64_t start = 0; start < area; start += PIXELS_PER_FLUSH) {
+        int32_t sums[PXH_MAX_CHANNELS] = {0};
+        uint32_t byte_squares = 0;
+        for (int64_t i = start; i < pxi_min(area, start + PIXELS_PER_FLUSH); i++) {
+            for (int64_t c = 0; c < channels; c++) {
+                const int32_t value = (int32_t)pxi_sample(image->data, i * channels + c, type);
+                const uint32_t size = (uint32_t)(value < 0 ? -value : value);
+                sums[c] += value;
+                byte_squares += type == PXH_UINT8 ? size * size : 0;
+                totals.squares += type == PXH_UINT8 ? 0 : (int64_t)(uint32_t)(size * size);
+                peak = size > peak ? size : peak;
+            }
+        }
+        totals.squares += byte_squares;
+        for (int64_t c = 0; c < channels; c++)
+            totals.sum[c] += sums[c];
+    }
+    totals.peak = peak;
+    return totals;
+}
 
 PXI_INLINE pxi_integer_totals total_integers(pxh_type type, const pxh_image *image)
 {
-    const int64_t count = image->width * image->height * image->channels;
-    int64_t sums[INTEGER_LANES] = {0};
-    pxi_integer_totals totals = {{0}, 0, 0};
-    uint32_t peak = 0;
-    for (int64_t start = 0; start < count; start += INTEGER_LANES) {
-        const int64_t lanes = pxi_min(INTEGER_LANES, count - start);
-        for (int64_t lane = 0; lane < lanes; lane++) {
-            const int32_t value = (int32_t)pxi_sample(image->data, start + lane, type);
-            const uint32_t size = (uint32_t)(value < 0 ? -value : value);
-            sums[lane] += value;
-            totals.squares += (int64_t)(uint32_t)(size * size);
-            peak = size > peak ? size : peak;
-        }
-    }
-    for (int64_t lane = 0; lane < INTEGER_LANES; lane += image->channels)
-        for (int64_t channel = 0; channel < image->channels; channel++)
-            totals.sum[channel] += sums[lane + channel];
-    totals.peak = peak;
-    return totals;
+    return image->channels == 1   ? total_channels(type, 1, image)
+           : image->channels == 3 ? total_channels(type, 3, image)
+                                  : total_channels(type, image->channels, image);
 }
 
 static pxi_integer_totals of_integers(const pxh_image *image)

@@ -99,15 +99,18 @@ static pxi_integer_sums sum_bytes(const pxi_byte_operands *operands, const uint8
 
 static void sum_integers(const pxi_plane_operands *operands, int plane, pxi_integer_sums *sums)
 {
-    const int64_t count = operands->pitch * operands->rows;
-    for (int64_t start = 0; start < count; start += PXI_WINDOW_MAX_EXACT) {
+    const int64_t pitch = operands->pitch,
+                  width = pxi_min(pitch, PXI_WINDOW_MAX_EXACT / operands->rows / 8 * 8);
+    for (int64_t left = 0; left < pitch; left += width) {
         vf64 sum = {0}, squares = {0}, cross = {0};
-        for (int64_t i = start; i < pxi_min(count, start + PXI_WINDOW_MAX_EXACT); i += F64_LANES) {
-            const vf64 w =
-                (vf64)(vi64_load(operands->window + i) & vi64_load(operands->counts + i));
-            sum += w;
-            squares += w * w;
-            cross += w * vf64_load(operands->templ + i);
+        for (int64_t y = 0; y < operands->rows; y++) {
+            for (int64_t x = left; x < pxi_min(pitch, left + width); x += F64_LANES) {
+                const vf64 w = (vf64)(vi64_load(operands->window + y * pitch + x) &
+                                      vi64_load(operands->counts + y * operands->counts_pitch + x));
+                sum += w;
+                squares += w * w;
+                cross += w * vf64_load(operands->templ + y * pitch + x);
+            }
         }
         sums->sum[plane] += (int64_t)vf64_sum(sum);
         sums->squares += (int64_t)vf64_sum(squares);
@@ -144,7 +147,8 @@ static void sum_floats(const pxi_plane_operands *operands, const pxi_scoring *sc
         for (int64_t y = lane / PXI_LANE_COLUMNS; y < operands->rows; y += PXI_LANE_ROWS) {
             for (int64_t at = y * pitch + lane % PXI_LANE_COLUMNS; at < (y + 1) * pitch;
                  at += PXI_LANE_COLUMNS) {
-                const vi64 counts = vi64_load(operands->counts + at);
+                const vi64 counts =
+                    vi64_load(operands->counts + at + y * (operands->counts_pitch - pitch));
                 const vf64 w = (vf64)(vi64_load(operands->window + at) & counts),
                            t = vf64_load(operands->templ + at);
                 const vf64 deviation = (vf64)((vi64)(w * scale - pivot) & counts),

@@ -24,6 +24,7 @@ typedef struct pxi_plane_operands {
     const double *window, *templ;
     const int64_t *counts; /* all ones under the mask, else 0 */
     int64_t pitch, rows;
+    int64_t counts_pitch; /* 0 if every row has the same */
 } pxi_plane_operands;
 
 typedef struct pxi_float_lanes {

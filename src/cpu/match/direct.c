@@ -18,11 +18,15 @@ static pxh_status lay_out_weights(pxh_context *context, const pxi_pattern *patte
     int8_t *rows = NULL;
     PXI_TAKE(rows, &context->scratch, height * pitch);
     memset(rows, 0, (size_t)(height * pitch));
-    for (int64_t y = 0; y < height; y++)
-        for (int64_t x = 0, i = y * width; x < width; x++, i++)
-            if (!pattern->mask || pattern->mask[i])
-                rows[y * pitch + x] =
-                    (int8_t)(plane < 0 ? 1 : pixels[i * planes + plane] - TEMPLATE_PIVOT);
+    for (int64_t y = 0; y < height; y++) {
+        int8_t *restrict row = rows + y * pitch;
+        for (int64_t x = 0; plane >= 0 && planes == 1 && x < width; x++)
+            row[x] = (int8_t)(pixels[y * width + x] - TEMPLATE_PIVOT);
+        for (int64_t x = 0; plane >= 0 && planes > 1 && x < width; x++)
+            row[x] = (int8_t)(pixels[(y * width + x) * planes + plane] - TEMPLATE_PIVOT);
+        for (int64_t x = 0; pattern->mask && x < width; x++)
+            row[x] = (int8_t)(!pattern->mask[y * width + x] ? 0 : plane < 0 ? 1 : row[x]);
+    }
     const int64_t count = pattern->scoring.pixels;
     *weights = (pxi_byte_weights){rows, pitch / 4, height,
                                   plane < 0 ? count

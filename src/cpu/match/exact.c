@@ -61,7 +61,8 @@ static pxh_status prepare_planes(pxh_context *context, pxi_exact_pattern *prepar
     const int64_t width = pattern->pixels.width, height = pattern->pixels.height;
     const int64_t pitch = prepared->pitch = pxi_round_up(width, PXI_LANE_COLUMNS);
     PXI_TAKE(prepared->planes, &context->scratch, pattern->scoring.planes * height * pitch);
-    PXI_TAKE(prepared->counts, &context->scratch, height * pitch);
+    const int64_t count_rows = pattern->mask ? height : 1;
+    PXI_TAKE(prepared->counts, &context->scratch, count_rows * pitch);
     memset(prepared->planes, 0,
            sizeof(double) * (size_t)(pattern->scoring.planes * height * pitch));
     for (int plane = 0; plane < pattern->scoring.planes; plane++) {
@@ -70,7 +71,7 @@ static pxh_status prepare_planes(pxh_context *context, pxi_exact_pattern *prepar
             ->read(&reader, pxi_rect(0, 0, width, height),
                    prepared->planes + plane * height * pitch, pitch);
     }
-    for (int64_t y = 0; y < height; y++) {
+    for (int64_t y = 0; y < count_rows; y++) {
         int64_t *counts =
             memset(prepared->counts + y * pitch, 0xFF, sizeof *counts * (size_t)width);
         memset(counts + width, 0, sizeof *counts * (size_t)(pitch - width));
@@ -173,9 +174,13 @@ static pxi_plane_operands read_chunk(const pxi_scorer *scorer, const pxi_exact_p
     PXI_KERNELS(scorer->exact->isa, samples)
         ->read(&reader, pxi_rect(window.x, window.y + row, window.width, rows), scorer->buffer,
                prepared->pitch);
+    const int64_t counts_pitch = prepared->pattern->mask ? prepared->pitch : 0;
     return (pxi_plane_operands){scorer->buffer,
                                 prepared->planes + (plane * window.height + row) * prepared->pitch,
-                                prepared->counts + row * prepared->pitch, prepared->pitch, rows};
+                                prepared->counts + row * counts_pitch,
+                                prepared->pitch,
+                                rows,
+                                counts_pitch};
 }
 
 static pxi_score score_integers(const pxi_scorer *scorer, const pxi_exact_pattern *prepared,

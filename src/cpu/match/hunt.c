@@ -201,8 +201,7 @@ static pxh_status run_stages(pxi_hunt *hunt)
         PXI_TRY(pxi_start_cascade(ladder, &hunt->context->scratch, &hunt->cascades[i]));
     if (ladder->count > 0 && pxi_sweep_time(ladder, 0) < quick_sweep_time(hunt))
         PXI_TRY(start_levels(hunt));
-    if (ladder->exact->templ->pattern.scoring.method == PXH_ZNCC &&
-        pxi_wants_only_best(collector->search) && collector->bar < PXI_HOPEFUL_BAR - 0.01)
+    if (pxi_may_hope(collector->search, collector->bar))
         PXI_TRY(search_hopefully(hunt));
     PXI_TRY(run_quick_passes(hunt));
     if (hunt->rough_plan.columns > 0)

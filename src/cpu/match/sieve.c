@@ -227,7 +227,8 @@ pxh_status pxi_run_sieve(pxi_hunt *hunt, const pxi_sieve *sieve)
         pass.patches[count] = bound_open_blocks(hunt, sieve, pxi_rect_intersect(positions, area));
         count += pass.patches[count].other_time > sieve->patch_time;
     }
-    pxi_start_trial(&pass.trial, count, pxi_plan_time(&hunt->plan));
+    /* A few large patches say too little about each other. */
+    pxi_start_trial(&pass.trial, count, count > 8 ? pxi_plan_time(&hunt->plan) : 1e15);
     PXI_TRY(pxi_run_block_jobs(hunt, count, (double)(sieve->patch_width * sieve->patch_height),
                                sift_patch, &pass));
     review_blocks(hunt);

@@ -36,8 +36,10 @@ static pxh_status sweep_block(pxi_hunt *hunt, void *argument, int64_t index, pxi
 {
     sweep *pass = argument;
     pxi_block_state *block = &hunt->blocks[pass->order[index]];
-    if (pxi_trial_has_failed(&pass->trial))
+    if (pxi_trial_has_failed(&pass->trial)) {
+        block->time_left = INFINITY; /* a coarser level's estimate assumed that this one works */
         return PXH_OK;
+    }
     const bool is_on_trial = pxi_trial_is_on(&pass->trial);
     const double before = is_on_trial ? other_way_time(hunt, pass, block) + cascade->time_spent : 0;
     PXI_TRY(pxi_search_block(cascade, block, pass->level, &pass->fallback, scratch));
