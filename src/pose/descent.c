@@ -10,11 +10,13 @@
 #define NEED_CEILING 0.88F /* as a share of the bar: a stage's pose is not yet the best */
 #define SEED_DOUBT 0.4F    /* a fit's slack, for each unit that its probe's closeness lacks */
 #define LATER_DOUBT 0.1F
-#define RETRY_SCORE 0.76
-#define SAME_REACH 0.4 /* fits that end this close have found the same peak... */
-#define SAME_TURN 0.3  /* ...unless this far apart in radians or in log scale */
+#define RETRY_SHARE 0.92 /* of the bar, or of 0.8 if that is more */
+#define SAME_REACH 0.4   /* fits that end this close have found the same peak... */
+#define SAME_TURN 0.3    /* ...unless this far apart in radians or in log scale */
 #define DRIFT 2.0F
 #define SCOUT_LEAD 0.05 /* the bar stays this far below a hit that is known */
+#define TWIN_VISIBLE 0.93
+#define TWIN_REACH 4.0
 #define LEAST_VISIBLE_EARLY 0.75
 
 enum { BEAM_TRIALS = 24, LEAST_TRIALS_TO_SCOUT = 16 };
@@ -141,7 +143,7 @@ static pxh_status run_stage(const pxi_descent *descent, pxi_pyramid *pyramid, in
     for (size_t i = 0; i < *count; i++)
         enter_stage(descent, model, is_last, &trials[i]);
     PXI_TRY(pxi_fit_along_ridges(pyramid->context, descent->templ, &fit,
-                                 fmax(NEED_SLACK * descent->bar, RETRY_SCORE), trials, *count));
+                                 RETRY_SHARE * fmax(descent->bar, 0.8), trials, *count));
     if (is_last)
         PXI_TRY(
             pxi_clear_rims(pyramid->context, descent->templ, &fit, descent->bar, trials, *count));
@@ -151,6 +153,24 @@ static pxh_status run_stage(const pxi_descent *descent, pxi_pyramid *pyramid, in
     PXI_TRY(thin(model, SAME_REACH * (double)rank, trials, count));
     if (descent->beam)
         *count = narrow_beam((size_t)descent->beam, trials, *count);
+    return PXH_OK;
+}
+
+/* A peak beyond the edge may be one end of a ridge that runs inside, so each seed whose box is
+ * partly out of sight gets a twin that is not. */
+static pxh_status add_twins(const pxi_descent *descent, pxi_trials *trials)
+{
+    const pxi_model *model = pxi_pose_model(descent->templ);
+    const int64_t width = descent->area_width, height = descent->area_height;
+    for (size_t i = 0, seeds = trials->count; i < seeds; i++) {
+        pxi_trial twin = trials->items[i];
+        if (pxi_visible_share(model, twin.pose, width, height) >= TWIN_VISIBLE)
+            continue;
+        twin.pose = pxi_pull_inside(model, twin.pose, width, height,
+                                    TWIN_REACH * (double)model->rungs[twin.rung].side);
+        PXI_TRY(pxi_reserve_trials(trials, 1));
+        trials->items[trials->count++] = twin;
+    }
     return PXH_OK;
 }
 
@@ -194,6 +214,7 @@ pxh_status pxi_follow_seeds(const pxi_descent *descent, pxi_pyramid *pyramid, px
     pxi_descent rising = *descent;
     pxi_trial scouted;
     pxi_trials scout = {&scouted, 0, 1};
+    PXI_TRY(add_twins(descent, trials));
     if (descent->wants_one && !descent->beam && trials->count >= LEAST_TRIALS_TO_SCOUT)
         PXI_TRY(send_scout(&rising, pyramid, trials, &scout));
     for (int64_t rank = 1; rank > 0;)

@@ -34,7 +34,7 @@ typedef struct pxi_rung {
     float share;
     float closeness; /* the least correlation of a probe with a pose that it stands for */
     int32_t first_probe, probes, reach_x, reach_y, most_taps;
-    int32_t stages; /* the last is at full resolution, on all planes */
+    int32_t stages; /* two or more; the last is at full resolution, on all planes */
     pxi_stage stage[PXI_MAX_STAGES];
 } pxi_rung;
 

@@ -6,9 +6,10 @@
 /* Up to this, sums of byte products fit 32 bits, and sums of bytes are exact in a float. */
 enum { PXI_WIDEST_BYTE_WINDOW = 128 };
 
-/* A patch's top left pixel. */
+/* A patch's top left pixel, and the offset on which its search is centred. */
 typedef struct pxi_corner {
     int32_t x, y;
+    int16_t shift_x, shift_y;
 } pxi_corner;
 
 typedef struct pxi_motion {

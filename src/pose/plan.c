@@ -8,13 +8,16 @@
 #define PROBE_BLUR 1.5    /* a cell's mean over its phases is about this wide */
 #define TAP_INSET 0.7     /* keeps the background out of a tap's cell */
 #define FIT_INSET 0.9     /* the same in a fit, which would be drawn to it */
+#define SHARE_INSET 0.25F /* texels beyond that, since the outermost cells seldom count */
 #define OVERHANG 0.3      /* the share of a probe's reach that may leave the image */
 #define PLANNED_BAR 0.8
 #define LEAST_TAPS 48
+#define AMPLE_SHARE 0.45
+#define SPARE_TAPS 200 /* for each pixel of an image, over all poses */
 #define LEAST_CLOSENESS 0.3
 #define LEAST_SIGNIFICANCE 2.4 /* of a probe's need, in standard deviations of chance */
 
-enum { MOST_TAPS = 1 << 26, MOST_REACH = 1 << 14, SAMPLE_ANGLES = 3 };
+enum { MOST_TAPS = 1 << 25, MOST_REACH = 1 << 14, SAMPLE_ANGLES = 3 };
 
 typedef struct planner {
     pxh_context *context;
@@ -107,11 +110,6 @@ static void normalise(pxi_probe_tap *taps, int32_t count)
 
 static pxh_status reserve_taps(planner *plan, size_t count, size_t extra)
 {
-    if (count + extra > MOST_TAPS)
-        return PXI_FAIL(PXH_ERROR_LIMIT,
-                        "the template's poses would take more than %zu MB: narrow "
-                        "the angle and scale ranges, or crop the template",
-                        MOST_TAPS * sizeof(pxi_probe_tap) >> 20);
     pxi_probe_tap *taps =
         pxi_grow(plan->model->taps, sizeof *taps, count, count + extra, &plan->tap_capacity);
     if (!taps)
@@ -220,6 +218,24 @@ static double significance(const draft *sketch)
            sqrt(sketch->least_taps);
 }
 
+static bool stands_out(const draft *sketch)
+{
+    return sketch->least_taps >= LEAST_TAPS && sketch->rung.closeness >= LEAST_CLOSENESS &&
+           significance(sketch) >= LEAST_SIGNIFICANCE;
+}
+
+/* Whether the rung sees too little of the template, and could afford the next finer cells. */
+static bool wants_finer(const pxi_model *model, const draft *sketch)
+{
+    const pxi_rung *rung = &sketch->rung;
+    const double finer = (double)side_below(rung->side), ratio = (double)rung->side / finer;
+    const double step = rung->step / ratio;
+    const double poses =
+        angle_count(model, step) * fmax(1, (model->log_scale.high - model->log_scale.low) / step);
+    return rung->side > 1 && rung->share < AMPLE_SHARE &&
+           poses * sketch->least_taps * ratio * ratio <= SPARE_TAPS * finer * finer;
+}
+
 /* The coarsest cells in which a copy stands out from chance. Failing that, single pixels, and those
  * nearer the edge if that is where the template's detail lies. */
 static pxh_status draft_rung(planner *plan, double low, draft *best)
@@ -232,8 +248,7 @@ static pxh_status draft_rung(planner *plan, double low, draft *best)
         if (side > 1 && (double)side > coarsest)
             continue;
         PXI_TRY(try_side(plan, low, side, 1, best));
-        if (best->least_taps >= LEAST_TAPS && best->rung.closeness >= LEAST_CLOSENESS &&
-            significance(best) >= LEAST_SIGNIFICANCE)
+        if (stands_out(best) && !wants_finer(plan->model, best))
             return PXH_OK;
     }
     for (int halves = 1; halves >= 0; halves--) {
@@ -250,14 +265,14 @@ static float stage_share(const planner *plan, const pxi_stage *stage)
 {
     const pxi_texture *texture = &plan->model->textures[stage->texture];
     const int32_t stride = texture->width * texture->height > 4096 ? 3 : 1;
-    const float spacing = 1 / texture->density;
+    const float spacing = 1 / texture->density, inset = stage->inset + SHARE_INSET * spacing;
     double count = 0, sum = 0, squares = 0;
     for (int32_t y = 0; y < texture->height; y += stride)
         for (int32_t x = 0; x < texture->width; x += stride) {
             const float u = ((float)x - (float)(texture->width - 1) / 2) * spacing;
             const float v = ((float)y - (float)(texture->height - 1) / 2) * spacing;
             float value = 0;
-            if (!sample(texture, u, v, stage->inset, &value))
+            if (!sample(texture, u, v, inset, &value))
                 continue;
             count++;
             sum += value;
@@ -285,7 +300,7 @@ static pxh_status add_stage(const planner *plan, draft *to, int64_t side, bool i
         to->rung.stages == 1 || box_cells(plan, &to->rung, side) <= 2 * PXI_ENOUGH_SAMPLES, 0};
     PXI_TRY(pxi_need_texture(plan->model, plan->sheet, !is_last, cell, &stage->texture));
     if (!is_last && stage->is_quick)
-        stage->share = to->rung.stages == 1 ? to->rung.share : stage_share(plan, stage);
+        stage->share = fminf(stage_share(plan, stage), to->rung.stages == 1 ? to->rung.share : 1);
     return PXH_OK;
 }
 
@@ -294,7 +309,7 @@ static pxh_status add_stages(const planner *plan, draft *to)
 {
     for (int64_t side = to->rung.side; side > 1;) {
         PXI_TRY(add_stage(plan, to, side, false));
-        side = side == to->rung.side ? side / 2 : side == 6 ? 2 : side / 4;
+        side = side == 3 ? 2 : side == to->rung.side ? side / 2 : side == 6 ? 2 : side / 4;
     }
     if (to->rung.side == 1 || plan->sheet->planes > 1 ||
         box_cells(plan, &to->rung, 1) > 3 * PXI_ENOUGH_SAMPLES)
@@ -321,15 +336,29 @@ static void bound_probe(const pxi_probe_tap *taps, pxi_probe *probe, pxi_rung *r
     rung->most_taps = (int32_t)pxi_max(rung->most_taps, probe->taps);
 }
 
+/* Refuses before the work is done, reckoning that the rungs to come take half as much as this one.
+ */
+static pxh_status check_limits(const pxi_model *model, const draft *next)
+{
+    const double left = model->log_scale.high - next->rung.log_scale;
+    const double poses = angle_count(model, next->rung.step) * fmax(1, left / next->rung.step / 2);
+    if ((double)model->probe_count + poses > PXH_MAX_POSES)
+        return PXI_FAIL(
+            PXH_ERROR_LIMIT,
+            "the angle and scale ranges take more than %d poses of this template: narrow them",
+            PXH_MAX_POSES);
+    if ((double)model->tap_count + poses * next->least_taps > MOST_TAPS)
+        return PXI_FAIL(PXH_ERROR_LIMIT,
+                        "the template's poses would take more than %zu MB: narrow the angle and "
+                        "scale ranges, or crop the template",
+                        MOST_TAPS * sizeof(pxi_probe_tap) >> 20);
+    return PXH_OK;
+}
+
 static pxh_status add_probes(planner *plan, draft *to)
 {
     pxi_model *model = plan->model;
     const int32_t count = angle_count(model, to->rung.step);
-    if (model->probe_count + (size_t)count > PXH_MAX_POSES)
-        return PXI_FAIL(PXH_ERROR_LIMIT,
-                        "the angle and scale ranges take more than %d poses of "
-                        "this template: narrow them",
-                        PXH_MAX_POSES);
     pxi_probe *probes = pxi_grow(model->probes, sizeof *probes, model->probe_count,
                                  model->probe_count + (size_t)count, &plan->probe_capacity);
     if (!probes)
@@ -358,6 +387,7 @@ pxh_status pxi_plan_poses(pxh_context *context, pxi_sheet *sheet, pxi_model *mod
     do {
         draft next = {0};
         PXI_TRY(draft_rung(&plan, low, &next));
+        PXI_TRY(check_limits(model, &next));
         PXI_TRY(add_probes(&plan, &next));
         PXI_TRY(add_stages(&plan, &next));
         pxi_rung *rungs = pxi_grow(model->rungs, sizeof *rungs, model->rung_count,

@@ -5,9 +5,15 @@
 #define LOOSE_ERROR 0.5 /* a ridge ends where the error has grown by this share */
 #define SPACING 1.3     /* between starts, in samples */
 #define NOTABLE_LOSS 0.02F
+#define SEVERE_LOSS 0.2F /* after it, every direction gets a start */
 #define NOTABLE_GAIN 0.002F
 
-enum { RIDGES = 2, STARTS_EACH_WAY = 3, MOST_STARTS = RIDGES * 2 * STARTS_EACH_WAY, BATCH = 1024 };
+enum {
+    USUAL_RIDGES = 2,
+    STARTS_EACH_WAY = 3,
+    MOST_STARTS = PXI_FREEDOMS * 2 * STARTS_EACH_WAY,
+    BATCH = 1024
+};
 
 typedef double matrix[PXI_FREEDOMS][PXI_FREEDOMS];
 
@@ -16,7 +22,7 @@ typedef double matrix[PXI_FREEDOMS][PXI_FREEDOMS];
 static void find_looseness(const pxi_model *model, const pxi_trial *trial, matrix loose)
 {
     const double radius = model->radius;
-    const double error = LOOSE_ERROR * (1 / (trial->score * trial->score) - 1);
+    const double error = LOOSE_ERROR * (1.001 / (trial->score * trial->score) - 1);
     const double units[] = {1, 1, model->angle.low < model->angle.high ? 1 / radius : 0,
                             model->log_scale.low < model->log_scale.high ? 1 / radius : 0};
     for (int i = 0; i < PXI_FREEDOMS; i++) {
@@ -61,19 +67,20 @@ static double take_ridge(matrix loose, double ridge[PXI_FREEDOMS])
 
 /* Writes trials along the ridges of `former`, the trial as it entered the stage. */
 static size_t list_starts(const pxi_model *model, const pxi_fit *fit, const pxi_trial *former,
-                          pxi_trial *starts)
+                          bool is_severe, pxi_trial *starts)
 {
     const double spacing = SPACING * (double)fit->side * exp(-former->pose.log_scale);
     size_t count = 0;
     matrix loose;
     find_looseness(model, former, loose);
-    for (int number = 0; number < RIDGES; number++) {
+    for (int number = 0; number < (is_severe ? PXI_FREEDOMS : USUAL_RIDGES); number++) {
         double ridge[PXI_FREEDOMS];
         const double length = take_ridge(loose, ridge);
+        const double tried_length = is_severe && length > 1e-9 ? fmax(length, spacing) : length;
         ridge[PXI_TURN] /= model->radius;
         ridge[PXI_GROW] /= model->radius;
         for (int i = -STARTS_EACH_WAY; i <= STARTS_EACH_WAY; i++) {
-            if (i == 0 || !((fabs((double)i) - 0.4) * spacing < length))
+            if (i == 0 || !((fabs((double)i) - 0.4) * spacing < tried_length))
                 continue;
             starts[count] = *former;
             starts[count++].pose = pxi_move_pose(fit, former->pose, ridge, i * spacing / length);
@@ -99,10 +106,11 @@ static pxh_status fit_batch(pxh_context *context, const pxh_template *templ, con
         }
     PXI_TRY(backend->fit(context, templ, fit, trials, count));
     for (size_t i = 0; i < promising; i++) {
-        if (trials[room->owners[i]].score > room->formers[i].score - NOTABLE_LOSS)
+        const float loss = room->formers[i].score - trials[room->owners[i]].score;
+        if (!(loss > NOTABLE_LOSS))
             continue;
-        size_t added =
-            list_starts(pxi_pose_model(templ), fit, &room->formers[i], room->starts + starts);
+        size_t added = list_starts(pxi_pose_model(templ), fit, &room->formers[i],
+                                   loss > SEVERE_LOSS, room->starts + starts);
         while (added-- > 0)
             room->start_owners[starts++] = room->owners[i];
     }

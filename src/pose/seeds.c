@@ -1,6 +1,9 @@
 #include "pose/seeds.h"
 
+#include "match/upright.h"
+
 #define NEED_SLACK 0.95F
+#define UPRIGHT_BAR 0.95
 
 enum { USUAL_SEEDS = 1 << 18, MOST_SEEDS = 1 << 22, BEAM_SEEDS = 1024, SCORE_BINS = 1024 };
 
@@ -41,6 +44,12 @@ bool pxi_rung_may_fit(const pxi_descent *descent, const pxi_rung *rung)
            (double)descent->area_width * (double)descent->area_height;
 }
 
+static pxh_status too_many(void)
+{
+    return PXI_FAIL(PXH_ERROR_LIMIT, "too many poses might meet the threshold: tighten it, "
+                                     "or narrow the angle and scale ranges");
+}
+
 /* Scans until the seeds fit: with a higher need for a beam, else with more room. */
 static pxh_status collect_seeds(pxh_context *context, const pxi_descent *descent, pxi_scan *scan,
                                 size_t allowed, pxi_seed **seeds, size_t *count)
@@ -58,8 +67,7 @@ static pxh_status collect_seeds(pxh_context *context, const pxi_descent *descent
                                                    *count < room ? *count : room,
                                                    BEAM_SEEDS + 16 * (size_t)descent->beam));
         if (scan->need == former_need && *count > allowed)
-            return PXI_FAIL(PXH_ERROR_LIMIT, "too many poses might meet the threshold: tighten it, "
-                                             "or narrow the angle and scale ranges");
+            return too_many();
         if (*count <= room)
             return PXH_OK;
         if (scan->need == former_need)
@@ -130,6 +138,57 @@ static pxh_status make_levels(const pxi_descent *descent, pxi_pyramid *pyramid)
     }
 }
 
+/* The rung that holds scale 1, if the ranges hold the template as it is. */
+static const pxi_rung *upright_rung(const pxh_template *templ, double *angle)
+{
+    const pxi_model *model = pxi_pose_model(templ);
+    const double turns = ceil(templ->angle.low / 360);
+    *angle = 2 * PXI_PI * turns;
+    if (360 * turns > templ->angle.high || templ->scale.low > 1 || templ->scale.high < 1)
+        return NULL;
+    const pxi_rung *rung = model->rungs;
+    while (rung + 1 < model->rungs + model->rung_count && rung->log_scale + rung->step / 2 < 0)
+        rung++;
+    return rung;
+}
+
+/* A close copy at the template's own pose is found by the exact search, and needs only a last fit.
+ */
+static pxh_status sow_upright(const pxi_descent *descent, const pxi_pyramid *pyramid,
+                              pxh_rect seeded, pxi_trials *trials)
+{
+    const pxh_template *templ = descent->templ;
+    const pxi_cells *pixels = pyramid->levels;
+    double angle = 0;
+    const pxi_rung *rung = upright_rung(templ, &angle);
+    if (!rung || descent->beam || templ->pattern.scoring.method != PXH_ZNCC)
+        return PXH_OK;
+    const pxh_part part = {pixels->source.image,
+                           pixels->x,
+                           pixels->y,
+                           descent->area_width,
+                           descent->area_height,
+                           pxi_rect(seeded.x - templ->width / 2, seeded.y - templ->height / 2,
+                                    seeded.width, seeded.height)};
+    pxi_search search = pxi_start_search(templ, &(pxh_find_options){.limit = descent->wants_one},
+                                         fmax(descent->bar, UPRIGHT_BAR));
+    pxh_status status = pxi_search_upright(pyramid->context, &part, &search, 1);
+    if (status == PXH_OK)
+        status = search.found.count > MOST_SEEDS - trials->count
+                     ? too_many()
+                     : pxi_reserve_trials(trials, search.found.count);
+    for (size_t i = 0; i < search.found.count && status == PXH_OK; i++)
+        trials->items[trials->count++] = (pxi_trial){
+            .pose = {search.found.items[i].x + (double)(templ->width - 1) / 2,
+                     search.found.items[i].y + (double)(templ->height - 1) / 2, angle, 0},
+            .rung = (int32_t)(rung - pxi_pose_model(templ)->rungs),
+            .stage = rung->stages - 1,
+            .score = (float)search.found.items[i].merit,
+        };
+    pxi_free(search.found.items);
+    return status;
+}
+
 pxh_status pxi_sow(const pxi_descent *descent, pxi_pyramid *pyramid, pxh_rect seeded,
                    pxi_trials *trials)
 {
@@ -139,5 +198,5 @@ pxh_status pxi_sow(const pxi_descent *descent, pxi_pyramid *pyramid, pxh_rect se
     for (const pxi_rung *rung = model->rungs; rung < model->rungs + model->rung_count; rung++)
         if (pxi_rung_may_fit(descent, rung))
             PXI_TRY(sow_rung(descent, pyramid, seeded, rung, trials));
-    return PXH_OK;
+    return sow_upright(descent, pyramid, seeded, trials);
 }

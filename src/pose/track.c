@@ -3,9 +3,15 @@
 
 #include "core/image.h"
 #include "pose/backend.h"
+#include "pose/peak.h"
 #include "pose/rescale.h"
 
-enum { LEAST_WINDOW = 4, BATCH_PATCHES = 1 << 17, BATCH_PIXELS = 1 << 26 };
+enum {
+    STENCIL_REACH = PXI_STENCIL / 2,
+    LEAST_WINDOW = 4,
+    BATCH_PATCHES = 1 << 17,
+    BATCH_PIXELS = 1 << 26
+};
 
 static pxh_status check_sizes(const pxh_track_options *options)
 {
@@ -87,8 +93,8 @@ typedef struct field {
     pxh_track_options options;
     int64_t columns, count;
     pxi_tracking whole;
-    pxi_corner *corners;
-    pxi_motion *motions;
+    pxi_corner *corners, *cramped; /* of a batch, and those of its patches that are tracked again */
+    pxi_motion *motions, *recentred;
 } field;
 
 /* A point far outside the frames, or NaN, gives a corner just outside them. */
@@ -110,9 +116,10 @@ static int64_t list_corners(const field *state, int64_t first, pxh_rect *box)
             options->points ? (pxi_corner){corner_of_point(options->points[column].x,
                                                            options->window, frame->width),
                                            corner_of_point(options->points[column].y,
-                                                           options->window, frame->height)}
+                                                           options->window, frame->height),
+                                           0, 0}
                             : (pxi_corner){(int32_t)(options->radius + column * options->step),
-                                           (int32_t)(options->radius + row * options->step)};
+                                           (int32_t)(options->radius + row * options->step), 0, 0};
         state->corners[count++] = corner;
         left = pxi_min(left, corner.x);
         top = pxi_min(top, corner.y);
@@ -125,10 +132,47 @@ static int64_t list_corners(const field *state, int64_t first, pxh_rect *box)
         if ((right - left) * (bottom - top) >= BATCH_PIXELS)
             break;
     }
-    *box = pxi_rect_intersect(
-        pxi_rect_grow(pxi_rect(left, top, right - left, bottom - top), options->radius),
-        pxi_rect(0, 0, frame->width, frame->height));
+    *box = pxi_rect_intersect(pxi_rect_grow(pxi_rect(left, top, right - left, bottom - top),
+                                            options->radius + STENCIL_REACH),
+                              pxi_rect(0, 0, frame->width, frame->height));
     return count;
+}
+
+/* Whether the peak lies too near the search's border for a whole stencil. */
+static bool is_cramped(pxi_motion motion, int32_t radius)
+{
+    const float reach = (float)(radius - STENCIL_REACH) + 0.5F;
+    return (fabsf(motion.dx) > reach || fabsf(motion.dy) > reach) &&
+           !(motion.flags & PXH_TRACK_BORDER);
+}
+
+/* Interpolates each cramped peak again, in a small search that is centred on it. */
+static pxh_status recentre(pxh_context *context, const field *state, pxi_tracking tracking,
+                           int64_t count)
+{
+    const int32_t radius = tracking.radius;
+    size_t cramped = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (is_cramped(state->motions[i], radius))
+            state->cramped[cramped++] = (pxi_corner){state->corners[i].x, state->corners[i].y,
+                                                     (int16_t)lrintf(state->motions[i].dx),
+                                                     (int16_t)lrintf(state->motions[i].dy)};
+    if (cramped == 0)
+        return PXH_OK;
+    tracking.radius = STENCIL_REACH;
+    PXI_TRY(PXI_BACKEND(context, pose)
+                ->track(context, &tracking, state->cramped, cramped, state->recentred));
+    cramped = 0;
+    for (pxi_motion *motion = state->motions; motion < state->motions + count; motion++) {
+        if (!is_cramped(*motion, radius))
+            continue;
+        const pxi_corner corner = state->cramped[cramped];
+        const pxi_motion again = state->recentred[cramped++];
+        if (fabsf(again.dx) < 1 && fabsf(again.dy) < 1 && !(again.flags & PXH_TRACK_BORDER))
+            *motion = (pxi_motion){(float)corner.shift_x + again.dx,
+                                   (float)corner.shift_y + again.dy, again.score, motion->flags};
+    }
+    return PXH_OK;
 }
 
 static pxh_status track_batch(pxh_context *context, const field *state, pxh_rect box, int64_t count)
@@ -145,6 +189,7 @@ static pxh_status track_batch(pxh_context *context, const field *state, pxh_rect
         state->corners[i].y -= (int32_t)box.y;
     }
     PXI_TRY(backend->track(context, &tracking, state->corners, (size_t)count, state->motions));
+    PXI_TRY(recentre(context, state, tracking, count));
     backend->scratch(context)->used = mark;
     return pxi_poll_interrupt(context);
 }
@@ -155,8 +200,11 @@ static pxh_status track_field(pxh_context *context, field *state, pxh_vector *ve
     const double middle = (double)(state->options.window - 1) / 2;
     PXI_TRY(pxi_rescale_source(context, NULL, 1, &state->whole.before));
     PXI_TRY(pxi_rescale_source(context, NULL, 1, &state->whole.after));
-    PXI_TAKE(state->corners, &context->scratch, pxi_min(state->count, BATCH_PATCHES));
-    PXI_TAKE(state->motions, &context->scratch, pxi_min(state->count, BATCH_PATCHES));
+    const int64_t most = pxi_min(state->count, BATCH_PATCHES);
+    PXI_TAKE(state->corners, &context->scratch, most);
+    PXI_TAKE(state->cramped, &context->scratch, most);
+    PXI_TAKE(state->motions, &context->scratch, most);
+    PXI_TAKE(state->recentred, &context->scratch, most);
     for (int64_t first = 0, count = 0; first < state->count; first += count) {
         pxh_rect box;
         count = list_corners(state, first, &box);

@@ -1,5 +1,6 @@
 /* Angle, scale and subpixel, against copies whose poses are known. */
 #include "core/image.h"
+#include "core/memory.h"
 #include "waves.h"
 
 static test_contexts contexts;
@@ -295,9 +296,9 @@ static void hits_do_not_depend_on_cuts_or_company(void **state)
     random_state random = random_start(9);
     pxh_context *context = contexts.items[contexts.count - 1];
     stage_set set =
-        set_create(&random, PXH_UINT8, 1, pxi_rect(0, 0, 330, 170), pxi_rect(0, 0, 30, 26));
+        set_create(&random, PXH_UINT8, 1, pxi_rect(0, 0, 490, 116), pxi_rect(0, 0, 30, 26));
     for (int i = 0; i < 18; i++)
-        plant(&set, random_placing(&random, 26 + 53 * (i % 6), 26 + 53 * (i - i % 6) / 6.0, i % 2,
+        plant(&set, random_placing(&random, 26 + 53 * (i % 9), 26 + 53 * (i - i % 9) / 9.0, i % 2,
                                    false));
     pxh_template *templates[3];
     for (int i = 0; i < 3; i++) {
@@ -305,7 +306,7 @@ static void hits_do_not_depend_on_cuts_or_company(void **state)
         assert_ok(pxh_template_create(context, &set.templ.view, &set.options, &templates[i]));
     }
     const pxh_find_options options = {sizeof options, .threshold = &(double){0.7}, .overlap = 0.3,
-                                      .region = &(pxh_rect){3, 5, 400, 400}, .subpixel = true};
+                                      .region = &(pxh_rect){3, 5, 600, 600}, .subpixel = true};
     pxh_hits together[3] = {0};
     assert_ok(pxh_find_many(context, &set.image.view, (const pxh_template *const *)templates, 3,
                             &options, together));
@@ -404,6 +405,79 @@ static void finds_a_template_that_fits_only_when_turned(void **state)
     set_destroy(&set);
 }
 
+/* All of this template's contrast lies in its top row, which no coarse cell sees. */
+static void finds_what_the_upright_search_does(void **state)
+{
+    (void)state;
+    random_state random = random_start(13);
+    stage_set set = plain_set(&random);
+    const pxh_image copy = pxi_crop(&set.image.view, pxi_rect(61, 40, 44, 31));
+    const pxh_image body = pxi_crop(&set.templ.view, pxi_rect(0, 1, 44, 30));
+    waves_fill(&(waves){.level = 128}, 0, 0, &body);
+    pxi_copy_pixels(&set.templ.view, &copy);
+    assert_finds(&set, &(pxh_find_options){sizeof(pxh_find_options), .limit = 1},
+                 &(placing){82.5, 55, 0, 1}, 1, 0.01);
+    set_destroy(&set);
+}
+
+static void finds_stripes_that_run_out_of_the_image(void **state)
+{
+    (void)state;
+    random_state random = random_start(14);
+    stage_set set = plain_set(&random);
+    for (int i = 0; i < WAVES; i++)
+        set.part.wave[0][i].along_x = 0;
+    waves_fill(&set.part, 0, 0, &set.templ.view);
+    waves_paint(&set.part, INFINITY, INFINITY, (placing){80, 50, 0, 1.3}, &set.image.view);
+    set.options.angle = NULL;
+    set.options.scale = &(pxh_range){1.1, 1.4};
+    pxh_hits hits = find_in(contexts.items[0], &set, NULL);
+    assert_true(hits.count > 0 && hits.items->score > 0.99);
+    assert_float_equal(hits.items->center.y, 50, 0.1);
+    pxh_hits_free(&hits);
+    set_destroy(&set);
+}
+
+static void refuses_too_many_poses(void **state)
+{
+    (void)state;
+    random_state random = random_start(15);
+    test_image noise = test_image_create(24000, 3, 1, PXH_UINT8, NULL);
+    for (int i = 0; i < 24000 * 3; i++)
+        set_sample(&noise.view, i / 3, i % 3, 0, 255 * random_unit(&random));
+    const pxh_image shorter = pxi_crop(&noise.view, pxi_rect(0, 0, 3000, 3));
+    assert_refused(prepare(&noise.view, full_turn, some_scales, PXH_ZNCC), PXH_ERROR_LIMIT,
+                   "poses");
+    assert_refused(prepare(&shorter, full_turn, some_scales, PXH_ZNCC), PXH_ERROR_LIMIT, "poses");
+    test_image_destroy(&noise);
+}
+
+static void survives_each_failed_allocation(void **state)
+{
+    (void)state;
+    random_state random = random_start(16);
+    stage_set set =
+        set_create(&random, PXH_FLOAT32, 2, pxi_rect(0, 0, 40, 40), pxi_rect(0, 0, 20, 20));
+    plant(&set, (placing){19, 20, 50, 1});
+    pxh_hit hit;
+    bool found = false;
+    for (int64_t successes = 0; !found; successes++) {
+        pxh_context *context = NULL;
+        pxh_template *templ = NULL;
+        assert_ok(pxh_context_create(NULL, &context));
+        pxi_fail_allocation_after(successes);
+        pxh_status status = pxh_template_create(context, &set.templ.view, &set.options, &templ);
+        if (status == PXH_OK)
+            status = pxh_best(context, &set.image.view, templ, NULL, &hit, &found);
+        pxi_fail_allocation_after(-1);
+        assert_int_equal(status, found ? PXH_OK : PXH_ERROR_MEMORY);
+        pxh_template_destroy(templ);
+        pxh_context_destroy(context);
+    }
+    assert_float_equal(hit.angle, 50, 0.2);
+    set_destroy(&set);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -419,6 +493,10 @@ int main(void)
         cmocka_unit_test(subpixel_refines_only_the_centre),
         cmocka_unit_test(refuses_or_clips_bad_ranges),
         cmocka_unit_test(finds_a_template_that_fits_only_when_turned),
+        cmocka_unit_test(finds_what_the_upright_search_does),
+        cmocka_unit_test(finds_stripes_that_run_out_of_the_image),
+        cmocka_unit_test(refuses_too_many_poses),
+        cmocka_unit_test(survives_each_failed_allocation),
     };
     contexts = test_contexts_create(PXH_ENGINE_AUTO);
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);

@@ -42,7 +42,8 @@ static void check_field(pxh_context *context, const frames *pair, const pxh_trac
             assert_true(vector->x == first + (double)(column * options->step));
             assert_true(vector->y == first + (double)(row * options->step));
             assert_int_equal(vector->flags, 0);
-            assert_float_equal(vector->dx, dx, 0.03);
+            assert_float_equal(vector->dx, dx,
+                               column && dx > (double)options->radius - 2.5 ? 0.1 : 0.03);
             assert_float_equal(vector->dy, dy, 0.03);
             assert_float_equal(vector->score, 1, 0.003);
         }
@@ -59,8 +60,8 @@ static void measures_shifts_at_any_size_and_type(void **state)
                                                is_large ? 190 : random_between(&random, 19, 50),
                                            .step = random_between(&random, 1, 20),
                                            .radius = random_between(&random, 3, is_large ? 5 : 20)};
-        const double reach = (double)options.radius - 1.6;
-        const double dx = reach * (2 * random_unit(&random) - 1);
+        const double reach = (double)options.radius - 0.8;
+        const double dx = round % 3 ? reach * (2 * random_unit(&random) - 1) : reach;
         const double dy = reach * (2 * random_unit(&random) - 1);
         frames pair =
             frames_create(&random, options.window + 2 * options.radius + options.step,

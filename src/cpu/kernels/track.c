@@ -201,8 +201,9 @@ static void add_plane(const pxi_tracking *tracking, const bench *at, int plane, 
     float totals[PXI_PATCH_SUMS];
     read_any_square(&before, corner.x, corner.y, at->window, patch_pivot, at->patch,
                     at->patch_stride);
-    read_any_square(&after, corner.x - tracking->radius, corner.y - tracking->radius, at->span,
-                    area_pivot, at->area, at->stride);
+    read_any_square(&after, corner.x + corner.shift_x - tracking->radius,
+                    corner.y + corner.shift_y - tracking->radius, at->span, area_pivot, at->area,
+                    at->stride);
     sum_patch(at, totals);
     pxi_add_patch_plane(patch, totals, at->window);
     sum_windows(at, false, at->sums);

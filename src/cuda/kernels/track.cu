@@ -174,8 +174,9 @@ PXI_DEVICE void add_plane(const pxi_track_arguments &job, float *memory, int pla
     const float area_pivot = pxi_track_pivot(&after, corner, window);
     PXI_FOR_PIXEL_TYPE(type, read_square, before, corner.x, corner.y, window, patch_pivot, memory,
                        at.patch_stride);
-    PXI_FOR_PIXEL_TYPE(type, read_square, after, corner.x - radius, corner.y - radius, at.span,
-                       area_pivot, memory + at.area, at.stride);
+    PXI_FOR_PIXEL_TYPE(type, read_square, after, corner.x + corner.shift_x - radius,
+                       corner.y + corner.shift_y - radius, at.span, area_pivot, memory + at.area,
+                       at.stride);
     __syncthreads();
     sum_patch(memory, window, at.patch_stride, memory + at.totals);
     for (int i = (int)threadIdx.x; i < 2 * at.span; i += PXI_TRACK_THREADS) {
