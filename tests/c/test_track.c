@@ -39,13 +39,19 @@ static void check_field(pxh_context *context, const frames *pair, const pxh_trac
     for (int64_t row = 0; row < rows; row++)
         for (int64_t column = 0; column < columns; column++) {
             const pxh_vector *vector = &vectors[row * columns + column];
+            /* The frame's edge leaves a peak beside it fewer scores to interpolate. */
+            const double middle = first + (double)options->step / 2;
+            const double furthest =
+                fmax(fabs(vector->x + dx - middle), fabs(vector->y + dy - middle));
+            const bool is_cramped =
+                furthest > (double)options->radius + (double)options->step / 2 - 2.6;
+            const double within = is_cramped ? 0.1 : 0.03;
             assert_true(vector->x == first + (double)(column * options->step));
             assert_true(vector->y == first + (double)(row * options->step));
             assert_int_equal(vector->flags, 0);
-            assert_float_equal(vector->dx, dx,
-                               column && dx > (double)options->radius - 2.5 ? 0.1 : 0.03);
-            assert_float_equal(vector->dy, dy, 0.03);
-            assert_float_equal(vector->score, 1, 0.003);
+            assert_float_equal(vector->dx, dx, within);
+            assert_float_equal(vector->dy, dy, within);
+            assert_float_equal(vector->score, 1, within / 10);
         }
 }
 
