@@ -70,6 +70,15 @@ PXI_INLINE pxh_rect pxi_rect_intersect(pxh_rect a, pxh_rect b)
                     pxi_max(0, pxi_min(a.y + a.height, b.y + b.height) - y));
 }
 
+/* The least rectangle around both; an empty `a` counts for nothing. */
+PXI_INLINE pxh_rect pxi_rect_unite(pxh_rect a, pxh_rect b)
+{
+    const int64_t x = pxi_min(a.x, b.x), y = pxi_min(a.y, b.y);
+    return pxi_rect_is_empty(a) ? b
+                                : pxi_rect(x, y, pxi_max(a.x + a.width, b.x + b.width) - x,
+                                           pxi_max(a.y + a.height, b.y + b.height) - y);
+}
+
 PXI_INLINE pxh_rect pxi_rect_grow(pxh_rect rect, int64_t margin)
 {
     return pxi_rect(rect.x - margin, rect.y - margin, rect.width + 2 * margin,

@@ -199,10 +199,15 @@ static void hits_do_not_depend_on_where_parts_are_cut(void **state)
 static void many_templates_equal_one_at_a_time(void **state)
 {
     (void)state;
-    enum { COUNT = 6 };
+    enum { COUNT = 40 };
     random_state random = random_start(13);
+    const double threshold = 0.75;
+    pxh_find_options options = PXH_FIND_OPTIONS_INIT;
+    options.threshold = &threshold;
+    pxh_find_options exhaustive = options;
+    exhaustive.exhaustive = true;
     pxh_hits together[COUNT] = {0}, alone = {0};
-    for (int round = 0; round < test_rounds(8); round++) {
+    for (int round = 0; round < test_rounds(6); round++) {
         scene_recipe recipe = prunable_recipe(&random);
         recipe.is_wild = false;
         recipe.channels = round % 2 ? 1 : 3;
@@ -213,14 +218,15 @@ static void many_templates_equal_one_at_a_time(void **state)
             const pxh_image cut =
                 pxi_crop(&made.image.view,
                          pxi_rect(random_between(&random, 0, 40), random_between(&random, 0, 40),
-                                  random_between(&random, 8, 70), random_between(&random, 8, 70)));
+                                  i % 2 ? 30 : random_between(&random, 8, 70),
+                                  i % 2 ? 24 : random_between(&random, 8, 70)));
             assert_ok(pxh_template_create(contexts.items[0], &cut, NULL, &templates[i]));
         }
         pxh_context *context = contexts.items[round % contexts.count];
         assert_ok(pxh_find_many(context, &made.image.view, (const pxh_template *const *)templates,
-                                COUNT, NULL, together));
+                                COUNT, &options, together));
         for (int i = 0; i < COUNT; i++) {
-            assert_ok(pxh_find(context, &made.image.view, templates[i], NULL, &alone));
+            assert_ok(pxh_find(context, &made.image.view, templates[i], &exhaustive, &alone));
             assert_true(alone.count > 0);
             assert_same_hits(&made, &together[i], alone.items, alone.count);
             pxh_template_destroy(templates[i]);

@@ -34,56 +34,72 @@ static void slide_down(const int16_t *restrict entering, const int16_t *restrict
 }
 
 /* The sum of squares about a whole number near the mean is small, so wrapping does it no harm. */
-PXI_INLINE vf32 centred_squares(int32_t area, float per_area, vu32 sum, vu32 squares)
+static void find_variances(const uint32_t *sums, const uint32_t *squares, int64_t width,
+                           int64_t height, int64_t count, float *variances)
 {
-    const vu32 pivot = nearest_integers(signed_to_float(sum) * per_area),
-               excess = sum - pivot * (uint32_t)area;
-    return vf32_fma(signed_to_float(excess) * -per_area, signed_to_float(excess),
-                    signed_to_float(squares - pivot * (sum + excess)));
+    const uint32_t area = (uint32_t)(width * height);
+    const float per_area = 1 / (float)area;
+    running_sum all = {0}, all_squares = {0};
+    for (int64_t x = -pxi_round_up(width - 1, F32_LANES); x < pxi_round_up(count, 32);
+         x += F32_LANES) {
+        const vu32 sum =
+            accumulate(&all, vu32_load(sums + x + width - 1) - vu32_load(sums + x - 1));
+        const vu32 square = accumulate(&all_squares, vu32_load(squares + x + width - 1) -
+                                                         vu32_load(squares + x - 1));
+        if (x < 0)
+            continue;
+        const vu32 pivot = nearest_integers(signed_to_float(sum) * per_area),
+                   excess = sum - pivot * area;
+        vf32_store(variances + x,
+                   vf32_fma(signed_to_float(excess) * -per_area, signed_to_float(excess),
+                            signed_to_float(square - pivot * (sum + excess))));
+    }
 }
 
-typedef struct leader {
-    vf32 squared_cosine;
-    vi32 at;
-} leader;
+PXI_INLINE vf32 along_template(bool is_absolute, const float *dots)
+{
+    const vf32 dot = vf32_load(dots);
+    return is_absolute ? vf32_abs(dot) : (vf32)((vi32)dot & (dot > 0));
+}
+
+static bool test_row(const pxi_shade_test *shared, const float *dots, const float *variances,
+                     int64_t count, uint32_t *open)
+{
+    const pxi_shade_test test = *shared;
+    const float flat = test.rejects_flat ? 0 : -1;
+    uint32_t any = 0;
+    for (int64_t word = 0; word * 32 < count; word++) {
+        uint32_t rejected = 0;
+        for (int64_t i = 0; i < 32; i += F32_LANES) {
+            const vf32 most = along_template(test.is_absolute, dots + word * 32 + i) + test.margin;
+            const vf32 variance = vf32_load(variances + word * 32 + i);
+            rejected |= vi32_bits((most * most <= variance * test.need) | (variance <= flat)) << i;
+        }
+        any |= open[word] &= ~rejected;
+    }
+    return any;
+}
 
 #define LANE_NUMBER(lane, unused) (lane)
 
-PXI_INLINE void challenge(leader *best, vf32 squared_cosine, int64_t x, int64_t count)
+static int64_t find_best(const pxi_shade_test *test, const float *dots, const float *variances,
+                         int64_t count)
 {
-    const vi32 at = (vi32){EACH_F32_LANE(LANE_NUMBER, 0)} + (int32_t)x;
-    const vi32 wins =
-        (squared_cosine > best->squared_cosine) & (squared_cosine < 1.1F) & (at < (int32_t)count);
-    best->squared_cosine = vf32_select(wins, squared_cosine, best->squared_cosine);
-    best->at = (vi32)vf32_select(wins, (vf32)at, (vf32)best->at);
-}
-
-static int64_t test_row(const pxi_shade_test *shared, const uint32_t *sums, const uint32_t *squares,
-                        const float *dots, int64_t count, uint32_t *open)
-{
-    const pxi_shade_test test = *shared;
-    const float per_area = 1 / (float)test.area, flat = test.rejects_flat ? 0 : -1;
-    running_sum sum = {0}, square = {0};
-    leader best = {vf32_splat(test.need), vi32_splat(-1)};
-    for (int64_t x = -pxi_round_up(test.width - 1, F32_LANES); x < count; x += F32_LANES) {
-        accumulate(&sum, vu32_load(sums + x + test.width - 1) - vu32_load(sums + x - 1));
-        accumulate(&square, vu32_load(squares + x + test.width - 1) - vu32_load(squares + x - 1));
-        if (x < 0)
-            continue;
-        const vf32 variance = centred_squares(test.area, per_area, sum.total, square.total);
-        const vf32 dot = vf32_load(dots + x);
-        const vf32 along = test.is_absolute ? vf32_abs(dot) : (vf32)((vi32)dot & (dot > 0));
-        const vf32 most = along + test.margin;
-        const uint32_t rejected =
-            vi32_bits((most * most <= variance * test.need) | (variance <= flat));
-        open[(uint64_t)x / 32] &= ~(rejected << (x & 31));
-        if (rejected != (1U << F32_LANES) - 1)
-            challenge(&best, along * along / variance, x, count);
+    vf32 best = {0};
+    vi32 best_at = {0}, at = {EACH_F32_LANE(LANE_NUMBER, 0)};
+    for (int64_t x = 0; x < count; x += F32_LANES, at += F32_LANES) {
+        const vf32 along = along_template(test->is_absolute, dots + x);
+        const vf32 squared_cosine =
+            along * along / (vf32_load(variances + x) + test->margin * test->margin);
+        const vi32 wins = (squared_cosine > best) & (at < (int32_t)count);
+        best = vf32_select(wins, squared_cosine, best);
+        best_at = (vi32)vf32_select(wins, (vf32)at, (vf32)best_at);
     }
     int winner = 0;
-    for (int lane = 1; vi32_bits(best.at >= 0) && lane < F32_LANES; lane++)
-        winner = best.squared_cosine[lane] > best.squared_cosine[winner] ? lane : winner;
-    return best.at[winner];
+    for (int lane = 1; lane < F32_LANES; lane++)
+        winner = best[lane] > best[winner] ? lane : winner;
+    return best_at[winner];
 }
 
-const pxi_shades_kernels PXI_KERNEL_TABLE(shades) = {rescale, slide_down, test_row};
+const pxi_shades_kernels PXI_KERNEL_TABLE(shades) = {rescale, slide_down, find_variances, test_row,
+                                                     find_best};

@@ -3,10 +3,8 @@
 
 #include "cpu/isa.h"
 
-/* Rejects where (max(dot, 0) + margin)^2 <= need * the window's sum of squares about its mean. */
+/* Rejects where (max(dot, 0) + margin)^2 <= need * variance. */
 typedef struct pxi_shade_test {
-    int64_t width;
-    int32_t area;
     float need, margin;
     bool is_absolute, rejects_flat;
 } pxi_shade_test;
@@ -23,10 +21,17 @@ typedef struct pxi_shades_kernels {
     void (*slide_down)(const int16_t *entering, const int16_t *leaving, int64_t count,
                        uint32_t *sums, uint32_t *squares);
 
-    /* Clears the bits of rejected positions. Returns the most promising of the rest, open or not,
-     * or -1. The columns follow width + 32 zeros. */
-    int64_t (*test_row)(const pxi_shade_test *test, const uint32_t *sums, const uint32_t *squares,
-                        const float *dots, int64_t count, uint32_t *open);
+    /* Each window's sum of squares about its mean. The columns follow width + 32 zeros. */
+    void (*find_variances)(const uint32_t *sums, const uint32_t *squares, int64_t width,
+                           int64_t height, int64_t count, float *variances);
+
+    /* Clears the bits of rejected positions, and says whether one is left. */
+    bool (*test_row)(const pxi_shade_test *test, const float *dots, const float *variances,
+                     int64_t count, uint32_t *open);
+
+    /* The position with about the greatest cosine. */
+    int64_t (*find_best)(const pxi_shade_test *test, const float *dots, const float *variances,
+                         int64_t count);
 } pxi_shades_kernels;
 
 PXI_DECLARE_KERNELS(shades);

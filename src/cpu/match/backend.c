@@ -1,6 +1,6 @@
 /* The matcher on the CPU. */
 #include "core/image.h"
-#include "cpu/match/hunt.h"
+#include "cpu/match/stages.h"
 
 static bool is_packed(const pxh_image *image)
 {
@@ -65,13 +65,7 @@ static pxh_status search(pxh_context *context, const pxh_image *image, pxi_searc
     pxi_pyramid pyramid;
     PXI_TRY(pxi_pack_image(context, image, &packed));
     PXI_TRY(pxi_start_pyramid(context, &packed, &pyramid));
-    const size_t mark = context->scratch.used;
-    for (size_t i = 0; i < count; i++) {
-        if (!pxi_rect_is_empty(searches[i].wanted))
-            PXI_TRY(pxi_hunt_candidates(context, &pyramid, &searches[i]));
-        context->scratch.used = mark;
-    }
-    return PXH_OK;
+    return pxi_hunt_candidates(context, &pyramid, searches, count);
 }
 
 const pxi_match_backend pxi_cpu_match = {score_map, search, 9 << 20};

@@ -1,5 +1,5 @@
 /* Finishing the open blocks: by the cascade if that stays cheap, else by dense tiles. */
-#include "cpu/match/hunt.h"
+#include "cpu/match/stages.h"
 
 /* The cascade's estimates run low, since they know only the tests that were reached. */
 #define ESTIMATE_MARGIN 1.5

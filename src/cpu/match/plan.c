@@ -18,6 +18,7 @@ typedef struct problem {
     pxi_isa isa;
     int64_t width, height, border, tile_side, threads;
     int64_t rough_multiple; /* of a rough pass's tile sides; 0 for a dense engine */
+    double image_share;     /* of the work on the image, which templates may have in common */
 } problem;
 
 double pxi_vector_slowdown(pxi_isa isa)
@@ -42,7 +43,8 @@ static double finishing_time(const problem *task, int64_t width, int64_t height)
     const pxh_template *templ = task->templ;
     if (task->rough_multiple)
         return (double)((width + templ->width) * (2 * height + templ->height)) *
-               (0.13 + 0.035 * (double)templ->channels) * slowdowns[task->isa].vector;
+               (0.06 + (0.07 + 0.035 * (double)templ->channels) * task->image_share) *
+               slowdowns[task->isa].vector;
     const double planes = templ->pattern.scoring.planes;
     const double sliding = templ->pattern.mask ? 0
                                                : (double)(width + templ->width + 40) *
@@ -153,7 +155,7 @@ static double memory_time(double bytes)
 static pxi_plan plan_fft(const problem *task)
 {
     const pxh_template *templ = task->templ;
-    const int planes = task->rough_multiple ? 1 : templ->pattern.scoring.planes;
+    const int planes = templ->pattern.scoring.planes;
     const int has_mask = templ->pattern.mask != NULL;
     const double precision = task->rough_multiple ? 0.5 : 1;
     const double inputs = planes + has_mask, outputs = 1 + has_mask * (planes + 1);
@@ -174,7 +176,7 @@ static pxi_plan plan_fft(const problem *task)
         plan.fft_width = width;
         plan.fft_height = height;
         plan.setup_time = 10000 + 0.7 * inputs * transform;
-        plan.tile_time = (inputs + outputs) * transform +
+        plan.tile_time = (inputs * task->image_share + outputs) * transform +
                          finishing_time(task, plan.tile_width, plan.tile_height);
         if (elapsed_time(task, &plan) < best_time) {
             best = plan;
@@ -194,7 +196,8 @@ pxi_plan pxi_plan_dense(const pxh_context *context, const pxh_template *templ, p
 {
     enum { LEAST_FFT_TIME = 20000 };
     const problem task = {templ,  context->isa, positions.width,  positions.height,
-                          border, tile_side,    context->threads, 0};
+                          border, tile_side,    context->threads, 0,
+                          1};
     if (context->engine == PXH_ENGINE_FFT)
         return plan_fft(&task);
     if (context->engine == PXH_ENGINE_DIRECT && suits_direct(templ))
@@ -205,11 +208,15 @@ pxi_plan pxi_plan_dense(const pxh_context *context, const pxh_template *templ, p
     return pxi_plan_time(&plan) < LEAST_FFT_TIME ? plan : faster(&task, plan, plan_fft(&task));
 }
 
-pxi_plan pxi_plan_rough(const pxh_context *context, const pxh_template *templ, pxh_rect positions,
-                        int64_t multiple)
+pxi_plan pxi_plan_rough(const pxh_context *context, const pxi_rough_request *request)
 {
-    const problem task = {templ, context->isa,      positions.width,  positions.height,
-                          0,     PXI_ANY_TILE_SIDE, context->threads, multiple};
+    const pxh_template largest = {.width = request->width,
+                                  .height = request->height,
+                                  .channels = request->channels,
+                                  .pattern.scoring.planes = 1};
+    const problem task = {
+        &largest,          context->isa,     request->positions.width, request->positions.height, 0,
+        PXI_ANY_TILE_SIDE, context->threads, request->multiple,        1.0 / request->templates};
     return plan_fft(&task);
 }
 

@@ -24,9 +24,15 @@ typedef struct pxi_plan {
 pxi_plan pxi_plan_dense(const pxh_context *context, const pxh_template *templ, pxh_rect positions,
                         int64_t border, int64_t tile_side);
 
-/* For an FFT in float. Tiles' sides are multiples of `multiple`. */
-pxi_plan pxi_plan_rough(const pxh_context *context, const pxh_template *templ, pxh_rect positions,
-                        int64_t multiple);
+typedef struct pxi_rough_request {
+    int64_t width, height, channels; /* of the templates, at most */
+    int templates;
+    pxh_rect positions;
+    int64_t multiple; /* of the tiles' sides */
+} pxi_rough_request;
+
+/* For an FFT in float. The times are those of one template, with its share of the common work. */
+pxi_plan pxi_plan_rough(const pxh_context *context, const pxi_rough_request *request);
 
 pxh_rect pxi_tile_positions(const pxi_plan *plan, pxh_rect positions, int64_t tile);
 

@@ -9,6 +9,7 @@ enum { PATCH_WIDTH = 256, PATCH_HEIGHT = 128, SHADE_REACH = 1 << 18 };
 
 typedef struct scan {
     const pxi_sketch *sketch;
+    pxi_isa isa;
     pxi_box_test test;
     int64_t pitch; /* of a table, in bytes */
 } scan;
@@ -22,7 +23,7 @@ typedef struct patch_state {
 static pxh_status start_patch(const void *shared, pxi_patch *patch, pxi_arena *scratch)
 {
     const scan *pass = shared;
-    const pxi_isa isa = patch->ladder->exact->isa;
+    const pxi_isa isa = pass->isa;
     const pxh_image *pixels = &patch->pixels;
     pxi_shading shading;
     patch_state *state = NULL;
@@ -48,10 +49,17 @@ static pxh_status start_patch(const void *shared, pxi_patch *patch, pxi_arena *s
     }
     *state = (patch_state){pass->test, NAN, first - (pass->test.is_narrow ? 2 : 4)};
     patch->state = state;
+    return PXH_OK;
+}
+
+/* The table's time depends on how much of the patch is open, so it is counted here. */
+static void start_turn(const void *shared, const pxi_patch *patch)
+{
+    (void)shared;
+    const pxh_image *pixels = &patch->pixels;
     patch->cascade->time_spent += (0.1 + 0.06 * (double)pixels->pixel_stride) *
                                   (double)(pixels->width * pixels->height) *
                                   patch->ladder->slowdown;
-    return PXH_OK;
 }
 
 static void test_row(const void *shared, const pxi_patch *patch, int64_t row, uint32_t *open)
@@ -77,7 +85,7 @@ double pxi_scan_time(const pxi_ladder *ladder, double positions)
 pxh_status pxi_scan_sketch(pxi_hunt *hunt)
 {
     const pxh_template *templ = hunt->ladder.exact->templ;
-    scan pass;
+    scan pass = {.isa = hunt->context->isa};
     PXI_TRY(pxi_template_sketch(hunt->context, templ, &pass.sketch));
     const int64_t row_size =
         (PATCH_WIDTH + templ->width + 2 * (int64_t)PXI_BOX_RUN) * (pass.sketch->is_narrow ? 2 : 4);
@@ -85,11 +93,18 @@ pxh_status pxi_scan_sketch(pxi_hunt *hunt)
     pxi_place_boxes(pass.sketch, templ, pass.pitch, &pass.test);
     pxi_choose_box_stages(pass.sketch, templ, pxi_pruning_bar(&hunt->ladder), &pass.test);
 
-    const pxi_sieve sieve = {PATCH_WIDTH, PATCH_HEIGHT, 0,       hunt->sure_block_time,
-                             &pass,       start_patch,  test_row};
+    const pxi_sieve sieve = {.hunts = {hunt},
+                             .count = 1,
+                             .patch_width = PATCH_WIDTH,
+                             .patch_height = PATCH_HEIGHT,
+                             .other_time_factor = 1,
+                             .shared = &pass,
+                             .start_patch = start_patch,
+                             .start_turn = start_turn,
+                             .test_row = test_row};
     const bool may_pay =
         pass.test.stage_count > 0 &&
         pxi_scan_time(&hunt->ladder, pass.test.stages[0].boxes / 8.0) * hunt->block_area <
             hunt->sure_block_time;
-    return may_pay ? pxi_run_sieve(hunt, &sieve) : PXH_OK;
+    return may_pay ? pxi_run_sieve(&sieve) : PXH_OK;
 }

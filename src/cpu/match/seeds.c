@@ -1,5 +1,5 @@
 /* A high first bar for a search with a limit, from the positions whose cells match best. */
-#include "cpu/match/hunt.h"
+#include "cpu/match/stages.h"
 
 enum { SPARE_SEEDS = 3, MAX_CLIMB = 12 };
 

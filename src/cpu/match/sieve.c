@@ -5,14 +5,10 @@
 /* The share of a patch's allowance that may go on scoring survivors. */
 #define SCORING_SHARE 0.6
 
-typedef struct listed_patch {
-    pxh_rect area;
-    double other_time; /* of finishing it in another way */
-} listed_patch;
-
 typedef struct sieve_pass {
     const pxi_sieve *sieve;
-    listed_patch *patches;
+    pxh_rect *patches;
+    pxh_rect reach; /* the greatest template sizes */
     pxi_trial trial;
     bool stops_when_found;
 } sieve_pass;
@@ -28,29 +24,26 @@ static pxi_block_state *block_at(const pxi_hunt *hunt, int64_t column, int64_t r
     return &hunt->blocks[row / PXI_SPAN * hunt->block_columns + column / PXI_SPAN];
 }
 
-/* Shrinks the area to its open blocks. */
-static listed_patch bound_open_blocks(const pxi_hunt *hunt, const pxi_sieve *sieve, pxh_rect area)
+/* Of finishing the area in another way. Widens `bounds` to the open blocks in it. */
+static double other_way_time(const pxi_hunt *hunt, const pxi_sieve *sieve, pxh_rect area,
+                             pxh_rect *bounds)
 {
     const int64_t side = hunt->ladder.side, size = PXI_SPAN * side;
-    int64_t left = INT64_MAX, top = INT64_MAX, right = 0, bottom = 0;
     double time = 0;
-    for (int64_t y = area.y / size * size; y < area.y + area.height; y += size) {
-        for (int64_t x = area.x / size * size; x < area.x + area.width; x += size) {
+    area = pxi_rect_intersect(area, hunt->ladder.positions);
+    for (int64_t y = area.y / size * size; y < area.y + area.height && area.width > 0; y += size) {
+        for (int64_t x = area.x / size * size; x < area.x + area.width && area.height > 0;
+             x += size) {
             const pxi_block_state *block = block_at(hunt, x / side, y / side);
             if (!pxi_block_is_open(block))
                 continue;
             const pxh_rect inside = pxi_rect_intersect(area, pxi_rect(x, y, size, size));
-            time += fmin(block->time_left, sieve->other_block_time) *
-                    (double)(inside.width * inside.height) / (double)(size * size);
-            left = pxi_min(left, x);
-            top = pxi_min(top, y);
-            right = pxi_max(right, x + size);
-            bottom = y + size;
+            time += fmin(block->time_left, sieve->other_time_factor * hunt->sure_block_time) *
+                    (double)(inside.width * inside.height) / hunt->block_area;
+            *bounds = pxi_rect_unite(*bounds, inside);
         }
     }
-    return (listed_patch){
-        time > 0 ? pxi_rect_intersect(area, pxi_rect(left, top, right - left, bottom - top)) : area,
-        time};
+    return time;
 }
 
 static void set_bits(uint32_t *words, int64_t from, int64_t to)
@@ -142,8 +135,9 @@ static pxh_status score_band(pxi_cascade *cascade, pxh_rect area, const band *ro
 
 /* Returns, in `share_left`, how much of the patch stays open. */
 static pxh_status sift(const pxi_hunt *hunt, const pxi_sieve *sieve, const pxi_patch *patch,
-                       double patience, pxi_cascade *cascade, band rows, double *share_left)
+                       double patience, band rows, double *share_left)
 {
+    pxi_cascade *cascade = patch->cascade;
     const pxh_rect area = patch->area;
     const int64_t side = hunt->ladder.side, bottom = area.y + area.height;
     const double start = cascade->time_spent;
@@ -153,7 +147,7 @@ static pxh_status sift(const pxi_hunt *hunt, const pxi_sieve *sieve, const pxi_p
         rows.height = pxi_min(side, bottom - rows.top);
         if (cascade->time_spent - start >
                 patience * (0.7 + (double)(rows.top - area.y) / (double)area.height) &&
-            sieve->patch_time == 0) {
+            sieve->turn_time == 0) {
             rows_left += bottom - rows.top;
             break;
         }
@@ -172,29 +166,53 @@ static pxh_status sift(const pxi_hunt *hunt, const pxi_sieve *sieve, const pxi_p
     return PXH_OK;
 }
 
-static pxh_status sift_patch(pxi_hunt *hunt, void *argument, int64_t index, pxi_cascade *cascade,
-                             pxi_arena *scratch)
+/* Adds the time that it saves to `saved`. */
+static pxh_status take_turn(const pxi_sieve *sieve, pxh_rect area, const pxi_worker *worker,
+                            pxi_patch *patch, band rows, double *saved)
+{
+    const pxi_hunt *hunt = sieve->hunts[patch->index];
+    pxh_rect bounds = {0};
+    const double other_time = other_way_time(hunt, sieve, area, &bounds);
+    if (other_time <= sieve->turn_time)
+        return PXH_OK;
+    patch->ladder = &hunt->ladder;
+    patch->cascade = &hunt->cascades[worker->index];
+    patch->area = pxi_rect_intersect(area, hunt->ladder.positions);
+    rows.words = pxi_divide_up(patch->area.width, PXI_WORD_BITS);
+    const double start = patch->cascade->time_spent;
+    double share_left = 1;
+    sieve->start_turn(sieve->shared, patch);
+    PXI_TRY(sift(hunt, sieve, patch, other_time, rows, &share_left));
+    *saved +=
+        (1 - share_left) * other_time - sieve->turn_time - (patch->cascade->time_spent - start);
+    return pxi_check_in(worker);
+}
+
+static pxh_status sift_patch(void *argument, int64_t index, const pxi_worker *worker)
 {
     sieve_pass *pass = argument;
-    const pxi_ladder *ladder = &hunt->ladder;
-    const listed_patch listed = pass->patches[index];
+    const pxi_sieve *sieve = pass->sieve;
+    const pxi_hunt *first = sieve->hunts[0];
     if (pxi_trial_has_failed(&pass->trial) ||
-        (pass->stops_when_found && ladder->collector->bar >= ladder->hoped_bar))
+        (pass->stops_when_found && first->collector.bar >= first->ladder.hoped_bar))
         return PXH_OK;
+    const pxh_image *image = &first->exact.image;
+    const pxh_rect area = pass->patches[index];
+    const pxh_rect covered = {area.x, area.y, area.width + pass->reach.width - 1,
+                              area.height + pass->reach.height - 1};
     pxi_patch patch = {
-        ladder, listed.area,
-        pxi_crop(&ladder->exact->image, pxi_footprint(listed.area, ladder->exact->templ)), NULL,
-        cascade};
-    band rows = {.words = pxi_divide_up(listed.area.width, PXI_WORD_BITS)};
-    PXI_TAKE(rows.open, scratch, (1 + ladder->side) * rows.words);
-    rows.survivors = rows.open + rows.words;
-    const double start = cascade->time_spent;
-    double share_left = 1;
-    PXI_TRY(pass->sieve->start_patch(pass->sieve->shared, &patch, scratch));
-    if (patch.state)
-        PXI_TRY(sift(hunt, pass->sieve, &patch, listed.other_time, cascade, rows, &share_left));
-    pxi_record_trial(&pass->trial,
-                     (1 - share_left) * listed.other_time - (cascade->time_spent - start));
+        .pixels = pxi_crop(
+            image, pxi_rect_intersect(covered, pxi_rect(0, 0, image->width, image->height))),
+        .width = area.width};
+    const int64_t words = pxi_divide_up(area.width, PXI_WORD_BITS);
+    band rows = {0};
+    PXI_TAKE(rows.open, worker->scratch, (1 + PXI_MAX_CELL_SIDE) * words);
+    rows.survivors = rows.open + words;
+    PXI_TRY(sieve->start_patch(sieve->shared, &patch, worker->scratch));
+    double saved = -sieve->patch_time;
+    for (; patch.state && patch.index < sieve->count; patch.index++)
+        PXI_TRY(take_turn(sieve, area, worker, &patch, rows, &saved));
+    pxi_record_trial(&pass->trial, patch.state ? saved : 0);
     return PXH_OK;
 }
 
@@ -208,29 +226,53 @@ static void review_blocks(const pxi_hunt *hunt)
     }
 }
 
-pxh_status pxi_run_sieve(pxi_hunt *hunt, const pxi_sieve *sieve)
+/* The part of the area that is worth sieving; it may be empty. */
+static pxh_rect choose_patch(const pxi_sieve *sieve, pxh_rect area)
 {
-    const pxh_rect positions = hunt->ladder.positions;
+    pxh_rect bounds = {0};
+    double gain = -sieve->patch_time;
+    for (int i = 0; i < sieve->count; i++)
+        gain += fmax(0, other_way_time(sieve->hunts[i], sieve, area, &bounds) - sieve->turn_time);
+    if (gain <= 0)
+        return pxi_rect(0, 0, 0, 0);
+    /* Ragged at one hunt's edge, it would split another's groups. */
+    bounds.width = pxi_round_up(bounds.width, PXI_MAX_CELL_SIDE);
+    bounds.height = pxi_round_up(bounds.height, PXI_MAX_CELL_SIDE);
+    return pxi_rect_intersect(bounds, area);
+}
+
+pxh_status pxi_run_sieve(const pxi_sieve *sieve)
+{
+    const pxi_hunt *first = sieve->hunts[0];
+    pxh_context *context = first->context;
+    sieve_pass pass = {.sieve = sieve,
+                       .stops_when_found = first->collector.bar < first->ladder.hoped_bar};
+    pxh_rect positions = {0};
+    for (int i = 0; i < sieve->count; i++) {
+        const pxh_template *templ = sieve->hunts[i]->exact.templ;
+        positions = pxi_rect_unite(positions, sieve->hunts[i]->ladder.positions);
+        pass.reach = pxi_rect_unite(pass.reach, pxi_rect(0, 0, templ->width, templ->height));
+    }
     const int64_t columns = pxi_divide_up(positions.width, sieve->patch_width);
     const int64_t all = columns * pxi_divide_up(positions.height, sieve->patch_height);
-    sieve_pass pass = {.sieve = sieve,
-                       .stops_when_found = hunt->ladder.collector->bar < hunt->ladder.hoped_bar};
-    PXI_TAKE(pass.patches, &hunt->context->scratch, all);
-    int64_t count = 0;
     int32_t *order = NULL;
-    PXI_TAKE(order, &hunt->context->scratch, all);
-    pxi_scatter(all, hunt->context->threads, order);
+    int64_t count = 0;
+    PXI_TAKE(pass.patches, &context->scratch, all);
+    PXI_TAKE(order, &context->scratch, all);
+    pxi_scatter(all, context->threads, order);
     for (const int32_t *next = order; next < order + all; next++) {
         const pxh_rect area = {*next % columns * sieve->patch_width,
                                *next / columns * sieve->patch_height, sieve->patch_width,
                                sieve->patch_height};
-        pass.patches[count] = bound_open_blocks(hunt, sieve, pxi_rect_intersect(positions, area));
-        count += pass.patches[count].other_time > sieve->patch_time;
+        pass.patches[count] = choose_patch(sieve, pxi_rect_intersect(positions, area));
+        count += !pxi_rect_is_empty(pass.patches[count]);
     }
     /* A few large patches say too little about each other. */
-    pxi_start_trial(&pass.trial, count, count > 8 ? pxi_plan_time(&hunt->plan) : 1e15);
-    PXI_TRY(pxi_run_block_jobs(hunt, count, (double)(sieve->patch_width * sieve->patch_height),
-                               sift_patch, &pass));
-    review_blocks(hunt);
+    pxi_start_trial(&pass.trial, count,
+                    count > 8 ? pxi_plan_time(&first->plan) * sieve->count : 1e15);
+    PXI_TRY(pxi_parallel(context, count, (double)(count * sieve->patch_width * sieve->patch_height),
+                         sift_patch, &pass));
+    for (int i = 0; i < sieve->count; i++)
+        review_blocks(sieve->hunts[i]);
     return PXH_OK;
 }

@@ -1,5 +1,5 @@
 /* A pass over the open blocks at one level. */
-#include "cpu/match/hunt.h"
+#include "cpu/match/stages.h"
 
 /* Short runs of neighbouring blocks share cells in the cache. */
 enum { RUN_LENGTH = 4 };

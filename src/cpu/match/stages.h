@@ -1,0 +1,31 @@
+/* The stages of a bounded search. But for the last, each closes the open groups where that pays,
+ * and leaves the rest. */
+#pragma once
+
+#include "cpu/match/hunt.h"
+
+enum { PXI_MAX_PARTY = 32 };
+
+/* Runs them all, for searches that want positions. Templates of like size go as a party. */
+pxh_status pxi_hunt_candidates(pxh_context *context, pxi_pyramid *pyramid, pxi_search *searches,
+                               size_t count);
+
+/* Raises the bar by scoring the most promising positions first. */
+pxh_status pxi_seed_bar(pxi_hunt *hunt);
+
+bool pxi_level_can_reject(pxi_hunt *hunt, int level);
+double pxi_sweep_time(const pxi_ladder *ladder, int level); /* of one block's group tests */
+pxh_status pxi_sweep_level(pxi_hunt *hunt, int level, bool may_scan);
+
+/* Shares `time` among the open blocks, each at the level where it was left. */
+pxh_status pxi_retry_blocks(pxi_hunt *hunt, double time);
+
+double pxi_scan_time(const pxi_ladder *ladder, double positions);
+pxh_status pxi_scan_sketch(pxi_hunt *hunt);
+
+/* Planning sets the sure_block_time of the hunts that it would serve. */
+void pxi_plan_rough_pass(pxi_hunt *party, int count);
+pxh_status pxi_run_rough_pass(pxi_hunt *party, int count);
+
+/* Finishes the open blocks: by dense tiles where that is quicker. */
+pxh_status pxi_hand_over(pxi_hunt *hunt);
