@@ -41,7 +41,10 @@ typedef struct pxi_fft_kernels {
 
     /* Rows from `filled` down count as zero. */
     void (*forward_strip)(const pxi_fft_axis *down, int64_t filled, void *strip);
-    void (*inverse_strip)(const pxi_fft_axis *down, void *strip);
+
+    /* The inverse of strip * conj(weights), unscaled. Without weights it works in place. */
+    void (*inverse_strip)(const pxi_fft_axis *down, const void *strip, const void *weights,
+                          void *result);
 
     /* product = strip * conj(weights), or += unless `is_first`. It may be `strip` itself. */
     void (*multiply)(int64_t length, const void *strip, const void *weights, bool is_first,

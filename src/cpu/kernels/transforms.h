@@ -66,8 +66,8 @@ PXI_INLINE void run_stage(bool is_inverse, const pxi_fft_axis *axis, int stage, 
 }
 
 /* Long runs are finished one at a time, while they are in the cache. */
-__attribute__((noinline, noclone)) static void forward(const pxi_fft_axis *axis, int stage,
-                                                       point *data, int64_t count, int64_t span)
+__attribute__((noinline)) static void forward(const pxi_fft_axis *axis, int stage, point *data,
+                                              int64_t count, int64_t span)
 {
     run_stage(false, axis, stage, data, count, span);
     const int64_t next_span = span / axis->radix[stage];
@@ -76,14 +76,44 @@ __attribute__((noinline, noclone)) static void forward(const pxi_fft_axis *axis,
         forward(axis, stage + 1, data + start, piece, next_span);
 }
 
-__attribute__((noinline, noclone)) static void inverse(const pxi_fft_axis *axis, int stage,
-                                                       point *data, int64_t count, int64_t span)
+/* Where the inverse transform takes its input from, if not from its own data: a * conj(b). */
+typedef struct factors {
+    const point *a, *b;
+} factors;
+
+PXI_INLINE void join_products(int radix, factors from, point *data, int64_t count)
+{
+    enum { POINTS_AHEAD = 32 };
+    for (int64_t start = 0; start < count; start += radix) {
+        point x[8];
+#pragma GCC unroll 8
+        for (int64_t k = start; k < start + radix; k++) {
+            __builtin_prefetch(&from.b[k + POINTS_AHEAD].re);
+            __builtin_prefetch(&from.b[k + POINTS_AHEAD].im);
+            x[k - start] = exchanged_if(true, times(from.a[k], from.b[k].re, -from.b[k].im));
+        }
+        butterfly(radix, x);
+#pragma GCC unroll 8
+        for (int k = 0; k < radix; k++)
+            data[start + k] = exchanged_if(true, x[k]);
+    }
+}
+
+/* The last radix of an axis is 4 or 8. */
+__attribute__((noinline)) static void inverse(const pxi_fft_axis *axis, int stage, factors from,
+                                              point *data, int64_t count, int64_t span)
 {
     const int64_t next_span = span / axis->radix[stage];
     const int64_t piece = count > POINTS_IN_CACHE ? next_span : count;
     for (int64_t start = 0; next_span > 1 && start < count; start += piece)
-        inverse(axis, stage + 1, data + start, piece, next_span);
-    run_stage(true, axis, stage, data, count, span);
+        inverse(axis, stage + 1, from.a ? (factors){from.a + start, from.b + start} : from,
+                data + start, piece, next_span);
+    if (from.a && span == 8 && next_span == 1)
+        join_products(8, from, data, count);
+    else if (from.a && next_span == 1)
+        join_products(4, from, data, count);
+    else
+        run_stage(true, axis, stage, data, count, span);
 }
 
 #define LOW_LANE(lane, bit) ((lane) & (bit) ? (lane) - (bit) + LANES : (lane))
@@ -160,7 +190,7 @@ static void inverse_rows(const pxi_fft_shape *shape, const void *grid, int64_t y
     for (int64_t x = 0; x < length; x += LANES, from += strip_pitch)
         for (int part = 0; part < POINT_PITCH; part += LANES)
             transpose(from + part, POINT_PITCH, work + x * POINT_PITCH + part, POINT_PITCH, 0);
-    inverse(&shape->across, 0, (point *)work, length, length);
+    inverse(&shape->across, 0, (factors){NULL, NULL}, (point *)work, length, length);
     if (to_whole_numbers)
         write_rows(work, rows, sizeof(real) == sizeof(double) ? 0x1.8p52 : 0x1.8p23);
     else
@@ -173,9 +203,11 @@ static void forward_strip(const pxi_fft_axis *down, int64_t filled, void *strip)
     forward(down, 0, (point *)strip, down->length, down->length);
 }
 
-static void inverse_strip(const pxi_fft_axis *down, void *strip)
+static void inverse_strip(const pxi_fft_axis *down, const void *strip, const void *weights,
+                          void *result)
 {
-    inverse(down, 0, (point *)strip, down->length, down->length);
+    inverse(down, 0, (factors){weights ? strip : NULL, weights}, result, down->length,
+            down->length);
 }
 
 static void multiply(int64_t length, const void *strip, const void *weights, bool is_first,

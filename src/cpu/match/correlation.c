@@ -105,9 +105,8 @@ static void start_turn(const void *shared, const pxi_patch *patch)
         if (is_first_turn)
             spectra->kernels->forward_strip(&spectra->shape.down, patch->pixels.height,
                                             state->grid + at);
-        spectra->kernels->multiply(spectra->shape.down.length, state->grid + at,
-                                   spectra->grids[0] + at, true, state->product + at);
-        spectra->kernels->inverse_strip(&spectra->shape.down, state->product + at);
+        spectra->kernels->inverse_strip(&spectra->shape.down, state->grid + at,
+                                        spectra->grids[0] + at, state->product + at);
     }
     state->first_row = -1;
     if (known->width != templ->width || known->height != templ->height) {

@@ -122,19 +122,20 @@ static void convolve_strip(const operands *shared, const pxi_tile *tile, const t
     const pxi_fft_kernels *kernels = shared->spectra.kernels;
     const pxi_fft_axis *down = &shared->spectra.shape.down;
     const int planes = shared->pattern->scoring.planes;
+    char *cross = state->cross + offset;
     for (int grid = 0; grid < state->count; grid++) {
         char *strip = state->grids[grid] + offset;
         kernels->forward_strip(down, tile->pixels.height, strip);
-        if (grid < planes)
+        if (grid == 0 && planes == 1)
+            kernels->inverse_strip(down, strip, shared->spectra.grids[0] + offset, cross);
+        else if (grid < planes)
             kernels->multiply(down->length, strip, shared->spectra.grids[grid] + offset, grid == 0,
-                              state->cross + offset);
-        if (shared->pattern->mask) {
-            kernels->multiply(down->length, strip, shared->spectra.grids[planes] + offset, true,
-                              strip);
-            kernels->inverse_strip(down, strip);
-        }
+                              cross);
+        if (shared->pattern->mask)
+            kernels->inverse_strip(down, strip, shared->spectra.grids[planes] + offset, strip);
     }
-    kernels->inverse_strip(down, state->cross + offset);
+    if (planes > 1)
+        kernels->inverse_strip(down, cross, NULL, cross);
 }
 
 /* A pixel may lie in both halves of a transform. */

@@ -104,21 +104,24 @@ static void close_groups(const pxi_hunt *hunt, pxh_rect area, const band *rows,
     }
 }
 
-/* Returns the number of survivors, and leaves their columns in `open`. */
+/* Returns the number of survivors, and if there are any leaves their columns in `open`. */
 static int64_t test_band(const pxi_sieve *sieve, const pxi_patch *patch, const band *rows)
 {
-    for (int64_t y = 0; y < rows->height; y++) {
-        uint32_t *survivors = memcpy(rows->survivors + y * rows->words, rows->open,
-                                     sizeof *rows->open * (size_t)rows->words);
-        sieve->test_row(sieve->shared, patch, rows->top + y - patch->area.y, survivors);
-    }
+    const int64_t words = rows->words;
+    uint32_t *restrict open = rows->open, *restrict survivors = rows->survivors, any = 0;
+    for (int64_t y = 0; y < rows->height; y++)
+        for (int64_t word = 0; word < words; word++)
+            survivors[y * words + word] = open[word];
+    for (int64_t y = 0; y < rows->height; y++)
+        sieve->test_row(sieve->shared, patch, rows->top + y - patch->area.y, survivors + y * words);
+    for (int64_t i = 0; i < rows->height * words; i++)
+        any |= survivors[i];
     int64_t count = 0;
-    memset(rows->open, 0, sizeof *rows->open * (size_t)rows->words);
-    for (int64_t y = 0; y < rows->height; y++) {
-        for (int64_t word = 0; word < rows->words; word++) {
-            const uint32_t bits = rows->survivors[y * rows->words + word];
-            rows->open[word] |= bits;
-            count += bits ? __builtin_popcount(bits) : 0;
+    for (int64_t word = 0; any && word < words; word++) {
+        open[word] = 0;
+        for (int64_t i = word; i < rows->height * words; i += words) {
+            open[word] |= survivors[i];
+            count += survivors[i] ? __builtin_popcount(survivors[i]) : 0;
         }
     }
     return count;
