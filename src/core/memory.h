@@ -26,7 +26,8 @@ typedef struct pxi_block {
 /* A stack of blocks that outlive the call, so that a repeated call allocates nothing.
  * Zeroed, it holds host memory; `allocate` and `release` give it another kind. */
 typedef struct pxi_arena {
-    __attribute__((aligned(PXI_ALIGNMENT))) pxi_block *blocks; /* so that threads' arenas share no cache line */
+    /* Aligned, so that threads' arenas share no cache line. */
+    _Alignas(PXI_ALIGNMENT) pxi_block *blocks;
     size_t used, count, capacity; /* setting `used` back releases the blocks taken since */
     void *(*allocate)(void *owner, size_t bytes);
     void (*release)(void *owner, void *memory);

@@ -15,3 +15,7 @@ foreach(source ${targets})
     target_link_libraries(${name} PRIVATE fuzzed)
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
 endforeach()
+
+find_library(cmocka_library cmocka REQUIRED)
+target_sources(fuzz_match PRIVATE ../c/oracle.c ../c/support.c)
+target_link_libraries(fuzz_match PRIVATE ${cmocka_library})

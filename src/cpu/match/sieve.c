@@ -6,10 +6,10 @@
 #define SCORING_SHARE 0.6
 
 typedef struct sieve_pass {
+    pxi_trial trial;
     const pxi_sieve *sieve;
     pxh_rect *patches;
     pxh_rect reach; /* the greatest template sizes */
-    pxi_trial trial;
     bool stops_when_found;
 } sieve_pass;
 

@@ -1,0 +1,188 @@
+/* The matcher when memory runs out or the caller interrupts, and under threads and fork(). */
+#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/memory.h"
+#include "scene.h"
+
+/* Everything that a user does with one scene, from nothing. */
+static pxh_status use_library(const scene *made, const pxh_find_options *options,
+                              pxh_context **context, const pxh_image *map, pxh_hits hits[2])
+{
+    pxh_context_options one_thread =
+        PXH_CONTEXT_OPTIONS_INIT; /* so that allocations keep their order */
+    one_thread.threads = 1;
+    pxh_status status = *context ? PXH_OK : pxh_context_create(&one_thread, context);
+    pxh_template_options template_options = PXH_TEMPLATE_OPTIONS_INIT;
+    template_options.alpha = PXH_ALPHA_NONE;
+    template_options.mask = made->recipe.has_mask ? &made->mask.view : NULL;
+    pxh_template *templ = NULL;
+    if (status == PXH_OK)
+        status = pxh_template_create(*context, &made->pixels.view, &template_options, &templ);
+    if (status == PXH_OK)
+        status = pxh_find_many(*context, &made->image.view, (const pxh_template *[]){templ, templ},
+                               2, options, hits);
+    if (status == PXH_OK)
+        status = pxh_score_map(*context, &made->image.view, templ, map);
+    pxh_template_destroy(templ);
+    return status;
+}
+
+/* Leaks show under AddressSanitizer. */
+static void fail_each_allocation(const scene *made, const pxh_find_options *options)
+{
+    const scene_recipe *recipe = &made->recipe;
+    test_image map =
+        test_image_create(recipe->width - recipe->template_width + 1,
+                          recipe->height - recipe->template_height + 1, 1, PXH_FLOAT32, NULL);
+    pxh_context *context = NULL;
+    pxh_hits wanted[2] = {0};
+    assert_ok(use_library(made, options, &context, &map.view, wanted));
+    int64_t successes = 0;
+    for (pxh_status status = PXH_ERROR_MEMORY; status != PXH_OK;
+         successes += 1 + successes / test_rounds(400)) {
+        pxh_hits got[2] = {0};
+        pxh_context_destroy(context);
+        context = NULL;
+        pxi_fail_allocation_after(successes);
+        status = use_library(made, options, &context, &map.view, got);
+        pxi_fail_allocation_after(-1);
+        if (status != PXH_OK) {
+            assert_refused(status, PXH_ERROR_MEMORY, "out of memory");
+            assert_ok(use_library(made, options, &context, &map.view, got));
+        }
+        assert_same_hits(made, &got[1], wanted[0].items, wanted[0].count);
+        pxh_hits_free(&got[0]);
+        pxh_hits_free(&got[1]);
+    }
+    assert_true(successes > 20);
+    pxh_context_destroy(context);
+    pxh_hits_free(&wanted[0]);
+    pxh_hits_free(&wanted[1]);
+    test_image_destroy(&map);
+}
+
+static void any_allocation_may_fail(void **state)
+{
+    (void)state;
+    const struct {
+        scene_recipe recipe;
+        double threshold;
+        int64_t limit;
+    } cases[] = {
+        {{300, 200, 30, 28, 1, PXH_UINT8, PXH_ZNCC, SCENE_SMOOTH, false, false}, 0.9, 0},
+        {{300, 200, 24, 20, 3, PXH_UINT8, PXH_ZNCC, SCENE_NOISE, true, false}, 0.9, 0},
+        {{260, 200, 50, 44, 1, PXH_UINT16, PXH_ZNCC, SCENE_NOISE, false, false}, -1, 1},
+        {{160, 140, 40, 30, 1, PXH_FLOAT64, PXH_ZNCC, SCENE_PANELS, true, true}, -1, 5},
+        {{260, 200, 40, 40, 1, PXH_UINT8, PXH_ZNCC, SCENE_RAMP, false, false}, 0.5, 0},
+    };
+    random_state random = random_start(30);
+    pxh_context *context = NULL;
+    assert_ok(pxh_context_create(NULL, &context));
+    for (size_t i = 0; i < PXI_LENGTH(cases); i++) {
+        scene made = scene_create(context, &cases[i].recipe, &random);
+        pxh_find_options options = PXH_FIND_OPTIONS_INIT;
+        options.threshold = &cases[i].threshold;
+        options.limit = cases[i].limit;
+        fail_each_allocation(&made, &options);
+        scene_destroy(&made);
+    }
+    pxh_context_destroy(context);
+}
+
+static bool always_stop(void *calls)
+{
+    ++*(int *)calls;
+    return true;
+}
+
+static void an_interrupt_ends_a_long_search(void **state)
+{
+    (void)state;
+    uint8_t noise[4096];
+    random_state random = random_start(31);
+    for (size_t i = 0; i < sizeof noise; i++)
+        noise[i] = (uint8_t)random_between(&random, 0, 255);
+    pxh_image endless = pxh_image_view(noise, 4096, PXH_MAX_IMAGE_SIDE, 1, PXH_UINT8);
+    endless.row_stride = 0;
+    const pxh_image pixels = pxh_image_view(noise, 20, 20, 1, PXH_UINT8);
+    pxh_context *context = NULL;
+    pxh_template *templ = NULL;
+    pxh_hits hits = {0};
+    int calls = 0;
+    assert_ok(pxh_context_create(NULL, &context));
+    assert_ok(pxh_template_create(context, &pixels, NULL, &templ));
+    pxh_context_set_interrupt(context, always_stop, &calls);
+    assert_refused(pxh_find(context, &endless, templ, NULL, &hits), PXH_ERROR_INTERRUPTED,
+                   "interrupted");
+    assert_int_equal(calls, 1);
+    assert_ok(pxh_find(context, &pixels, templ, NULL, &hits));
+    assert_int_equal(hits.count, 1);
+    pxh_hits_free(&hits);
+    pxh_template_destroy(templ);
+    pxh_context_destroy(context);
+}
+
+typedef struct seeker {
+    const scene *made;
+    pxh_hit best;
+} seeker;
+
+static void *seek(void *argument)
+{
+    seeker *self = argument;
+    pxh_context_options options = PXH_CONTEXT_OPTIONS_INIT;
+    options.threads = 3;
+    pxh_context *context = NULL;
+    bool found = pxh_context_create(&options, &context) == PXH_OK;
+    for (int i = 0; i < 5 && found; i++)
+        pxh_best(context, &self->made->image.view, self->made->templ, NULL, &self->best, &found);
+    self->best.score = found ? self->best.score : NAN;
+    pxh_context_destroy(context);
+    return NULL;
+}
+
+static void threads_and_forked_children_share_a_template(void **state)
+{
+    (void)state;
+    const scene_recipe recipe = {600,       400,      36,           30,    1,
+                                 PXH_UINT8, PXH_ZNCC, SCENE_SMOOTH, false, false};
+    random_state random = random_start(32);
+    pxh_context *context = NULL;
+    assert_ok(pxh_context_create(NULL, &context));
+    scene made = scene_create(context, &recipe, &random);
+    seeker seekers[4];
+    pthread_t threads[PXI_LENGTH(seekers)];
+    for (size_t i = 0; i < PXI_LENGTH(seekers); i++) {
+        seekers[i] = (seeker){.made = &made};
+        assert_int_equal(pthread_create(&threads[i], NULL, seek, &seekers[i]), 0);
+    }
+    for (size_t i = 0; i < PXI_LENGTH(seekers); i++) {
+        assert_int_equal(pthread_join(threads[i], NULL), 0);
+        assert_true(seekers[i].best.score == seekers[0].best.score &&
+                    seekers[i].best.x == seekers[0].best.x);
+    }
+#ifndef __SANITIZE_THREAD__ /* which forbids threads in a forked child */
+    const pid_t child = fork();
+    if (child == 0) {
+        seek(&seekers[1]);
+        _exit(seekers[1].best.score != seekers[0].best.score);
+    }
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+#endif
+    scene_destroy(&made);
+    pxh_context_destroy(context);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_allocation_may_fail),
+        cmocka_unit_test(an_interrupt_ends_a_long_search),
+        cmocka_unit_test(threads_and_forked_children_share_a_template),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
