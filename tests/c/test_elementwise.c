@@ -99,6 +99,8 @@ static void try_add(pxh_context *context, random_state *random)
 
 static void try_matmul(pxh_context *context, random_state *random)
 {
+    if (lacks_blas(context))
+        return;
     const int64_t most = random_between(random, 0, 1) ? 2 : 50;
     const int64_t m = random_between(random, 1, most), n = random_between(random, 1, most);
     const int64_t k = random_between(random, 0, most);

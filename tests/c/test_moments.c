@@ -234,6 +234,39 @@ static void try_same_bits(pxh_context *context, random_state *random)
     pxh_context_destroy(portable);
 }
 
+/* Windows wider than a GPU block's threads, and large enough for a block to take their difference.
+ */
+static void try_large_template(pxh_context *context, random_state *random)
+{
+    const pxh_type type = (pxh_type)random_between(random, 0, PXH_FLOAT64);
+    const int64_t width = random_between(random, 0, 1) ? 800 : 150, height = 30;
+    test_image image = random_array((shape){width + 170, height + 40, 1}, type, 16, random);
+    pxh_image patch = image.view;
+    patch.data = pxi_pixel_at(&patch, 133, 37);
+    patch.width = width;
+    patch.height = height;
+    pxh_template_options options = PXH_TEMPLATE_OPTIONS_INIT;
+    options.method = PXH_MOMENTS;
+    pxh_find_options search = PXH_FIND_OPTIONS_INIT;
+    search.region = &(pxh_rect){3, 7, width + 170, height + 40};
+    search.limit = 3;
+    search.overlap = 1;
+    pxh_template *templ = NULL;
+    pxh_hits hits = {0};
+    assert_ok(pxh_template_create(context, &patch, &options, &templ));
+    assert_ok(pxh_find(context, &image.view, templ, &search, &hits));
+    assert_true(hits.count > 0 && hits.items->x == 133 && hits.items->y == 37 &&
+                hits.items->score == 0);
+    const oracle_problem differences = {&image.view, &patch, NULL, PXH_SSD};
+    for (const pxh_hit *hit = hits.items; hit < hits.items + hits.count; hit++)
+        assert_true(
+            fabs(hit->difference - oracle_score_at(&differences, hit->x, hit->y).difference) <=
+            1e-12 * hit->difference);
+    pxh_hits_free(&hits);
+    pxh_template_destroy(templ);
+    test_image_destroy(&image);
+}
+
 static void try_wrong_arguments(pxh_context *context, random_state *random)
 {
     (void)random;
@@ -267,6 +300,7 @@ TRIAL_TEST(features_depend_on_their_window_alone, try_features, 30)
 TRIAL_TEST(maps_are_the_distances, try_map, 6)
 TRIAL_TEST(searches_follow_the_map, try_search, 20)
 TRIAL_TEST(scores_have_the_same_bits_everywhere, try_same_bits, 15)
+TRIAL_TEST(large_templates_are_found, try_large_template, 10)
 TRIAL_TEST(wrong_arguments_are_refused, try_wrong_arguments, 1)
 
 int main(void)
@@ -276,6 +310,7 @@ int main(void)
         cmocka_unit_test(maps_are_the_distances),
         cmocka_unit_test(searches_follow_the_map),
         cmocka_unit_test(scores_have_the_same_bits_everywhere),
+        cmocka_unit_test(large_templates_are_found),
         cmocka_unit_test(wrong_arguments_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

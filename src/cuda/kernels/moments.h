@@ -1,7 +1,7 @@
 /* The arguments of moments.cu. */
 #pragma once
 
-#include "match/score.h"
+#include "cuda/kernels/dense.h"
 
 enum { PXI_MOMENTS_THREADS = 256 };
 
@@ -18,6 +18,8 @@ typedef struct pxi_minima_arguments {
     pxi_minimum *minima; /* with room for every wanted position */
     uint32_t *count;
 
-    pxh_image image, pixels; /* with contiguous rows; the second is the template */
-    pxi_scoring scoring;
+    pxh_image image;
+    pxi_gpu_pattern pattern;
+    uint32_t measured; /* how many of the minima get their difference */
+    bool by_blocks;    /* else a warp takes each */
 } pxi_minima_arguments;

@@ -3,18 +3,25 @@
 
 #include "primitives/window_sums.h"
 
-enum { PXI_WINDOW_THREADS = 64, PXI_SLIDE_MOST_THREADS = 1024 };
+enum {
+    PXI_WINDOW_THREADS = 64,
+    PXI_WINDOW_MOST_THREADS = 768, /* of the one-pass kernel */
+    PXI_WINDOW_BATCH = 4,
+    PXI_WINDOW_KEPT_SUMS = 3,
+    PXI_WINDOW_SHARED_PLANES = 8 * PXI_WINDOW_BATCH + 1,
+};
 
 typedef struct pxi_window_arguments {
     pxh_image image;  /* one channel */
     pxh_image output; /* its four features; or the distances so far, as float32 or float64 */
     pxi_window window;
-
-    /* For exact sums: a block slides down a band of positions, in a strip of them. */
-    int64_t strips, strip_width, band_height;
-
-    /* For the others. */
     int64_t anchors_across, anchors_down;
+
+    /* For one pass. */
+    int64_t strips, anchors_per_block;
+    double *kept; /* [block][batch of a window's rows][sum][thread] */
+
+    /* For two. */
     pxi_column *columns; /* [position's y][pixel's x] */
     pxi_sums *lefts;     /* [y][x] of positions: the sums up to the anchor */
 

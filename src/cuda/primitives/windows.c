@@ -6,50 +6,60 @@
 
 extern pxi_cuda_module pxi_cuda_module_windows;
 
-enum { BAND_POSITIONS = 1 << 23 }; /* each may take 72 bytes of scratch */
-
 enum {
+    /* Bands of this many positions take about half a gigabyte of scratch. */
+    ONE_PASS_POSITIONS = 1 << 25,
+    TWO_PASS_POSITIONS = 1 << 23,
     WINDOWS_PER_STRIP = 4,
-    MIN_SLIDE_THREADS = 128,
-    MIN_SLIDE_ROWS = 16,
-    SLIDE_BYTES_PER_THREAD = 64
+    MIN_STRIP_THREADS = 128,
+    MIN_BLOCK_ROWS = 16,
 };
 
-static bool can_slide(const pxi_window *window)
+/* A block's threads for one pass, or 0 if the window is too wide for that. */
+static int64_t strip_threads(const pxh_context *context, const pxi_window_arguments *job)
 {
-    return window->is_exact && window->width <= PXI_SLIDE_MOST_THREADS * 3 / 4;
+    const int64_t room =
+        context->cuda->card.shared_bytes / (PXI_WINDOW_SHARED_PLANES * (int64_t)sizeof(double)) - 1;
+    const int64_t most = pxi_min(room / 32 * 32, PXI_WINDOW_MOST_THREADS);
+    if (4 * job->window.width > 3 * most)
+        return 0;
+    const int64_t wanted = pxi_max(MIN_STRIP_THREADS, WINDOWS_PER_STRIP * job->window.width);
+    return pxi_round_up(pxi_min(pxi_min(wanted, job->image.width), most), 32);
 }
 
-static pxh_status slide(pxh_context *context, pxi_window_arguments job)
+static pxh_status run_one_pass(pxh_context *context, pxi_window_arguments job, int64_t threads)
 {
-    const int64_t wanted = pxi_max(MIN_SLIDE_THREADS, WINDOWS_PER_STRIP * job.window.width);
-    const int64_t threads =
-        pxi_round_up(pxi_min(pxi_min(wanted, job.image.width), PXI_SLIDE_MOST_THREADS), 32);
-    job.strip_width = threads - job.window.width + 1;
-    job.strips = pxi_divide_up(job.output.width, job.strip_width);
+    job.strips = pxi_divide_up(job.output.width, threads - job.window.width + 1);
+    job.anchors_per_block = pxi_divide_up(MIN_BLOCK_ROWS, job.window.height);
+    const int64_t all_threads =
+        threads * job.strips * pxi_divide_up(job.anchors_down, job.anchors_per_block);
+    PXI_TAKE(job.kept, &context->cuda->scratch,
+             all_threads * pxi_divide_up(job.window.height, PXI_WINDOW_BATCH) *
+                 PXI_WINDOW_KEPT_SUMS);
+    pxi_cuda_grid grid = pxi_grid_of(all_threads, threads);
+    grid.shared_bytes = PXI_WINDOW_SHARED_PLANES * (size_t)(threads + 1) * sizeof(double);
+    return pxi_cuda_launch(context, &pxi_cuda_module_windows, "sum_windows", grid, &job);
+}
 
-    /* A band starts by summing a window's height, so bands are tall, and fill the card evenly. */
-    const int64_t resident = PXI_SLIDE_MOST_THREADS / threads * context->cuda->card.multiprocessors;
-    const int64_t tiles =
-        job.strips * job.output.height / pxi_max(MIN_SLIDE_ROWS, job.window.height / 4);
-    const int64_t bands = pxi_max(1, pxi_max(1, tiles / resident) * resident / job.strips);
-    job.band_height = pxi_divide_up(job.output.height, bands);
-    pxi_cuda_grid grid = pxi_grid_of(
-        job.strips * pxi_divide_up(job.output.height, job.band_height) * threads, threads);
-    grid.shared_bytes = (size_t)threads * SLIDE_BYTES_PER_THREAD;
-    return pxi_cuda_launch(context, &pxi_cuda_module_windows, "slide_windows", grid, &job);
+static pxh_status run_two_passes(pxh_context *context, pxi_window_arguments job)
+{
+    PXI_TAKE(job.columns, &context->cuda->scratch, job.output.height * job.image.width);
+    PXI_TAKE(job.lefts, &context->cuda->scratch, job.output.height * job.output.width);
+    PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_windows, "sum_window_columns",
+                            pxi_grid_of(job.image.width * job.anchors_down, PXI_WINDOW_THREADS),
+                            &job));
+    return pxi_cuda_launch(context, &pxi_cuda_module_windows, "sum_window_rows",
+                           pxi_grid_of(job.output.height * job.anchors_across, PXI_WINDOW_THREADS),
+                           &job);
 }
 
 static pxh_status run_channel(pxh_context *context, const pxi_window_arguments *job)
 {
-    if (can_slide(&job->window))
-        return slide(context, *job);
-    PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_windows, "sum_window_columns",
-                            pxi_grid_of(job->image.width * job->anchors_down, PXI_WINDOW_THREADS),
-                            job));
-    return pxi_cuda_launch(
-        context, &pxi_cuda_module_windows, "sum_window_rows",
-        pxi_grid_of(job->output.height * job->anchors_across, PXI_WINDOW_THREADS), job);
+    const size_t mark = context->cuda->scratch.used;
+    const int64_t threads = strip_threads(context, job);
+    PXI_TRY(threads ? run_one_pass(context, *job, threads) : run_two_passes(context, *job));
+    context->cuda->scratch.used = mark;
+    return PXH_OK;
 }
 
 /* `partial` holds the distances between channels. */
@@ -80,16 +90,15 @@ static pxh_status run_band(pxh_context *context, const pxi_window_arguments *ban
 pxh_status pxi_cuda_windows(pxh_context *context, const pxh_image *image, const pxi_window *window,
                             const pxi_target *target, const pxh_image *output)
 {
-    const int64_t rows = pxi_min(
-        output->height, pxi_round_up(pxi_divide_up(BAND_POSITIONS, image->width), window->height));
     pxi_window_arguments band = {
+        .image = *image,
         .window = *window,
         .anchors_across = pxi_anchor_count(output->width, window->width, window->origin_x)};
+    const int64_t positions =
+        strip_threads(context, &band) ? ONE_PASS_POSITIONS : TWO_PASS_POSITIONS;
+    const int64_t rows = pxi_min(
+        output->height, pxi_round_up(pxi_divide_up(positions, image->width), window->height));
     pxh_image partial = {0};
-    if (!can_slide(window)) {
-        PXI_TAKE(band.columns, &context->cuda->scratch, rows * image->width);
-        PXI_TAKE(band.lefts, &context->cuda->scratch, rows * output->width);
-    }
     if (target && image->channels > 1)
         PXI_TRY(pxi_cuda_scratch_image(context, output->width, rows, 1, PXH_FLOAT64, &partial));
     for (int64_t y = 0; y < output->height; y += rows) {
