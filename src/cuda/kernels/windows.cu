@@ -1,20 +1,11 @@
 /* Window features and their distances; primitives/window_sums.h has the method. */
-#include "cuda/kernels/values.cuh"
-#include "cuda/kernels/windows.h"
-
-constexpr int BATCH = PXI_WINDOW_BATCH;
+#include "cuda/kernels/windows.cuh"
 
 template <typename Sums> PXI_DEVICE Sums get(const Sums *from)
 {
     const pxi_pack<double, 2> *halves = (const pxi_pack<double, 2> *)from;
     const pxi_pack<double, 2> first = halves[0], second = halves[1];
     return {first.of[0], first.of[1], second.of[0], second.of[1]};
-}
-
-PXI_DEVICE void put(void *to, double a, double b, double c, double d)
-{
-    ((pxi_pack<double, 2> *)to)[0] = {{a, b}};
-    ((pxi_pack<double, 2> *)to)[1] = {{c, d}};
 }
 
 /* Up to BATCH pixels from row `y`, going by `step` rows. */
@@ -29,6 +20,8 @@ PXI_DEVICE void read_column(const pxh_image &image, int64_t x, int64_t y, int st
         },
         values);
 }
+
+/* ---- Two passes, for any window ---- */
 
 /* A thread takes one column of pixels, and the positions of one anchor row. */
 PXI_KERNEL(sum_window_columns, pxi_window_arguments, job, PXI_WINDOW_THREADS)
@@ -77,28 +70,6 @@ PXI_KERNEL(sum_window_columns, pxi_window_arguments, job, PXI_WINDOW_THREADS)
             put(job.columns + y * image.width + x, whole.pivot, whole.sum, whole.squares,
                 whole.y_moment);
         }
-    }
-}
-
-PXI_DEVICE void write_window(const pxi_window_arguments &job, int64_t x, int64_t y,
-                             pxi_features features)
-{
-    const pxh_image &output = job.output;
-    char *to = pxi_pixel_at(&output, x, y);
-    if (job.wants_distances) {
-        const double earlier = job.earlier ? job.earlier[y * output.width + x] : 0;
-        double distance = pxi_extend_distance(earlier, features, &job.target, &job.noise);
-        distance = distance == distance ? distance : job.if_undefined;
-        if (output.type == PXH_FLOAT32)
-            *(float *)to = (float)distance;
-        else
-            *(double *)to = distance;
-    } else if (output.channel_stride == sizeof(double) && (uintptr_t)to % 16 == 0) {
-        put(to, features.of[0], features.of[1], features.of[2], features.of[3]);
-    } else {
-#pragma unroll
-        for (int i = 0; i < PXI_FEATURE_COUNT; i++)
-            *(double *)(to + i * output.channel_stride) = features.of[i];
     }
 }
 

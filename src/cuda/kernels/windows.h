@@ -6,6 +6,7 @@
 enum {
     PXI_WINDOW_THREADS = 64,
     PXI_WINDOW_MOST_THREADS = 768, /* of the one-pass kernel */
+    PXI_SLIDE_MOST_THREADS = 1024,
     PXI_WINDOW_BATCH = 4,
     PXI_WINDOW_KEPT_SUMS = 3,
     PXI_WINDOW_SHARED_PLANES = 8 * PXI_WINDOW_BATCH + 1,
@@ -17,8 +18,13 @@ typedef struct pxi_window_arguments {
     pxi_window window;
     int64_t anchors_across, anchors_down;
 
+    int64_t strips; /* of columns, except for two passes */
+
+    /* For exact sums. */
+    int64_t strip_width, band_height;
+
     /* For one pass. */
-    int64_t strips, anchors_per_block;
+    int64_t anchors_per_block;
     double *kept; /* [block][batch of a window's rows][sum][thread] */
 
     /* For two. */

@@ -4,7 +4,7 @@
 #include "core/image.h"
 #include "cuda/primitives/operations.h"
 
-extern pxi_cuda_module pxi_cuda_module_windows;
+extern pxi_cuda_module pxi_cuda_module_windows, pxi_cuda_module_exact_windows;
 
 enum {
     /* Bands of this many positions take about half a gigabyte of scratch. */
@@ -13,7 +13,33 @@ enum {
     WINDOWS_PER_STRIP = 4,
     MIN_STRIP_THREADS = 128,
     MIN_BLOCK_ROWS = 16,
+    SLIDE_BYTES_PER_THREAD = 64,
 };
+
+static bool can_slide(const pxi_window *window)
+{
+    return window->is_exact && window->width <= PXI_SLIDE_MOST_THREADS * 3 / 4;
+}
+
+static pxh_status slide(pxh_context *context, pxi_window_arguments job)
+{
+    const int64_t wanted = pxi_max(MIN_STRIP_THREADS, WINDOWS_PER_STRIP * job.window.width);
+    const int64_t threads =
+        pxi_round_up(pxi_min(pxi_min(wanted, job.image.width), PXI_SLIDE_MOST_THREADS), 32);
+    job.strip_width = threads - job.window.width + 1;
+    job.strips = pxi_divide_up(job.output.width, job.strip_width);
+
+    /* A band starts by summing a window's height, so bands are tall, and fill the card evenly. */
+    const int64_t resident = PXI_SLIDE_MOST_THREADS / threads * context->cuda->card.multiprocessors;
+    const int64_t tiles =
+        job.strips * job.output.height / pxi_max(MIN_BLOCK_ROWS, job.window.height / 4);
+    const int64_t bands = pxi_max(1, pxi_max(1, tiles / resident) * resident / job.strips);
+    job.band_height = pxi_divide_up(job.output.height, bands);
+    pxi_cuda_grid grid = pxi_grid_of(
+        job.strips * pxi_divide_up(job.output.height, job.band_height) * threads, threads);
+    grid.shared_bytes = (size_t)threads * SLIDE_BYTES_PER_THREAD;
+    return pxi_cuda_launch(context, &pxi_cuda_module_exact_windows, "slide_windows", grid, &job);
+}
 
 /* A block's threads for one pass, or 0 if the window is too wide for that. */
 static int64_t strip_threads(const pxh_context *context, const pxi_window_arguments *job)
@@ -55,6 +81,8 @@ static pxh_status run_two_passes(pxh_context *context, pxi_window_arguments job)
 
 static pxh_status run_channel(pxh_context *context, const pxi_window_arguments *job)
 {
+    if (can_slide(&job->window))
+        return slide(context, *job);
     const size_t mark = context->cuda->scratch.used;
     const int64_t threads = strip_threads(context, job);
     PXI_TRY(threads ? run_one_pass(context, *job, threads) : run_two_passes(context, *job));
