@@ -27,7 +27,7 @@ typedef struct pxi_block {
  * Zeroed, it holds host memory; `allocate` and `release` give it another kind. */
 typedef struct pxi_arena {
     /* Aligned, so that threads' arenas share no cache line. */
-    _Alignas(PXI_ALIGNMENT) pxi_block *blocks;
+    pxi_block *blocks __attribute__((aligned(PXI_ALIGNMENT)));
     size_t used, count, capacity; /* setting `used` back releases the blocks taken since */
     void *(*allocate)(void *owner, size_t bytes);
     void (*release)(void *owner, void *memory);
