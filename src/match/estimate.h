@@ -55,6 +55,8 @@ typedef struct pxi_estimator {
     pxi_form top, bottom;
     double top_factor, bottom_factor; /* they also keep both within float's range */
     double most; /* a greater magnitude is doubtful: it may be a perfect score */
+    double bottom_error;
+    double blank_limit, blank_score; /* a window with a lesser bottom has that score */
     bool is_normalised, is_absolute;
 } pxi_estimator;
 
@@ -66,8 +68,7 @@ PXI_INLINE double pxi_form_value(const pxi_form *form, int planes, const pxi_win
     return value;
 }
 
-/* The score, or NaN if it is doubtful. `in_float` trades the last digits for speed. Free of
- * branches, so that loops over it vectorise when `planes` and the flags are constants. */
+/* The score, or NaN if it is doubtful. `in_float` trades the last digits for speed. */
 PXI_INLINE double pxi_estimate_ratio(const pxi_estimator *estimator, double top, double bottom,
                                      bool in_float)
 {
@@ -196,6 +197,8 @@ PXI_INLINE pxi_estimator pxi_make_estimator(const pxi_scoring *scoring, const px
     made.top.least = top.error / tolerance;
     made.bottom.least = bottom.error / (2 * tolerance);
     made.bottom_factor = bottom.size > 0 ? 1 / bottom.size : 1;
+    made.bottom_error = bottom.error;
+    made.blank_limit = -INFINITY;
     made.most = INFINITY;
     if (!(top.size + bottom.size < 0x1p900)) { /* the sums may have overflowed */
         made.top.least = NAN;
@@ -206,6 +209,8 @@ PXI_INLINE pxi_estimator pxi_make_estimator(const pxi_scoring *scoring, const px
         made.top_factor /= method == PXH_CCOEFF ? (double)scoring->pixels : 1;
         if (!(made.top_factor > 0 && made.top_factor < INFINITY))
             made.top.least = NAN;
+        if (method == PXH_CCOEFF && scoring->variance == 0)
+            made.top_factor = made.top.least = 0;
         return made;
     }
 
@@ -225,6 +230,22 @@ PXI_INLINE pxi_estimator pxi_make_estimator(const pxi_scoring *scoring, const px
     if (method == PXH_SSD_NORMED || norm == 0 || scoring->is_float) /* 0/0 needs the full rule */
         made.bottom.least = fmax(made.bottom.least, 0x1p-1022);
     return made;
+}
+
+/* A blank window is one whose bottom is truly 0: flat, or for the uncentred methods black. Rounding
+ * makes it doubtful, unless different values, 0 included, are known to be at least `gap` apart. */
+PXI_INLINE void pxi_recognise_blanks(const pxi_scoring *scoring, const pxi_frame *frame, double gap,
+                                     pxi_estimator *estimator)
+{
+    const pxh_method method = scoring->method;
+    const bool is_centred = method == PXH_ZNCC || method == PXH_CCOEFF;
+    const double least = (is_centred ? (double)scoring->pixels / 2 : 1) * (gap * frame->scale) *
+                         (gap * frame->scale);
+    if (method == PXH_SSD || (is_centred ? scoring->variance : scoring->squares) == 0 ||
+        !(least > 4 * estimator->bottom_error))
+        return;
+    estimator->blank_limit = least / 2;
+    estimator->blank_score = method == PXH_SSD_NORMED ? INFINITY : 0;
 }
 
 /* The most that an estimate can differ from a score or merit near `value`, float storage included.

@@ -107,7 +107,7 @@ static pxh_status finish_search(pxh_context *context, const request *asked, cons
         return pxi_search_poses(context, part, area, search, selects, hits);
     const size_t first = hits->count;
     if (selects)
-        PXI_TRY(pxi_search_select(search));
+        PXI_TRY(pxi_search_select(context, search));
     PXI_TRY(pxi_append_hits(hits, search));
     if (!asked->options.subpixel || hits->count == first)
         return PXH_OK;

@@ -22,33 +22,41 @@ pxh_status pxi_append_candidate(pxi_candidates *list, pxi_candidate candidate)
     return PXH_OK;
 }
 
-/* A merge sort that skips what is already in order, as a plateau's candidates mostly are. */
-static void merge_sort(pxi_candidate *items, size_t count, pxi_candidate *spare)
+enum { CANDIDATES_PER_POLL = 1 << 16 };
+
+/* A merge sort that skips what is already in order, as a plateau's candidates mostly are. With a
+ * context it can be interrupted. */
+static pxh_status merge_sort(pxh_context *context, pxi_candidate *items, size_t count,
+                             pxi_candidate *spare)
 {
     if (count < 2)
-        return;
+        return PXH_OK;
     const size_t half = count / 2;
-    merge_sort(items, half, spare);
-    merge_sort(items + half, count - half, spare);
+    PXI_TRY(merge_sort(context, items, half, spare));
+    PXI_TRY(merge_sort(context, items + half, count - half, spare));
+    if (context && count > CANDIDATES_PER_POLL)
+        PXI_TRY(pxi_poll_interrupt(context));
     if (pxi_candidate_precedes(&items[half - 1], &items[half]))
-        return;
+        return PXH_OK;
     memcpy(spare, items, half * sizeof *items);
     for (size_t left = 0, right = half; left < half; left++) {
         for (; right < count && pxi_candidate_precedes(&items[right], &spare[left]); right++)
             items[left + right - half] = items[right];
         items[left + right - half] = spare[left];
     }
+    return PXH_OK;
 }
 
-static pxh_status sort_and_start_spacing(pxi_search *search, bool shares_no_suppressor,
-                                         pxi_spacing *spacing)
+static pxh_status sort_and_start_spacing(pxh_context *context, pxi_search *search,
+                                         bool shares_no_suppressor, pxi_spacing *spacing)
 {
     const size_t count = search->found.count;
     pxi_candidate *spare = pxi_allocate(count / 2 * sizeof *spare);
     if (!spare)
         return PXH_ERROR_MEMORY;
-    merge_sort(search->found.items, count, spare);
+    const pxh_status status = merge_sort(context, search->found.items, count, spare);
     pxi_free(spare);
+    PXI_TRY(status);
     return pxi_spacing_start(
         spacing, search->templ->width, search->templ->height, search->overlap, shares_no_suppressor,
         search->limit ? (size_t)pxi_min(search->limit, (int64_t)count) : count);
@@ -60,7 +68,7 @@ static pxh_status trim(pxi_search *search)
 {
     pxi_candidates *found = &search->found;
     pxi_spacing spacing;
-    PXI_TRY(sort_and_start_spacing(search, true, &spacing));
+    PXI_TRY(sort_and_start_spacing(NULL, search, true, &spacing));
     for (size_t i = 0; i < found->count; i++) {
         if (pxi_spacing_keep(&spacing, found->items[i].x, found->items[i].y) &&
             spacing.kept_count == search->limit) {
@@ -97,18 +105,23 @@ pxh_status pxi_search_offer(pxi_search *search, const pxi_candidate *candidates,
     return may_trim ? trim(search) : PXH_OK;
 }
 
-pxh_status pxi_search_select(pxi_search *search)
+pxh_status pxi_search_select(pxh_context *context, pxi_search *search)
 {
     pxi_candidates *found = &search->found;
     if (found->count < 2)
         return PXH_OK;
     pxi_spacing spacing;
-    PXI_TRY(sort_and_start_spacing(search, false, &spacing));
+    PXI_TRY(sort_and_start_spacing(context, search, false, &spacing));
+    const size_t limit = search->limit ? (size_t)search->limit : found->count;
     size_t kept = 0;
-    for (size_t i = 0; i < found->count && (!search->limit || kept < (size_t)search->limit); i++)
+    pxh_status status = PXH_OK;
+    for (size_t i = 0; i < found->count && kept < limit && status == PXH_OK; i++) {
         if (pxi_spacing_keep(&spacing, found->items[i].x, found->items[i].y))
             found->items[kept++] = found->items[i];
+        if ((i + 1) % CANDIDATES_PER_POLL == 0)
+            status = pxi_poll_interrupt(context);
+    }
     found->count = kept;
     pxi_spacing_end(&spacing);
-    return PXH_OK;
+    return status;
 }

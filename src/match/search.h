@@ -65,7 +65,7 @@ pxh_status pxi_append_candidate(pxi_candidates *list, pxi_candidate candidate);
 pxh_status pxi_search_offer(pxi_search *search, const pxi_candidate *candidates, size_t count);
 
 /* Sorts the candidates and leaves those that become hits. */
-pxh_status pxi_search_select(pxi_search *search);
+pxh_status pxi_search_select(pxh_context *context, pxi_search *search);
 
 /* Images are checked, hold just the template's channels, and lie in host memory or the device's. */
 typedef struct pxi_match_backend {

@@ -33,8 +33,8 @@ static void slide_across(const double *const columns[2], int64_t width, int64_t 
     }
 }
 
-/* pxi_estimate, a vector at a time. The top has no term in a sum's square, nor the bottom in the
- * cross. */
+/* pxi_estimate, a vector at a time, with blanks. The top has no term in a sum's square, nor the
+ * bottom in the cross. */
 PXI_INLINE vf64 top_at(const pxi_form *form, int planes, const pxi_sum_rows *sums, int64_t x)
 {
     vf64 value = vf64_fma(vf64_splat(form->squares), vf64_load(sums->squares + x),
@@ -63,18 +63,21 @@ PXI_INLINE vf64 estimate_doubles(const pxi_estimator *estimator, int planes, boo
     const vf64 top = top_at(&estimator->top, planes, sums, at);
     vf64 score = top * estimator->top_factor;
     vi64 is_sure = vf64_abs(top) >= estimator->top.least;
+    if (!is_normalised && estimator->blank_limit < 0)
+        return vf64_select(is_sure, score, vf64_splat(NAN));
+    const vf64 bottom = bottom_at(&estimator->bottom, planes, sums, at);
     if (is_normalised) {
-        const vf64 bottom = bottom_at(&estimator->bottom, planes, sums, at);
         score /= vf64_sqrt(bottom * estimator->bottom_factor + 0x1p-1022);
         is_sure &= (bottom >= estimator->bottom.least) & (vf64_abs(score) <= estimator->most);
         score = estimator->is_absolute ? vf64_abs(score) : score;
     }
-    return vf64_select(is_sure, score, vf64_splat(NAN));
+    return vf64_select(bottom < estimator->blank_limit, vf64_splat(estimator->blank_score),
+                       vf64_select(is_sure, score, vf64_splat(NAN)));
 }
 
 /* The estimator's limits, on the scaled forms. */
 typedef struct float_limits {
-    float top, bottom, most;
+    float top, bottom, most, blank;
     int32_t kept_bits;
 } float_limits;
 
@@ -96,7 +99,9 @@ PXI_INLINE vf32 estimate_ratios(const pxi_estimator *estimator, float_limits lim
     const vf32 root = vf32_sqrt(bottom + 0x1p-126F);
     const vi32 is_sure = (bottom >= limits.bottom) & (vf32_abs(top) >= limits.top) &
                          (vf32_abs(top) <= limits.most * root);
-    return vf32_select(is_sure, (vf32)((vi32)(top / root) & limits.kept_bits), vf32_splat(NAN));
+    const vf32 score =
+        vf32_select(is_sure, (vf32)((vi32)(top / root) & limits.kept_bits), vf32_splat(NAN));
+    return vf32_select(bottom < limits.blank, vf32_splat((float)estimator->blank_score), score);
 }
 
 PXI_INLINE bool estimate_rows(int planes, bool is_normalised, bool in_float,
@@ -107,7 +112,9 @@ PXI_INLINE bool estimate_rows(int planes, bool is_normalised, bool in_float,
     const pxi_sum_rows sums = *shared_sums;
     const float_limits limits = {scaled_least(estimator.top.least, estimator.top_factor),
                                  scaled_least(estimator.bottom.least, estimator.bottom_factor),
-                                 (float)estimator.most, estimator.is_absolute ? INT32_MAX : -1};
+                                 (float)estimator.most,
+                                 (float)(estimator.blank_limit * estimator.bottom_factor),
+                                 estimator.is_absolute ? INT32_MAX : -1};
     const int64_t size = in_float ? sizeof(float) : sizeof(double), width = scores->width;
     const int64_t last = pxi_max(0, width - F32_LANES);
     vf32 checksum = {0}; /* NaN if a score is; infinite scores may set it off too */

@@ -11,6 +11,14 @@ typedef struct pxi_sum_rows {
     int64_t rows, pitch;
 } pxi_sum_rows;
 
+PXI_INLINE pxi_window_sums pxi_sums_at(const pxi_sum_rows *rows, int planes, int64_t at)
+{
+    pxi_window_sums sums = {rows->cross[at], rows->squares[at], {0}};
+    for (int plane = 0; plane < planes; plane++)
+        sums.sum[plane] = rows->sum[plane][at];
+    return sums;
+}
+
 typedef struct pxi_rows_kernels {
     /* For two rows, the sums of each `width` neighbouring columns. Each row follows
      * width + PXI_ROW_PADDING / 4 zeros. */

@@ -132,25 +132,22 @@ static bool screen(double *restrict values, int64_t count, double clip, double *
 
 static pxi_row_totals total(const double *values, int64_t count)
 {
-    enum { LANES = 32 };
-    vf64 squares[LANES / F64_LANES] = {0};
-    int64_t peak = 0; /* magnitudes order as their bits do, and integer maxima vectorise */
-    for (int64_t x = 0; x < count; x += LANES)
-        for (int64_t i = 0; i < LANES / F64_LANES; i++)
+    enum { CHAINS = 4 };
+    vf64 squares[CHAINS] = {0};
+    double peaks[CHAINS * F64_LANES] = {0};
+    for (int64_t x = 0; x < count; x += (int64_t)CHAINS * F64_LANES) {
+        for (int64_t i = 0; i < CHAINS; i++)
             squares[i] = vf64_fma(vf64_load(values + x + i * F64_LANES),
                                   vf64_load(values + x + i * F64_LANES), squares[i]);
-#pragma GCC unroll 4
-    for (int64_t x = 0; x < count; x++) {
-        int64_t bits = 0;
-        memcpy(&bits, values + x, sizeof bits);
-        peak = pxi_max(peak, bits & INT64_MAX);
+        for (int i = 0; i < CHAINS * F64_LANES; i++)
+            peaks[i] = fabs(values[x + i]) > peaks[i] ? fabs(values[x + i]) : peaks[i];
     }
-    pxi_row_totals totals = {0, 0};
-    for (int64_t i = 1; i < LANES / F64_LANES; i++)
-        squares[0] += squares[i];
-    totals.squares = vf64_sum(squares[0]);
-    memcpy(&totals.peak, &peak, sizeof peak);
-    return totals;
+#pragma GCC unroll 5
+    for (int half = CHAINS * F64_LANES / 2; half > 0; half /= 2)
+        for (int i = 0; i < half; i++)
+            peaks[i] = peaks[i + half] > peaks[i] ? peaks[i + half] : peaks[i];
+    const double sum = vf64_sum((squares[0] + squares[1]) + (squares[2] + squares[3]));
+    return (pxi_row_totals){sum, isnan(sum) ? NAN : peaks[0]};
 }
 
 static void square(const double *values, int64_t count, bool is_first, double *squares)

@@ -1,5 +1,7 @@
 #include "cpu/match/dense.h"
 
+#include "cpu/match/gap.h"
+
 enum { MAX_FRUITLESS_PASSES = 2 };
 
 typedef struct place {
@@ -46,21 +48,35 @@ static void list_doubts(scoring_job *job, const pxi_sum_rows *sums, int32_t top)
     }
 }
 
+static void estimate_rows(scoring_job *job, const pxi_estimator *estimator,
+                          const pxi_sum_rows *sums, int64_t y)
+{
+    const int planes = job->tile.templ->pattern.scoring.planes;
+    if (PXI_KERNELS(job->tile.isa, rows)->estimate(estimator, planes, sums, job->scores, y) ||
+        job->tile.has_unusable)
+        list_doubts(job, sums, (int32_t)y);
+}
+
 static pxh_status run_first_pass(scoring_job *job)
 {
-    enum { ROWS_AHEAD = 2 };
+    enum { ROWS_AHEAD = 2, DOUBTS_WORTH_A_GAP = 64 };
     pxi_tile *tile = &job->tile;
     const pxi_scoring *scoring = &tile->templ->pattern.scoring;
     PXI_TRY(pxi_start_pass(tile));
-    const pxi_estimator estimator = pxi_make_estimator(scoring, &tile->frame);
+    pxi_estimator estimator = pxi_make_estimator(scoring, &tile->frame);
+    double gap = NAN;
     pxi_sum_rows sums;
     for (int64_t y = 0; y < tile->height; y += sums.rows) {
+        const int64_t earlier_doubts = job->doubt_count;
         pxi_prefetch_rows(job->scores, y + ROWS_AHEAD, y + ROWS_AHEAD + 1);
         PXI_TRY(pxi_next_sums(tile, y, &sums));
-        if (PXI_KERNELS(tile->isa, rows)
-                ->estimate(&estimator, scoring->planes, &sums, job->scores, y) ||
-            tile->has_unusable)
-            list_doubts(job, &sums, (int32_t)y);
+        estimate_rows(job, &estimator, &sums, y);
+        if (isnan(gap) && job->doubt_count > DOUBTS_WORTH_A_GAP) {
+            PXI_TRY(pxi_find_least_gap(tile, &gap));
+            pxi_recognise_blanks(scoring, &tile->frame, gap, &estimator);
+            job->doubt_count = earlier_doubts;
+            estimate_rows(job, &estimator, &sums, y);
+        }
     }
     return PXH_OK;
 }

@@ -112,9 +112,7 @@ static pxh_status judge_down_to(peak_job *job, pxi_scorer *scorer, float cut, px
 static pxi_score score_of_sums(const pxi_tile *tile, const pxi_sum_rows *rows, int64_t at)
 {
     const pxi_scoring *scoring = &tile->templ->pattern.scoring;
-    pxi_window_sums sums = {rows->cross[at], rows->squares[at], {0}};
-    for (int plane = 0; plane < scoring->planes; plane++)
-        sums.sum[plane] = rows->sum[plane][at];
+    const pxi_window_sums sums = pxi_sums_at(rows, scoring->planes, at);
     const pxi_integer_sums whole = pxi_undo_pivots(scoring, &tile->frame, &sums);
     return pxi_score_of_integers(scoring, &whole);
 }
