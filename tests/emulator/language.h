@@ -217,3 +217,8 @@ inline float pxi_quick_inverse_root(float value)
 {
     return rsqrtf(value);
 }
+
+inline int64_t pxi_multiply_wide(int32_t a, int32_t b, int64_t c)
+{
+    return (int64_t)a * b + c;
+}

@@ -29,38 +29,62 @@ struct pxi_byte_plane {
     int width, height;
 };
 
-PXI_DEVICE uint4 pxi_gather_bytes(const char *row, int x, int width)
+/* Sixteen bytes from any address. It reads the aligned words that hold them, and the word after. */
+PXI_DEVICE uint4 pxi_unaligned_words(const char *bytes)
 {
-    if (pxi_words_fit(x, 16, width))
-        return make_uint4(pxi_unaligned_word(row + x), pxi_unaligned_word(row + x + 4),
-                          pxi_unaligned_word(row + x + 8), pxi_unaligned_word(row + x + 12));
+    const uint32_t skew = (uint32_t)(uintptr_t)bytes % 4;
+    uint32_t words[5];
+#pragma unroll
+    for (int i = 0; i < 5; i++)
+        words[i] = __ldg((const uint32_t *)(bytes - skew) + i);
+    const auto word = [&](int i) { return __funnelshift_r(words[i], words[i + 1], 8 * skew); };
+    return make_uint4(word(0), word(1), word(2), word(3));
+}
+
+/* The first `count` of sixteen, and zeros. */
+PXI_DEVICE uint4 pxi_gather_bytes(const char *bytes, int count)
+{
     uint32_t words[4] = {};
 #pragma unroll
     for (int i = 0; i < 16; i++)
-        words[i / 4] |=
-            x + i < width ? (uint32_t)__ldg((const uint8_t *)row + x + i) << i % 4 * 8 : 0;
+        words[i / 4] |= i < count ? (uint32_t)__ldg((const uint8_t *)bytes + i) << i % 4 * 8 : 0;
     return make_uint4(words[0], words[1], words[2], words[3]);
 }
 
-/* The block loads the pixels for `halves` half steps of `rows` rows, with zeros past the edges. */
+/* The block loads the pixels for `halves` half steps of `rows` rows. No window holds those past the
+ * edges, which are zeros or the next row's. */
 PXI_DEVICE void pxi_load_tile(const pxi_byte_plane &plane, int left, int top, int halves, int rows,
                               uint8_t *tile)
 {
     const int pitch = pxi_tile_pitch(halves), across = pitch / 16;
     const int step = PXI_TILE_THREADS / across, first = (int)threadIdx.x / across;
     const int column = 16 * ((int)threadIdx.x - first * across), x = left + column;
-    const bool is_direct =
-        ((uintptr_t)plane.bytes | plane.stride) % 16 == 0 && x + 16 <= plane.width;
-    for (int y = first; first < step && y < PXI_TILE_HEIGHT + rows - 1; y += step) {
-        uint4 *to = (uint4 *)(tile + pxi_tile_row(y, pitch) + column);
-        const char *row = plane.bytes + (top + y) * plane.stride;
-        if (top + y >= plane.height || x >= plane.width)
-            *to = make_uint4(0, 0, 0, 0);
-        else if (is_direct)
-            pxi_copy_async(to, row + x);
-        else
-            *to = pxi_gather_bytes(row, x, plane.width);
+    const int end = first < step ? PXI_TILE_HEIGHT + rows - 1 : 0;
+    const int present = x < plane.width ? min(end, plane.height - top) : 0;
+    const char *from = plane.bytes + (top + first) * plane.stride + x;
+    const int64_t stride = step * plane.stride;
+    const auto place = [&](int y) { return (uint4 *)(tile + pxi_tile_row(y, pitch) + column); };
+    int y = first;
+    if (((uintptr_t)plane.bytes | plane.stride) % 16 == 0 && x + 16 <= plane.width) {
+        for (; y < present; y += step, from += stride)
+            pxi_copy_async(place(y), from);
     }
+    /* Unbroken rows may be read past their ends, but for the first and the last. */
+    const bool is_unbroken = plane.stride == plane.width && plane.width >= 32;
+    const bool fits = pxi_words_fit(x, 16, plane.width);
+    if (!fits && top + y == 0 && y < present) {
+        *place(y) = pxi_gather_bytes(from, plane.width - x);
+        y += step;
+        from += stride;
+    }
+    const int safe = fits ? present : is_unbroken ? min(present, plane.height - top - 1) : 0;
+#pragma unroll 4
+    for (; y < safe; y += step, from += stride)
+        *place(y) = pxi_unaligned_words(from);
+    for (; y < present; y += step, from += stride)
+        *place(y) = pxi_gather_bytes(from, plane.width - x);
+    for (; y < end; y += step)
+        *place(y) = make_uint4(0, 0, 0, 0);
     pxi_await_copies();
     __syncthreads();
 }

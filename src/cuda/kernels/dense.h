@@ -101,17 +101,18 @@ typedef struct pxi_term {
 /* Planes of window sums. Without a mask there is only the first. */
 enum { PXI_SUM_CROSS, PXI_SUM_SQUARES, PXI_SUM_PLANES /* each plane's, then unusable pixels */ };
 
-/* They lie in tiles, row after row of them, and `interleave` tiles share each run of memory. */
+/* Each is one run of rows; or else tiles, row after row of them, each pair of which are the real
+ * and imaginary parts of one grid. */
 typedef struct pxi_sum_planes {
     void *data; /* uint32_t if narrow, else double */
-    bool is_narrow;
-    int32_t tile_width, tile_height, tiles_across, interleave;
+    bool is_narrow, are_paired;
+    int32_t tile_width, tile_height, tiles_across;
     int64_t pitch, tile_size, plane_size; /* in elements */
 } pxi_sum_planes;
 
 typedef struct pxi_correlate_arguments {
     pxi_digit_planes from;
-    pxi_sum_planes to; /* one tile, padded to whole blocks */
+    pxi_sum_planes to; /* padded to whole blocks */
     const void *bands; /* [table][step][row][entry] */
     int32_t halves, rows;
     uint8_t first_term[PXI_MAX_SUMS + 1]; /* of each sum; its powers never rise */
@@ -144,6 +145,12 @@ typedef struct pxi_gpu_frame {
     pxi_estimator estimator;
 } pxi_gpu_frame;
 
+/* How many pixels a running sum may span. */
+PXI_INLINE double pxi_box_pixels(int64_t height)
+{
+    return (double)(PXI_FINISH_COLUMNS * (height + PXI_STRIP_ROWS));
+}
+
 /* Adds the rounding of finish.cu's running sums to a frame that has its totals, and completes it.
  */
 PXI_INLINE void pxi_complete_frame(const pxi_gpu_pattern *pattern, bool sums_boxes,
@@ -151,7 +158,7 @@ PXI_INLINE void pxi_complete_frame(const pxi_gpu_pattern *pattern, bool sums_box
 {
     const pxi_scoring *scoring = &pattern->scoring;
     pxi_frame *frame = &made->frame;
-    const double pixels = (pattern->width + 256.0) * (pattern->height + PXI_STRIP_ROWS);
+    const double pixels = sums_boxes ? pxi_box_pixels(pattern->height) : (double)scoring->pixels;
     const double reach = fmin(made->totals.squares, pixels * made->totals.peak);
     frame->most_squares = fmin(made->totals.squares, (double)scoring->pixels * made->totals.peak);
     if (sums_boxes && (scoring->is_float || reach >= 0x1p52)) {
@@ -182,6 +189,12 @@ typedef struct pxi_finish_arguments {
     int32_t pass; /* later ones write only the doubtful windows */
 } pxi_finish_arguments;
 
+/* The positions across that one block takes. */
+PXI_INLINE int pxi_finish_span(const pxi_finish_arguments *task)
+{
+    return (PXI_FINISH_COLUMNS - (task->sums_boxes ? task->pattern.width : 0)) / 4 * 4;
+}
+
 typedef struct pxi_settle_arguments {
     pxh_image image, map;
     pxi_gpu_pattern pattern;
@@ -194,13 +207,13 @@ typedef struct pxi_settle_arguments {
  * Two tiles of pixels make one complex grid. With a mask the planes of grids are those of the sums;
  * without, there is one for each plane of the image. */
 
-enum { PXI_FOURIER_THREADS = 256, PXI_STAGE_ROWS = 4 };
+enum { PXI_FOURIER_THREADS = 256, PXI_STAGE_ROWS = 16, PXI_PRODUCT_POINTS = 4 };
 
 typedef struct pxi_fourier_arguments {
     pxh_image image;
     pxi_gpu_pattern pattern;
     pxi_sum_planes grids;
-    int32_t grid_width, grid_height, grid_count, tile_count;
+    int32_t grid_width, grid_height, grid_count;
     double *spectra; /* a complex grid for each of the template's planes, and one for its mask */
     pxi_gpu_frame *frame;
     pxi_doubts *doubts;

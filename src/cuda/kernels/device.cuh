@@ -60,10 +60,27 @@ PXI_DEVICE void pxi_multiply_half_bytes(uint32_t (&sums)[4], uint4 a, uint32_t b
         : "r"(a.x), "r"(a.y), "r"(b));
 }
 
-/* 1 / sqrt(value) within 2^-22, for a value of 1 or more. */
+/* 1 / sqrt(value) within 2^-22, for a value that is not subnormal. */
 PXI_DEVICE float pxi_quick_inverse_root(float value)
 {
     asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+
+/* a b + c, which the compiler often widens first. */
+PXI_DEVICE int64_t pxi_multiply_wide(int32_t a, int32_t b, int64_t c)
+{
+    asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(c) : "r"(a), "r"(b));
+    return c;
+}
+
+/* Adds the value of the lane `distance` below, if there is one. */
+PXI_DEVICE uint32_t pxi_add_lower_lane(uint32_t value, int distance)
+{
+    asm volatile(
+        "{ .reg .pred p; .reg .b32 r; shfl.sync.up.b32 r|p, %0, %1, 0, -1; @p add.u32 %0, %0, r; }"
+        : "+r"(value)
+        : "r"(distance));
     return value;
 }
 
@@ -90,14 +107,18 @@ template <typename T> PXI_DEVICE T pxi_warp_sum(T value)
     return value;
 }
 
+template <typename T> PXI_DEVICE T pxi_add_lower_lane(T value, int distance)
+{
+    const T lower = __shfl_up_sync(PXI_WHOLE_WARP, value, distance);
+    return pxi_lane() >= distance ? value + lower : value;
+}
+
 /* The sum of this lane's value and the lower lanes'. */
 template <typename T> PXI_DEVICE T pxi_warp_scan(T value)
 {
 #pragma unroll
-    for (int distance = 1; distance < 32; distance *= 2) {
-        const T lower = __shfl_up_sync(PXI_WHOLE_WARP, value, distance);
-        value += pxi_lane() >= distance ? lower : T(0);
-    }
+    for (int distance = 1; distance < 32; distance *= 2)
+        value = pxi_add_lower_lane(value, distance);
     return value;
 }
 

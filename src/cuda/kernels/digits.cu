@@ -30,7 +30,8 @@ PXI_KERNEL(split_digits, pxi_split_arguments, task, PXI_FINISH_THREADS)
     uint64_t values[4], squares[4] = {};
     for (int plane = 0; plane < task.planes; plane++, place += task.digits * to.plane_size) {
         int32_t samples[4];
-        pxi_read_samples(task.image, task.is_glyph, plane, pixels, samples);
+        pxi_read_samples(task.image, task.is_glyph, plane, samples,
+                         [&](int i) { return pixels[i]; });
 #pragma unroll
         for (int i = 0; i < 4; i++) {
             values[i] = (uint32_t)(samples[i] - task.pivot);

@@ -1,7 +1,9 @@
-/* Windows scored by score.h, each by a whole warp or block. Every thread gets the result. */
+/* Windows scored by score.h, each by a whole warp or block. */
 #pragma once
 
 #include "cuda/kernels/pixels.cuh"
+
+constexpr int PXI_MOST_SCORING_WARPS = 8;
 
 /* A share of a window's rows: from `first`, every `step`th. */
 struct pxi_rows {
@@ -178,20 +180,27 @@ PXI_DEVICE pxi_score pxi_score_by_warp(const pxh_image &image, const pxi_gpu_pat
     return pxi_score_sums(pattern.scoring, pxi_sum_integers(image, pattern, x, y, {0, 1}));
 }
 
-/* Sooner than a warp, except for floats, whose order of summing is fixed. */
+/* Sooner than a warp, except for floats, whose order of summing is fixed. Only the first warp gets
+ * the score; the others get NaN. */
 PXI_DEVICE pxi_score pxi_score_by_block(const pxh_image &image, const pxi_gpu_pattern &pattern,
                                         int x, int y)
 {
+    __shared__ pxi_integer_sums shares[PXI_MOST_SCORING_WARPS];
+    const int warps = (int)blockDim.x / 32;
     if (pattern.scoring.is_float)
-        return pxi_score_floats(image, pattern, x, y);
-    const pxi_integer_sums share =
-        pxi_sum_integers(image, pattern, x, y, {pxi_warp(), (int)blockDim.x / 32});
-    return pxi_score_sums(pattern.scoring,
-                          pxi_fold_warps(share, [](pxi_integer_sums a, const pxi_integer_sums &b) {
-                              a.cross += b.cross;
-                              a.squares += b.squares;
-                              for (int plane = 0; plane < PXH_MAX_CHANNELS; plane++)
-                                  a.sum[plane] += b.sum[plane];
-                              return a;
-                          }));
+        return pxi_warp() == 0 ? pxi_score_floats(image, pattern, x, y) : pxi_score{NAN, NAN};
+    pxi_integer_sums sums = pxi_sum_integers(image, pattern, x, y, {pxi_warp(), warps});
+    __syncthreads();
+    if (pxi_lane() == 0)
+        shares[pxi_warp()] = sums;
+    __syncthreads();
+    if (pxi_warp() > 0)
+        return {NAN, NAN};
+    for (const pxi_integer_sums *share = shares + 1; share < shares + warps; share++) {
+        sums.cross += share->cross;
+        sums.squares += share->squares;
+        for (int plane = 0; plane < PXH_MAX_CHANNELS; plane++)
+            sums.sum[plane] += share->sum[plane];
+    }
+    return pxi_score_sums(pattern.scoring, sums);
 }

@@ -8,9 +8,9 @@ constexpr double CLIP_IN_DEVIATIONS = 64;
 
 PXI_DEVICE double sample_at(const pxi_fourier_arguments &task, int plane, int64_t x, int64_t y)
 {
-    const char *pixels[] = {pxi_pixel_at(&task.image, x, y)};
     double values[1];
-    pxi_read_samples(task.image, task.pattern.scoring.is_glyph, plane, pixels, values);
+    pxi_read_samples(task.image, task.pattern.scoring.is_glyph, plane, values,
+                     [&](int) { return pxi_pixel_at(&task.image, x, y); });
     return values[0];
 }
 
@@ -73,7 +73,7 @@ PXI_KERNEL(choose_frame, pxi_fourier_arguments, task, PXI_FOURIER_THREADS)
     *task.doubts = {};
 }
 
-/* blockIdx.y is the plane, or the mask after the last. */
+/* blockIdx.y is the plane, or the mask after the last. It also undoes the transforms' gain. */
 PXI_KERNEL(stage_template, pxi_fourier_arguments, task, PXI_FOURIER_THREADS)
 {
     const pxi_gpu_pattern &pattern = task.pattern;
@@ -93,7 +93,8 @@ PXI_KERNEL(stage_template, pxi_fourier_arguments, task, PXI_FOURIER_THREADS)
                                   scoring.scale -
                               scoring.pivot[plane];
     }
-    ((double2 *)task.spectra)[plane * task.grids.tile_size + index] = make_double2(value, 0);
+    ((double2 *)task.spectra)[plane * task.grids.tile_size + index] =
+        make_double2(value / (double)task.grids.tile_size, 0);
 }
 
 PXI_DEVICE double2 *grid_plane(const pxi_fourier_arguments &task, int plane)
@@ -115,62 +116,75 @@ PXI_DEVICE void add_totals(pxi_gpu_frame &frame, pxi_pixel_totals own)
     atomicMax((long long *)&frame.totals.peak, __double_as_longlong(own.peak));
 }
 
+/* A thread's column of a grid: that of two tiles, side by side in the image. */
+struct grid_column {
+    const pxi_fourier_arguments &task;
+    const char *pixels[2]; /* in the image's first row */
+    bool is_inside[2];
+    pxi_pixel_totals totals;
+    bool has_unusable;
+
+    /* Four points from `point` down, which are the image's rows from `top`. */
+    __device__ __forceinline__ void stage(int64_t point, int top)
+    {
+        const int planes = task.pattern.scoring.planes, last = (int)task.image.height - 1;
+        const auto write = [&](int plane, auto value_at) {
+#pragma unroll
+            for (int row = 0; row < 4; row++)
+                grid_plane(task, plane)[point + row * task.grids.pitch] =
+                    make_double2(value_at(2 * row), value_at(2 * row + 1));
+        };
+        double squares[8] = {};
+        uint32_t unusable = 0;
+#pragma unroll 1
+        for (int plane = 0; plane < planes; plane++) {
+            const pxi_framing framing(*task.frame, plane);
+            double values[8];
+            pxi_read_samples(task.image, task.pattern.scoring.is_glyph, plane, values, [&](int i) {
+                return pixels[i % 2] + min(top + i / 2, last) * task.image.row_stride;
+            });
+#pragma unroll
+            for (int i = 0; i < 8; i++) {
+                unusable |= !framing.bring_in(values[i]) << i;
+                values[i] = is_inside[i % 2] && top + i / 2 <= last ? values[i] : 0;
+                squares[i] = fma(values[i], values[i], squares[i]);
+            }
+            write((task.sums_boxes ? 0 : PXI_SUM_PLANES) + plane, [&](int i) { return values[i]; });
+        }
+        if (!task.sums_boxes)
+            write(PXI_SUM_SQUARES, [&](int i) { return squares[i]; });
+        if (pxi_grid_planes(&task) > PXI_SUM_PLANES + planes)
+            write(PXI_SUM_PLANES + planes, [&](int i) { return unusable >> i & 1 ? 1.0 : 0.0; });
+        has_unusable |= unusable != 0;
+#pragma unroll
+        for (int i = 0; i < 8; i++)
+            totals = {totals.squares + squares[i],
+                      fma(squares[i], squares[i], totals.squared_squares),
+                      squares[i] > totals.peak ? squares[i] : totals.peak};
+    }
+};
+
 /* A thread takes PXI_STAGE_ROWS points of a column of the grid blockIdx.y. */
 PXI_KERNEL(stage_pixels, pxi_fourier_arguments, task, PXI_FOURIER_THREADS, 3)
 {
-    constexpr int COUNT = 2 * PXI_STAGE_ROWS;
     const pxi_sum_planes &grids = task.grids;
-    const int planes = task.pattern.scoring.planes;
     const uint32_t index = blockIdx.x * PXI_FOURIER_THREADS + threadIdx.x;
     const int x = (int)(index % task.grid_width),
               y = (int)(index / task.grid_width) * PXI_STAGE_ROWS;
-    const char *pixels[COUNT];
-    bool is_inside[COUNT];
+    const int tile = 2 * (int)blockIdx.y, top = tile / grids.tiles_across * grids.tile_height;
+    grid_column own = {task};
 #pragma unroll
-    for (int i = 0; i < COUNT; i++) {
-        const int tile = 2 * (int)blockIdx.y + i % 2;
-        const int column = tile % grids.tiles_across * grids.tile_width + x;
-        const int row = tile / grids.tiles_across * grids.tile_height + y + i / 2;
-        pixels[i] = pxi_nearest_pixel(task.image, column, row);
-        is_inside[i] = y < task.grid_height && tile < task.tile_count &&
-                       column < task.image.width && row < task.image.height;
+    for (int i = 0; i < 2; i++) {
+        const int column = (tile % grids.tiles_across + i) * grids.tile_width + x;
+        own.pixels[i] = pxi_nearest_pixel(task.image, column, 0);
+        own.is_inside[i] = column < task.image.width;
     }
-    const auto write = [&](int plane, const double(&values)[COUNT]) {
-        double2 *to = grid_plane(task, plane) + blockIdx.y * grids.tile_size + y * grids.pitch + x;
-#pragma unroll
-        for (int row = 0; row < PXI_STAGE_ROWS; row++)
-            if (y < task.grid_height)
-                to[row * grids.pitch] = make_double2(values[2 * row], values[2 * row + 1]);
-    };
-    double squares[COUNT] = {}, unusable[COUNT] = {};
-    for (int plane = 0; plane < planes; plane++) {
-        double values[COUNT];
-        pxi_read_samples(task.image, task.pattern.scoring.is_glyph, plane, pixels, values);
-#pragma unroll
-        for (int i = 0; i < COUNT; i++) {
-            unusable[i] =
-                !pxi_frame_sample(*task.frame, plane, values[i]) && is_inside[i] ? 1 : unusable[i];
-            values[i] = is_inside[i] ? values[i] : 0;
-            squares[i] += values[i] * values[i];
-        }
-        write((task.sums_boxes ? 0 : PXI_SUM_PLANES) + plane, values);
-    }
-    if (!task.sums_boxes)
-        write(PXI_SUM_SQUARES, squares);
-    if (pxi_grid_planes(&task) > PXI_SUM_PLANES + planes)
-        write(PXI_SUM_PLANES + planes, unusable);
-
-    pxi_pixel_totals own = {};
-    bool has_unusable = false;
-#pragma unroll
-    for (int i = 0; i < COUNT; i++) {
-        own = {own.squares + squares[i], own.squared_squares + squares[i] * squares[i],
-               fmax(own.peak, squares[i])};
-        has_unusable |= unusable[i] != 0;
-    }
-    if (__syncthreads_or(has_unusable) && threadIdx.x == 0)
+#pragma unroll 1
+    for (int row = y; row < min(y + PXI_STAGE_ROWS, task.grid_height); row += 4)
+        own.stage(blockIdx.y * grids.tile_size + row * grids.pitch + x, top + row);
+    if (__syncthreads_or(own.has_unusable) && threadIdx.x == 0)
         atomicOr(&task.frame->has_unusable, 1);
-    add_totals(*task.frame, own);
+    add_totals(*task.frame, own.totals);
 }
 
 static __device__ __noinline__ void bound_errors(const pxi_fourier_arguments &task)
@@ -193,29 +207,38 @@ static __device__ __noinline__ void bound_errors(const pxi_fourier_arguments &ta
 
 /* Turns spectra of pixels into spectra of sums. blockIdx.x counts the grids fastest, so that they
  * share the template's spectrum in the cache. */
-PXI_KERNEL(multiply_spectra, pxi_fourier_arguments, task, PXI_FOURIER_THREADS, 4)
+PXI_KERNEL(multiply_spectra, pxi_fourier_arguments, task, PXI_FOURIER_THREADS, 3)
 {
+    constexpr int COUNT = PXI_PRODUCT_POINTS, STEP = PXI_FOURIER_THREADS;
     if (blockIdx.x == 0 && threadIdx.x == 0)
         bound_errors(task);
     const int64_t points = task.grids.tile_size;
-    const int64_t point = blockIdx.x / task.grid_count * PXI_FOURIER_THREADS + threadIdx.x;
+    const int64_t point = (int64_t)(blockIdx.x / task.grid_count) * COUNT * STEP + threadIdx.x;
     const int64_t at = blockIdx.x % task.grid_count * points + point;
+    const int count = (int)pxi_min(pxi_divide_up(points - point, STEP), COUNT);
+    /* Sums the products of `planes` planes with as many spectra, into the plane `to`. */
+    const auto multiply = [&](int from, int spectrum, int planes, int to) {
+        double2 sums[COUNT] = {};
+        for (int plane = 0; plane < planes; plane++) {
+#pragma unroll
+            for (int i = 0; i < COUNT; i++) {
+                const int offset = min(i, count - 1) * STEP;
+                const double2 a = grid_plane(task, from + plane)[at + offset];
+                const double2 b = __ldg((const double2 *)task.spectra +
+                                        (spectrum + plane) * points + point + offset);
+                sums[i].x += fma(a.x, b.x, a.y * b.y);
+                sums[i].y += fma(a.y, b.x, -a.x * b.y);
+            }
+        }
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            if (i < count)
+                grid_plane(task, to)[at + i * STEP] = sums[i];
+    };
     if (point >= points)
         return;
-    const double unit = 1 / (double)points;
-    const auto product = [&](int plane, int spectrum) {
-        const double2 a = grid_plane(task, plane)[at];
-        const double2 b = ((const double2 *)task.spectra)[spectrum * points + point];
-        return make_double2(fma(a.x, b.x, a.y * b.y) * unit, fma(a.y, b.x, -a.x * b.y) * unit);
-    };
     const int planes = task.pattern.scoring.planes;
-    double2 cross = {0, 0};
-    for (int plane = 0; plane < planes; plane++) {
-        const double2 part = product((task.sums_boxes ? 0 : PXI_SUM_PLANES) + plane, plane);
-        cross = make_double2(cross.x + part.x, cross.y + part.y);
-    }
-    const int end = task.sums_boxes ? 0 : pxi_grid_planes(&task);
-    for (int plane = PXI_SUM_SQUARES; plane < end; plane++)
-        grid_plane(task, plane)[at] = product(plane, planes);
-    grid_plane(task, PXI_SUM_CROSS)[at] = cross;
+    multiply(task.sums_boxes ? 0 : PXI_SUM_PLANES, 0, planes, PXI_SUM_CROSS);
+    for (int plane = PXI_SUM_SQUARES; !task.sums_boxes && plane < pxi_grid_planes(&task); plane++)
+        multiply(plane, planes, 1, plane);
 }

@@ -30,8 +30,8 @@ struct column_sums {
 /* A warp's row of windows, four to a lane. A window's sums are the first window's, plus the columns
  * gained on the way to it, less the columns lost. */
 struct window_row {
-    const uint8_t *tile;
-    int pitch, width;
+    const uint8_t *lane_start;
+    int width;
     uint32_t in_first; /* this lane's columns that the first window holds */
     column_sums gained, lost;
     uint32_t first_sum, first_squares;
@@ -40,10 +40,11 @@ struct window_row {
         uint32_t left, right; /* a lane's columns, and those a window's width on */
     };
 
-    __device__ __forceinline__ words read(int y) const
+    __device__ __forceinline__ words read(int offset) const
     {
-        const uint32_t *row = (const uint32_t *)(tile + pxi_tile_row(y, pitch)) + pxi_lane();
-        return {row[0], __funnelshift_r(row[width / 4], row[width / 4 + 1], 8 * width)};
+        const uint32_t *right = (const uint32_t *)(lane_start + offset + (width & ~3));
+        return {*(const uint32_t *)(lane_start + offset),
+                __funnelshift_r(right[0], right[1], 8 * width)};
     }
 
     __device__ __forceinline__ void add_to_first(uint32_t word)
@@ -90,7 +91,7 @@ static __device__ __noinline__ float score_exactly(const pxi_scoring &scoring, i
 
 /* Turns a lane's four correlations into scores. */
 PXI_DEVICE float4 score_windows(const pxi_scoring &scoring, const pxi_byte_forms &forms,
-                                const window_row &windows, int4 correlations)
+                                const window_row &windows, int4 correlations, bool is_correlated)
 {
     const int32_t cross[] = {correlations.x, correlations.y, correlations.z, correlations.w};
     int32_t sum[4], squares[4];
@@ -100,14 +101,17 @@ PXI_DEVICE float4 score_windows(const pxi_scoring &scoring, const pxi_byte_forms
     bool is_sure = true;
 #pragma unroll
     for (int i = 0; i < 4; i++) {
-        const int64_t top = forms.constant + (int64_t)forms.cross * cross[i] +
-                            (int64_t)forms.squares * squares[i] + (int64_t)forms.sum * sum[i];
-        const float bottom = (float)((int64_t)forms.bottom_squares * squares[i] +
-                                     (int64_t)(forms.bottom_sum_squared * sum[i]) * sum[i]);
+        const int64_t top = pxi_multiply_wide(
+            forms.cross, cross[i],
+            pxi_multiply_wide(forms.squares, squares[i],
+                              pxi_multiply_wide(forms.sum, sum[i], forms.constant)));
+        const float bottom = (float)pxi_multiply_wide(
+            forms.bottom_squares, squares[i],
+            pxi_multiply_wide(forms.bottom_sum_squared * sum[i], sum[i], 0));
         scores[i] = (float)top * forms.factor * pxi_quick_inverse_root(fmaxf(bottom, 1));
         is_sure &= (bottom >= forms.least_bottom) & (fabsf(scores[i]) <= forms.most);
     }
-    if (!is_sure) {
+    if (!is_sure && is_correlated) {
 #pragma unroll
         for (int i = 0; i < 4; i++)
             scores[i] = score_exactly(scoring, cross[i], squares[i], sum[i]);
@@ -116,7 +120,7 @@ PXI_DEVICE float4 score_windows(const pxi_scoring &scoring, const pxi_byte_forms
 }
 
 /* Leaves the scores of the tile's first `rows` rows in shared memory, each warp those of its own
- * rows, and calls `finish_row` with each. */
+ * rows, and calls `finish_row` with each in turn. */
 template <typename Finish>
 PXI_DEVICE void score_tile(const pxh_image &image, const pxi_gpu_pattern &pattern,
                            const pxi_fused_template &fused, int left, int top, int rows,
@@ -128,26 +132,37 @@ PXI_DEVICE void score_tile(const pxh_image &image, const pxi_gpu_pattern &patter
     pxi_load_tile({(const char *)image.data, image.row_stride, (int)image.width, (int)image.height},
                   left, top, halves, height, tile);
     pxi_tile_sums sums = {};
-    if (left + 32 * pxi_warp() + width <= image.width)
+    const int columns = (int)image.width - width + 1 - left, pitch = pxi_tile_pitch(halves);
+    if (32 * pxi_warp() < columns)
         pxi_correlate_tile(sums, tile, (const uint4 *)fused.bands, height, halves, height);
     sums.each([&](uint32_t sum, int x, int y) { words[word_at(x, y)] = sum; });
 
     const int first = ROWS_PER_WARP * pxi_warp(), end = min(first + ROWS_PER_WARP, rows);
-    window_row windows = {tile, pxi_tile_pitch(halves), width,
+    window_row windows = {tile + pxi_tile_row(first, pitch) + 4 * pxi_lane(), width,
                           pxi_low_bytes(width - 4 * pxi_lane())};
-#pragma unroll 4
-    for (int y = first; y + 1 < first + height; y += 2)
-        windows.add(windows.read(y), windows.read(y + 1));
-    if (height % 2)
-        windows.add(windows.read(first + height - 1), {});
+    int y = 0;
+#pragma unroll 1
+    for (; y + 8 <= height; y += 8) {
+#pragma unroll
+        for (int i = 0; i < 8; i += 2)
+            windows.add(windows.read(pxi_tile_row(y, pitch) + i * pitch),
+                        windows.read(pxi_tile_row(y, pitch) + (i + 1) * pitch));
+    }
+#pragma unroll 1
+    for (; y < height; y++)
+        windows.add(windows.read(pxi_tile_row(y, pitch)), {});
     const pxi_byte_forms forms = fused.forms;
+    uint32_t *row = words + word_at(0, first);
     __syncthreads();
 #pragma unroll 2
-    for (int y = first; y < end; y++) {
-        uint32_t *own = words + word_at(4 * pxi_lane(), y);
-        *(float4 *)own = score_windows(pattern.scoring, forms, windows, *(const int4 *)own);
-        windows.slide(windows.read(y + height), windows.read(y));
-        finish_row(y);
+    for (y = 0; y < end - first; y++, row += PXI_TILE_WIDTH) {
+        const auto entering = windows.read(pxi_tile_row(y + height, pitch));
+        const auto leaving = windows.read(pxi_tile_row(y, pitch));
+        ((float4 *)row)[pxi_lane()] =
+            score_windows(pattern.scoring, forms, windows, ((const int4 *)row)[pxi_lane()],
+                          4 * pxi_lane() < columns);
+        windows.slide(entering, leaving);
+        finish_row((const float *)row);
     }
 }
 
@@ -157,15 +172,17 @@ PXI_KERNEL(map_fused, pxi_fused_arguments, task, PXI_TILE_THREADS, 3)
     const int left = (int)blockIdx.x % across * PXI_TILE_WIDTH;
     const int top = (int)blockIdx.x / across * PXI_TILE_HEIGHT;
     const int columns = (int)task.map.width - left - pxi_lane();
-    const float *scores = pxi_shared_memory<float>() + pxi_lane();
-    char *map = pxi_pixel_at(&task.map, left + pxi_lane(), top);
+    char *map = pxi_pixel_at(&task.map, left + pxi_lane(), top + ROWS_PER_WARP * pxi_warp());
     score_tile(task.image, task.pattern, task.fused, left, top, (int)task.map.height - top,
-               [&](int y) {
+               [&](const float *scores) {
                    __syncwarp();
 #pragma unroll
-                   for (int x = 0; x < PXI_TILE_WIDTH; x += 32)
+                   for (int x = 0; x < PXI_TILE_WIDTH; x += 32) {
+                       const float score = scores[pxi_lane() + x];
                        if (x < columns)
-                           ((float *)(map + y * task.map.row_stride))[x] = scores[word_at(x, y)];
+                           ((float *)map)[x] = score;
+                   }
+                   map += task.map.row_stride;
                });
 }
 
@@ -180,7 +197,7 @@ PXI_KERNEL(search_fused, pxi_round_arguments, round, PXI_TILE_THREADS, 3)
     if (!job.fused.bands || span.is_empty() ||
         (job.grid.cells && !round.is_dense[(int64_t)index * gridDim.x + blockIdx.x]))
         return;
-    score_tile(round.image, job.pattern, job.fused, left, top, span.bottom, [](int) {});
+    score_tile(round.image, job.pattern, job.fused, left, top, span.bottom, [](const float *) {});
     __syncthreads();
     const float *scores = pxi_shared_memory<float>();
     const float sign = (float)pxi_merit(job.pattern.scoring.method, 1);

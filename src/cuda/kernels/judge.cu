@@ -151,8 +151,10 @@ struct judge {
         if (job().aim != PXI_AIM_BEST)
             return report(has_one, candidate);
         if (has_one && (!has_best || pxi_candidate_precedes(&candidate, &best))) {
-            if (!has_best || candidate.merit > best.merit)
+            if (!has_best || candidate.merit > best.merit) {
                 pxi_lift_bar(round, index, candidate.merit);
+                __threadfence(); /* it must land before the tally is cleared */
+            }
             best = candidate;
             has_best = true;
         }
@@ -218,28 +220,32 @@ struct judge {
 
     __device__ __forceinline__ void judge_by_block(int x, int y)
     {
-        const pxi_score score = pxi_score_by_block(round.image, job().pattern, x, y);
-        if (!(merit_of(score) >= job().bar))
-            return;
-        const pxi_candidate candidate = {merit_of(score), with_difference(score, x, y).difference,
-                                         x, y};
-        if (!is_needed(candidate, job().bar) ||
-            (job().aim != PXI_AIM_BEST && __syncthreads_or(is_beaten_by(candidate, pxi_warp()))))
-            return;
-        keep(candidate.merit >= pxi_current_bar(round, index) && threadIdx.x == 0, candidate);
+        __shared__ double merit;
+        pxi_score score = pxi_score_by_block(round.image, job().pattern, x, y);
+        if (merit_of(score) >= job().bar)
+            score = with_difference(score, x, y);
+        const pxi_candidate candidate = {merit_of(score), score.difference, x, y};
+        const bool holds = is_needed(candidate, pxi_current_bar(round, index));
+        if (job().aim != PXI_AIM_BEST) {
+            if (threadIdx.x == 0)
+                merit = candidate.merit;
+            if (!__syncthreads_or(holds) ||
+                __syncthreads_or(is_beaten_by({merit, 0, x, y}, pxi_warp())))
+                return;
+        }
+        keep(holds && threadIdx.x == 0, candidate);
     }
 };
 
-/* The last block to finish sends the tally to the host, and clears it. */
-PXI_DEVICE void close_round(const pxi_round_arguments &round)
+/* The last of the blocks that had work sends the tally to the host, and clears it. */
+PXI_DEVICE void close_round(const pxi_round_arguments &round, uint32_t blocks)
 {
     pxi_tally &tally = *round.tally;
-    __threadfence();
     __syncthreads();
-    const bool is_last = threadIdx.x == 0 && atomicAdd(&tally.blocks_done, 1U) == gridDim.x - 1;
+    const bool is_last =
+        threadIdx.x == 0 && (blocks == 1 || atomicAdd(&tally.blocks_done, 1U) == blocks - 1);
     if (!__syncthreads_or(is_last))
         return;
-    __threadfence();
     const int words = (int)(offsetof(pxi_tally, jobs) + round.job_count * sizeof *tally.jobs) / 8;
     for (int i = (int)threadIdx.x; i < words; i += PXI_JUDGE_THREADS)
         ((unsigned long long *)&round.report->tally)[i] =
@@ -253,7 +259,10 @@ PXI_KERNEL(judge_contenders, pxi_round_arguments, round, PXI_JUDGE_THREADS, 2)
     pxi_await_previous_kernel();
     const unsigned long long listed = round.tally->contenders;
     const int count = listed > (unsigned long long)round.capacity ? 0 : (int)listed;
-    const bool are_few = count <= 2 * (int)gridDim.x;
+    const uint32_t blocks = min((uint32_t)max(count, 1), gridDim.x);
+    if (blockIdx.x >= blocks) /* as it is too if the tally has been cleared by now */
+        return;
+    const bool are_few = count <= 4 * (int)gridDim.x;
     judge own = {round};
     for (int i = are_few ? blockIdx.x : blockIdx.x + gridDim.x * pxi_warp(); i < count;
          i += gridDim.x * (are_few ? 1 : WARPS)) {
@@ -269,5 +278,5 @@ PXI_KERNEL(judge_contenders, pxi_round_arguments, round, PXI_JUDGE_THREADS, 2)
         own.judge_by_warp(row);
     }
     own.turn_to(-1);
-    close_round(round);
+    close_round(round, blocks);
 }

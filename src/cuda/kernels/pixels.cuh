@@ -27,20 +27,21 @@ PXI_DEVICE Value pxi_plane_sample(const pxh_image &image, const char *pixel, boo
     return value;
 }
 
-/* Several at once, so that their loads overlap. */
-template <typename Value, int count>
+/* Several at once, so that their loads overlap. pixel_at(i) is the address of the ith. */
+template <typename Value, int count, typename Placer>
 PXI_DEVICE void pxi_read_samples(const pxh_image &image, bool is_glyph, int plane,
-                                 const char *const (&pixels)[count], Value (&values)[count])
+                                 Value (&values)[count], Placer pixel_at)
 {
     pxi_with_type(image.type, [&](auto zero) {
         using T = decltype(zero);
 #pragma unroll
         for (int i = 0; i < count; i++)
-            values[i] = __ldg((const T *)(pixels[i] + plane * image.channel_stride));
+            values[i] = __ldg((const T *)(pixel_at(i) + plane * image.channel_stride));
+#pragma unroll 1
         for (int channel = 1; is_glyph && channel < image.channels; channel++) {
 #pragma unroll
             for (int i = 0; i < count; i++)
-                values[i] += __ldg((const T *)(pixels[i] + channel * image.channel_stride));
+                values[i] += __ldg((const T *)(pixel_at(i) + channel * image.channel_stride));
         }
     });
 }
@@ -50,14 +51,28 @@ PXI_DEVICE const char *pxi_nearest_pixel(const pxh_image &image, int64_t x, int6
     return pxi_pixel_at(&image, pxi_min(x, image.width - 1), pxi_min(y, image.height - 1));
 }
 
-/* Brings a sample into the frame, and says whether it is usable. */
-PXI_DEVICE bool pxi_frame_sample(const pxi_gpu_frame &frame, int plane, double &value)
-{
-    value = value * frame.frame.scale - frame.frame.pivot[plane];
-    const bool is_usable = fabs(value) <= frame.clip;
-    value = is_usable ? value : 0;
-    return is_usable;
-}
+/* What brings one plane's samples into a frame. */
+struct pxi_framing {
+    double scale, pivot, clip;
+
+    __device__ __forceinline__ pxi_framing(const pxi_gpu_frame &frame, int plane)
+        : scale(frame.frame.scale), pivot(frame.frame.pivot[plane]), clip(frame.clip)
+    {
+    }
+
+    __device__ __forceinline__ double shift(double value) const
+    {
+        return fma(value, scale, -pivot);
+    }
+
+    /* Says whether the sample is usable, and makes it 0 if not. */
+    __device__ __forceinline__ bool bring_in(double &value) const
+    {
+        const bool is_usable = fabs(shift(value)) <= clip;
+        value = is_usable ? shift(value) : 0;
+        return is_usable;
+    }
+};
 
 /* Four bytes from any address. It reads the aligned words that hold them, and the word after. */
 PXI_DEVICE uint32_t pxi_unaligned_word(const char *bytes)

@@ -56,7 +56,8 @@ typedef struct pxi_find {
 } pxi_find;
 
 typedef struct pxi_job_tally {
-    unsigned long long bar; /* as pxi_order_key; 0 until it is raised */
+    unsigned long long bar;  /* as pxi_order_key; 0 until it is raised */
+    unsigned long long seed; /* the same, for the closest seed so far */
     float spent;
     uint32_t gave_up; /* too much survived the bounds, and the job's finds are not all there */
 } pxi_job_tally;
@@ -125,10 +126,22 @@ PXI_INLINE int pxi_sweep_cell_count(const pxi_level_shape *shape)
     return pxi_sweep_pitch(shape) * (PXI_SWEEP_SIDE / shape->side + shape->rows - 1);
 }
 
-/* Taps, cells, needs and surviving groups. */
+/* Whether the taps are whole rows, enough that four groups in a column share a cell. */
+PXI_INLINE bool pxi_has_tap_rows(const pxi_level_shape *shape)
+{
+    return shape->taps == shape->columns * shape->rows && shape->rows >= 4;
+}
+
+/* The weights that those four groups give each of their cells. */
+PXI_INLINE int pxi_sweep_stack_count(const pxi_level_shape *shape)
+{
+    return pxi_has_tap_rows(shape) ? shape->columns * (shape->rows + 3) : 0;
+}
+
+/* Stacked weights, taps, cells, needs and surviving groups. */
 PXI_INLINE int pxi_sweep_bytes(const pxi_level_shape *shape)
 {
     const int groups = PXI_SWEEP_SIDE / shape->side;
-    return 8 * shape->taps + 4 * pxi_sweep_cell_count(shape) + 4 * shape->side * shape->side +
-           2 * groups * groups;
+    return 16 * pxi_sweep_stack_count(shape) + 8 * shape->taps + 4 * pxi_sweep_cell_count(shape) +
+           4 * shape->side * shape->side + 2 * groups * groups;
 }

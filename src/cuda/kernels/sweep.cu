@@ -95,6 +95,26 @@ struct __align__(8) placed_tap
     float weight;
 };
 
+/* Calls step(i) for each i below `count`, in unrolled runs. */
+template <typename Step> PXI_DEVICE void repeat(int count, Step step)
+{
+    int i = 0;
+    const auto run = [&](int length) {
+#pragma unroll
+        for (int j = 0; j < length; j++)
+            step(i + j);
+        i += length;
+    };
+#pragma unroll 1
+    while (i + 7 <= count)
+        run(7);
+    if (i + 3 <= count)
+        run(3);
+#pragma unroll 1
+    while (i < count)
+        run(1);
+}
+
 struct sweep {
     const pxi_round_arguments &round;
     const pxi_gpu_job &job;
@@ -102,6 +122,7 @@ struct sweep {
     pxi_level_shape shape;
     int side_bits, group_bits, pitch, left, top;
     pxi_span span;
+    float4 *stacks;
     placed_tap *taps;
     float *cells, *needs;
     uint16_t *survivors;
@@ -116,7 +137,8 @@ struct sweep {
         left = (int)blockIdx.x % round.tiles_across * PXI_SWEEP_SIDE;
         top = (int)blockIdx.x / round.tiles_across * PXI_SWEEP_SIDE;
         span = pxi_wanted_span(job, left, top, PXI_SWEEP_SIDE, PXI_SWEEP_SIDE);
-        taps = pxi_shared_memory<placed_tap>();
+        stacks = pxi_shared_memory<float4>();
+        taps = (placed_tap *)(stacks + pxi_sweep_stack_count(&shape));
         cells = (float *)(taps + shape.taps);
         needs = cells + pxi_sweep_cell_count(&shape);
         survivors = (uint16_t *)(needs + phase_count());
@@ -149,6 +171,13 @@ struct sweep {
             const pxi_tap tap = level.taps[i];
             taps[i] = {4 * (tap.y * pitch + tap.x), level.group_weights[i]};
         }
+        for (int i = (int)threadIdx.x; i < pxi_sweep_stack_count(&shape); i += PXI_SWEEP_THREADS) {
+            const auto above = [&](int rows) {
+                const int tap = i - rows * shape.columns;
+                return tap >= 0 && tap < shape.taps ? level.group_weights[tap] : 0;
+            };
+            stacks[i] = make_float4(above(0), above(1), above(2), above(3));
+        }
         const pxi_cell_grid grid = job.grid;
         const int width = (1 << group_bits) + shape.columns - 1;
         const int count = width * ((1 << group_bits) + shape.rows - 1);
@@ -169,44 +198,72 @@ struct sweep {
                                 offset);
     }
 
-    /* Calls visit(group, closeness to the phases' mean) for this thread's groups. */
-    template <int count, typename Visit>
-    __device__ __forceinline__ void measure_groups(Visit visit) const
+    __device__ __forceinline__ float closeness_to_mean(pxi_cell_sums sums, float dot) const
     {
-        for (int first = (int)threadIdx.x; first < group_count();
-             first += count * PXI_SWEEP_THREADS) {
-            pxi_cell_sums sums[count] = {};
-            float dots[count] = {};
-#pragma unroll
-            for (int i = 0; i < count; i++)
-                sums[i].pivot = cell_at(first + i * PXI_SWEEP_THREADS, taps[0].offset);
+        return pxi_closeness(shape.bound, &shape, pxi_describe_cells(shape.bound, &shape, sums),
+                             dot, level.group_level, level.group_energy);
+    }
+
+    /* Calls visit(group, closeness to the phases' mean). */
+    template <typename Visit>
+    __device__ __forceinline__ void measure_group(int group, Visit visit) const
+    {
+        pxi_cell_sums sums = {cell_at(group, taps[0].offset), 0, 0};
+        float dot = 0;
 #pragma unroll 8
-            for (int t = 1; t < shape.taps; t++) {
-                const placed_tap tap = taps[t];
+        for (int t = 1; t < shape.taps; t++) {
+            const placed_tap tap = taps[t];
+            const float value = cell_at(group, tap.offset) - sums.pivot;
+            sums.sum += value;
+            sums.squares = fmaf(value, value, sums.squares);
+            dot = fmaf(value, tap.weight, dot);
+        }
+        visit(group, closeness_to_mean(sums, dot));
+    }
+
+    /* The same for four groups in a column, which read each cell once and share a pivot. */
+    template <typename Visit>
+    __device__ __forceinline__ void measure_stack(int group, Visit visit) const
+    {
+        const float *row = cells + row_of(group) * pitch + column_of(group), pivot = row[3 * pitch];
+        const float4 *weights = stacks;
+        float sums[4] = {}, squares[4] = {}, dots[4] = {};
+        for (int y = 0; y < shape.rows + 3; y++, row += pitch, weights += shape.columns) {
+            float row_sum = 0, row_squares = 0;
+            const auto add = [&](int x) {
+                const float value = row[x] - pivot;
+                const float4 weight = weights[x];
+                row_sum += value;
+                row_squares = fmaf(value, value, row_squares);
+                dots[0] = fmaf(value, weight.x, dots[0]);
+                dots[1] = fmaf(value, weight.y, dots[1]);
+                dots[2] = fmaf(value, weight.z, dots[2]);
+                dots[3] = fmaf(value, weight.w, dots[3]);
+            };
+            repeat(shape.columns, add);
 #pragma unroll
-                for (int i = 0; i < count; i++) {
-                    const float value =
-                        cell_at(first + i * PXI_SWEEP_THREADS, tap.offset) - sums[i].pivot;
-                    sums[i].sum += value;
-                    sums[i].squares = fmaf(value, value, sums[i].squares);
-                    dots[i] = fmaf(value, tap.weight, dots[i]);
+            for (int i = 0; i < 4; i++) {
+                if ((unsigned)(y - i) < (unsigned)shape.rows) {
+                    sums[i] += row_sum;
+                    squares[i] += row_squares;
                 }
             }
-#pragma unroll
-            for (int i = 0; i < count; i++)
-                visit(first + i * PXI_SWEEP_THREADS,
-                      pxi_closeness(shape.bound, &shape,
-                                    pxi_describe_cells(shape.bound, &shape, sums[i]), dots[i],
-                                    level.group_level, level.group_energy));
         }
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            visit(group + (i << group_bits),
+                  closeness_to_mean({pivot, sums[i], squares[i]}, dots[i]));
     }
 
     template <typename Visit> __device__ __forceinline__ void measure_groups(Visit visit) const
     {
-        if (group_count() >= 4 * PXI_SWEEP_THREADS)
-            measure_groups<4>(visit);
-        else
-            measure_groups<1>(visit);
+        if (!pxi_has_tap_rows(&shape)) {
+            for (int group = (int)threadIdx.x; group < group_count(); group += PXI_SWEEP_THREADS)
+                measure_group(group, visit);
+            return;
+        }
+        for (int i = (int)threadIdx.x; i < group_count() / 4; i += PXI_SWEEP_THREADS)
+            measure_stack((4 * row_of(i) << group_bits) + column_of(i), visit);
     }
 
     /* Calls visit(x, y, phase, closeness) for the wanted positions of the first `count` survivors.
@@ -266,6 +323,16 @@ PXI_DEVICE unsigned long long promise(const sweep &block, float closeness, int p
     return closeness <= most ? (pxi_order_key(closeness) & ~UINT64_C(0xffff)) | place : 0;
 }
 
+/* Whether the seed is about as close as any that other blocks have found so far. */
+PXI_DEVICE bool is_among_closest(const sweep &block, unsigned long long key)
+{
+    const double closest =
+        pxi_raised_bar(-INFINITY, atomicMax(&block.round.tally->jobs[blockIdx.y].seed, key));
+    const double enough = block.shape.bound == PXI_BOUND_DISTANCE ? 1.5 * fmin(closest, 0.0)
+                                                                  : fmin(closest, 1.0) - 0.004;
+    return pxi_raised_bar(-INFINITY, key) >= enough;
+}
+
 /* Each warp's closest group has its phases measured, and the closest of all is scored. */
 PXI_KERNEL(seed_bars, pxi_round_arguments, round, PXI_SWEEP_THREADS, 4)
 {
@@ -287,13 +354,14 @@ PXI_KERNEL(seed_bars, pxi_round_arguments, round, PXI_SWEEP_THREADS, 4)
     if (pxi_lane() == 0)
         block.survivors[pxi_warp()] = (uint16_t)own;
     __syncthreads();
-    const int count = min(PXI_SWEEP_THREADS / 32, (block.group_count() + 31) / 32);
+    const int threads = block.group_count() / (pxi_has_tap_rows(&block.shape) ? 4 : 1);
+    const int count = min(PXI_SWEEP_THREADS / 32, (threads + 31) / 32);
     own = 0;
     block.measure_phases(count, [&](int x, int y, int, float closeness) {
         own = max(own, promise(block, closeness, y * PXI_SWEEP_SIDE + x));
     });
     own = pxi_block_max(own);
-    if (!own)
+    if (!own || !__syncthreads_or(threadIdx.x == 0 && is_among_closest(block, own)))
         return;
     const int place = (uint16_t)own;
     const pxi_score score =

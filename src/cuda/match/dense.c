@@ -43,7 +43,8 @@ pxh_status pxi_take_strips(pxh_context *context, pxi_finish_arguments *task)
 {
     if (task->sums_boxes && task->pattern.height >= 2 * PXI_STRIP_ROWS)
         PXI_TAKE(task->strips, &context->cuda->scratch,
-                 quantity_count(task) * (task->image.height / PXI_STRIP_ROWS) * task->image.width);
+                 quantity_count(task) * (task->image.height / PXI_STRIP_ROWS) *
+                     pxi_round_up(task->image.width, 4));
     return PXH_OK;
 }
 
@@ -53,11 +54,11 @@ pxh_status pxi_finish_map(pxh_context *context, const pxi_finish_arguments *task
                                               {"finish_colour", "finish_colour_boxes"}};
     pxi_cuda_grid grid = {.threads = PXI_FINISH_THREADS, .may_start_early = true};
     if (task->strips) {
-        grid.blocks =
-            pxi_divide_up(task->image.height / PXI_STRIP_ROWS * task->image.width, grid.threads);
+        grid.blocks = pxi_divide_up(
+            task->image.height / PXI_STRIP_ROWS * pxi_round_up(task->image.width, 4), grid.threads);
         PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_finish, "sum_strips", grid, task));
     }
-    const int64_t span = PXI_FINISH_COLUMNS - (task->sums_boxes ? task->pattern.width : 0);
+    const int64_t span = pxi_finish_span(task);
     grid.blocks =
         pxi_divide_up(task->map.width, span) * pxi_divide_up(task->map.height, PXI_STRIP_ROWS);
     if (task->sums_boxes)
@@ -124,8 +125,6 @@ static pxh_status digits_map(pxh_context *context, const pxh_template *templ,
     task.to =
         (pxi_sum_planes){.is_narrow = greatest <= UINT32_MAX,
                          .tile_width = INT32_MAX,
-                         .tile_height = INT32_MAX,
-                         .interleave = 1,
                          .pitch = pxi_round_up(finish->map.width, PXI_TILE_WIDTH),
                          .plane_size = tile_count(&finish->map) * PXI_TILE_WIDTH * PXI_TILE_HEIGHT};
     uint32_t *words = NULL;

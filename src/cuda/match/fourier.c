@@ -76,10 +76,14 @@ static pxh_status run_pass(pxh_context *context, const pxi_fourier_arguments *ta
     const int planes = pxi_grid_planes(task);
     const int64_t points = task->grids.tile_size;
     PXI_TRY(launch(context, "choose_frame", 1, 1, task));
-    PXI_TRY(launch(context, "stage_pixels", points / PXI_STAGE_ROWS, task->grid_count, task));
+    PXI_TRY(launch(context, "stage_pixels",
+                   task->grid_width * pxi_divide_up(task->grid_height, PXI_STAGE_ROWS),
+                   task->grid_count, task));
     PXI_TRY(transform_planes(context, task, task->sums_boxes ? 0 : 1, planes, false));
     PXI_TRY(launch(context, "multiply_spectra",
-                   pxi_round_up(points, PXI_FOURIER_THREADS) * task->grid_count, 1, task));
+                   pxi_round_up(pxi_divide_up(points, PXI_PRODUCT_POINTS), PXI_FOURIER_THREADS) *
+                       task->grid_count,
+                   1, task));
     PXI_TRY(transform_planes(context, task, 0, task->sums_boxes ? 1 : planes, true));
     return pxi_finish_map(context, finish);
 }
@@ -123,13 +127,12 @@ pxh_status pxi_fourier_map(pxh_context *context, const pxi_gpu_plan *plan,
     pxi_sum_planes *grids = &task.grids;
     *grids = (pxi_sum_planes){.tile_width = plan->grid_width - task.pattern.width + 1,
                               .tile_height = plan->grid_height - task.pattern.height + 1,
-                              .interleave = 2,
+                              .are_paired = true,
                               .pitch = plan->grid_width,
                               .tile_size = (int64_t)plan->grid_width * plan->grid_height};
-    grids->tiles_across = (int32_t)pxi_divide_up(finish->map.width, grids->tile_width);
-    task.tile_count =
-        grids->tiles_across * (int32_t)pxi_divide_up(finish->map.height, grids->tile_height);
-    task.grid_count = (task.tile_count + 1) / 2;
+    grids->tiles_across = 2 * (int32_t)pxi_divide_up(finish->map.width, 2L * grids->tile_width);
+    task.grid_count =
+        grids->tiles_across / 2 * (int32_t)pxi_divide_up(finish->map.height, grids->tile_height);
     grids->plane_size = 2 * grids->tile_size * task.grid_count;
     double *planes = NULL;
     const bool may_add_plane =

@@ -95,6 +95,7 @@ static pxh_status set_bar_by_survey(pxi_gpu_task *task)
     task->bar = fmax(task->bar, trial.bar);
     task->last_needed = trial.last_needed;
     task->aim = PXI_AIM_ALL;
+    task->has_surveyed = true;
     return PXH_OK;
 }
 
@@ -143,6 +144,20 @@ static pxh_status plan_tasks(const pxh_context *context, errand *work, pxh_rect 
     return PXH_OK;
 }
 
+/* After an overflow, a survey may let a search with a limit list far less. Says whether any will.
+ */
+static bool turn_to_surveys(const errand *work)
+{
+    bool any = false;
+    for (pxi_gpu_task *task = work->tasks; task < work->tasks + work->count; task++) {
+        if (task->aim == PXI_AIM_ALL && task->search->limit > 0 && !task->has_surveyed) {
+            task->aim = PXI_AIM_SURVEY;
+            any = true;
+        }
+    }
+    return any;
+}
+
 static pxh_status run_rounds(pxh_context *context, errand *work)
 {
     pxh_rect area;
@@ -156,6 +171,8 @@ static pxh_status run_rounds(pxh_context *context, errand *work)
         PXI_TRY(pxi_run_round(context, &piece, work->tasks, work->count, &work->is_too_much));
         if (!work->is_too_much)
             PXI_TRY(take_results(work));
+        else if (turn_to_surveys(work))
+            work->is_too_much = false;
     }
     return PXH_OK;
 }

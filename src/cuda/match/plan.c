@@ -71,7 +71,7 @@ static double term_time(const pxh_context *context, const pxh_template *templ, p
 {
     const int64_t tiles = pxi_divide_up(positions.width, PXI_TILE_WIDTH) *
                           pxi_divide_up(positions.height, PXI_TILE_HEIGHT);
-    const double tile_time = 30 + 0.26 * (double)(pxi_band_halves(templ->width) * templ->height);
+    const double tile_time = 20 + 0.22 * (double)(pxi_band_halves(templ->width) * templ->height);
     return tile_time * slowness(context) *
            (double)pxi_max(tiles, context->cuda->card.multiprocessors);
 }
@@ -97,8 +97,10 @@ static pxi_gpu_plan plan_direct(const pxh_context *context, const pxh_template *
 {
     if (can_fuse(context, templ, map_type))
         return (pxi_gpu_plan){.engine = PXI_GPU_FUSED,
-                              .time = LAUNCH_TIME + term_time(context, templ, positions)};
-    const double reach = (double)(templ->width + 256) * (double)(templ->height + PXI_STRIP_ROWS);
+                              .time = LAUNCH_TIME + term_time(context, templ, positions) +
+                                      1e-3 * area_of(positions) * slowness(context)};
+    const double reach = pxi_sums_boxes(templ) ? pxi_box_pixels(templ->height)
+                                               : (double)templ->pattern.scoring.pixels;
     if (templ->pattern.scoring.is_float || reach * pxi_choose_digits(templ).peak >= 0x1p52)
         return (pxi_gpu_plan){.time = INFINITY}; /* double would not hold the sums exactly */
     pxi_correlate_arguments task;
@@ -117,16 +119,15 @@ typedef struct axis_choice {
 /* Lengths that cuFFT likes, and few enough that its plans are reused. Returns their number. */
 static int list_lengths(int64_t side, int64_t positions, axis_choice *choices)
 {
-    static const int64_t eighths[] = {8, 10, 12, 15};
+    static const int64_t eighths[] = {8, 10, 12};
     int count = 0;
     for (int64_t i = 0; count < MOST_LENGTHS; i++) {
-        const int64_t length = eighths[i % 4] << (2 + i / 4);
+        const int64_t length = eighths[i % 3] << (2 + i / 3);
         if (length < side)
             continue;
         const int64_t tiles = pxi_divide_up(positions, length - side + 1);
-        if (count == 0 || tiles < choices[count - 1].tiles)
-            choices[count++] = (axis_choice){length, tiles};
-        if (tiles == 1 || length >= pxi_max(4096, 4 * side))
+        choices[count++] = (axis_choice){length, tiles};
+        if ((tiles == 1 && i % 3 == 0) || length >= pxi_max(4096, 4 * side))
             break;
     }
     return count;
@@ -141,7 +142,9 @@ static double transforms_per_grid(const pxh_template *templ)
 
 static double point_time(int64_t width, int64_t height)
 {
-    return 0.036 * (1 + 0.25 * (width > 4096) + 0.25 * (height > 1024));
+    const int uneven = ((width & (width - 1)) != 0) + ((height & (height - 1)) != 0);
+    return 0.034 + 0.006 * uneven + 0.003 * (height >= 1024) + 0.012 * (width > 4096) +
+           0.012 * (height > 2560);
 }
 
 static pxi_gpu_plan plan_fourier(const pxh_context *context, const pxh_template *templ,
@@ -156,7 +159,7 @@ static pxi_gpu_plan plan_fourier(const pxh_context *context, const pxh_template 
     pxi_gpu_plan best = {.engine = PXI_GPU_FOURIER, .time = INFINITY};
     for (const axis_choice *x = across; x < across + widths; x++) {
         for (const axis_choice *y = down; y < down + heights; y++) {
-            const int64_t grids = (x->tiles * y->tiles + 1) / 2;
+            const int64_t grids = (x->tiles + 1) / 2 * y->tiles;
             const double time = ((double)grids * transforms + for_template) *
                                 (double)(x->length * y->length) * point_time(x->length, y->length);
             if (time < best.time && grids <= MOST_GRIDS)
@@ -179,7 +182,8 @@ pxh_status pxi_gpu_plan_map(const pxh_context *context, const pxh_template *temp
     *plan = plan_direct(context, templ, positions, map_type);
     if (context->engine == PXH_ENGINE_DIRECT && plan->time < INFINITY)
         return PXH_OK;
-    const double windows = fmax(area_of(positions), 32.0 * context->cuda->card.multiprocessors);
+    /* A warp scores its 32 windows in turn, however idle the card. */
+    const double windows = fmax(area_of(positions), 512.0 * context->cuda->card.multiprocessors);
     const double one_by_one = LAUNCH_TIME + windows * pxi_gpu_exact_time(context, templ);
     if (one_by_one < plan->time)
         *plan = (pxi_gpu_plan){.engine = PXI_GPU_ONE_BY_ONE, .time = one_by_one};
@@ -212,6 +216,12 @@ static bool can_reject(const pxi_level *level, double bar)
     return true;
 }
 
+/* What a good copy of the template might score. */
+static double fine_merit(const pxi_level_shape *shape)
+{
+    return shape->bound == PXI_BOUND_DISTANCE ? 0 : 0.99;
+}
+
 /* The finest level that is cheap, or finer while there are too few cells to tell windows apart.
  * The bar that a best place sets is mostly higher than a threshold, and needs fewer. -1: none. */
 static int choose_level(const pxh_context *context, const pxi_levels *levels,
@@ -222,13 +232,15 @@ static int choose_level(const pxh_context *context, const pxi_levels *levels,
     for (int index = 0; index < levels->count; index++) {
         const pxi_level_shape *shape = &levels->level[index].shape;
         const double density = (double)shape->taps / (shape->side * shape->side);
-        const double time = area_of(job->wanted) * 2e-4 * (3 + density) * slowness(context);
+        const double time = area_of(job->wanted) * (pxi_has_tap_rows(shape) ? 1.6e-4 : 3.5e-4) *
+                            (3 + density) * slowness(context);
         const bool has_enough =
             chosen >= 0 && levels->level[chosen].shape.taps >= (is_best ? 45 : 150);
         if ((has_enough && density > 4) || time + (2 + is_best) * LAUNCH_TIME > 0.5 * dense->time)
             break;
         if (pxi_sweep_bytes(shape) <= MOST_SWEEP_BYTES &&
-            (is_best || can_reject(&levels->level[index], job->bar)))
+            can_reject(&levels->level[index],
+                       is_best ? fmax(job->bar, fine_merit(shape)) : job->bar))
             chosen = index;
     }
     return chosen;
