@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 600
 export BUILD JOBS
 export CMAKE_GENERATOR ?= $(if $(shell command -v ninja),Ninja,Unix Makefiles)
 
-.PHONY: all setup test lint docs install fuzz soak clean help
+.PHONY: all setup test test-gpu lint docs install fuzz soak clean help
 
 all: ## Build the libraries and build/pixhound; CMAKE_OPTIONS=... configures
 	@cmake -S . -B $(BUILD) --log-level=WARNING -DPIXHOUND_CLI=ON $(CMAKE_OPTIONS)
@@ -18,6 +18,9 @@ setup: ## Install the missing Debian or Ubuntu packages, and build
 
 test: ## Install what is missing, and run the tests
 	scripts/test
+
+test-gpu: ## On a machine with a GPU, run the tests and compute-sanitizer there
+	scripts/test-gpu
 
 lint: ## Run clang-format, clang-tidy, ruff and mypy; FILES=... narrows them
 	scripts/lint $(FILES)

@@ -11,10 +11,12 @@
 enum {
     STAGE_BYTES = 16 << 20,
     LEAST_STAGE_BYTES = 1 << 20,
-    JOB_BYTES = 128 << 10,
+    JOB_BYTES = 256 << 10,
     MOST_JOBS = 2 * STAGE_BYTES / JOB_BYTES,
     INLINE_BYTES = 64 << 10, /* the driver sends this much along with the command */
     BYTES_PER_NANOSECOND = 8,
+    SHARED_NANOSECONDS =
+        90000, /* gets six threads, which outrun the bus; waking more only delays */
 };
 
 extern pxi_cuda_module pxi_cuda_module_copy;
@@ -156,6 +158,7 @@ typedef struct upload_task {
     char *to;
     CUstream stream;
     int64_t rows_per_job, jobs, sent;
+    _Atomic int64_t next_job;
     _Atomic bool is_staged[MOST_JOBS];
 } upload_task;
 
@@ -172,10 +175,12 @@ static pxh_status send_staged_rows(upload_task *task)
                     (char *)task->staged.data + start, (size_t)(end - start), task->stream);
 }
 
-/* The calling thread sends whatever is ready each time it finishes a job. */
+/* Rows are staged from the top, whatever order the pool has for its jobs. The calling thread sends
+ * whatever is ready each time it finishes some. */
 static pxh_status stage_rows(void *argument, int64_t job, const pxi_worker *worker)
 {
     upload_task *task = argument;
+    job = atomic_fetch_add(&task->next_job, 1);
     const int64_t y = job * task->rows_per_job;
     const pxh_rect rows = {0, y, task->from.width,
                            pxi_min(task->rows_per_job, task->from.height - y)};
@@ -192,8 +197,10 @@ static pxh_status upload_piece(pxh_context *context, const pxh_image *from, char
     PXI_TRY(take_stage(context, from, &stage, &task.staged));
     task.rows_per_job = pxi_divide_up(JOB_BYTES, task.staged.row_stride);
     task.jobs = pxi_divide_up(from->height, task.rows_per_job);
-    pxh_status status = pxi_parallel(
-        context, task.jobs, (double)packed_bytes(from) / BYTES_PER_NANOSECOND, stage_rows, &task);
+    pxh_status status =
+        pxi_parallel(context, task.jobs,
+                     fmin((double)packed_bytes(from) / BYTES_PER_NANOSECOND, SHARED_NANOSECONDS),
+                     stage_rows, &task);
     if (status == PXH_OK)
         status = send_staged_rows(&task);
     PXI_TRY(PXI_CUDA(cuEventRecord, stage->idle, task.stream));

@@ -75,16 +75,18 @@ PXI_DEVICE void pxi_load_tile(const pxi_byte_plane &plane, int left, int top, in
     if (!fits && top + y == 0 && y < present) {
         *place(y) = pxi_gather_bytes(from, plane.width - x);
         y += step;
-        from += stride;
     }
     const int safe = fits ? present : is_unbroken ? min(present, plane.height - top - 1) : 0;
-#pragma unroll 4
-    for (; y < safe; y += step, from += stride)
-        *place(y) = pxi_unaligned_words(from);
-    for (; y < present; y += step, from += stride)
-        *place(y) = pxi_gather_bytes(from, plane.width - x);
+    const auto row_at = [&](int row) { return plane.bytes + (top + row) * plane.stride + x; };
+    pxi_in_batches<4>(
+        y, safe, step, [&](int row) { return pxi_unaligned_words(row_at(row)); },
+        [&](int row, uint4 words) {
+            *place(row) = words;
+            y = row + step;
+        });
     for (; y < end; y += step)
-        *place(y) = make_uint4(0, 0, 0, 0);
+        *place(y) =
+            y < present ? pxi_gather_bytes(row_at(y), plane.width - x) : make_uint4(0, 0, 0, 0);
     pxi_await_copies();
     __syncthreads();
 }
@@ -93,7 +95,7 @@ PXI_DEVICE void pxi_load_tile(const pxi_byte_plane &plane, int left, int top, in
 template <bool is_half> struct pxi_band_step {
     static constexpr int WORDS = PXI_SPANS + !is_half;
     uint32_t pixels[PXI_RUN][WORDS];
-    uint4 bands[PXI_RUN];
+    uint4 bands[PXI_BAND_LOOKAHEAD];
 
     __device__ __forceinline__ void load_pixels(const uint8_t *rows, int pitch, int row)
     {
@@ -111,10 +113,11 @@ template <bool is_half> struct pxi_band_step {
 #pragma unroll
             for (int span = 0; span < PXI_SPANS; span++) {
                 if constexpr (is_half)
-                    pxi_multiply_half_bytes(sums.values[j][span], bands[row], words[span]);
+                    pxi_multiply_half_bytes(sums.values[j][span], bands[row % PXI_BAND_LOOKAHEAD],
+                                            words[span]);
                 else
-                    pxi_multiply_bytes(sums.values[j][span], bands[row], words[span],
-                                       words[span + 1]);
+                    pxi_multiply_bytes(sums.values[j][span], bands[row % PXI_BAND_LOOKAHEAD],
+                                       words[span], words[span + 1]);
             }
         }
     }
@@ -123,28 +126,29 @@ template <bool is_half> struct pxi_band_step {
                                         const uint4 *table, int count)
     {
 #pragma unroll
-        for (int row = 0; row < PXI_RUN; row++)
+        for (int row = 0; row < PXI_BAND_LOOKAHEAD; row++)
             bands[row] = __ldg(table + row * PXI_BAND_ENTRIES);
 #pragma unroll
         for (int row = 0; row < PXI_RUN - 1; row++)
             load_pixels(rows, pitch, row);
+        const auto take_row = [&](int row) {
+            load_pixels(rows, pitch, row + PXI_RUN - 1);
+            multiply_row(sums, row);
+            bands[row % PXI_BAND_LOOKAHEAD] =
+                __ldg(table + (row + PXI_BAND_LOOKAHEAD) * PXI_BAND_ENTRIES);
+        };
 #pragma unroll 1
-        for (; count >= PXI_RUN; count -= PXI_RUN, rows += pxi_tile_row(PXI_RUN, pitch)) {
+        for (; count >= PXI_RUN; count -= PXI_RUN) {
+#pragma unroll
+            for (int row = 0; row < PXI_RUN; row++)
+                take_row(row);
+            rows += pxi_tile_row(PXI_RUN, pitch);
             table += PXI_RUN * PXI_BAND_ENTRIES;
-#pragma unroll
-            for (int row = 0; row < PXI_RUN; row++) {
-                load_pixels(rows, pitch, row + PXI_RUN - 1);
-                multiply_row(sums, row);
-                bands[row] = __ldg(table + row * PXI_BAND_ENTRIES);
-            }
         }
 #pragma unroll
-        for (int row = 0; row < PXI_RUN - 1; row++) {
-            if (row < count) {
-                load_pixels(rows, pitch, row + PXI_RUN - 1);
-                multiply_row(sums, row);
-            }
-        }
+        for (int row = 0; row < PXI_RUN - 1; row++)
+            if (row < count)
+                take_row(row);
     }
 };
 

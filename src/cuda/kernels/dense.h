@@ -24,7 +24,7 @@ enum {
     PXI_TILE_THREADS = 128,
     PXI_TILE_WORDS = PXI_TILE_WIDTH * PXI_TILE_HEIGHT + 32,
     PXI_BAND_ENTRIES = 20,
-    PXI_BAND_LOOKAHEAD = 8, /* rows that are read past a table's end */
+    PXI_BAND_LOOKAHEAD = 4, /* rows that are read past a table's end */
     PXI_CHUNK_HALVES = 10,  /* the part of a large template that is taken at once */
     PXI_CHUNK_ROWS = 128,
     PXI_FUSED_WIDTH = 128, /* the largest template whose sums fit the fused kernel */
@@ -125,6 +125,7 @@ enum {
     PXI_FINISH_THREADS = 256,
     PXI_FINISH_COLUMNS = 4 * PXI_FINISH_THREADS,
     PXI_STRIP_ROWS = 16,
+    PXI_MOST_FINISH_ROWS = 48,
     PXI_BOX_WIDTH = 640, /* wider windows are summed by correlation, as masked ones are */
     PXI_SETTLE_THREADS = 128,
 };
@@ -148,7 +149,7 @@ typedef struct pxi_gpu_frame {
 /* How many pixels a running sum may span. */
 PXI_INLINE double pxi_box_pixels(int64_t height)
 {
-    return (double)(PXI_FINISH_COLUMNS * (height + PXI_STRIP_ROWS));
+    return (double)(PXI_FINISH_COLUMNS * (height + PXI_MOST_FINISH_ROWS));
 }
 
 /* Adds the rounding of finish.cu's running sums to a frame that has its totals, and completes it.
@@ -162,7 +163,9 @@ PXI_INLINE void pxi_complete_frame(const pxi_gpu_pattern *pattern, bool sums_box
     const double reach = fmin(made->totals.squares, pixels * made->totals.peak);
     frame->most_squares = fmin(made->totals.squares, (double)scoring->pixels * made->totals.peak);
     if (sums_boxes && (scoring->is_float || reach >= 0x1p52)) {
-        const double depth = scoring->planes * ((double)pattern->height / PXI_STRIP_ROWS + 64) + 16;
+        const double depth = scoring->planes * ((double)pattern->height / PXI_STRIP_ROWS +
+                                                3 * PXI_STRIP_ROWS + 2 * PXI_MOST_FINISH_ROWS) +
+                             24;
         frame->squares_error = depth * 0x1p-52 * reach + 0x1p-900;
         frame->sum_error = depth * 0x1p-52 * sqrt(pixels * reach);
     }
@@ -186,6 +189,7 @@ typedef struct pxi_finish_arguments {
     double *strips; /* [quantity][strip][x]: sums down each column's strips; may be NULL */
     pxi_doubts *doubts;
     bool sums_boxes;
+    int32_t rows; /* of one block */
     int32_t pass; /* later ones write only the doubtful windows */
 } pxi_finish_arguments;
 

@@ -98,6 +98,24 @@ PXI_DEVICE int pxi_warp()
     return (int)(threadIdx.x / 32);
 }
 
+/* Calls use(i, load(i)) from `first` by `step`, with `count` loads in flight. Unrolling alone would
+ * leave a test of the end between each load and the next. */
+template <int count, typename Load, typename Use>
+PXI_DEVICE void pxi_in_batches(int first, int end, int step, Load load, Use use)
+{
+#pragma unroll 1
+    for (; first < end; first += count * step) {
+        decltype(load(0)) loaded[count];
+#pragma unroll
+        for (int i = 0; i < count; i++)
+            loaded[i] = load(first + i * step < end ? first + i * step : first);
+#pragma unroll
+        for (int i = 0; i < count; i++)
+            if (i == 0 || first + i * step < end)
+                use(first + i * step, loaded[i]);
+    }
+}
+
 /* Every lane gets the sum. */
 template <typename T> PXI_DEVICE T pxi_warp_sum(T value)
 {

@@ -34,19 +34,21 @@ PXI_DEVICE pxi_integer_sums pxi_sum_grey_bytes(const pxh_image &image,
     uint32_t cross = 0, squares = 0, sum = 0;
     for (int x = pxi_lane() & ((1 << bits) - 1); x < words; x += 32) {
         const uint32_t inside = pxi_low_bytes(pattern.width - 4 * x);
-#pragma unroll 8
-        for (int y = first; y < height; y += step) {
-            const uint32_t word = pxi_unaligned_word(window + y * stride + 4 * x) &
-                                  (mask ? __ldg(mask + y * words + x) : inside);
-            cross = __dp4a(word, __ldg(pixels + y * words + x), cross);
-            squares = __dp4a(word, word, squares);
-            sum = __dp4a(word, 0x01010101U, sum);
-        }
+        const auto load = [&](int y) {
+            return make_uint2(pxi_unaligned_word(window + y * stride + 4 * x) &
+                                  (mask ? __ldg(mask + y * words + x) : inside),
+                              __ldg(pixels + y * words + x));
+        };
+        pxi_in_batches<8>(first, height, step, load, [&](int, uint2 pair) {
+            cross = __dp4a(pair.x, pair.y, cross);
+            squares = __dp4a(pair.x, pair.x, squares);
+            sum = __dp4a(pair.x, 0x01010101U, sum);
+        });
     }
     return {pxi_warp_total(cross), pxi_warp_total(squares), {pxi_warp_total(sum), 0, 0, 0}};
 }
 
-template <typename T>
+template <typename T, bool is_glyph>
 PXI_DEVICE pxi_integer_sums pxi_sum_any_integers(const pxh_image &given,
                                                  const pxi_gpu_pattern &pattern, const char *window,
                                                  pxi_rows rows)
@@ -55,7 +57,6 @@ PXI_DEVICE pxi_integer_sums pxi_sum_any_integers(const pxh_image &given,
     const int width = pattern.width, height = pattern.height, pitch = pattern.pitch;
     const int bits = pxi_lane_bits(width), planes = pattern.scoring.planes;
     const int first = rows.first + (pxi_lane() >> bits) * rows.step, step = rows.step << (5 - bits);
-    const bool is_glyph = pattern.scoring.is_glyph;
     const uint8_t *mask = pattern.mask;
     pxi_integer_sums sums = {};
 #pragma unroll 1
@@ -64,15 +65,17 @@ PXI_DEVICE pxi_integer_sums pxi_sum_any_integers(const pxh_image &given,
         int64_t sum = 0;
         for (int x = pxi_lane() & ((1 << bits) - 1); x < width; x += 32) {
             const char *column = window + x * image.pixel_stride;
-#pragma unroll 4
-            for (int y = first; y < height; y += step) {
-                int32_t value = pxi_plane_sample<T, int32_t>(image, column + y * image.row_stride,
-                                                             is_glyph, plane);
-                value = mask && !__ldg(mask + y * pitch + x) ? 0 : value;
-                sums.cross += (int64_t)value * (int32_t)__ldg(pixels + (y * pitch + x) * planes);
-                sums.squares += (int64_t)value * value;
-                sum += value;
-            }
+            const auto load = [&](int y) {
+                const int32_t value = pxi_plane_sample<T, int32_t, is_glyph>(
+                    image, column + y * image.row_stride, plane);
+                return make_int2(mask && !__ldg(mask + y * pitch + x) ? 0 : value,
+                                 __ldg(pixels + (y * pitch + x) * planes));
+            };
+            pxi_in_batches<is_glyph ? 1 : 8>(first, height, step, load, [&](int, int2 pair) {
+                sums.cross = pxi_multiply_wide(pair.x, pair.y, sums.cross);
+                sums.squares = pxi_multiply_wide(pair.x, pair.x, sums.squares);
+                sum += pair.x;
+            });
         }
         sum = pxi_warp_sum(sum);
 #pragma unroll
@@ -90,15 +93,21 @@ static __device__ __noinline__ pxi_integer_sums pxi_sum_integers(const pxh_image
 {
     constexpr int MOST_PIXELS_IN_WORDS = 1 << 19; /* a lane's sums stay within 32 bits */
     const char *window = pxi_pixel_at(&image, x, y);
+    const auto sum_as = [&](auto zero) {
+        using T = decltype(zero);
+        return pattern.scoring.is_glyph
+                   ? pxi_sum_any_integers<T, true>(image, pattern, window, rows)
+                   : pxi_sum_any_integers<T, false>(image, pattern, window, rows);
+    };
     if (image.type == PXH_UINT16)
-        return pxi_sum_any_integers<uint16_t>(image, pattern, window, rows);
+        return sum_as(uint16_t());
     if (image.type == PXH_INT16)
-        return pxi_sum_any_integers<int16_t>(image, pattern, window, rows);
+        return sum_as(int16_t());
     if (image.channels == 1 && image.pixel_stride == 1 &&
         pxi_words_fit(x, pattern.width, image.width) &&
         pattern.pitch * pattern.height <= MOST_PIXELS_IN_WORDS)
         return pxi_sum_grey_bytes(image, pattern, window, rows);
-    return pxi_sum_any_integers<uint8_t>(image, pattern, window, rows);
+    return sum_as(uint8_t());
 }
 
 PXI_DEVICE pxi_float_sums pxi_merge_lanes(pxi_float_sums sums)
@@ -115,31 +124,39 @@ PXI_DEVICE pxi_float_sums pxi_merge_lanes(pxi_float_sums sums)
 }
 
 /* Returns the greatest magnitude in the window. */
-template <typename T>
+template <typename T, bool is_glyph>
 PXI_DEVICE double pxi_sum_floats(const pxh_image &given, const pxi_gpu_pattern &pattern, int left,
                                  int top, pxi_terms &terms)
 {
     const pxh_image image = given;
     const pxi_scoring &scoring = pattern.scoring;
     const int width = pattern.width, height = pattern.height, planes = scoring.planes;
-    const bool is_glyph = scoring.is_glyph;
     double peak = 0;
     for (int plane = 0; plane < planes; plane++) {
         const auto sample = [&](int x, int y) {
-            return pxi_plane_sample<T, double>(image, pxi_pixel_at(&image, left + x, top + y),
-                                               is_glyph, plane);
+            return pxi_plane_sample<T, double, is_glyph>(
+                image, pxi_pixel_at(&image, left + x, top + y), plane);
         };
         const double pivot = sample(pattern.first_x, pattern.first_y) * terms.scale;
         pxi_float_sums sums = {};
         for (int y = pxi_lane() / PXI_LANE_COLUMNS; y < height; y += PXI_LANE_ROWS) {
             const T *pixels = (const T *)pattern.pixels + y * pattern.pitch * planes + plane;
             const uint8_t *mask = pattern.mask ? pattern.mask + y * pattern.pitch : nullptr;
-#pragma unroll 4
-            for (int x = pxi_lane() % PXI_LANE_COLUMNS; x < width; x += PXI_LANE_COLUMNS) {
-                const double w = sample(x, y), t = __ldg(pixels + x * planes);
-                if (!mask || __ldg(mask + x))
-                    pxi_add_float_sample(&sums, &scoring, plane, terms.scale, pivot, w, t);
-            }
+            struct operands {
+                double w;
+                T t;
+                bool counts;
+            };
+            const auto load = [&](int x) {
+                return operands{sample(x, y), __ldg(pixels + x * planes), !mask || __ldg(mask + x)};
+            };
+            pxi_in_batches<is_glyph ? 1 : 4>(pxi_lane() % PXI_LANE_COLUMNS, width, PXI_LANE_COLUMNS,
+                                             load, [&](int, operands at) {
+                                                 if (at.counts)
+                                                     pxi_add_float_sample(&sums, &scoring, plane,
+                                                                          terms.scale, pivot, at.w,
+                                                                          at.t);
+                                             });
         }
         sums = pxi_merge_lanes(sums);
         pxi_add_float_plane(&terms, &scoring, plane, pivot, &sums);
@@ -153,11 +170,14 @@ static __device__ __noinline__ pxi_score pxi_score_floats(const pxh_image &image
                                                           int y)
 {
     pxi_terms terms = {pattern.scoring.scale};
+    const auto sum_as = [&](auto zero) {
+        using T = decltype(zero);
+        return pattern.scoring.is_glyph ? pxi_sum_floats<T, true>(image, pattern, x, y, terms)
+                                        : pxi_sum_floats<T, false>(image, pattern, x, y, terms);
+    };
 #pragma unroll 1
     for (int attempt = 0; attempt < 2; attempt++) {
-        const double peak = image.type == PXH_FLOAT32
-                                ? pxi_sum_floats<float>(image, pattern, x, y, terms)
-                                : pxi_sum_floats<double>(image, pattern, x, y, terms);
+        const double peak = image.type == PXH_FLOAT32 ? sum_as(float()) : sum_as(double());
         const double scale = pxi_safe_scale(pattern.scoring.scale, peak);
         if (scale == terms.scale)
             break;

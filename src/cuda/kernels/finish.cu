@@ -88,14 +88,14 @@ template <int planes, bool has_unusable> struct box_sums {
     __device__ __forceinline__ void start(int top)
     {
         const int end = top + task.pattern.height;
-        const int strips = task.strips ? task.pattern.height / PXI_STRIP_ROWS : 0;
+        const int first = (top + PXI_STRIP_ROWS - 1) / PXI_STRIP_ROWS;
+        const int strips = task.strips ? end / PXI_STRIP_ROWS - first : 0;
         const int64_t pitch = pxi_divide_up(task.image.width, 4) * 2;
 #pragma unroll
         for (int quantity = 0; quantity < QUANTITIES; quantity++) {
             if (!strips || !is_used(quantity) || x >= task.image.width)
                 continue;
-            const double2 *sums =
-                (const double2 *)strip_at(task, quantity, top / PXI_STRIP_ROWS, x);
+            const double2 *sums = (const double2 *)strip_at(task, quantity, first, x);
 #pragma unroll 4
             for (int strip = 0; strip < strips; strip++, sums += pitch) {
                 const double2 left = sums[0], right = sums[1];
@@ -105,9 +105,13 @@ template <int planes, bool has_unusable> struct box_sums {
                 columns[quantity][3] += right.y;
             }
         }
+        const int count = end - top - strips * PXI_STRIP_ROWS;
+        const auto loose_row = [&](int i) {
+            return top + i + (top + i < first * PXI_STRIP_ROWS ? 0 : strips * PXI_STRIP_ROWS);
+        };
 #pragma unroll 1
-        for (top += strips * PXI_STRIP_ROWS; top < end; top += 2)
-            add_rows(top, min(top + 1, end - 1), top + 1 < end);
+        for (int i = 0; i < count; i += 2)
+            add_rows(loose_row(i), loose_row(min(i + 1, count - 1)), i + 1 < count);
     }
 
     /* For each quantity: the sum of the columns before each, and then the warps' totals. */
@@ -267,10 +271,9 @@ PXI_DEVICE int finish_strip(const pxi_finish_arguments &task, const pxi_gpu_fram
     constexpr int READ = sums_boxes ? 1 : PXI_SUM_PLANES + planes + has_unusable;
     const int used_planes = planes == 1 ? 1 : task.pattern.scoring.planes;
     const int span = pxi_finish_span(&task), across = ((int)task.map.width + span - 1) / span;
-    const int left = (int)blockIdx.x % across * span,
-              top = (int)blockIdx.x / across * PXI_STRIP_ROWS;
+    const int left = (int)blockIdx.x % across * span, top = (int)blockIdx.x / across * task.rows;
     const int count = min(span, (int)task.map.width - left);
-    const int bottom = min(top + PXI_STRIP_ROWS, (int)task.map.height);
+    const int bottom = min(top + task.rows, (int)task.map.height);
     const bool is_usual = task.pass == 0 && task.map.type == PXH_FLOAT32;
     const bool rounds = task.sums.are_paired && !task.pattern.scoring.is_float;
     sum_reader reader = {task.sums, rounds ? 0x1.8p52 : 0};
@@ -334,7 +337,7 @@ template <int planes, bool sums_boxes> PXI_DEVICE void finish(const pxi_finish_a
         atomicAdd(&task.doubts->marked, (unsigned long long)doubts);
 }
 
-PXI_KERNEL(finish_grey_boxes, pxi_finish_arguments, task, PXI_FINISH_THREADS, 2)
+PXI_KERNEL(finish_grey_boxes, pxi_finish_arguments, task, PXI_FINISH_THREADS, 3)
 {
     finish<1, true>(task);
 }
@@ -344,7 +347,7 @@ PXI_KERNEL(finish_colour_boxes, pxi_finish_arguments, task, PXI_FINISH_THREADS, 
     finish<PXH_MAX_CHANNELS, true>(task);
 }
 
-PXI_KERNEL(finish_grey, pxi_finish_arguments, task, PXI_FINISH_THREADS, 2)
+PXI_KERNEL(finish_grey, pxi_finish_arguments, task, PXI_FINISH_THREADS, 3)
 {
     finish<1, false>(task);
 }

@@ -17,9 +17,8 @@ template <typename Function> PXI_DEVICE void pxi_with_type(pxh_type type, Functi
 }
 
 /* A glyph's one plane is the sum of the channels. */
-template <typename T, typename Value>
-PXI_DEVICE Value pxi_plane_sample(const pxh_image &image, const char *pixel, bool is_glyph,
-                                  int plane)
+template <typename T, typename Value, bool is_glyph>
+PXI_DEVICE Value pxi_plane_sample(const pxh_image &image, const char *pixel, int plane)
 {
     Value value = __ldg((const T *)(pixel + plane * image.channel_stride));
     for (int channel = 1; is_glyph && channel < image.channels; channel++)

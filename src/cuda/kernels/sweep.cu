@@ -182,13 +182,15 @@ struct sweep {
         const int width = (1 << group_bits) + shape.columns - 1;
         const int count = width * ((1 << group_bits) + shape.rows - 1);
         const float per_width = 1.0F / (float)width;
-#pragma unroll 4
-        for (int i = (int)threadIdx.x; i < count; i += PXI_SWEEP_THREADS) {
-            const int y = (int)(((float)i + 0.5F) * per_width), x = i - y * width;
-            const int column = min((left >> side_bits) + x, grid.columns - 1);
-            const int row = min((top >> side_bits) + y, grid.rows - 1);
-            cells[y * pitch + x] = __ldcg(grid.cells + (int64_t)row * grid.columns + column);
-        }
+        const auto row_at = [&](int i) { return (int)(((float)i + 0.5F) * per_width); };
+        const auto read = [&](int i) {
+            const int column = min((left >> side_bits) + i - row_at(i) * width, grid.columns - 1);
+            const int row = min((top >> side_bits) + row_at(i), grid.rows - 1);
+            return __ldcg(grid.cells + pxi_multiply_wide(row, grid.columns, column));
+        };
+        pxi_in_batches<6>((int)threadIdx.x, count, PXI_SWEEP_THREADS, read, [&](int i, float cell) {
+            cells[i + row_at(i) * (pitch - width)] = cell;
+        });
         __syncthreads();
     }
 
@@ -281,9 +283,8 @@ struct sweep {
             const float4 *weights = (const float4 *)level.weights + quad;
             pxi_cell_sums sums = {cell_at(group, taps[0].offset), 0, 0};
             float dots[4] = {};
-#pragma unroll 8
-            for (int t = slice; t < shape.taps; t += slices) {
-                const float4 weight = __ldg(weights + (t << quad_bits));
+            const auto load = [&](int t) { return __ldg(weights + (t << quad_bits)); };
+            pxi_in_batches<7>(slice, shape.taps, slices, load, [&](int t, float4 weight) {
                 const float value = cell_at(group, taps[t].offset) - sums.pivot;
                 sums.sum += value;
                 sums.squares = fmaf(value, value, sums.squares);
@@ -291,7 +292,7 @@ struct sweep {
                 dots[1] = fmaf(value, weight.y, dots[1]);
                 dots[2] = fmaf(value, weight.z, dots[2]);
                 dots[3] = fmaf(value, weight.w, dots[3]);
-            }
+            });
             for (int distance = 1; distance < slices; distance *= 2) {
                 sums.sum += __shfl_xor_sync(PXI_WHOLE_WARP, sums.sum, distance);
                 sums.squares += __shfl_xor_sync(PXI_WHOLE_WARP, sums.squares, distance);
@@ -409,9 +410,8 @@ PXI_DEVICE int test_groups(const sweep &block, float need, int &count)
     };
     const bool is_measured = block.round.closeness && block.job.aim == PXI_AIM_BEST;
     if (is_measured) {
-#pragma unroll 4
-        for (int group = (int)threadIdx.x; group < block.group_count(); group += PXI_SWEEP_THREADS)
-            test(group, __ldcg(block.kept_closeness() + group));
+        pxi_in_batches<4>((int)threadIdx.x, block.group_count(), PXI_SWEEP_THREADS,
+                          [&](int group) { return __ldcg(block.kept_closeness() + group); }, test);
     } else {
         block.load();
         block.measure_groups(test);

@@ -48,7 +48,7 @@ pxh_status pxi_take_strips(pxh_context *context, pxi_finish_arguments *task)
     return PXH_OK;
 }
 
-pxh_status pxi_finish_map(pxh_context *context, const pxi_finish_arguments *task)
+pxh_status pxi_finish_map(pxh_context *context, pxi_finish_arguments *task)
 {
     static const char *const kernels[2][2] = {{"finish_grey", "finish_grey_boxes"},
                                               {"finish_colour", "finish_colour_boxes"}};
@@ -58,9 +58,14 @@ pxh_status pxi_finish_map(pxh_context *context, const pxi_finish_arguments *task
             task->image.height / PXI_STRIP_ROWS * pxi_round_up(task->image.width, 4), grid.threads);
         PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_finish, "sum_strips", grid, task));
     }
-    const int64_t span = pxi_finish_span(task);
-    grid.blocks =
-        pxi_divide_up(task->map.width, span) * pxi_divide_up(task->map.height, PXI_STRIP_ROWS);
+    /* Blocks come in whole waves, as far as their rows allow. */
+    const int64_t across = pxi_divide_up(task->map.width, pxi_finish_span(task));
+    const int64_t wave =
+        (task->pattern.scoring.planes > 1 ? 2L : 3L) * context->cuda->card.multiprocessors;
+    const int64_t waves =
+        pxi_divide_up(across * pxi_divide_up(task->map.height, PXI_MOST_FINISH_ROWS), wave);
+    task->rows = (int32_t)pxi_divide_up(task->map.height, waves * wave / across);
+    grid.blocks = across * pxi_divide_up(task->map.height, task->rows);
     if (task->sums_boxes)
         grid.shared_bytes = sizeof(double) * (size_t)quantity_count(task) *
                             (PXI_FINISH_COLUMNS + PXI_FINISH_THREADS / 32);

@@ -19,7 +19,7 @@ pxh_status pxi_gpu_map(pxh_context *context, const pxi_gpu_plan *plan, const pxh
 
 /* Sets `strips`, in scratch, where they pay. */
 pxh_status pxi_take_strips(pxh_context *context, pxi_finish_arguments *task);
-pxh_status pxi_finish_map(pxh_context *context, const pxi_finish_arguments *task);
+pxh_status pxi_finish_map(pxh_context *context, pxi_finish_arguments *task);
 pxh_status pxi_settle_map(pxh_context *context, const pxi_settle_arguments *task);
 
 /* `finish` comes with its image, map, pattern and sums_boxes. */

@@ -71,7 +71,7 @@ static pxh_status transform_planes(pxh_context *context, const pxi_fourier_argum
 }
 
 static pxh_status run_pass(pxh_context *context, const pxi_fourier_arguments *task,
-                           const pxi_finish_arguments *finish)
+                           pxi_finish_arguments *finish)
 {
     const int planes = pxi_grid_planes(task);
     const int64_t points = task->grids.tile_size;

@@ -71,14 +71,14 @@ static double term_time(const pxh_context *context, const pxh_template *templ, p
 {
     const int64_t tiles = pxi_divide_up(positions.width, PXI_TILE_WIDTH) *
                           pxi_divide_up(positions.height, PXI_TILE_HEIGHT);
-    const double tile_time = 20 + 0.22 * (double)(pxi_band_halves(templ->width) * templ->height);
+    const double tile_time = 12 + 0.22 * (double)(pxi_band_halves(templ->width) * templ->height);
     return tile_time * slowness(context) *
            (double)pxi_max(tiles, context->cuda->card.multiprocessors);
 }
 
 static double finish_time(const pxh_context *context, const pxh_template *templ, pxh_rect positions)
 {
-    return area_of(positions) * (0.006 + 0.003 * templ->pattern.scoring.planes) *
+    return area_of(positions) * (0.009 + 0.004 * templ->pattern.scoring.planes) *
            double_slowness(context);
 }
 
@@ -98,7 +98,7 @@ static pxi_gpu_plan plan_direct(const pxh_context *context, const pxh_template *
     if (can_fuse(context, templ, map_type))
         return (pxi_gpu_plan){.engine = PXI_GPU_FUSED,
                               .time = LAUNCH_TIME + term_time(context, templ, positions) +
-                                      1e-3 * area_of(positions) * slowness(context)};
+                                      3.5e-3 * area_of(positions) * slowness(context)};
     const double reach = pxi_sums_boxes(templ) ? pxi_box_pixels(templ->height)
                                                : (double)templ->pattern.scoring.pixels;
     if (templ->pattern.scoring.is_float || reach * pxi_choose_digits(templ).peak >= 0x1p52)
