@@ -415,6 +415,10 @@ PXH_API pxh_status pxh_phasor_scan(pxh_context *context, const pxh_image *phase,
 PXH_API pxh_status pxh_add(pxh_context *context, const pxh_image *a, const pxh_image *b,
                            const pxh_image *sum);
 
+/* Takes OpenBLAS from this shared library, or from one that it depends on, in place of the system's
+ * libopenblas.so.0. The first to load serves the whole process, and later calls do nothing. */
+PXH_API pxh_status pxh_load_openblas(const char *path);
+
 /* One channel of float32 or float64, at full precision, through OpenBLAS or cuBLAS. */
 PXH_API pxh_status pxh_matmul(pxh_context *context, const pxh_image *a, const pxh_image *b,
                               const pxh_image *product);

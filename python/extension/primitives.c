@@ -329,7 +329,16 @@ static PyObject *matmul(PyObject *module, PyObject *const *arguments, Py_ssize_t
     return call_finish(&call, Py_XNewRef(product->object));
 }
 
+/* load_openblas(path as bytes) -> whether it is there */
+static PyObject *load_openblas(PyObject *module, PyObject *path)
+{
+    (void)module;
+    const char *bytes = PyBytes_AsString(path);
+    return bytes ? PyBool_FromLong(pxh_load_openblas(bytes) == PXH_OK) : NULL;
+}
+
 PyMethodDef primitive_functions[] = {
+    {"load_openblas", load_openblas, METH_O, NULL},
     FUNCTION(integral),
     FUNCTION(moment_tables),
     FUNCTION(window_features),

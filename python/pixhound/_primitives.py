@@ -8,6 +8,8 @@ library, on its device. `device` is as for `find`.
 import contextlib
 import functools
 import importlib
+import os
+import sys
 from typing import Any, Literal
 
 from numpy import asarray, ndarray
@@ -119,9 +121,17 @@ def add(a: ImageLike, b: ImageLike, *, out: Any = None, device: DeviceLike = Non
 
 @functools.cache
 def _load_openblas() -> None:
-    """The library prefers this OpenBLAS once it is loaded, and otherwise seeks the system's."""
+    """NumPy's own comes first, since the idle threads of two would slow each other.
+
+    If neither it nor scipy-openblas32 is there, the library seeks the system's.
+    """
+    for name in ("numpy._core._multiarray_umath", "numpy.core._multiarray_umath"):
+        path = getattr(sys.modules.get(name), "__file__", None)
+        if path and _core.load_openblas(os.fsencode(path)):
+            return
     with contextlib.suppress(ImportError):
-        importlib.import_module("scipy_openblas32")
+        package = importlib.import_module("scipy_openblas32")
+        _core.load_openblas(os.fsencode(f"{package.get_lib_dir()}/libscipy_openblas.so"))
 
 
 def matmul(a: ImageLike, b: ImageLike, *, out: Any = None, device: DeviceLike = None) -> Any:

@@ -100,18 +100,6 @@ void assert_element(const pxh_image *image, int64_t x, int64_t y, int64_t channe
              channel, got, wanted);
 }
 
-bool lacks_blas(pxh_context *context)
-{
-#ifdef TESTS_ARE_CROSS_COMPILED
-    const pxh_image one = pxh_image_view(&(float){1}, 1, 1, 1, PXH_FLOAT32);
-    const pxh_image product = pxh_image_view(&(float){0}, 1, 1, 1, PXH_FLOAT32);
-    return pxh_matmul(context, &one, &one, &product) == PXH_ERROR_LIBRARY;
-#else
-    (void)context;
-    return false;
-#endif
-}
-
 void run_trials(array_trial *trial, uint64_t stream, int rounds)
 {
     test_contexts contexts = test_contexts_create(PXH_ENGINE_AUTO);

@@ -34,9 +34,6 @@ void assert_element(const pxh_image *image, int64_t x, int64_t y, int64_t channe
         for (int64_t y = 0; (y) < (image)->height; (y)++)                                          \
             for (int64_t x = 0; (x) < (image)->width; (x)++)
 
-/* Only a cross-compiled test, which sees none of the system's libraries, may lack BLAS. */
-bool lacks_blas(pxh_context *context);
-
 /* Runs `trial` on each context, `rounds` times. */
 typedef void array_trial(pxh_context *context, random_state *random);
 void run_trials(array_trial *trial, uint64_t stream, int rounds);

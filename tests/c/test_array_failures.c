@@ -65,8 +65,6 @@ static void every_allocation_may_fail(void **state)
     test_image output = test_image_create(WIDTH + 1, HEIGHT + 1, 4, PXH_INT64, NULL);
     FOR_EACH_ELEMENT(&input.view, x, y, c)
         set_number(&input.view, x, y, c, (number)random_between(&random, 0, 999));
-    pxh_context *usual = NULL;
-    assert_ok(pxh_context_create(NULL, &usual));
     for (int operation = 0; operation < OPERATIONS; operation++) {
         pxh_status status = PXH_ERROR_MEMORY;
         int64_t successes = 0;
@@ -78,12 +76,9 @@ static void every_allocation_may_fail(void **state)
             pxi_fail_allocation_after(-1);
             pxh_context_destroy(context);
         }
-        if (status == PXH_ERROR_LIBRARY && lacks_blas(usual))
-            continue;
         assert_ok(status);
         assert_true(successes > 1);
     }
-    pxh_context_destroy(usual);
     test_image_destroy(&input);
     test_image_destroy(&output);
 }

@@ -99,8 +99,6 @@ static void try_add(pxh_context *context, random_state *random)
 
 static void try_matmul(pxh_context *context, random_state *random)
 {
-    if (lacks_blas(context))
-        return;
     const int64_t most = random_between(random, 0, 1) ? 2 : 50;
     const int64_t m = random_between(random, 1, most), n = random_between(random, 1, most);
     const int64_t k = random_between(random, 0, most);
@@ -141,6 +139,7 @@ static void try_wrong_arguments(pxh_context *context, random_state *random)
                    "3 columns but b has 2");
     assert_refused(pxh_matmul(context, &a, &b, &out.view), PXH_ERROR_VALUE, "must have 2, 2");
     assert_refused(pxh_matmul(context, &integers, &b, &out.view), PXH_ERROR_TYPE, "float32 or");
+    assert_refused(pxh_load_openblas(NULL), PXH_ERROR_VALUE, "path");
     assert_refused(pxh_flip(context, &a, 0), PXH_ERROR_VALUE, "axes");
     assert_refused(pxh_flip(context, &repeated, PXH_FLIP_ROWS), PXH_ERROR_VALUE, "overlap");
     assert_true(is_untouched(&out.view));

@@ -161,16 +161,25 @@ def test_matmul(rng):
     assert_array_equal(ph.matmul(a[:, :0], b[:0]), np.zeros((40, 70)))
 
 
-@pytest.mark.parametrize("has_package", [True, False])
-def test_matmul_takes_either_openblas(has_package):
+@pytest.mark.parametrize(
+    ("hidden", "library"),
+    [
+        ([], None),
+        (["numpy._core._multiarray_umath"], "scipy_openblas32/"),
+        (["numpy._core._multiarray_umath", "scipy_openblas32"], "/libopenblas"),
+    ],
+)
+def test_matmul_takes_any_openblas(hidden, library):
     pytest.importorskip("scipy_openblas32")
     script = f"""
 import sys, numpy, pixhound
-if not {has_package}: sys.modules["scipy_openblas32"] = None
-assert pixhound.matmul(numpy.eye(2), numpy.eye(2)).trace() == 2
-assert ("scipy_openblas32/" in open("/proc/self/maps").read()) == {has_package}
+factors = [numpy.arange(6, dtype=dtype).reshape(2, 3) for dtype in "fd"]
+sys.modules.update(dict.fromkeys({hidden}))
+assert all(pixhound.matmul(a, a.T).tolist() == [[5, 14], [14, 50]] for a in factors)
+print(open("/proc/self/maps").read())
 """
-    subprocess.run([sys.executable, "-c", script], check=True, env=os.environ)
+    maps = subprocess.check_output([sys.executable, "-c", script], env=os.environ, text=True)
+    assert library is None or library in maps
 
 
 def test_files_are_read(tmp_path, rng):

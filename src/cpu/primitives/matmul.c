@@ -1,6 +1,7 @@
 /* Matrix products through OpenBLAS, which is loaded on first use. */
 #include "primitives/matmul.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
@@ -15,52 +16,65 @@ enum { ROW_MAJOR = 101, AS_STORED = 111, TRANSPOSED = 112 };
 #define PANEL_WORK 1e10
 enum { MIN_PANEL_ROWS = 512 };
 
+#define GEMM(Real, Index)                                                                          \
+    void (*)(int order, int form_a, int form_b, Index m, Index n, Index k, Real alpha,             \
+             const void *a, Index lda, const void *b, Index ldb, Real beta, void *c, Index ldc)
+
 typedef struct openblas {
-    void (*sgemm)(int order, int form_a, int form_b, int m, int n, int k, float alpha,
-                  const void *a, int lda, const void *b, int ldb, float beta, void *c, int ldc);
-    void (*dgemm)(int order, int form_a, int form_b, int m, int n, int k, double alpha,
-                  const void *a, int lda, const void *b, int ldb, double beta, void *c, int ldc);
+    void (*sgemm)(void), (*dgemm)(void); /* each is a GEMM */
+    bool has_wide_indices;
     int (*get_threads)(void);
     void (*set_threads)(int threads);
 } openblas;
 
-static bool find(void *library, const char *prefix, const char *name, void *function)
+/* The first to load serves the process. A failure is not remembered. */
+static openblas loaded;
+static atomic_bool is_loaded;
+
+static bool find(void *library, const char *prefix, const char *name, const char *suffix,
+                 void *function)
 {
     char full[64];
-    snprintf(full, sizeof full, "%s%s", prefix, name);
+    snprintf(full, sizeof full, "%s%s%s", prefix, name, suffix);
     void *address = pxi_platform_find_symbol(library, full);
     memcpy(function, (const void *)&address, sizeof address);
     return address != NULL;
 }
 
-static bool open_library(const char *name, const char *prefix, openblas *blas)
+/* Python's wheels add a prefix to the names, and builds with 64-bit indices a suffix. */
+static bool find_functions(void *library, openblas *blas)
 {
-    void *library = pxi_platform_load_library(name);
-    return library && find(library, prefix, "cblas_sgemm", (void *)&blas->sgemm) &&
-           find(library, prefix, "cblas_dgemm", (void *)&blas->dgemm) &&
-           find(library, prefix, "openblas_get_num_threads", (void *)&blas->get_threads) &&
-           find(library, prefix, "openblas_set_num_threads", (void *)&blas->set_threads);
+    for (int form = 0; form < 4; form++) {
+        const char *prefix = form & 1 ? "scipy_" : "", *suffix = form & 2 ? "64_" : "";
+        blas->has_wide_indices = *suffix;
+        if (find(library, prefix, "cblas_sgemm", suffix, (void *)&blas->sgemm) &&
+            find(library, prefix, "cblas_dgemm", suffix, (void *)&blas->dgemm) &&
+            find(library, prefix, "openblas_get_num_threads", suffix, (void *)&blas->get_threads) &&
+            find(library, prefix, "openblas_set_num_threads", suffix, (void *)&blas->set_threads))
+            return true;
+    }
+    return false;
 }
 
-/* A failure is not remembered: the library may be installed or loaded later. */
-static pxh_status load(openblas *blas)
+pxh_status pxh_load_openblas(const char *path)
 {
-    static openblas loaded;
-    static atomic_bool is_claimed, is_loaded;
-    if (is_loaded) {
-        *blas = loaded;
+    static atomic_bool is_claimed;
+    PXI_REQUIRE(path);
+    if (is_loaded)
         return PXH_OK;
-    }
-    /* The first is found only if the process has loaded it, as the Python package does. */
-    if (!open_library("libscipy_openblas.so", "scipy_", blas) &&
-        !open_library("libopenblas.so.0", "", blas))
+    openblas found;
+    void *library = pxi_platform_load_library(path);
+    if (!library || !find_functions(library, &found))
         return PXI_FAIL(PXH_ERROR_LIBRARY,
-                        "matmul needs OpenBLAS, and libopenblas.so.0 was not found: install "
-                        "libopenblas0, or for Python scipy-openblas32");
+                        "matmul needs OpenBLAS, which %.200s did not supply: install libopenblas0, "
+                        "or for Python scipy-openblas32",
+                        path);
     if (!atomic_exchange(&is_claimed, true)) {
-        loaded = *blas;
+        loaded = found;
         is_loaded = true;
     }
+    while (!is_loaded) /* another thread is storing its own */
+        sched_yield();
     return PXH_OK;
 }
 
@@ -73,23 +87,28 @@ static pxh_status make_readable(pxh_context *context, const pxh_image *given, px
     return pxh_copy(context, given, matrix);
 }
 
-static void multiply(const openblas *blas, const pxh_image *a, const pxh_image *b,
-                     const pxh_image *product)
+static void multiply(const pxh_image *a, const pxh_image *b, const pxh_image *product)
 {
     const pxi_blas_operand left = pxi_blas_operand_of(a), right = pxi_blas_operand_of(b);
     const int form_a = left.is_transposed ? TRANSPOSED : AS_STORED;
     const int form_b = right.is_transposed ? TRANSPOSED : AS_STORED;
     const int m = (int)a->height, n = (int)b->width, k = (int)a->width;
-    if (a->type == PXH_FLOAT32)
-        blas->sgemm(ROW_MAJOR, form_a, form_b, m, n, k, 1, a->data, left.leading, b->data,
-                    right.leading, 0, product->data, pxi_leading_dimension(product));
+#define CALL(function, Real, Index)                                                                \
+    ((GEMM(Real, Index))(function))(ROW_MAJOR, form_a, form_b, m, n, k, 1, a->data, left.leading,  \
+                                    b->data, right.leading, 0, product->data,                      \
+                                    pxi_leading_dimension(product))
+    if (a->type == PXH_FLOAT32 && loaded.has_wide_indices)
+        CALL(loaded.sgemm, float, int64_t);
+    else if (a->type == PXH_FLOAT32)
+        CALL(loaded.sgemm, float, int);
+    else if (loaded.has_wide_indices)
+        CALL(loaded.dgemm, double, int64_t);
     else
-        blas->dgemm(ROW_MAJOR, form_a, form_b, m, n, k, 1, a->data, left.leading, b->data,
-                    right.leading, 0, product->data, pxi_leading_dimension(product));
+        CALL(loaded.dgemm, double, int);
 }
 
-static pxh_status multiply_in_panels(pxh_context *context, const openblas *blas, const pxh_image *a,
-                                     const pxh_image *b, const pxh_image *product)
+static pxh_status multiply_in_panels(pxh_context *context, const pxh_image *a, const pxh_image *b,
+                                     const pxh_image *product)
 {
     const double affordable = PANEL_WORK * context->threads / (double)(a->width * b->width);
     const int64_t panels = pxi_max(1, a->height / (int64_t)fmax(affordable, MIN_PANEL_ROWS));
@@ -99,7 +118,7 @@ static pxh_status multiply_in_panels(pxh_context *context, const openblas *blas,
         const int64_t height = pxi_min(rows, a->height - y);
         const pxh_image left = pxi_crop(a, pxi_rect(0, y, a->width, height));
         const pxh_image result = pxi_crop(product, pxi_rect(0, y, product->width, height));
-        multiply(blas, &left, b, &result);
+        multiply(&left, b, &result);
     }
     return PXH_OK;
 }
@@ -108,37 +127,36 @@ static pxh_status multiply_in_panels(pxh_context *context, const openblas *blas,
 static atomic_bool is_lowered;
 
 /* Returns the count to restore, or 0. */
-static int limit_threads(const openblas *blas, int most)
+static int limit_threads(int most)
 {
-    if (blas->get_threads() <= most || atomic_exchange(&is_lowered, true))
+    if (loaded.get_threads() <= most || atomic_exchange(&is_lowered, true))
         return 0;
-    const int usual = blas->get_threads();
-    blas->set_threads(most);
+    const int usual = loaded.get_threads();
+    loaded.set_threads(most);
     return usual;
 }
 
-static void restore_threads(const openblas *blas, int usual)
+static void restore_threads(int usual)
 {
     if (usual == 0)
         return;
-    blas->set_threads(usual);
+    loaded.set_threads(usual);
     is_lowered = false;
 }
 
 pxh_status pxi_cpu_matmul(pxh_context *context, const pxh_image *a, const pxh_image *b,
                           const pxh_image *product)
 {
-    openblas blas;
     pxh_image left, right, result = *product;
-    PXI_TRY(load(&blas));
+    PXI_TRY(pxh_load_openblas("libopenblas.so.0"));
     PXI_TRY(make_readable(context, a, &left));
     PXI_TRY(make_readable(context, b, &right));
     if (!pxi_leading_dimension(product))
         PXI_TRY(pxi_scratch_image(context, result.width, result.height, 1, result.type, &result));
 
-    const int usual_threads = limit_threads(&blas, context->threads);
-    const pxh_status status = multiply_in_panels(context, &blas, &left, &right, &result);
-    restore_threads(&blas, usual_threads);
+    const int usual_threads = limit_threads(context->threads);
+    const pxh_status status = multiply_in_panels(context, &left, &right, &result);
+    restore_threads(usual_threads);
     PXI_TRY(status);
     return result.data == product->data ? PXH_OK : pxh_copy(context, &result, product);
 }
