@@ -32,8 +32,8 @@ typedef struct pxi_cuda_state {
 } pxi_cuda_state;
 
 typedef struct pxi_cuda {
-    pxi_cuda_card card;
     pxi_arena scratch; /* device memory until the call ends, aligned to 256 bytes */
+    pxi_cuda_card card;
 
     /* The rest is the runtime's own. */
     CUcontext primary;
