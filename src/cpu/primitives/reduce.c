@@ -86,8 +86,11 @@ static void *fold_area(const reduce *work, pxh_rect rect, int64_t count, const b
 
 static pxh_rect blocks_of_strip(const reduce *work, int64_t strip)
 {
-    const int64_t x = strip % work->strips_across * work->strip_blocks;
-    return pxi_rect(x, strip / work->strips_across,
+    /* Strips follow one another as the image's memory does. */
+    const bool goes_down = pxi_is_column_major(&work->image);
+    const int64_t run = goes_down ? work->blocks.height : work->strips_across;
+    const int64_t x = (goes_down ? strip / run : strip % run) * work->strip_blocks;
+    return pxi_rect(x, goes_down ? strip % run : strip / run,
                     pxi_min(work->strip_blocks, work->blocks.width - x), 1);
 }
 
