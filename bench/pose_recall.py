@@ -97,15 +97,18 @@ def polish(scene: Scene, pose: Pose) -> Copy:
 def overlap(scene: Scene, a: Pose, b: Pose) -> float:
     height, width = scene.template.shape
     boxes = [((x, y), (width * scale, height * scale), -angle) for x, y, angle, scale in (a, b)]
-    shared, _ = cv2.intersectConvexConvex(*map(cv2.boxPoints, boxes))
-    return shared / (width * height * (a[3] ** 2 + b[3] ** 2) - shared)
+    shared, _ = cv2.intersectConvexConvex(cv2.boxPoints(boxes[0]), cv2.boxPoints(boxes[1]))
+    return float(shared / (width * height * (a[3] ** 2 + b[3] ** 2) - shared))
 
 
 def true_copies(scene: Scene) -> list[Copy]:
     """What a perfect search would report at THRESHOLD + MARGIN."""
     best, poses = sweep(scene)
     is_peak = (best >= WORTH_POLISHING) & (best == cv2.dilate(best, np.ones((5, 5), np.uint8)))
-    peaks = [polish(scene, (float(x), float(y), *poses[y, x])) for y, x in np.argwhere(is_peak)]
+    peaks = [
+        polish(scene, (float(x), float(y), poses[y, x, 0], poses[y, x, 1]))
+        for y, x in np.argwhere(is_peak)
+    ]
     kept: list[Copy] = []
     for score, pose in sorted(peaks, reverse=True):
         if score >= THRESHOLD + MARGIN and all(overlap(scene, pose, k) <= OVERLAP for _, k in kept):
@@ -142,7 +145,7 @@ def missed(scene: Scene, copies: list[Copy], device: str) -> list[Copy]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenes", type=int, default=700)
+    parser.add_argument("--scenes", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0, help="that of the first scene")
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
@@ -28,7 +29,7 @@ class Scene:
 
 def texture(rng: Generator, height: int, width: int, blur: float, contrast: float = 30) -> Pixels:
     smooth = cv2.GaussianBlur(rng.normal(size=(height, width)), (0, 0), blur)
-    return (128 + contrast * (smooth - smooth.mean()) / smooth.std()).astype(np.float32)
+    return np.asarray(128 + contrast * (smooth - smooth.mean()) / smooth.std(), np.float32)
 
 
 def photograph(rng: Generator, height: int, width: int) -> Pixels:
@@ -134,13 +135,14 @@ def spoil(rng: Generator, copy: Pixels, counts: NDArray[np.bool_]) -> Pixels:
     height, width = copy.shape
     y, x = np.ogrid[:height, :width]
     spot_y, spot_x = rng.choice(np.argwhere(counts))
-    error = [
+    errors: list[NDArray[np.floating[Any]]] = [
         rng.normal(size=copy.shape),
         rng.normal(size=copy.shape),
         texture(rng, height, width, rng.uniform(1, 4)) - 128,
         rng.normal() * (x - spot_x) + rng.normal() * (y - spot_y),
         np.exp(-30 * ((x - spot_x) ** 2 + (y - spot_y) ** 2) / counts.sum()),
-    ][rng.integers(5)]
+    ]
+    error = errors[rng.integers(5)]
     score = 0.855 + 0.14 * rng.random() ** 3
     error = (error - error[counts].mean()) / error[counts].std()
     spoiled: Pixels = copy + error * copy[counts].std() * np.sqrt(score**-2 - 1)
