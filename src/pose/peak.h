@@ -13,13 +13,9 @@ enum { PXI_STENCIL = 7, PXI_STENCIL_STRIDE = 8, PXI_NEWTON_STEPS = 4 };
 /* What a parabola along each axis makes of a peak. */
 PXI_INLINE float pxi_peak_height(const float *peak, int32_t stride)
 {
-    float height = *peak;
-    for (int axis = 0; axis < 2; axis++) {
-        const float low = peak[axis ? -stride : -1], high = peak[axis ? stride : 1];
-        const float bend = 2 * *peak - low - high;
-        if (low > PXI_NO_SCORE && high > PXI_NO_SCORE && bend > 0)
-            height += (high - low) * (high - low) / (8 * bend);
-    }
+    const float height = *peak + (pxi_peak_offset(peak, 1) * (peak[1] - peak[-1]) +
+                                  pxi_peak_offset(peak, stride) * (peak[stride] - peak[-stride])) /
+                                     4;
     return height < 1 ? height : 1;
 }
 

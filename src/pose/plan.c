@@ -6,8 +6,7 @@
 #define STEP_DISTANCE 0.9 /* between neighbouring poses, at the template's typical radius */
 #define LONGEST_STEP 0.25 /* in radians, and in log scale */
 #define PROBE_BLUR 1.5    /* a cell's mean over its phases is about this wide */
-#define TAP_INSET 0.7     /* keeps the background out of a tap's cell */
-#define FIT_INSET 0.9     /* the same in a fit, which would be drawn to it */
+#define CELL_INSET 0.9    /* keeps the ground out of a cell, though the pose is not exact */
 #define SHARE_INSET 0.25F /* texels beyond that, since the outermost cells seldom count */
 #define OVERHANG 0.3      /* the share of a probe's reach that may leave the image */
 #define PLANNED_BAR 0.8
@@ -29,7 +28,7 @@ typedef struct planner {
 /* A rung, and how its probes are made. */
 typedef struct draft {
     pxi_rung rung;
-    double caution; /* the share of TAP_INSET that is kept */
+    double caution; /* the share of CELL_INSET that is kept */
     const pxi_texture *weights;
     int32_t least_taps;
 } draft;
@@ -141,7 +140,7 @@ static pxh_status make_probe(planner *plan, const draft *from, double angle, pxi
             const float u = (float)(cosine * (double)x - sine * (double)y);
             const float v = (float)(sine * (double)x + cosine * (double)y);
             const double play = (turn + growth) / 3 * sqrtf(u * u + v * v);
-            const double inset = from->caution * (TAP_INSET * cell + play);
+            const double inset = from->caution * (CELL_INSET * cell + play);
             float value = 0;
             if (sample(texture, u, v, inset > PXI_LEAST_INSET ? (float)inset : PXI_LEAST_INSET,
                        &value))
@@ -294,7 +293,7 @@ static pxh_status add_stage(const planner *plan, draft *to, int64_t side, bool i
     pxi_stage *stage = &to->rung.stage[to->rung.stages++];
     const double cell = (double)side * exp(-to->rung.log_scale);
     const float inset =
-        is_last ? pxi_scoring_inset(plan->model, cell) : (float)(to->caution * FIT_INSET * cell);
+        is_last ? pxi_scoring_inset(plan->model, cell) : (float)(to->caution * CELL_INSET * cell);
     *stage = (pxi_stage){
         side, 0, fmaxf(inset, PXI_LEAST_INSET),
         to->rung.stages == 1 || box_cells(plan, &to->rung, side) <= 2 * PXI_ENOUGH_SAMPLES, 0};

@@ -22,6 +22,7 @@ typedef struct pxi_probe {
 typedef struct pxi_seed {
     int32_t x, y, probe;
     float score;
+    float dx, dy; /* from there to the top of the peak */
 } pxi_seed;
 
 /* Taps beyond the edge read the nearest cell. */
@@ -72,4 +73,19 @@ PXI_INLINE pxi_wholes pxi_is_peak(const float *score, int64_t stride)
     for (int dx = -1; dx <= 1; dx++)
         is_peak &= (here > pxi_load(score - stride + dx)) & (here >= pxi_load(score + stride + dx));
     return is_peak;
+}
+
+/* Where the parabola through a peak and its two neighbours tops out; 0 if one has no score. */
+PXI_INLINE float pxi_peak_offset(const float *peak, int64_t step)
+{
+    const float low = peak[-step], high = peak[step], bend = 2 * *peak - low - high;
+    return low > PXI_NO_SCORE && high > PXI_NO_SCORE && bend > 0 ? (high - low) / (2 * bend) : 0;
+}
+
+PXI_INLINE pxi_seed pxi_seed_at(const float *peak, int64_t stride, int32_t x, int32_t y,
+                                int32_t probe)
+{
+    const pxi_seed seed = {
+        x, y, probe, *peak, pxi_peak_offset(peak, 1), pxi_peak_offset(peak, stride)};
+    return seed;
 }

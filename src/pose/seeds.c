@@ -110,8 +110,8 @@ static pxh_status sow_rung(const pxi_descent *descent, pxi_pyramid *pyramid, pxh
     for (const pxi_seed *seed = seeds; seed < seeds + count; seed++)
         if (seed->score >= scan.need)
             trials->items[trials->count++] = (pxi_trial){
-                .pose = {(double)((cells->x + seed->x) * side) + (double)(side - 1) / 2,
-                         (double)((cells->y + seed->y) * side) + (double)(side - 1) / 2,
+                .pose = {((double)(cells->x + seed->x) + seed->dx + 0.5) * (double)side - 0.5,
+                         ((double)(cells->y + seed->y) + seed->dy + 0.5) * (double)side - 0.5,
                          model->probes[seed->probe].angle, rung->log_scale},
                 .rung = (int32_t)(rung - model->rungs),
                 .score = seed->score,

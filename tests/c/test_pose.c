@@ -478,6 +478,29 @@ static void survives_each_failed_allocation(void **state)
     set_destroy(&set);
 }
 
+/* The ground outweighs the picture in any cell that it reaches into. It is tried at each size that
+ * a display gives. */
+static void finds_a_faint_icon_on_dark_ground(void **state)
+{
+    (void)state;
+    random_state random = random_start(17);
+    for (int round = 0; round < test_rounds(12); round++) {
+        stage_set set =
+            set_create(&random, PXH_UINT8, 3, pxi_rect(0, 0, 90, 90), pxi_rect(0, 0, 28, 28));
+        const placing copy = {44 + 4 * random_unit(&random), 44 + 4 * random_unit(&random), 0,
+                              1 + (round % 12) / 8.0};
+        const waves dark = {.level = 20};
+        set.part.contrast = 12;
+        set.options.angle = NULL;
+        set.options.scale = &(pxh_range){0.75, 2.5};
+        waves_fill(&set.part, 0, 0, &set.templ.view);
+        waves_fill(&dark, 0, 0, &set.image.view);
+        plant(&set, copy);
+        assert_finds(&set, NULL, &copy, 1, 0.1);
+        set_destroy(&set);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -495,6 +518,7 @@ int main(void)
         cmocka_unit_test(finds_a_template_that_fits_only_when_turned),
         cmocka_unit_test(finds_what_the_upright_search_does),
         cmocka_unit_test(finds_stripes_that_run_out_of_the_image),
+        cmocka_unit_test(finds_a_faint_icon_on_dark_ground),
         cmocka_unit_test(refuses_too_many_poses),
         cmocka_unit_test(survives_each_failed_allocation),
     };

@@ -90,7 +90,7 @@ static int64_t find_peaks(const float *scores, int64_t stride, int64_t width, fl
         is_peak &= pxi_is_peak(scores + x, stride);
         for (uint32_t bits = vi32_bits(is_peak); bits; bits &= bits - 1) {
             const int32_t at = x + __builtin_ctz(bits);
-            seeds[count++] = (pxi_seed){first.x + at, first.y, first.probe, scores[at]};
+            seeds[count++] = pxi_seed_at(scores + at, stride, first.x + at, first.y, first.probe);
         }
     }
     return count;

@@ -253,7 +253,7 @@ static pxi_motion track_patch(const pxi_tracking *tracking, const bench *at, pxi
     int64_t count = 0;
     for (int32_t y = 0; y < at->side; y++)
         count += PXI_KERNEL_TABLE(pose).find_peaks(surface + y * stride, stride, at->side, -1.5F,
-                                                   (pxi_seed){0, y, 0, 0}, at->peaks + count);
+                                                   (pxi_seed){.y = y}, at->peaks + count);
     pxi_seed best = {.score = PXI_NO_SCORE};
     for (const pxi_seed *peak = at->peaks; peak < at->peaks + count; peak++)
         best = peak->score > best.score ? *peak : best;

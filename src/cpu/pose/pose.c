@@ -116,7 +116,8 @@ static void scan_probe(scan_task *task, const scan_tile *tile, int32_t number)
         count += (size_t)task->kernels->find_peaks(
             tile->scores + (y - tile->border.y) * tile->score_stride + inner.x - tile->border.x,
             tile->score_stride, inner.width, task->scan->need,
-            (pxi_seed){(int32_t)inner.x, (int32_t)y, number, 0}, tile->seeds + count);
+            (pxi_seed){.x = (int32_t)inner.x, .y = (int32_t)y, .probe = number},
+            tile->seeds + count);
     const size_t first = count ? atomic_fetch_add(&task->count, count) : 0;
     for (size_t i = 0; i < count && first + i < task->room; i++)
         task->seeds[first + i] = tile->seeds[i];

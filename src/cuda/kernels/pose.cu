@@ -75,7 +75,7 @@ PXI_KERNEL(pose_scan, pxi_scan_arguments, job, PXI_POSE_THREADS)
             continue;
         const unsigned long long slot = atomicAdd(job.count, 1ULL);
         if (slot < job.room)
-            job.seeds[slot] = {left + x, top + y, number, *score};
+            job.seeds[slot] = pxi_seed_at(score, PXI_SCAN_SIDE, left + x, top + y, number);
     }
 }
 

@@ -252,7 +252,7 @@ PXI_DEVICE void sight_peaks(const pxi_track_arguments &job, float *memory, const
     choose_best(&rival, &unused, memory + at.totals + 2 * PXI_TRACK_WARPS);
     if (threadIdx.x == 0)
         job.sightings[blockIdx.x] = {
-            patch, {best_index % stride - 1, best_index / stride - 1, 0, best}, rival};
+            patch, {best_index % stride - 1, best_index / stride - 1, 0, best, 0, 0}, rival};
 }
 
 template <bool is_bytes> PXI_DEVICE void sight_patch(const pxi_track_arguments &job, float *memory)
