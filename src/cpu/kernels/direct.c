@@ -1,6 +1,6 @@
 #include "cpu/kernels/direct.h"
 
-#include "cpu/simd/simd.h"
+#include "cpu/kernels/sliding.h"
 
 /* A load at byte p serves the positions p, p + 4, p + 8 and so on, so four loads cover a vector's
  * width. With few registers the shifts take turns. */
@@ -38,48 +38,125 @@ PXI_INLINE void zip(vi32 a, vi32 b, vi32 *low, vi32 *high)
     *high = SHUFFLE(vi32, a, b, EACH_F32_LANE(ZIPPED_LANE, 1));
 }
 
-PXI_INLINE void store_row(const vi32 shifted[SHIFTS], double bias, double factor, bool is_first,
-                          double *sums)
+/* One vector's width of sums in each row, in order. */
+PXI_INLINE void correlate_block(const uint8_t *pixels, int64_t pixel_pitch,
+                                const pxi_byte_weights *weights, int32_t *sums, int64_t pitch)
 {
-    vi32 even[2], odd[2], ordered[SHIFTS];
-    zip(shifted[0], shifted[2], &even[0], &even[1]);
-    zip(shifted[1], shifted[3], &odd[0], &odd[1]);
-    zip(even[0], odd[0], &ordered[0], &ordered[1]);
-    zip(even[1], odd[1], &ordered[2], &ordered[3]);
-    int32_t values[VECTOR_BYTES];
-    memcpy(values, ordered, sizeof values);
-#pragma GCC unroll 8
-    for (int x = 0; x < VECTOR_BYTES; x += F64_LANES) {
-        const vf64 before = is_first ? vf64_splat(bias) : vf64_load(sums + x) + bias;
-        vf64_store(sums + x, vf64_fma(vf64_from_i32(values + x), vf64_splat(factor), before));
+    vi32 done[ROWS][SHIFTS];
+    for (int first = 0; first < SHIFTS; first += SHIFTS_AT_ONCE) {
+        vi32 partial[ROWS][SHIFTS_AT_ONCE] = {0};
+        const uint8_t *column = pixels + first;
+        int64_t row = 0;
+        for (; row < ROWS - 1; row++)
+            add_image_row(partial, column + row * pixel_pitch, weights, row, false);
+        for (; row < weights->height; row++)
+            add_image_row(partial, column + row * pixel_pitch, weights, row, true);
+        for (; row < weights->height + ROWS - 1; row++)
+            add_image_row(partial, column + row * pixel_pitch, weights, row, false);
+#pragma GCC unroll 4
+        for (int y = 0; y < ROWS; y++)
+#pragma GCC unroll 4
+            for (int shift = 0; shift < SHIFTS_AT_ONCE; shift++)
+                done[y][first + shift] = partial[y][shift];
+    }
+    const uint32_t bias = (uint32_t)(DOT_PIXEL_BIAS * weights->sum);
+#pragma GCC unroll 4
+    for (int64_t y = 0; y < ROWS; y++) {
+        vi32 even[2], odd[2], ordered[SHIFTS];
+        zip(done[y][0], done[y][2], &even[0], &even[1]);
+        zip(done[y][1], done[y][3], &odd[0], &odd[1]);
+        zip(even[0], odd[0], &ordered[0], &ordered[1]);
+        zip(even[1], odd[1], &ordered[2], &ordered[3]);
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < SHIFTS; i++)
+            vu32_store(sums + y * pitch + i * F32_LANES, (vu32)ordered[i] + bias);
     }
 }
 
 static void correlate(const uint8_t *pixels, int64_t pixel_pitch, const pxi_byte_weights *weights,
                       int64_t columns, double factor, bool is_first, double *sums, int64_t pitch)
 {
-    const double bias = factor * (double)(DOT_PIXEL_BIAS * weights->sum);
-    for (int64_t x = 0; x < columns; x += VECTOR_BYTES) {
-        vi32 done[ROWS][SHIFTS];
-        for (int first = 0; first < SHIFTS; first += SHIFTS_AT_ONCE) {
-            vi32 partial[ROWS][SHIFTS_AT_ONCE] = {0};
-            const uint8_t *column = pixels + x + first;
-            int64_t row = 0;
-            for (; row < ROWS - 1; row++)
-                add_image_row(partial, column + row * pixel_pitch, weights, row, false);
-            for (; row < weights->height; row++)
-                add_image_row(partial, column + row * pixel_pitch, weights, row, true);
-            for (; row < weights->height + ROWS - 1; row++)
-                add_image_row(partial, column + row * pixel_pitch, weights, row, false);
-#pragma GCC unroll 4
-            for (int y = 0; y < ROWS; y++)
-#pragma GCC unroll 4
-                for (int shift = 0; shift < SHIFTS_AT_ONCE; shift++)
-                    done[y][first + shift] = partial[y][shift];
+    for (int64_t left = 0; left < columns; left += VECTOR_BYTES) {
+        int32_t block[ROWS][VECTOR_BYTES];
+        correlate_block(pixels + left, pixel_pitch, weights, &block[0][0], VECTOR_BYTES);
+        for (int64_t y = 0; y < ROWS; y++) {
+            double *row = sums + y * pitch + left;
+#pragma GCC unroll 8
+            for (int x = 0; x < VECTOR_BYTES; x += F64_LANES)
+                vf64_store(row + x, vf64_fma(vf64_from_i32(block[y] + x), vf64_splat(factor),
+                                             is_first ? vf64_splat(0) : vf64_load(row + x)));
         }
-        for (int y = 0; y < ROWS; y++)
-            store_row(done[y], bias, factor, is_first, sums + y * pitch + x);
     }
 }
 
-const pxi_direct_kernels PXI_KERNEL_TABLE(direct) = {correlate};
+/* Leaves the column sums of each row's windows, carrying on from the last row of the step before.
+ */
+PXI_INLINE void slide_down(const pxi_grey_tile *tile, int64_t top, int64_t columns)
+{
+    const int64_t height = tile->weights->height, pitch = tile->pixel_pitch;
+    for (int64_t x = 0; x < columns; x += F32_LANES) {
+        const uint8_t *pixels = tile->pixels + x;
+        vu32 sums = vu32_load(tile->sums + (ROWS - 1) * tile->pitch + x);
+        vu32 squares = vu32_load(tile->squares + (ROWS - 1) * tile->pitch + x);
+        for (int64_t y = 0; top == 0 && y < height - 1; y++) {
+            sums += vu32_from_u8(pixels + y * pitch);
+            squares += vu32_from_u8(pixels + y * pitch) * vu32_from_u8(pixels + y * pitch);
+        }
+#pragma GCC unroll 4
+        for (int64_t row = 0; row < ROWS; row++) {
+            const vu32 in = vu32_from_u8(pixels + (top + row + height - 1) * pitch);
+            const vu32 out =
+                top + row > 0 ? vu32_from_u8(pixels + (top + row - 1) * pitch) : vu32_splat(0);
+            vu32_store(tile->sums + row * tile->pitch + x, sums += in - out);
+            vu32_store(tile->squares + row * tile->pitch + x, squares += (in - out) * (in + out));
+        }
+    }
+}
+
+/* Returns the doubtful lanes, which may lie past the end. */
+PXI_INLINE vi32 score_row(const pxi_grey_tile *tile, int64_t offset, int64_t count, float *scores)
+{
+    const int64_t width = tile->template_width;
+    const uint32_t area = (uint32_t)(width * tile->weights->height),
+                   residual = (uint32_t)tile->residual;
+    const float per_area = 1 / (float)area;
+    running_sum all = {0}, all_squares = {0};
+    vi32 doubts = {0};
+    for (int64_t x = -pxi_round_up(width - 1, F32_LANES); x < count; x += F32_LANES) {
+        const vu32 sum = slide_across(&all, tile->sums + offset + x, width);
+        const vu32 squares = slide_across(&all_squares, tile->squares + offset + x, width);
+        if (x < 0)
+            continue;
+        const centred_window window = centre_window(area, per_area, sum, squares);
+        const vu32 cross = vu32_load(tile->crosses + offset + x) - sum * (uint32_t)tile->pivot -
+                           window.pivot * residual;
+        const vf32 along = vf32_fma(window.excess, vf32_splat(-(float)tile->residual * per_area),
+                                    signed_to_float(cross)) *
+                           tile->per_norm;
+        const vi32 is_doubtful = along * along > window.variance * (tile->most * tile->most);
+        const vf32 score = (vf32)((vi32)along | is_doubtful) /
+                           vf32_sqrt(window.variance + 0x1p-126F); /* all ones is a NaN */
+        doubts |= is_doubtful;
+        if (x + F32_LANES <= count)
+            vf32_store(scores + x, score);
+        else
+            vf32_store_first(scores + x, score, count - x);
+    }
+    return doubts;
+}
+
+static bool score_grey(const pxi_grey_tile *shared, const pxh_image *scores, int64_t top)
+{
+    const pxi_grey_tile tile = *shared;
+    slide_down(&tile, top, scores->width + tile.template_width - 1);
+    for (int64_t x = 0; x < scores->width; x += VECTOR_BYTES)
+        correlate_block(tile.pixels + top * tile.pixel_pitch + x, tile.pixel_pitch, tile.weights,
+                        (int32_t *)tile.crosses + x, tile.pitch);
+    vi32 doubts = {0};
+    for (int64_t y = 0; y < pxi_min(ROWS, scores->height - top); y++)
+        doubts |= score_row(&tile, y * tile.pitch, scores->width,
+                            (float *)pxi_pixel_at(scores, 0, top + y));
+    return vi32_bits(doubts) != 0;
+}
+
+const pxi_direct_kernels PXI_KERNEL_TABLE(direct) = {correlate, score_grey};

@@ -33,7 +33,6 @@ static void slide_down(const int16_t *restrict entering, const int16_t *restrict
     }
 }
 
-/* The sum of squares about a whole number near the mean is small, so wrapping does it no harm. */
 static void find_variances(const uint32_t *sums, const uint32_t *squares, int64_t width,
                            int64_t height, int64_t count, float *variances)
 {
@@ -42,17 +41,10 @@ static void find_variances(const uint32_t *sums, const uint32_t *squares, int64_
     running_sum all = {0}, all_squares = {0};
     for (int64_t x = -pxi_round_up(width - 1, F32_LANES); x < pxi_round_up(count, 32);
          x += F32_LANES) {
-        const vu32 sum =
-            accumulate(&all, vu32_load(sums + x + width - 1) - vu32_load(sums + x - 1));
-        const vu32 square = accumulate(&all_squares, vu32_load(squares + x + width - 1) -
-                                                         vu32_load(squares + x - 1));
-        if (x < 0)
-            continue;
-        const vu32 pivot = nearest_integers(signed_to_float(sum) * per_area),
-                   excess = sum - pivot * area;
-        vf32_store(variances + x,
-                   vf32_fma(signed_to_float(excess) * -per_area, signed_to_float(excess),
-                            signed_to_float(square - pivot * (sum + excess))));
+        const vu32 sum = slide_across(&all, sums + x, width),
+                   square = slide_across(&all_squares, squares + x, width);
+        if (x >= 0)
+            vf32_store(variances + x, centre_window(area, per_area, sum, square).variance);
     }
 }
 

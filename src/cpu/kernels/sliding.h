@@ -34,3 +34,25 @@ PXI_INLINE vf32 signed_to_float(vu32 values)
 {
     return __builtin_convertvector((vi32)values, vf32);
 }
+
+/* The next vector of sums of `width` neighbouring columns. */
+PXI_INLINE vu32 slide_across(running_sum *state, const uint32_t *columns, int64_t width)
+{
+    return accumulate(state, vu32_load(columns + width - 1) - vu32_load(columns - 1));
+}
+
+typedef struct centred_window {
+    vu32 pivot;    /* a whole number near the mean */
+    vf32 excess;   /* the sum about that */
+    vf32 variance; /* the sum of squares about the mean */
+} centred_window;
+
+/* The sum of squares about the pivot is small, so wrapping does it no harm, and nothing cancels. */
+PXI_INLINE centred_window centre_window(uint32_t area, float per_area, vu32 sum, vu32 squares)
+{
+    const vu32 pivot = nearest_integers(signed_to_float(sum) * per_area),
+               excess = sum - pivot * area;
+    return (centred_window){pivot, signed_to_float(excess),
+                            vf32_fma(signed_to_float(excess) * -per_area, signed_to_float(excess),
+                                     signed_to_float(squares - pivot * (sum + excess)))};
+}

@@ -81,6 +81,20 @@ static pxh_status run_first_pass(scoring_job *job)
     return PXH_OK;
 }
 
+static pxh_status run_short_cut(scoring_job *job)
+{
+    pxi_tile *tile = &job->tile;
+    PXI_TRY(pxi_start_short_cut(tile));
+    for (int64_t y = 0; y < tile->height; y += tile->block_rows) {
+        const pxi_sum_rows done = {.rows = pxi_min(tile->block_rows, tile->height - y)};
+        if (tile->height > 64)
+            pxi_prefetch_rows(job->scores, y, y + tile->block_rows);
+        if (pxi_take_short_cut(tile, job->scores, y))
+            list_doubts(job, &done, (int32_t)y);
+    }
+    return PXH_OK;
+}
+
 /* Settles the doubtful windows that resemble the one at `around`. */
 static pxh_status run_later_pass(scoring_job *job, place around)
 {
@@ -154,7 +168,7 @@ static pxh_status estimate_tile(scoring_job *job)
 {
     PXI_TRY(pxi_open_tile(job->dense, job->positions, job->worker, &job->tile));
     const size_t mark = job->worker->scratch->used;
-    PXI_TRY(run_first_pass(job));
+    PXI_TRY(pxi_has_short_cut(job->dense, job->scores) ? run_short_cut(job) : run_first_pass(job));
     job->worker->scratch->used = mark;
     return PXH_OK;
 }

@@ -115,7 +115,8 @@ static pxi_plan plan_direct(const problem *task)
     const double products = (double)((pxi_round_up(templ->width, 4) + 2) * (templ->height + 1));
     plan.tile_time =
         (double)(terms * area) * (0.1 + products * 0.0021 * slowdowns[task->isa].byte_dot) +
-        finishing_time(task, plan.tile_width, plan.tile_height);
+        finishing_time(task, plan.tile_width, plan.tile_height) *
+            (terms == 1 && templ->pattern.scoring.method == PXH_ZNCC ? 0.5 : 1);
     return plan;
 }
 

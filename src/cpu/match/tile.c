@@ -132,7 +132,10 @@ pxh_status pxi_open_tile(const pxi_dense *dense, pxh_rect positions, const pxi_w
     tile->width = positions.width;
     tile->height = positions.height;
     PXI_TRY(stage_pixels(dense->engine, &packed, tile));
-    frame_whole_tile(tile);
+    if (dense->engine == &pxi_fft_engine) /* the direct engine has a fixed one */
+        frame_whole_tile(tile);
+    else
+        tile->frame.scale = 1;
     return take_sum_rows(tile);
 }
 

@@ -67,3 +67,11 @@ pxh_status pxi_next_sums(pxi_tile *tile, int64_t y, pxi_sum_rows *sums);
 
 /* Reads one plane of the tile as u. */
 pxi_plane_reader pxi_tile_reader(const pxi_tile *tile, int plane);
+
+/* The direct engine's short cut for the commonest case: it makes float32 scores from 32-bit sums.
+ */
+bool pxi_has_short_cut(const pxi_dense *dense, const pxh_image *scores);
+pxh_status pxi_start_short_cut(pxi_tile *tile);
+
+/* Writes `block_rows` rows from y, NaN where doubtful, and says whether there may be one. */
+bool pxi_take_short_cut(const pxi_tile *tile, const pxh_image *scores, int64_t y);

@@ -81,3 +81,13 @@ PXI_INLINE vf32 vf32_narrow(vf64 low, vf64 high)
 {
     return vcvt_high_f32_f64(vcvt_f32_f64(low), high);
 }
+
+PXI_INLINE vu32 vu32_from_u8(const uint8_t *from)
+{
+    return (vu32){from[0], from[1], from[2], from[3]};
+}
+
+PXI_INLINE void vf32_store_first(float *to, vf32 values, int64_t count)
+{
+    memcpy(to, &values, sizeof *to * (size_t)count);
+}

@@ -87,3 +87,13 @@ PXI_INLINE vf32 vf32_narrow(vf64 low, vf64 high)
 {
     return (vf32){(float)low[0], (float)low[1], (float)high[0], (float)high[1]};
 }
+
+PXI_INLINE vu32 vu32_from_u8(const uint8_t *from)
+{
+    return (vu32){from[0], from[1], from[2], from[3]};
+}
+
+PXI_INLINE void vf32_store_first(float *to, vf32 values, int64_t count)
+{
+    memcpy(to, &values, sizeof *to * (size_t)count);
+}

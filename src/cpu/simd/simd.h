@@ -7,6 +7,8 @@
  *   vi32_bits, vi64_bits  a comparison's lanes as bits, lane 0 lowest
  *   vi32_dot_bytes        sum + four products (pixel - DOT_PIXEL_BIAS) * weight in each lane
  *   vf32_narrow           two vectors of doubles as one of floats
+ *   vu32_from_u8          F32_LANES bytes from memory
+ *   vf32_store_first      fewer lanes than all
  *   vf64_from_<type>      F64_LANES of u8, u16, i16, i32 or f32, from memory */
 #pragma once
 
