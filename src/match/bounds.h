@@ -55,6 +55,8 @@ PXI_INLINE pxi_cell_window pxi_describe_cells(pxi_bound bound, const pxi_level_s
     window.squares += bound == PXI_BOUND_RAW ? window.level * window.level : 0;
     window.error =
         2 * (shape->arithmetic_error * spread + shape->cell_error * size) + shape->underflow;
+    if (bound == PXI_BOUND_RAW || bound == PXI_BOUND_DISTANCE) /* the level's square may overflow */
+        window.error += size < 0x1p62F ? 0 : NAN;
     return window;
 }
 
