@@ -87,6 +87,50 @@ static void sum_across(float *values, int64_t run, int64_t count, float *to)
     memcpy(to, values, sizeof *to * (size_t)count);
 }
 
+PXI_INLINE void add_pixels(pxh_type type, int64_t step, int64_t channels, const void *samples,
+                           int64_t count, float *restrict sums)
+{
+    for (int64_t x = 0; x < count; x++) {
+        double sum = pxi_sample(samples, x * step, type);
+        for (int64_t c = 1; c < channels; c++)
+            sum += pxi_sample(samples, x * step + c, type);
+        sums[x] += (float)sum;
+    }
+}
+
+PXI_INLINE void add_float_row(pxh_type type, const pxh_image *packed, int64_t y, int64_t count,
+                              float *sums)
+{
+    const int64_t step = pxi_sample_step(packed), channels = packed->channels;
+    if (step == 3 && channels == 3)
+        add_pixels(type, 3, 3, pxi_pixel_at(packed, 0, y), count, sums);
+    else if (step == 4 && channels == 3)
+        add_pixels(type, 4, 3, pxi_pixel_at(packed, 0, y), count, sums);
+    else if (step == 2)
+        add_pixels(type, 2, 2, pxi_pixel_at(packed, 0, y), count, sums);
+    else
+        add_pixels(type, step, channels, pxi_pixel_at(packed, 0, y), count, sums);
+}
+
+/* The bounds allow for rounding in proportion to a pixel's sum, which is far less than a channel
+ * where offsets of opposite sign cancel. So such channels are added first, and in double. */
+static bool channels_may_cancel(const pxh_image *packed)
+{
+    return pxi_type_is_float(packed->type) && packed->channels > 1;
+}
+
+static void sum_float_rows(const pxh_image *packed, int64_t top, int64_t rows, int64_t count,
+                           float *sums)
+{
+    memset(sums, 0, sizeof *sums * (size_t)count);
+    for (int64_t y = top; y < top + rows; y++) {
+        if (packed->type == PXH_FLOAT32)
+            add_float_row(PXH_FLOAT32, packed, y, count, sums);
+        else
+            add_float_row(PXH_FLOAT64, packed, y, count, sums);
+    }
+}
+
 static void sum_pixels(const pxh_image *packed, int64_t side, int64_t count, float *work,
                        float *cells)
 {
@@ -99,6 +143,11 @@ static void sum_pixels(const pxh_image *packed, int64_t side, int64_t count, flo
         sum_quads(packed, side, samples, weights, side * step == 4 ? cells : work);
         if (side * step > 4)
             sum_across(work, side * step / 4, count, cells);
+        return;
+    }
+    if (channels_may_cancel(packed)) {
+        sum_float_rows(packed, 0, side, count * side, work);
+        sum_across(work, side, count, cells);
         return;
     }
     PXI_FOR_PIXEL_TYPE(packed->type, sum_down, packed, side, samples, work);
@@ -124,6 +173,10 @@ static void sum_channels(const pxh_image *packed, int64_t y, float *sums)
 {
     enum { ROWS_AHEAD = 6 };
     pxi_prefetch_rows(packed, y + ROWS_AHEAD, y + ROWS_AHEAD + 1);
+    if (channels_may_cancel(packed)) {
+        sum_float_rows(packed, y, 1, packed->width, sums);
+        return;
+    }
     const int64_t step = pxi_sample_step(packed), channels = packed->channels;
     PXI_FOR_PIXEL_TYPE(packed->type, convert_samples, pxi_pixel_at(packed, 0, y),
                        (packed->width - 1) * step + channels, sums);
