@@ -149,7 +149,8 @@ static bool second_pass_pays(const peak_job *job)
 {
     const pxi_exact *exact = job->dense->exact;
     const int64_t limit = job->collector->search->limit;
-    const double count = (double)(limit ? pxi_min(job->count, limit * 64) : job->count);
+    const double count =
+        (double)(limit ? pxi_min(job->count, pxi_min(limit, job->count) * 64) : job->count);
     return job->dense->engine && !exact->templ->pattern.scoring.is_float &&
            count * (pxi_exact_time(exact->isa, exact->templ) - 60) > job->dense->plan.tile_time;
 }
