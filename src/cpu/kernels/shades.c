@@ -58,14 +58,14 @@ static bool test_row(const pxi_shade_test *shared, const float *dots, const floa
                      int64_t count, uint32_t *open)
 {
     const pxi_shade_test test = *shared;
-    const float flat = test.rejects_flat ? 0 : -1;
+    const float flat = test.rejects_flat && test.need > 0 ? 0 : -1;
     uint32_t any = 0;
     for (int64_t word = 0; word * 32 < count; word++) {
         uint32_t rejected = 0;
         for (int64_t i = 0; i < 32; i += F32_LANES) {
             const vf32 most = along_template(test.is_absolute, dots + word * 32 + i) + test.margin;
             const vf32 variance = vf32_load(variances + word * 32 + i);
-            rejected |= vi32_bits((most * most <= variance * test.need) | (variance <= flat)) << i;
+            rejected |= vi32_bits((most * most < variance * test.need) | (variance <= flat)) << i;
         }
         any |= open[word] &= ~rejected;
     }

@@ -3,7 +3,7 @@
 
 #include "cpu/isa.h"
 
-/* Rejects where (max(dot, 0) + margin)^2 <= need * variance. */
+/* Rejects where (max(dot, 0) + margin)^2 < need * variance. A need of 0 or less rejects nothing. */
 typedef struct pxi_shade_test {
     float need, margin;
     bool is_absolute, rejects_flat;

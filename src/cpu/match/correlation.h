@@ -19,11 +19,11 @@ typedef struct pxi_rough_party {
 } pxi_rough_party;
 
 /* With g the dot product over the window's norm, zncc^2 <= 1 - share + g^2. This is the least g^2
- * that reaches the bar. */
+ * that reaches the bar. It is negative if any window may, whatever the rounding in `share`. */
 PXI_INLINE double pxi_rough_need(double share, const pxi_ladder *ladder)
 {
     const double least = fmax(pxi_pruning_bar(ladder) - PXI_BAR_SLACK, 0);
-    return (share - 1 + least * least) * (1 - 0x1p-12);
+    return (share - 1 + least * least - 0x1p-22) * (1 - 0x1p-12);
 }
 
 /* Sets the sieve's functions. */

@@ -1,0 +1,48 @@
+"""Kinds of input on which a bound could reject a hit. The images are large enough to be pruned."""
+
+import numpy as np
+import pytest
+
+import pixhound as ph
+
+
+def waves(rng):
+    """A smooth 400x500 picture with a deviation of about 1."""
+    ys, xs = np.ogrid[:400, :500]
+    terms = rng.normal(size=(24, 3))
+    return sum(np.sin(0.2 * a * xs + 0.2 * b * ys + 9 * c) for a, b, c in terms) / 3.5
+
+
+def same_as_exhaustive(image, template, **options):
+    hits = ph.find(image, template, **options)
+    assert hits == ph.find(image, template, exhaustive=True, **options)
+    return hits[0]
+
+
+@pytest.mark.parametrize("side", [12, 24, 64])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_flat_window_is_best_where_the_rest_score_below_zero(side, channels, rng):
+    image = np.full((500, 600, channels), 200, np.uint8)
+    image[:, 300:] = 50
+    ramp = np.linspace(0, 60, side) + rng.integers(0, 190, (side, 1))
+    template = np.dstack([ramp.astype(np.uint8)] * channels)
+    assert same_as_exhaustive(image, template, threshold=-1, limit=1).score == 0
+
+
+@pytest.mark.parametrize("grain", [0, 5], ids=["smooth", "noisy"])
+@pytest.mark.parametrize("signs", [(1, -1), (1, 1, -2)])
+@pytest.mark.parametrize(("dtype", "offset"), [("float32", 3e6), ("float64", 2e7)])
+def test_channels_whose_offsets_cancel(dtype, offset, signs, grain, rng):
+    picture = waves(rng) + grain * rng.normal(size=(400, 500))
+    image = (picture[..., None] / picture.std() + offset * np.array(signs)).astype(dtype)
+    hit = same_as_exhaustive(image, image[200:248, 300:348], threshold=0.9999)
+    assert (hit.x, hit.y, hit.score) == (300, 200, 1)
+
+
+@pytest.mark.parametrize("factor", [3e14, 1e15, 2e15, 1e16])
+@pytest.mark.parametrize(
+    "options", [{"method": "ncc", "threshold": 0.9999}, {"method": "ssd", "limit": 1}], ids=str
+)
+def test_cells_whose_level_overflows_when_squared(options, factor, rng):
+    image = (10 * waves(rng) + 100).astype(np.float32)
+    same_as_exhaustive(image * np.float32(factor), image[200:248, 300:348], **options)
