@@ -23,9 +23,10 @@ extern "C" {
 #define PXH_MAX_TEMPLATE_PIXELS (INT64_C(1) << 26) /* 8192 x 8192 */
 #define PXH_MAX_CANDIDATES (INT64_C(1) << 26)      /* peaks that meet the threshold in one search */
 #define PXH_MAX_POSE_PIXELS (INT64_C(1) << 24) /* of a template, with angle, scale or subpixel */
-#define PXH_MAX_POSES 65536     /* coarse steps of angle times scale, for one template */
-#define PXH_MAX_SCALE 1024      /* a range that ends past it is clipped */
-#define PXH_MAX_TRACK_SIDE 4096 /* a tracked window, and twice its radius */
+#define PXH_MAX_POSES 65536       /* coarse steps of angle times scale, for one template */
+#define PXH_MAX_SCALE 1024        /* a range that ends past it is clipped */
+#define PXH_MAX_TRACK_SIDE 4096   /* a tracked window, and twice its radius */
+#define PXH_MAX_TRACK_WORK 262144 /* a tracked window times its offsets, 2 * radius + 1 */
 
 /* ---- Errors --------------------------------------------------------------------------------- */
 

@@ -166,7 +166,8 @@ PXI_INLINE float pxi_evidence_score(const pxi_evidence *evidence, bool is_glyph)
     if (window <= 0 || templ <= 0)
         return 0;
     const double zncc = covariance[pxi_moment(PXI_TEMPLATE, PXI_WINDOW)] / sqrt(window * templ);
-    return (float)pxi_within(is_glyph ? fabs(zncc) : zncc, -1, 1);
+    const double score = is_glyph ? fabs(zncc) : zncc;
+    return score > 1 - PXI_ROUNDING ? 1 : (float)pxi_within(score, -1, 1);
 }
 
 PXI_INLINE void pxi_record(const pxi_texture *texture, const pxi_evidence *evidence, pxi_pose pose,

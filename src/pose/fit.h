@@ -14,6 +14,9 @@ enum { PXI_ALONG_U, PXI_ALONG_V, PXI_TURN, PXI_GROW, PXI_TEMPLATE, PXI_WINDOW, P
 enum { PXI_FREEDOMS = PXI_TEMPLATE, PXI_MOMENTS = PXI_TERMS * (PXI_TERMS + 1) / 2 };
 enum { PXI_CURVATURES = PXI_FREEDOMS * (PXI_FREEDOMS + 1) / 2 };
 
+/* What single precision may cost a score. An exact copy still scores exactly 1. */
+#define PXI_ROUNDING 2e-6
+
 /* The centre is in the searched area's pixels, and the angle in radians. */
 typedef struct pxi_pose {
     double x, y, angle, log_scale;

@@ -79,6 +79,8 @@ static pxi_score score_of(const pxi_scoring *pattern, double unit, const pxi_sou
         squares += templ * templ;
         difference += (window - templ) * (window - templ);
     }
+    if (difference < 2 * PXI_ROUNDING * template_variance)
+        difference = 0;
     pxi_scoring scoring = *pattern;
     scoring.squares = count * squares;
     const pxi_terms terms = {.scale = pattern->scale,

@@ -28,6 +28,11 @@ static pxh_status check_sizes(const pxh_track_options *options)
                         "window is %" PRId64 " and radius %" PRId64 "; the limits are %d and %d",
                         options->window, options->radius, PXH_MAX_TRACK_SIDE,
                         PXH_MAX_TRACK_SIDE / 2);
+    if (options->window * (2 * options->radius + 1) > PXH_MAX_TRACK_WORK)
+        return PXI_FAIL(PXH_ERROR_LIMIT,
+                        "with a window of %" PRId64 " the radius limit is %" PRId64
+                        ": follow so large a patch with best and subpixel",
+                        options->window, (PXH_MAX_TRACK_WORK / options->window - 1) / 2);
     return PXH_OK;
 }
 

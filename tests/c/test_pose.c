@@ -119,7 +119,7 @@ static void an_upright_copy_has_the_upright_box(void **state)
     assert_int_equal(hits.count, 1);
     const pxh_hit *hit = hits.items;
     assert_true(hit->x == 0 && hit->y == 0 && hit->width == 44 && hit->height == 31);
-    assert_true(hit->score > 0.9999 && hit->difference < 0.1);
+    assert_true(hit->score == 1 && hit->difference == 0);
     assert_true(hypot(hit->corners[2].x - 43.5, hit->corners[2].y - 30.5) < 0.01);
     pxh_hits_free(&hits);
     set_destroy(&set);

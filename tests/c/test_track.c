@@ -189,14 +189,14 @@ static void refuses_bad_arguments(void **state)
         assert_refused(pxh_track(context, &grey, &others[i], NULL, &vector), PXH_ERROR_VALUE,
                        differences[i]);
 
-    const int64_t sizes[][3] = {
-        {3, 16, 8}, {32, 0, 8}, {32, 16, 0}, {32, 16, 15}, {INT64_MAX, 16, 8}};
-    const char *const causes[] = {"window", "step", "radius", "smaller", "limits"};
+    const int64_t sizes[][3] = {{3, 16, 8},   {32, 0, 8},         {32, 16, 0},
+                                {32, 16, 15}, {INT64_MAX, 16, 8}, {2000, 16, 2000}};
+    const char *const causes[] = {"window", "step", "radius", "smaller", "limits", "radius limit"};
     for (size_t i = 0; i < PXI_LENGTH(sizes); i++) {
         const pxh_track_options options = {sizeof options, sizes[i][0], sizes[i][1],
                                            sizes[i][2],    NULL,        0};
         assert_refused(pxh_track(context, &grey, &grey, &options, &vector),
-                       i == 4 ? PXH_ERROR_LIMIT : PXH_ERROR_VALUE, causes[i]);
+                       i >= 4 ? PXH_ERROR_LIMIT : PXH_ERROR_VALUE, causes[i]);
     }
     assert_refused(pxh_track(context, &grey, &grey, NULL, NULL), PXH_ERROR_VALUE, "vectors");
 }

@@ -5,11 +5,12 @@
 
 constexpr int PACKED_ROWS = 4, BYTE_BIAS = 128, OFFSETS = PXI_TRACK_CHUNK + 1;
 
-PXI_DEVICE pxi_source plane_of(const pxi_source &source, int plane)
+PXI_DEVICE pxi_source plane_of(pxh_type type, const pxi_source &source, int plane)
 {
     pxi_source one = source;
     one.image.data = (char *)source.image.data + plane * source.image.channel_stride;
     one.image.channels = 1;
+    one.image.type = type;
     one.weights[0] = 1;
     one.pivot[0] = source.pivot[plane];
     return one;
@@ -20,14 +21,20 @@ PXI_DEVICE void read_square(pxh_type type, const pxi_source &source, int left, i
                             float pivot, float *to, int stride)
 {
     constexpr int ACROSS = 16, DOWN = PXI_TRACK_THREADS / ACROSS;
-    for (int x = (int)threadIdx.x % ACROSS; x < stride - 4; x += ACROSS) {
-        const bool is_in = x < side && (unsigned)(left + x) < (unsigned)source.image.width;
-#pragma unroll 5
-        for (int y = (int)threadIdx.x / ACROSS; y < side; y += DOWN)
-            to[y * stride + x] = is_in && (unsigned)(top + y) < (unsigned)source.image.height
-                                     ? pxi_read_typed(type, &source, left + x, top + y) - pivot
-                                 : x < side ? NAN
-                                            : 0;
+    const int lane = (int)threadIdx.x % ACROSS, width = (int)source.image.width,
+              height = (int)source.image.height;
+    pxi_source row = source;
+    for (int y = (int)threadIdx.x / ACROSS; y < side; y += DOWN) {
+        const bool has_row = (unsigned)(top + y) < (unsigned)height;
+        row.image.data = pxi_pixel_at(&source.image, left + lane, top + y);
+#pragma unroll 3
+        for (int x = 0; x < stride - 4; x += ACROSS) {
+            const bool is_in = x + lane < side,
+                       is_there = has_row && (unsigned)(left + x + lane) < (unsigned)width;
+            to[y * stride + x + lane] = !is_in     ? 0
+                                        : is_there ? pxi_read_typed(type, &row, x, 0) - pivot
+                                                   : NAN;
+        }
     }
 }
 
@@ -72,7 +79,7 @@ PXI_DEVICE void pack_column(float *column, int stride, int height, float offset)
     for (int y = height - 1; y >= 0; y--) {
         const float value = column[y * stride];
         const float finite = fabsf(value) < INFINITY ? value : 0;
-        word = word << 8 | ((uint32_t)(int)(finite + offset) & 255);
+        word = word << 8 | (__float_as_uint(value + (offset + 0x1.8p23F)) & 255); /* exact */
         column[y * stride] = is_bytes ? __uint_as_float(word) : finite;
     }
 }
@@ -114,10 +121,9 @@ PXI_DEVICE void correlate_row(const float *patch, const float *area, int window,
 }
 
 /* A warp takes four rows of offsets, and shares the patch's rows among eight lanes for each. */
-template <bool is_bytes> PXI_DEVICE void correlate(const pxi_track_arguments &job, float *memory)
+template <bool is_bytes> PXI_DEVICE void correlate(const pxi_track_layout &at, float *memory)
 {
-    const pxi_track_layout &at = job.layout;
-    const int window = job.tracking.window, tasks = (at.side + 3) / 4 * at.chunks;
+    const int window = at.window, tasks = (at.side + 3) / 4 * at.chunks;
     for (int task = pxi_warp(); task < tasks; task += PXI_TRACK_WARPS) {
         const int dy = task / at.chunks * 4 + pxi_lane() % 4;
         const int left = task % at.chunks * PXI_TRACK_CHUNK;
@@ -145,11 +151,10 @@ template <bool is_bytes> PXI_DEVICE void correlate(const pxi_track_arguments &jo
 
 /* Finishes the windows' sums, and packs the samples. The threads that count down take the sums. */
 template <bool is_bytes>
-PXI_DEVICE void sum_and_pack(const pxi_track_arguments &job, float *memory, float patch_pivot,
+PXI_DEVICE void sum_and_pack(const pxi_track_layout &at, float *memory, float patch_pivot,
                              float area_pivot)
 {
-    const pxi_track_layout &at = job.layout;
-    const int window = job.tracking.window;
+    const int window = at.window;
     for (int i = PXI_TRACK_THREADS - 1 - (int)threadIdx.x; i < 2 * at.side; i += PXI_TRACK_THREADS)
         pxi_sum_runs(memory + at.runs + i * at.run_stride, 1, false, window, at.side,
                      memory + at.sums + i * at.side, 1);
@@ -162,14 +167,13 @@ PXI_DEVICE void sum_and_pack(const pxi_track_arguments &job, float *memory, floa
 }
 
 template <bool is_bytes>
-PXI_DEVICE void add_plane(const pxi_track_arguments &job, float *memory, int plane,
-                          pxi_corner corner, pxi_patch *patch)
+PXI_DEVICE void add_plane(const pxi_track_arguments &job, const pxi_track_layout &at, float *memory,
+                          int plane, pxi_corner corner, pxi_patch *patch)
 {
-    const pxi_track_layout &at = job.layout;
-    const int window = job.tracking.window, radius = job.tracking.radius;
-    const pxi_source before = plane_of(job.tracking.before, plane);
-    const pxi_source after = plane_of(job.tracking.after, plane);
-    const pxh_type type = is_bytes ? PXH_UINT8 : before.image.type;
+    const int window = at.window, radius = at.radius;
+    const pxh_type type = is_bytes ? PXH_UINT8 : job.tracking.before.image.type;
+    const pxi_source before = plane_of(type, job.tracking.before, plane);
+    const pxi_source after = plane_of(type, job.tracking.after, plane);
     const float patch_pivot = pxi_track_pivot(&before, corner, window);
     const float area_pivot = pxi_track_pivot(&after, corner, window);
     PXI_FOR_PIXEL_TYPE(type, read_square, before, corner.x, corner.y, window, patch_pivot, memory,
@@ -185,13 +189,15 @@ PXI_DEVICE void add_plane(const pxi_track_arguments &job, float *memory, int pla
                      memory + at.runs + squares * at.side * at.run_stride + x, at.run_stride);
     }
     __syncthreads();
-    float totals[PXI_PATCH_SUMS] = {};
-    for (int i = 0; i < PXI_TRACK_WARPS * PXI_PATCH_SUMS; i++)
-        totals[i % PXI_PATCH_SUMS] += memory[at.totals + i];
+    float total = 0, totals[PXI_PATCH_SUMS];
+    for (int warp = 0; warp < PXI_TRACK_WARPS; warp++)
+        total += memory[at.totals + warp * PXI_PATCH_SUMS + pxi_lane() % PXI_PATCH_SUMS];
+    for (int i = 0; i < PXI_PATCH_SUMS; i++)
+        totals[i] = __shfl_sync(PXI_WHOLE_WARP, total, i);
     pxi_add_patch_plane(patch, totals, window);
-    sum_and_pack<is_bytes>(job, memory, patch_pivot, area_pivot);
+    sum_and_pack<is_bytes>(at, memory, patch_pivot, area_pivot);
     __syncthreads();
-    correlate<is_bytes>(job, memory);
+    correlate<is_bytes>(at, memory);
     __syncthreads();
     for (int i = (int)threadIdx.x; i < at.side * at.side; i += PXI_TRACK_THREADS) {
         const float sum = memory[at.sums + i];
@@ -229,9 +235,9 @@ PXI_DEVICE void choose_best(float *value, int *index, float *spare)
         take(spare[2 * warp], __float_as_int(spare[2 * warp + 1]));
 }
 
-PXI_DEVICE void sight_peaks(const pxi_track_arguments &job, float *memory, const pxi_patch &patch)
+PXI_DEVICE void sight_peaks(const pxi_track_arguments &job, const pxi_track_layout &at,
+                            float *memory, const pxi_patch &patch)
 {
-    const pxi_track_layout &at = job.layout;
     const int stride = at.side + 2, count = stride * stride;
     float *surface = memory + at.surface, best = PXI_NO_SCORE, rival = PXI_NO_SCORE;
     int best_index = 0, unused = 0;
@@ -255,30 +261,44 @@ PXI_DEVICE void sight_peaks(const pxi_track_arguments &job, float *memory, const
             patch, {best_index % stride - 1, best_index / stride - 1, 0, best, 0, 0}, rival};
 }
 
-template <bool is_bytes> PXI_DEVICE void sight_patch(const pxi_track_arguments &job, float *memory)
+template <bool is_bytes>
+PXI_DEVICE void sight_patch(const pxi_track_arguments &job, const pxi_track_layout &at,
+                            float *memory)
 {
     const pxi_corner corner = job.corners[blockIdx.x];
     if (!pxi_patch_fits(&job.tracking, corner))
         return;
     pxi_patch patch = {};
     for (int plane = 0; plane < job.tracking.before.image.channels; plane++)
-        add_plane<is_bytes>(job, memory, plane, corner, &patch);
-    sight_peaks(job, memory, patch);
+        add_plane<is_bytes>(job, at, memory, plane, corner, &patch);
+    sight_peaks(job, at, memory, patch);
 }
 
 PXI_KERNEL(track_bytes, pxi_track_arguments, job, PXI_TRACK_THREADS, 5)
 {
-    sight_patch<true>(job, pxi_shared_memory<float>());
+    sight_patch<true>(job, job.layout, pxi_shared_memory<float>());
 }
 
 PXI_KERNEL(track_floats, pxi_track_arguments, job, PXI_TRACK_THREADS, 5)
 {
-    sight_patch<false>(job, pxi_shared_memory<float>());
+    sight_patch<false>(job, job.layout, pxi_shared_memory<float>());
+}
+
+PXI_KERNEL(track_usual_bytes, pxi_track_arguments, job, PXI_TRACK_THREADS, 7)
+{
+    sight_patch<true>(job, pxi_lay_out_tracking(PXI_USUAL_WINDOW, PXI_USUAL_RADIUS),
+                      pxi_shared_memory<float>());
+}
+
+PXI_KERNEL(track_usual_floats, pxi_track_arguments, job, PXI_TRACK_THREADS, 7)
+{
+    sight_patch<false>(job, pxi_lay_out_tracking(PXI_USUAL_WINDOW, PXI_USUAL_RADIUS),
+                       pxi_shared_memory<float>());
 }
 
 PXI_KERNEL(track_large, pxi_track_arguments, job, PXI_TRACK_THREADS)
 {
-    sight_patch<false>(job, job.workspaces + blockIdx.x * job.layout.size);
+    sight_patch<false>(job, job.layout, job.workspaces + (int64_t)blockIdx.x * job.layout.size);
 }
 
 PXI_KERNEL(track_read_surfaces, pxi_track_arguments, job, PXI_READ_THREADS)

@@ -186,9 +186,12 @@ static pxh_status track_batch(pxh_context *context, const pxi_track_arguments *j
         .shared_bytes = job->workspaces ? 0 : (size_t)job->layout.size * sizeof(float)};
     const pxi_cuda_grid surfaces = {.blocks = pxi_divide_up(job->count, PXI_READ_THREADS),
                                     .threads = PXI_READ_THREADS};
-    const char *kernel = job->workspaces                    ? "track_large"
-                         : pxi_tracks_bytes(&job->tracking) ? "track_bytes"
-                                                            : "track_floats";
+    static const char *const kernels[2][2] = {{"track_floats", "track_bytes"},
+                                              {"track_usual_floats", "track_usual_bytes"}};
+    const bool is_usual =
+        job->layout.window == PXI_USUAL_WINDOW && job->layout.radius == PXI_USUAL_RADIUS;
+    const char *kernel =
+        job->workspaces ? "track_large" : kernels[is_usual][pxi_tracks_bytes(&job->tracking)];
     PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_track, kernel, patches, job));
     return pxi_cuda_launch(context, &pxi_cuda_module_track, "track_read_surfaces", surfaces, job);
 }
@@ -197,7 +200,8 @@ static pxh_status track(pxh_context *context, const pxi_tracking *tracking,
                         const pxi_corner *corners, size_t count, pxi_motion *motions)
 {
     const pxi_cuda_card *card = &context->cuda->card;
-    pxi_track_arguments job = {.tracking = *tracking, .layout = pxi_lay_out_tracking(tracking)};
+    pxi_track_arguments job = {.tracking = *tracking,
+                               .layout = pxi_lay_out_tracking(tracking->window, tracking->radius)};
     const bool is_large = job.layout.size * (int64_t)sizeof(float) > card->shared_bytes;
     const int64_t surface = (int64_t)(job.layout.side + 2) * (job.layout.side + 2);
     const int64_t floats = surface + (is_large ? job.layout.size : 0);
