@@ -11,6 +11,7 @@ struct pxi_cuda_functions {
     struct function_slot {
         char name[NAME_SIZE];
         CUfunction function;
+        bool can_await; /* its code is new enough for pxi_await_previous_kernel */
     } slots[FUNCTION_SLOTS];
 };
 
@@ -47,7 +48,7 @@ static pxh_status load_function(const pxh_context *context, pxi_cuda_module *mod
 }
 
 static pxh_status find_function(const pxh_context *context, pxi_cuda_module *module,
-                                const char *name, CUfunction *function)
+                                const char *name, const struct function_slot **found)
 {
     pxi_cuda *cuda = context->cuda;
     if (!cuda->functions)
@@ -59,11 +60,15 @@ static pxh_status find_function(const pxh_context *context, pxi_cuda_module *mod
         hash = 31 * hash + (uint8_t)*letter;
     struct function_slot *slot = &cuda->functions->slots[hash % FUNCTION_SLOTS];
     if (strcmp(slot->name, name) != 0) {
-        PXI_TRY(load_function(context, module, name, function));
+        CUfunction function = NULL;
+        int version = 0;
+        PXI_TRY(load_function(context, module, name, &function));
+        PXI_TRY(PXI_CUDA(cuFuncGetAttribute, &version, CU_FUNC_ATTRIBUTE_PTX_VERSION, function));
         snprintf(slot->name, sizeof slot->name, "%s", name);
-        slot->function = *function;
+        slot->function = function;
+        slot->can_await = version >= 90;
     }
-    *function = slot->function;
+    *found = slot;
     return PXH_OK;
 }
 
@@ -72,11 +77,10 @@ pxh_status pxi_cuda_launch(pxh_context *context, pxi_cuda_module *module, const 
 {
     if (grid.blocks > INT32_MAX || pxi_max(grid.blocks_y, grid.blocks_z) > MOST_BLOCKS_Y_OR_Z)
         return PXI_FAIL(PXH_ERROR_LIMIT, "the work is too large for the GPU kernel %s", kernel);
-    CUfunction function = NULL;
-    PXI_TRY(find_function(context, module, kernel, &function));
+    const struct function_slot *slot = NULL;
+    PXI_TRY(find_function(context, module, kernel, &slot));
     CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                .value.programmaticStreamSerializationAllowed = 1};
-    const bool has_own_code = context->cuda->card.capability == 90; /* sm_80's PTX cannot await */
     const CUlaunchConfig config = {.gridDimX = (unsigned)grid.blocks,
                                    .gridDimY = (unsigned)pxi_max(grid.blocks_y, 1),
                                    .gridDimZ = (unsigned)pxi_max(grid.blocks_z, 1),
@@ -86,9 +90,9 @@ pxh_status pxi_cuda_launch(pxh_context *context, pxi_cuda_module *module, const 
                                    .sharedMemBytes = (unsigned)grid.shared_bytes,
                                    .hStream = pxi_cuda_stream(context),
                                    .attrs = &early,
-                                   .numAttrs = grid.may_start_early && has_own_code};
+                                   .numAttrs = grid.may_start_early && slot->can_await};
     void *parameters[] = {(void *)arguments};
-    return pxi_cuda_status(pxi_driver.cuLaunchKernelEx(&config, function, parameters, NULL),
+    return pxi_cuda_status(pxi_driver.cuLaunchKernelEx(&config, slot->function, parameters, NULL),
                            kernel);
 }
 

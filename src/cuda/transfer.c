@@ -1,6 +1,9 @@
 /* Moving pixels between the host and the card. Host pixels pass through two pinned stages in turn,
  * so that the host's copying overlaps the bus's. */
 #include <stdatomic.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "core/backend.h"
 #include "core/image.h"
@@ -16,7 +19,7 @@ enum {
     INLINE_BYTES = 64 << 10, /* the driver sends this much along with the command */
     BYTES_PER_NANOSECOND = 8,
     SHARED_NANOSECONDS =
-        90000, /* gets six threads, which outrun the bus; waking more only delays */
+        150000, /* gets ten threads, which outrun the bus; waking more only delays */
 };
 
 extern pxi_cuda_module pxi_cuda_module_copy;
@@ -158,6 +161,7 @@ typedef struct upload_task {
     char *to;
     CUstream stream;
     int64_t rows_per_job, jobs, sent;
+    bool is_shared; /* among several threads */
     _Atomic int64_t next_job;
     _Atomic bool is_staged[MOST_JOBS];
 } upload_task;
@@ -175,6 +179,20 @@ static pxh_status send_staged_rows(upload_task *task)
                     (char *)task->staged.data + start, (size_t)(end - start), task->stream);
 }
 
+/* The bus reads memory faster than it reads lines that other cores have just written. */
+static void copy_past_caches(char *to, const char *from, size_t bytes)
+{
+    size_t done = 0;
+#ifdef __SSE2__
+    done = (size_t)pxi_min((int64_t)(-(uintptr_t)to % 16), (int64_t)bytes);
+    memcpy(to, from, done);
+    for (; done + 16 <= bytes; done += 16)
+        _mm_stream_si128((__m128i *)(to + done), _mm_loadu_si128((const __m128i *)(from + done)));
+    _mm_sfence();
+#endif
+    memcpy(to + done, from + done, bytes - done);
+}
+
 /* Rows are staged from the top, whatever order the pool has for its jobs. The calling thread sends
  * whatever is ready each time it finishes some. */
 static pxh_status stage_rows(void *argument, int64_t job, const pxi_worker *worker)
@@ -185,7 +203,10 @@ static pxh_status stage_rows(void *argument, int64_t job, const pxi_worker *work
     const pxh_rect rows = {0, y, task->from.width,
                            pxi_min(task->rows_per_job, task->from.height - y)};
     const pxh_image from = pxi_crop(&task->from, rows), to = pxi_crop(&task->staged, rows);
-    pxi_copy_pixels(&from, &to);
+    if (task->is_shared && is_packed(&from))
+        copy_past_caches(to.data, from.data, packed_bytes(&from));
+    else
+        pxi_copy_pixels(&from, &to);
     atomic_store(&task->is_staged[job], true);
     return worker->index == 0 ? send_staged_rows(task) : PXH_OK;
 }
@@ -197,6 +218,7 @@ static pxh_status upload_piece(pxh_context *context, const pxh_image *from, char
     PXI_TRY(take_stage(context, from, &stage, &task.staged));
     task.rows_per_job = pxi_divide_up(JOB_BYTES, task.staged.row_stride);
     task.jobs = pxi_divide_up(from->height, task.rows_per_job);
+    task.is_shared = pxi_min(context->threads, task.jobs) >= 4;
     pxh_status status =
         pxi_parallel(context, task.jobs,
                      fmin((double)packed_bytes(from) / BYTES_PER_NANOSECOND, SHARED_NANOSECONDS),

@@ -208,11 +208,6 @@ inline void pxi_multiply_bytes(uint32_t (&sums)[4], uint4 a, uint32_t b0, uint32
     emulator::meet_warp(~0U, &slot, emulator::multiply_bytes);
 }
 
-inline void pxi_multiply_half_bytes(uint32_t (&sums)[4], uint4 a, uint32_t b)
-{
-    pxi_multiply_bytes(sums, a, b, 0);
-}
-
 inline float pxi_quick_inverse_root(float value)
 {
     return rsqrtf(value);

@@ -1,25 +1,23 @@
 /* Exact correlation of bytes on the tensor cores.
  *
- * A warp owns 32 x 64 positions. Column n of its pixel fragments is row 8n + j of the tile, so that
- * each row of pixels that it loads serves eight rows of positions. */
+ * Warp i owns the tile's rows 4n + i. All four warps multiply the same pixels, each by the band of
+ * another row of the template. */
 #pragma once
 
 #include "cuda/kernels/pixels.cuh"
 
-constexpr int PXI_RUN = 8, PXI_SPANS = 2;
-
 /* A thread's 64 sums. */
 struct pxi_tile_sums {
-    uint32_t values[PXI_RUN][PXI_SPANS][4];
+    uint32_t values[2][8][4]; /* [y / 32][x / 16] */
 
     /* Calls function(sum, x, y) for each, with its place in the tile. */
     template <typename Function> __device__ __forceinline__ void each(Function function)
     {
-        const int x = 32 * pxi_warp() + pxi_lane() / 4, y = 2 * PXI_RUN * (pxi_lane() % 4);
+        const int x = pxi_lane() / 4, y = 8 * (pxi_lane() % 4) + pxi_warp();
 #pragma unroll
-        for (int i = 0; i < PXI_RUN * PXI_SPANS * 4; i++)
-            function(values[i / 8][i / 4 % 2][i % 4], x + i / 4 % 2 * 16 + i / 2 % 2 * 8,
-                     y + i % 2 * PXI_RUN + i / 8);
+        for (int i = 0; i < 64; i++)
+            function(values[i / 32][i / 4 % 8][i % 4], x + i / 2 % 16 * 8,
+                     y + i % 2 * 4 + i / 32 * 32);
     }
 };
 
@@ -51,19 +49,20 @@ PXI_DEVICE uint4 pxi_gather_bytes(const char *bytes, int count)
     return make_uint4(words[0], words[1], words[2], words[3]);
 }
 
-/* The block loads the pixels for `halves` half steps of `rows` rows. No window holds those past the
+/* The block loads the pixels for `steps` steps of `rows` rows. No window holds those past the
  * edges, which are zeros or the next row's. */
-PXI_DEVICE void pxi_load_tile(const pxi_byte_plane &plane, int left, int top, int halves, int rows,
+PXI_DEVICE void pxi_load_tile(const pxi_byte_plane &plane, int left, int top, int steps, int rows,
                               uint8_t *tile)
 {
-    const int pitch = pxi_tile_pitch(halves), across = pitch / 16;
+    const pxi_tile_layout layout = pxi_lay_out_tile(steps, rows);
+    const int across = layout.columns;
     const int step = PXI_TILE_THREADS / across, first = (int)threadIdx.x / across;
     const int column = 16 * ((int)threadIdx.x - first * across), x = left + column;
     const int end = first < step ? PXI_TILE_HEIGHT + rows - 1 : 0;
     const int present = x < plane.width ? min(end, plane.height - top) : 0;
     const char *from = plane.bytes + (top + first) * plane.stride + x;
     const int64_t stride = step * plane.stride;
-    const auto place = [&](int y) { return (uint4 *)(tile + pxi_tile_row(y, pitch) + column); };
+    const auto place = [&](int y) { return (uint4 *)(tile + pxi_tile_place(layout, column, y)); };
     int y = first;
     if (((uintptr_t)plane.bytes | plane.stride) % 16 == 0 && x + 16 <= plane.width) {
         for (; y < present; y += step, from += stride)
@@ -88,80 +87,65 @@ PXI_DEVICE void pxi_load_tile(const pxi_byte_plane &plane, int left, int top, in
         *place(y) =
             y < present ? pxi_gather_bytes(row_at(y), plane.width - x) : make_uint4(0, 0, 0, 0);
     pxi_await_copies();
+    pxi_publish_shared();
     __syncthreads();
 }
 
-/* One step of every row, with the rows of pixels and of bands that are in hand. */
-template <bool is_half> struct pxi_band_step {
-    static constexpr int WORDS = PXI_SPANS + !is_half;
-    uint32_t pixels[PXI_RUN][WORDS];
-    uint4 bands[PXI_BAND_LOOKAHEAD];
+/* A warp's bands for four rows of pixels. */
+struct pxi_band_batch {
+    uint4 bands[4];
+};
 
-    __device__ __forceinline__ void load_pixels(const uint8_t *rows, int pitch, int row)
-    {
-#pragma unroll
-        for (int i = 0; i < WORDS; i++)
-            pixels[row % PXI_RUN][i] =
-                *(const uint32_t *)(rows + pxi_tile_row(row, pitch) + 16 * i);
-    }
+/* Goes through each step's rows, four at a time. */
+struct pxi_band_walk {
+    int batches, step_stride, steps_left;
+    int batch, offset;
 
-    __device__ __forceinline__ void multiply_row(pxi_tile_sums &sums, int row)
+    __device__ __forceinline__ void advance(int batch_stride)
     {
-#pragma unroll
-        for (int j = 0; j < PXI_RUN; j++) {
-            const uint32_t *words = pixels[(row + j) % PXI_RUN];
-#pragma unroll
-            for (int span = 0; span < PXI_SPANS; span++) {
-                if constexpr (is_half)
-                    pxi_multiply_half_bytes(sums.values[j][span], bands[row % PXI_BAND_LOOKAHEAD],
-                                            words[span]);
-                else
-                    pxi_multiply_bytes(sums.values[j][span], bands[row % PXI_BAND_LOOKAHEAD],
-                                       words[span], words[span + 1]);
-            }
+        offset += batch_stride;
+        if (++batch == batches) {
+            offset += step_stride - batches * batch_stride;
+            batch = 0;
+            steps_left--;
         }
-    }
-
-    __device__ __forceinline__ void run(pxi_tile_sums &sums, const uint8_t *rows, int pitch,
-                                        const uint4 *table, int count)
-    {
-#pragma unroll
-        for (int row = 0; row < PXI_BAND_LOOKAHEAD; row++)
-            bands[row] = __ldg(table + row * PXI_BAND_ENTRIES);
-#pragma unroll
-        for (int row = 0; row < PXI_RUN - 1; row++)
-            load_pixels(rows, pitch, row);
-        const auto take_row = [&](int row) {
-            load_pixels(rows, pitch, row + PXI_RUN - 1);
-            multiply_row(sums, row);
-            bands[row % PXI_BAND_LOOKAHEAD] =
-                __ldg(table + (row + PXI_BAND_LOOKAHEAD) * PXI_BAND_ENTRIES);
-        };
-#pragma unroll 1
-        for (; count >= PXI_RUN; count -= PXI_RUN) {
-#pragma unroll
-            for (int row = 0; row < PXI_RUN; row++)
-                take_row(row);
-            rows += pxi_tile_row(PXI_RUN, pitch);
-            table += PXI_RUN * PXI_BAND_ENTRIES;
-        }
-#pragma unroll
-        for (int row = 0; row < PXI_RUN - 1; row++)
-            if (row < count)
-                take_row(row);
     }
 };
 
-/* Adds the loaded tile's correlation with `rows` rows of a table that has `table_rows`. */
+/* Adds the loaded tile's correlation with `rows` rows of a table that has `table_rows`. Bands come
+ * from the L2 cache, so they are loaded two batches ahead. */
 PXI_DEVICE void pxi_correlate_tile(pxi_tile_sums &sums, const uint8_t *tile, const uint4 *table,
-                                   int table_rows, int halves, int rows)
+                                   int table_rows, int steps, int rows)
 {
-    const int pitch = pxi_tile_pitch(halves), group = pxi_lane() / 4, member = pxi_lane() % 4;
-    tile += pxi_tile_row(PXI_RUN * group, pitch) + 32 * pxi_warp() + 4 * member;
-    table += 4 * member - group + 7;
+    const pxi_tile_layout layout = pxi_lay_out_tile(steps, rows);
+    pxi_band_walk bands = {(rows + 6) / 4, table_rows * PXI_BAND_ENTRIES, steps};
+    pxi_band_walk pixels = {(rows + 6) / 4, 2 * layout.column_bytes, steps};
+    table += 4 * (pxi_lane() % 4) - pxi_lane() / 4 + 7 - pxi_warp() * PXI_BAND_ENTRIES;
+    const auto load = [&](pxi_band_batch &batch) {
+        const unsigned first = 4 * bands.batch - pxi_warp(), end = bands.steps_left > 0 ? rows : 0;
+        const uint4 *from = table + bands.offset;
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            batch.bands[i] =
+                first + i < end ? __ldg(from + i * PXI_BAND_ENTRIES) : make_uint4(0, 0, 0, 0);
+        bands.advance(4 * PXI_BAND_ENTRIES);
+    };
+    const auto multiply = [&](const pxi_band_batch &batch, pxi_band_batch &spare) {
+        load(spare);
+        pxi_begin_products();
+#pragma unroll
+        for (int i = 0; i < 8; i++)
+            pxi_start_products(sums.values[i % 2], batch.bands[i / 2],
+                               tile + pixels.offset + pxi_tile_place(layout, 0, i / 2 + i % 2 * 32),
+                               layout.column_bytes);
+        pixels.advance(pxi_tile_place(layout, 0, 4));
+        pxi_await_products(sums.values);
+        return pixels.steps_left > 0;
+    };
+    pxi_band_batch a, b, c;
+    load(a);
+    load(b);
 #pragma unroll 1
-    for (; halves >= 2; halves -= 2, tile += 32, table += table_rows * PXI_BAND_ENTRIES)
-        pxi_band_step<false>().run(sums, tile, pitch, table, rows);
-    if (halves)
-        pxi_band_step<true>().run(sums, tile, pitch, table, rows);
+    while (multiply(a, c) && multiply(b, a) && multiply(c, b))
+        ;
 }

@@ -116,6 +116,23 @@ template <typename Reader> struct pxi_tile_peaks {
                                        top + first / PXI_TILE_WIDTH, 1});
     }
 
+    /* Lists this thread's column's contenders in up to 32 rows. */
+    template <typename T>
+    __device__ __forceinline__ void add_rows(int first, int end, T least, double most) const
+    {
+        const int x = (int)threadIdx.x;
+        uint32_t own = 0;
+#pragma unroll 8
+        for (int y = first; y < end; y++)
+            own |= (uint32_t)(merit_at(x, y) >= least) << (y - first);
+        for (uint32_t rows = __reduce_or_sync(PXI_WHOLE_WARP, own); rows; rows &= rows - 1) {
+            const int y = first + __ffs((int)rows) - 1;
+            const bool contends = own >> (y - first) & 1 && !is_surely_beaten(x, y, merit_at(x, y));
+            pxi_add_contenders(round, {most, index, left + 32 * pxi_warp(), top + y,
+                                       __ballot_sync(PXI_WHOLE_WARP, contends)});
+        }
+    }
+
     __device__ __forceinline__ void collect() const
     {
         using T = decltype(merit_at(0, 0));
@@ -138,13 +155,8 @@ template <typename Reader> struct pxi_tile_peaks {
         if (!(most >= bar))
             return;
         const T least = (T)(bar - 1.5 * slack(bar)); /* with room for this rounding */
-#pragma unroll 4
-        for (int y = span.top; y < span.bottom; y++) {
-            const bool contends =
-                y < bottom && merit_at(x, y) >= least && !is_surely_beaten(x, y, merit_at(x, y));
-            pxi_add_contenders(round, {most, index, left + 32 * pxi_warp(), top + y,
-                                       __ballot_sync(PXI_WHOLE_WARP, contends)});
-        }
+        for (int first = span.top; first < span.bottom; first += 32)
+            add_rows(first, min(first + 32, bottom), least, most);
     }
 };
 

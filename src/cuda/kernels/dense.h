@@ -22,10 +22,9 @@ enum {
     PXI_TILE_WIDTH = 128, /* a block's positions */
     PXI_TILE_HEIGHT = 64,
     PXI_TILE_THREADS = 128,
-    PXI_TILE_WORDS = PXI_TILE_WIDTH * PXI_TILE_HEIGHT + 32,
+    PXI_TILE_WORDS = PXI_TILE_WIDTH * PXI_TILE_HEIGHT + 64,
     PXI_BAND_ENTRIES = 20,
-    PXI_BAND_LOOKAHEAD = 4, /* rows that are read past a table's end */
-    PXI_CHUNK_HALVES = 10,  /* the part of a large template that is taken at once */
+    PXI_CHUNK_STEPS = 5, /* the part of a large template that is taken at once */
     PXI_CHUNK_ROWS = 128,
     PXI_FUSED_WIDTH = 128, /* the largest template whose sums fit the fused kernel */
     PXI_FUSED_HEIGHT = 256,
@@ -33,31 +32,41 @@ enum {
     PXI_MAX_SUMS = 3 + PXH_MAX_CHANNELS,
 };
 
-/* Half steps that cover a template row at all 16 positions. */
-PXI_INLINE int pxi_band_halves(int64_t width)
+/* Steps that cover a template row at all 16 positions. */
+PXI_INLINE int pxi_band_steps(int64_t width)
 {
-    return (int)pxi_divide_up(width + 15, 16);
+    return (int)pxi_divide_up(width + 15, 32);
 }
 
-PXI_INLINE int pxi_tile_pitch(int halves)
+/* A tile's pixels lie in shared memory as [y % 4][x / 16][y / 4][x % 16], so that the tensor cores
+ * find every fourth row of a column of 16 pixels in one run. */
+typedef struct pxi_tile_layout {
+    int columns, column_bytes;
+} pxi_tile_layout;
+
+/* Columns of odd length start in different banks. */
+PXI_INLINE pxi_tile_layout pxi_lay_out_tile(int steps, int rows)
 {
-    return PXI_TILE_WIDTH - 16 + 16 * halves;
+    const pxi_tile_layout layout = {PXI_TILE_WIDTH / 16 - 1 + 2 * steps,
+                                    16 * ((PXI_TILE_HEIGHT + rows + 3) / 4 | 1)};
+    return layout;
 }
 
-/* Where a row of pixels lies in shared memory. Rows 8 apart fall in different banks. */
-PXI_INLINE int pxi_tile_row(int row, int pitch)
+PXI_INLINE int pxi_tile_place(pxi_tile_layout layout, int x, int y)
 {
-    return row * pitch + (row >> 3) * 16;
+    return ((y & 3) * layout.columns + (x >> 4)) * layout.column_bytes + (y >> 2) * 16 + (x & 15);
 }
 
-PXI_INLINE int pxi_tile_bytes(int halves, int rows)
+/* With a spare column, into which window sums may read. */
+PXI_INLINE int pxi_tile_bytes(int steps, int rows)
 {
-    return pxi_tile_row(PXI_TILE_HEIGHT + rows, pxi_tile_pitch(halves)) + 16;
+    const pxi_tile_layout layout = pxi_lay_out_tile(steps, rows);
+    return (4 * layout.columns + 1) * layout.column_bytes;
 }
 
 PXI_INLINE int64_t pxi_fused_bytes(int64_t width, int64_t height)
 {
-    return 4 * PXI_TILE_WORDS + pxi_tile_bytes(pxi_band_halves(width), (int)height);
+    return 4 * PXI_TILE_WORDS + pxi_tile_bytes(pxi_band_steps(width), (int)height);
 }
 
 /* An estimator's forms for grey bytes about the pivot 0, where every coefficient is whole. */
@@ -114,7 +123,7 @@ typedef struct pxi_correlate_arguments {
     pxi_digit_planes from;
     pxi_sum_planes to; /* padded to whole blocks */
     const void *bands; /* [table][step][row][entry] */
-    int32_t halves, rows;
+    int32_t steps, rows;
     uint8_t first_term[PXI_MAX_SUMS + 1]; /* of each sum; its powers never rise */
     pxi_term terms[PXI_MAX_TERMS];
 } pxi_correlate_arguments;

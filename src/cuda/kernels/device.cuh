@@ -51,14 +51,49 @@ PXI_DEVICE void pxi_multiply_bytes(uint32_t (&sums)[4], uint4 a, uint32_t b0, ui
         : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
 }
 
-/* The same for the first half of the 32. */
-PXI_DEVICE void pxi_multiply_half_bytes(uint32_t (&sums)[4], uint4 a, uint32_t b)
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#define PXI_HAS_WARPGROUPS
+
+/* Lets the tensor cores see this thread's writes to shared memory, after the next barrier. */
+PXI_DEVICE void pxi_publish_shared()
 {
-    asm("mma.sync.aligned.m16n8k16.row.col.s32.u8.u8.s32 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
-        "{%0,%1,%2,%3};"
-        : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
-        : "r"(a.x), "r"(a.y), "r"(b));
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
+
+PXI_DEVICE void pxi_begin_products()
+{
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+/* Four warps each start eight of pxi_multiply_bytes. The ith b is the 8 x 16 bytes at
+ * b + i * stride, and then those a stride later, in shared memory. */
+PXI_DEVICE void pxi_start_products(uint32_t (&sums)[8][4], uint4 a, const uint8_t *b, int stride)
+{
+    const uint64_t steps = (uint32_t)stride / 16;
+    const uint64_t place =
+        (uint32_t)__cvta_generic_to_shared(b) / 16 | (uint32_t)steps << 16 | steps << 32;
+#define PXI_FOUR(i) "+r"(sums[i][0]), "+r"(sums[i][1]), "+r"(sums[i][2]), "+r"(sums[i][3])
+    asm volatile("wgmma.mma_async.sync.aligned.m64n64k32.s32.u8.u8 "
+                 "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, "
+                 "%18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, {%32, "
+                 "%33, %34, %35}, %36, 1;"
+                 : PXI_FOUR(0), PXI_FOUR(1), PXI_FOUR(2), PXI_FOUR(3), PXI_FOUR(4), PXI_FOUR(5),
+                   PXI_FOUR(6), PXI_FOUR(7)
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(place));
+}
+
+/* Until this, the sums and each `a` must be left alone. */
+template <int count> PXI_DEVICE void pxi_await_products(uint32_t (&all)[count][8][4])
+{
+    asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
+#pragma unroll
+    for (int i = 0; i < 8 * count; i++) {
+        uint32_t(&sums)[8][4] = all[i / 8];
+        asm volatile("" : PXI_FOUR(i % 8)::"memory");
+    }
+}
+#undef PXI_FOUR
+#endif
 
 /* 1 / sqrt(value) within 2^-22, for a value that is not subnormal. */
 PXI_DEVICE float pxi_quick_inverse_root(float value)
@@ -124,6 +159,22 @@ template <typename T> PXI_DEVICE T pxi_warp_sum(T value)
         value += __shfl_xor_sync(PXI_WHOLE_WARP, value, distance);
     return value;
 }
+
+#ifndef PXI_HAS_WARPGROUPS /* the same, by each warp alone and at once */
+// clang-format off
+PXI_DEVICE void pxi_publish_shared() {}
+PXI_DEVICE void pxi_begin_products() {}
+template <typename Sums> PXI_DEVICE void pxi_await_products(Sums &) {}
+// clang-format on
+
+PXI_DEVICE void pxi_start_products(uint32_t (&sums)[8][4], uint4 a, const uint8_t *b, int stride)
+{
+    const auto word = [&](int i) { return ((const uint32_t *)(b + i * stride))[pxi_lane()]; };
+#pragma unroll
+    for (int i = 0; i < 8; i++)
+        pxi_multiply_bytes(sums[i], a, word(i), word(i + 1));
+}
+#endif
 
 template <typename T> PXI_DEVICE T pxi_add_lower_lane(T value, int distance)
 {

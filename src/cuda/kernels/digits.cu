@@ -69,20 +69,20 @@ struct sum_tile {
         is_started = true;
     }
 
-    __device__ __forceinline__ void add_chunk(pxi_term term, int half, int row)
+    __device__ __forceinline__ void add_chunk(pxi_term term, int first_step, int row)
     {
         const pxi_digit_planes &from = task.from;
-        const int halves = min(task.halves - half, (int)PXI_CHUNK_HALVES);
+        const int steps = min(task.steps - first_step, (int)PXI_CHUNK_STEPS);
         const int rows = min(task.rows - row, (int)PXI_CHUNK_ROWS);
-        const int64_t step = term.table * ((task.halves + 1) / 2) + half / 2;
+        const int64_t step = term.table * task.steps + first_step;
         uint8_t *tile = pxi_shared_memory<uint8_t>();
         __syncthreads();
         pxi_load_tile({(const char *)from.bytes + term.plane * from.plane_size, from.pitch,
                        (int)from.pitch, from.height},
-                      left + 16 * half, top + row, halves, rows, tile);
+                      left + 32 * first_step, top + row, steps, rows, tile);
         pxi_correlate_tile(sums, tile,
                            (const uint4 *)task.bands + (step * task.rows + row) * PXI_BAND_ENTRIES,
-                           task.rows, halves, rows);
+                           task.rows, steps, rows);
     }
 };
 
@@ -93,7 +93,7 @@ PXI_KERNEL(correlate_digits, pxi_correlate_arguments, task, PXI_TILE_THREADS, 3)
     sum_tile tile = {task, (int)blockIdx.x % across * PXI_TILE_WIDTH,
                      (int)blockIdx.x / across * PXI_TILE_HEIGHT};
     const int chunks_down = (int)pxi_divide_up(task.rows, PXI_CHUNK_ROWS);
-    const int chunks = chunks_down * (int)pxi_divide_up(task.halves, PXI_CHUNK_HALVES);
+    const int chunks = chunks_down * (int)pxi_divide_up(task.steps, PXI_CHUNK_STEPS);
     const int first = task.first_term[blockIdx.y], end = task.first_term[blockIdx.y + 1];
     for (int i = first; i < end; i++) {
         const pxi_term term = task.terms[i];
@@ -102,7 +102,7 @@ PXI_KERNEL(correlate_digits, pxi_correlate_arguments, task, PXI_TILE_THREADS, 3)
         const bool may_go_on = chunks == 1 && i + 1 < end && next_power == term.power && i % 3 != 0;
 #pragma unroll 1
         for (int chunk = 0; chunk < chunks; chunk++) {
-            tile.add_chunk(term, chunk / chunks_down * PXI_CHUNK_HALVES,
+            tile.add_chunk(term, chunk / chunks_down * PXI_CHUNK_STEPS,
                            chunk % chunks_down * PXI_CHUNK_ROWS);
             if (!task.to.is_narrow && !may_go_on)
                 tile.flush(term.power);

@@ -4,10 +4,10 @@
 
 constexpr int ROWS_PER_WARP = PXI_TILE_HEIGHT / (PXI_TILE_THREADS / 32);
 
-/* A tile's correlations, and then its scores. Rows 16 apart fall in different banks. */
+/* A tile's correlations, and then its scores. Rows 8 apart fall in different banks. */
 PXI_DEVICE int word_at(int x, int y)
 {
-    return y * PXI_TILE_WIDTH + (y >> 4) * 8 + x;
+    return y * PXI_TILE_WIDTH + (y >> 3) * 8 + x;
 }
 
 /* Running sums over a lane's four columns: of the first, the first two, the third, the last two. */
@@ -30,7 +30,7 @@ struct column_sums {
 /* A warp's row of windows, four to a lane. A window's sums are the first window's, plus the columns
  * gained on the way to it, less the columns lost. */
 struct window_row {
-    const uint8_t *lane_start;
+    const uint8_t *left, *right, *beyond; /* the words that this lane reads in the first row */
     int width;
     uint32_t in_first; /* this lane's columns that the first window holds */
     column_sums gained, lost;
@@ -42,9 +42,10 @@ struct window_row {
 
     __device__ __forceinline__ words read(int offset) const
     {
-        const uint32_t *right = (const uint32_t *)(lane_start + offset + (width & ~3));
-        return {*(const uint32_t *)(lane_start + offset),
-                __funnelshift_r(right[0], right[1], 8 * width)};
+        const auto word = [&](const uint8_t *column) {
+            return *(const uint32_t *)(column + offset);
+        };
+        return {word(left), __funnelshift_r(word(right), word(beyond), 8 * width)};
     }
 
     __device__ __forceinline__ void add_to_first(uint32_t word)
@@ -91,7 +92,7 @@ static __device__ __noinline__ float score_exactly(const pxi_scoring &scoring, i
 
 /* Turns a lane's four correlations into scores. */
 PXI_DEVICE float4 score_windows(const pxi_scoring &scoring, const pxi_byte_forms &forms,
-                                const window_row &windows, int4 correlations, bool is_correlated)
+                                const window_row &windows, int4 correlations, bool is_inside)
 {
     const int32_t cross[] = {correlations.x, correlations.y, correlations.z, correlations.w};
     int32_t sum[4], squares[4];
@@ -111,7 +112,7 @@ PXI_DEVICE float4 score_windows(const pxi_scoring &scoring, const pxi_byte_forms
         scores[i] = (float)top * forms.factor * pxi_quick_inverse_root(fmaxf(bottom, 1));
         is_sure &= (bottom >= forms.least_bottom) & (fabsf(scores[i]) <= forms.most);
     }
-    if (!is_sure && is_correlated) {
+    if (!is_sure && is_inside) {
 #pragma unroll
         for (int i = 0; i < 4; i++)
             scores[i] = score_exactly(scoring, cross[i], squares[i], sum[i]);
@@ -128,36 +129,37 @@ PXI_DEVICE void score_tile(const pxh_image &image, const pxi_gpu_pattern &patter
 {
     uint32_t *words = pxi_shared_memory<uint32_t>();
     uint8_t *tile = (uint8_t *)(words + PXI_TILE_WORDS);
-    const int width = pattern.width, height = pattern.height, halves = pxi_band_halves(width);
+    const int width = pattern.width, height = pattern.height, steps = pxi_band_steps(width);
     pxi_load_tile({(const char *)image.data, image.row_stride, (int)image.width, (int)image.height},
-                  left, top, halves, height, tile);
+                  left, top, steps, height, tile);
     pxi_tile_sums sums = {};
-    const int columns = (int)image.width - width + 1 - left, pitch = pxi_tile_pitch(halves);
-    if (32 * pxi_warp() < columns)
-        pxi_correlate_tile(sums, tile, (const uint4 *)fused.bands, height, halves, height);
+    const int columns = (int)image.width - width + 1 - left;
+    pxi_correlate_tile(sums, tile, (const uint4 *)fused.bands, height, steps, height);
     sums.each([&](uint32_t sum, int x, int y) { words[word_at(x, y)] = sum; });
 
     const int first = ROWS_PER_WARP * pxi_warp(), end = min(first + ROWS_PER_WARP, rows);
-    window_row windows = {tile + pxi_tile_row(first, pitch) + 4 * pxi_lane(), width,
+    const pxi_tile_layout layout = pxi_lay_out_tile(steps, height);
+    const auto column = [&](int x) {
+        return tile + pxi_tile_place(layout, 4 * pxi_lane() + x, first);
+    };
+    window_row windows = {column(0), column(width & ~3), column((width & ~3) + 4), width,
                           pxi_low_bytes(width - 4 * pxi_lane())};
+    const auto read = [&](int y) { return windows.read(pxi_tile_place(layout, 0, y)); };
     int y = 0;
-#pragma unroll 1
-    for (; y + 8 <= height; y += 8) {
-#pragma unroll
-        for (int i = 0; i < 8; i += 2)
-            windows.add(windows.read(pxi_tile_row(y, pitch) + i * pitch),
-                        windows.read(pxi_tile_row(y, pitch) + (i + 1) * pitch));
+#pragma unroll 2
+    for (; y < height / 4; y++) {
+        windows.add(read(4 * y), read(4 * y + 1));
+        windows.add(read(4 * y + 2), read(4 * y + 3));
     }
 #pragma unroll 1
-    for (; y < height; y++)
-        windows.add(windows.read(pxi_tile_row(y, pitch)), {});
+    for (y *= 4; y < height; y++)
+        windows.add(read(y), {});
     const pxi_byte_forms forms = fused.forms;
-    uint32_t *row = words + word_at(0, first);
     __syncthreads();
 #pragma unroll 2
-    for (y = 0; y < end - first; y++, row += PXI_TILE_WIDTH) {
-        const auto entering = windows.read(pxi_tile_row(y + height, pitch));
-        const auto leaving = windows.read(pxi_tile_row(y, pitch));
+    for (y = 0; y < end - first; y++) {
+        const auto entering = read(y + height), leaving = read(y);
+        uint32_t *row = words + word_at(0, first + y);
         ((float4 *)row)[pxi_lane()] =
             score_windows(pattern.scoring, forms, windows, ((const int4 *)row)[pxi_lane()],
                           4 * pxi_lane() < columns);
@@ -166,7 +168,7 @@ PXI_DEVICE void score_tile(const pxh_image &image, const pxi_gpu_pattern &patter
     }
 }
 
-PXI_KERNEL(map_fused, pxi_fused_arguments, task, PXI_TILE_THREADS, 4)
+PXI_KERNEL(map_fused, pxi_fused_arguments, task, PXI_TILE_THREADS, 3)
 {
     const int across = (int)pxi_divide_up(task.map.width, PXI_TILE_WIDTH);
     const int left = (int)blockIdx.x % across * PXI_TILE_WIDTH;
@@ -186,7 +188,7 @@ PXI_KERNEL(map_fused, pxi_fused_arguments, task, PXI_TILE_THREADS, 4)
                });
 }
 
-PXI_KERNEL(search_fused, pxi_round_arguments, round, PXI_TILE_THREADS, 4)
+PXI_KERNEL(search_fused, pxi_round_arguments, round, PXI_TILE_THREADS, 3)
 {
     pxi_await_previous_kernel();
     const int index = (int)blockIdx.y;

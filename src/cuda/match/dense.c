@@ -122,7 +122,7 @@ static pxh_status digits_map(pxh_context *context, const pxh_template *templ,
     pxi_gpu_bands bands;
     PXI_TRY(pxi_gpu_template_bands(context, templ, &bands));
     pxi_correlate_arguments task = {.bands = bands.fused.bands,
-                                    .halves = pxi_band_halves(templ->width),
+                                    .steps = pxi_band_steps(templ->width),
                                     .rows = (int32_t)templ->height};
     const int sums = pxi_list_terms(templ, &task);
     PXI_TRY(split_image(context, templ, &finish->image, &task.from));
@@ -140,7 +140,7 @@ static pxh_status digits_map(pxh_context *context, const pxh_template *templ,
         .blocks = tile_count(&finish->map),
         .blocks_y = sums,
         .threads = PXI_TILE_THREADS,
-        .shared_bytes = (size_t)pxi_tile_bytes((int)pxi_min(task.halves, PXI_CHUNK_HALVES),
+        .shared_bytes = (size_t)pxi_tile_bytes((int)pxi_min(task.steps, PXI_CHUNK_STEPS),
                                                (int)pxi_min(task.rows, PXI_CHUNK_ROWS)),
         .may_start_early = true};
     PXI_TRY(pxi_take_strips(context, finish));

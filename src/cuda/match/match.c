@@ -4,7 +4,7 @@
 #include "cuda/match/round.h"
 
 /* Halving fewer positions than this frees too little memory to matter. */
-enum { LEAST_PIECE_POSITIONS = 1 << 16, MOST_PIECE_SIDE = 1 << 20 };
+enum { LEAST_PIECE_POSITIONS = 1 << 14, MOST_PIECE_SIDE = 1 << 20 };
 
 /* Work that is left running on return is shorter than this, if it can be interrupted at all. */
 #define UNWATCHED_TIME 1e7

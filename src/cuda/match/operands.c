@@ -228,16 +228,14 @@ static pxh_status attach_bands(pxh_context *context, const pxh_template *templ,
     const pxi_digits digits = pxi_choose_digits(templ);
     const int tables =
         templ->pattern.scoring.planes * digits.template_count + !pxi_sums_boxes(templ);
-    const int64_t steps = (pxi_band_halves(templ->width) + 1) / 2, rows = templ->height;
+    const int64_t steps = pxi_band_steps(templ->width), rows = templ->height;
     const size_t table_bytes = (size_t)(tables * steps * rows) * BAND_BYTES;
-    const size_t spare_bytes = (size_t)PXI_BAND_LOOKAHEAD * BAND_BYTES;
     const size_t row_bytes = (size_t)(32 * steps) + ROW_MARGIN;
     uint8_t *row = NULL;
     PXI_TAKE(row, &context->scratch, row_bytes);
     memset(row, 0, row_bytes);
     char *memory = NULL;
-    operand *made =
-        make_operand(&bands_kind, 0, frame_bytes() + table_bytes + spare_bytes, &memory);
+    operand *made = make_operand(&bands_kind, 0, frame_bytes() + table_bytes, &memory);
     if (!made)
         return PXH_ERROR_MEMORY;
     char *bands = (char *)memset(memory, 0, frame_bytes()) + frame_bytes();
@@ -252,7 +250,6 @@ static pxh_status attach_bands(pxh_context *context, const pxh_template *templ,
                            bands + ((table * steps + step) * rows + y) * BAND_BYTES);
         }
     }
-    memset(bands + table_bytes, 0, spare_bytes);
     context->scratch.used--;
     pxi_attach(templ, &made->attachment);
     *found = made;

@@ -71,7 +71,9 @@ static double term_time(const pxh_context *context, const pxh_template *templ, p
 {
     const int64_t tiles = pxi_divide_up(positions.width, PXI_TILE_WIDTH) *
                           pxi_divide_up(positions.height, PXI_TILE_HEIGHT);
-    const double tile_time = 12 + 0.22 * (double)(pxi_band_halves(templ->width) * templ->height);
+    const double row_time = context->cuda->card.capability == 90 ? 0.38 : 0.55;
+    const double tile_time =
+        10 + row_time * (double)(pxi_band_steps(templ->width) * (templ->height + 4));
     return tile_time * slowness(context) *
            (double)pxi_max(tiles, context->cuda->card.multiprocessors);
 }
@@ -98,7 +100,7 @@ static pxi_gpu_plan plan_direct(const pxh_context *context, const pxh_template *
     if (can_fuse(context, templ, map_type))
         return (pxi_gpu_plan){.engine = PXI_GPU_FUSED,
                               .time = LAUNCH_TIME + term_time(context, templ, positions) +
-                                      3.5e-3 * area_of(positions) * slowness(context)};
+                                      3e-3 * area_of(positions) * slowness(context)};
     const double reach = pxi_sums_boxes(templ) ? pxi_box_pixels(templ->height)
                                                : (double)templ->pattern.scoring.pixels;
     if (templ->pattern.scoring.is_float || reach * pxi_choose_digits(templ).peak >= 0x1p52)
@@ -106,7 +108,8 @@ static pxi_gpu_plan plan_direct(const pxh_context *context, const pxh_template *
     pxi_correlate_arguments task;
     const int sums = pxi_list_terms(templ, &task), terms = task.first_term[sums];
     return (pxi_gpu_plan){.engine = PXI_GPU_DIGITS,
-                          .time = 4 * LAUNCH_TIME + terms * term_time(context, templ, positions) +
+                          .time = 4 * LAUNCH_TIME +
+                                  1.25 * terms * term_time(context, templ, positions) +
                                   finish_time(context, templ, positions)};
 }
 
@@ -228,22 +231,23 @@ static int choose_level(const pxh_context *context, const pxi_levels *levels,
                         const pxi_gpu_plan *dense, const pxi_gpu_job *job)
 {
     const bool is_best = job->aim == PXI_AIM_BEST;
+    const int enough_taps = is_best || job->bar >= PXI_HOPEFUL_BAR ? 45 : 120;
     int chosen = -1;
     for (int index = 0; index < levels->count; index++) {
         const pxi_level_shape *shape = &levels->level[index].shape;
         const double density = (double)shape->taps / (shape->side * shape->side);
-        const double time = area_of(job->wanted) * (pxi_has_tap_rows(shape) ? 1.6e-4 : 3.5e-4) *
+        const double time = area_of(job->wanted) * (pxi_has_tap_rows(shape) ? 3.5e-4 : 6e-4) *
                             (3 + density) * slowness(context);
-        const bool has_enough =
-            chosen >= 0 && levels->level[chosen].shape.taps >= (is_best ? 45 : 150);
-        if ((has_enough && density > 4) || time + (2 + is_best) * LAUNCH_TIME > 0.5 * dense->time)
+        const bool has_enough = chosen >= 0 && levels->level[chosen].shape.taps >= enough_taps;
+        if ((has_enough && density > 4) || time + (2 + is_best) * LAUNCH_TIME > 0.7 * dense->time)
             break;
         if (pxi_sweep_bytes(shape) <= MOST_SWEEP_BYTES &&
             can_reject(&levels->level[index],
                        is_best ? fmax(job->bar, fine_merit(shape)) : job->bar))
             chosen = index;
     }
-    return chosen;
+    const bool is_weak = chosen >= 0 && levels->level[chosen].shape.taps < enough_taps;
+    return is_weak && dense->engine == PXI_GPU_FUSED ? -1 : chosen;
 }
 
 pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
@@ -260,13 +264,15 @@ pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
     PXI_TRY(pxi_gpu_level(context, templ, levels, index, &job->level));
     const pxi_level_shape *shape = &job->level.shape;
     job->grid.side = shape->side;
-    job->group_time = (float)(1.2e-4 * shape->taps * shape->side * shape->side * slowness(context));
+    job->group_time = (float)(1.5e-4 * shape->taps * shape->side * shape->side * slowness(context));
     job->budget = (float)(0.4 * dense->time);
     job->contender_time =
         (float)((job->aim == PXI_AIM_BEST ? 1 : 3) * pxi_gpu_exact_time(context, templ));
     if (dense->engine == PXI_GPU_FUSED) {
         job->budget *= (float)(PXI_TILE_WIDTH * PXI_TILE_HEIGHT / area_of(job->wanted));
         job->contender_time = job->budget / CONTENDERS_PER_TILE;
+        job->group_time *=
+            4; /* a tile's survivors are tested by one block, which the rest wait for */
     }
     return PXH_OK;
 }
