@@ -93,6 +93,7 @@ template <typename T, T (*combine)(T, T)> T reduce(unsigned mask, T value)
 
 // clang-format off
 template <typename T> T add(T a, T b) { return a + b; }
+template <typename T> T either(T a, T b) { return a | b; }
 template <typename T> T least(T a, T b) { return b < a ? b : a; }
 template <typename T> T greatest(T a, T b) { return b > a ? b : a; }
 template <typename T> T replace(T *place, T value) { std::swap(*place, value); return value; }
@@ -133,6 +134,7 @@ template <typename T> T __shfl_down_sync(unsigned mask, T value, int by, int wid
 template <typename T> T __reduce_add_sync(unsigned mask, T value) { return emulator::reduce<T, emulator::add>(mask, value); }
 template <typename T> T __reduce_min_sync(unsigned mask, T value) { return emulator::reduce<T, emulator::least>(mask, value); }
 template <typename T> T __reduce_max_sync(unsigned mask, T value) { return emulator::reduce<T, emulator::greatest>(mask, value); }
+template <typename T> T __reduce_or_sync(unsigned mask, T value) { return emulator::reduce<T, emulator::either>(mask, value); }
 inline unsigned __ballot_sync(unsigned mask, int vote) { return __reduce_add_sync(mask, vote ? 1U << emulator::lane() : 0); }
 inline int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
 inline int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, !vote) == 0; }

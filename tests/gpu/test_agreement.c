@@ -103,6 +103,30 @@ static void plateaus_of_flat_windows(void **state)
     pair_destroy(&both);
 }
 
+static void windows_that_are_flat_only_under_the_mask(void **state)
+{
+    (void)state;
+    pair both = pair_create(PXH_ENGINE_FFT);
+    random_state random = random_start(6);
+    test_image image = make_picture(&random, 150, 90, 2, PXH_FLOAT32);
+    test_image mask = test_image_create(37, 9, 1, PXH_UINT8, NULL);
+    fill_rect(&image.view, pxi_rect(0, 20, 150, 70), 0.3);
+    for (int64_t i = 0; i < 9; i++) {
+        fill_rect(&image.view, pxi_rect(16 * i, 25 + 7 * i, 3, 2), 0.1 * (double)i);
+        set_sample(&mask.view, 36 - 4 * i, i, 0, 1);
+    }
+    for (int64_t top = 0; top <= 70; top += 70) {
+        pxh_template *templ =
+            cut_template(both.cpu, &image.view, pxi_rect(9, top, 37, 9), PXH_ZNCC, &mask.view);
+        assert_maps_agree(&both, &image.view, templ);
+        assert_int_equal(assert_hits_agree(&both, &image.view, templ, -1, 1), 1);
+        pxh_template_destroy(templ);
+    }
+    test_image_destroy(&mask);
+    test_image_destroy(&image);
+    pair_destroy(&both);
+}
+
 static void huge_values_and_no_data_cost_other_windows_nothing(void **state)
 {
     (void)state;
@@ -128,6 +152,7 @@ int main(void)
         cmocka_unit_test(pruned_searches_of_each_kind_of_pixel),
         cmocka_unit_test(masks_wide_templates_and_glyphs_on_both_engines),
         cmocka_unit_test(plateaus_of_flat_windows),
+        cmocka_unit_test(windows_that_are_flat_only_under_the_mask),
         cmocka_unit_test(huge_values_and_no_data_cost_other_windows_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

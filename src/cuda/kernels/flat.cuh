@@ -3,6 +3,17 @@
 
 #include "cuda/kernels/pixels.cuh"
 
+/* Calls `function` with an unsigned zero of the type's size. */
+template <typename Function> PXI_DEVICE void pxi_with_bits(pxh_type type, Function function)
+{
+    switch (type) {
+    case PXH_UINT8: function(uint8_t()); break;
+    case PXH_FLOAT32: function(uint32_t()); break;
+    case PXH_FLOAT64: function(0ULL); break;
+    default: function(uint16_t());
+    }
+}
+
 /* Whether any of `count` pixels down from `column` differs from `pixel` in any bit. */
 template <typename Bits>
 PXI_DEVICE bool pxi_bits_differ(const pxh_image &image, const char *pixel, const char *column,
@@ -23,12 +34,11 @@ PXI_DEVICE bool pxi_bits_differ(const pxh_image &image, const char *pixel, const
 static __device__ __noinline__ bool pxi_pixels_differ(const pxh_image &image, const char *pixel,
                                                       const char *column, int count)
 {
-    switch (image.type) {
-    case PXH_UINT8: return pxi_bits_differ<uint8_t>(image, pixel, column, count);
-    case PXH_FLOAT32: return pxi_bits_differ<uint32_t>(image, pixel, column, count);
-    case PXH_FLOAT64: return pxi_bits_differ<unsigned long long>(image, pixel, column, count);
-    default: return pxi_bits_differ<uint16_t>(image, pixel, column, count);
-    }
+    bool differ = false;
+    pxi_with_bits(image.type, [&](auto zero) {
+        differ = pxi_bits_differ<decltype(zero)>(image, pixel, column, count);
+    });
+    return differ;
 }
 
 /* Bits `first` to `last`, as far as they lie in a word. */
@@ -63,6 +73,46 @@ PXI_DEVICE uint32_t pxi_flat_windows(const pxh_image &image, const pxi_gpu_patte
     return __ballot_sync(PXI_WHOLE_WARP, is_flat);
 }
 
+/* Which of the windows `bits` are flat under the mask. Each lane looks at its own. */
+template <typename Bits>
+PXI_DEVICE uint32_t pxi_flat_under_mask(const pxh_image &image, const pxi_gpu_pattern &pattern,
+                                        int x, int y, uint32_t bits)
+{
+    bool is_flat = bits >> pxi_lane() & 1;
+    x += is_flat ? pxi_lane() : __ffs((int)bits) - 1;
+    const int64_t step = image.pixel_stride, stride = image.row_stride;
+    const int pitch = pattern.pitch, height = pattern.height;
+    for (int channel = 0; channel < image.channels; channel++) {
+        const char *window = pxi_pixel_at(&image, x, y) + channel * image.channel_stride;
+        const Bits first =
+            __ldg((const Bits *)(window + pattern.first_y * stride + pattern.first_x * step));
+        for (int row = 0; row < height && __any_sync(PXI_WHOLE_WARP, is_flat); row++) {
+            for (int start = 0; start < pitch; start += 32) {
+                const char *pixels = window + row * stride + start * step;
+                const bool counts = start + pxi_lane() < pitch &&
+                                    __ldg(pattern.mask + row * pitch + start + pxi_lane());
+                for (uint32_t rest = __ballot_sync(PXI_WHOLE_WARP, counts); rest; rest &= rest - 1)
+                    is_flat &=
+                        __ldg((const Bits *)(pixels + (__ffs((int)rest) - 1) * step)) == first;
+            }
+        }
+    }
+    return __ballot_sync(PXI_WHOLE_WARP, is_flat);
+}
+
+/* Which of the windows `bits` hold one colour, in their box or at least under the mask. */
+static __device__ __noinline__ uint32_t pxi_blank_windows(const pxh_image &image,
+                                                          const pxi_gpu_pattern &pattern, int x,
+                                                          int y, uint32_t bits)
+{
+    uint32_t flat = pxi_flat_windows(image, pattern, x, y, bits, 0);
+    if (pattern.mask && bits != flat)
+        pxi_with_bits(image.type, [&](auto zero) {
+            flat |= pxi_flat_under_mask<decltype(zero)>(image, pattern, x, y, bits & ~flat);
+        });
+    return flat;
+}
+
 /* The last flat window that a warp scored with one template. */
 struct pxi_flat_memo {
     const char *pixel;
@@ -71,19 +121,22 @@ struct pxi_flat_memo {
 
 /* Gives each lane in `flat` the score of its window. `score_at` takes an x, for the whole warp. */
 template <typename Scorer>
-PXI_DEVICE pxi_score pxi_score_flat_windows(const pxh_image &image, int x, int y, uint32_t flat,
-                                            pxi_flat_memo &memo, Scorer score_at)
+PXI_DEVICE pxi_score pxi_score_flat_windows(const pxh_image &image, const pxi_gpu_pattern &pattern,
+                                            int x, int y, uint32_t flat, pxi_flat_memo &memo,
+                                            Scorer score_at)
 {
+    const auto colour_of = [&](int column) {
+        return pxi_pixel_at(&image, column + pattern.first_x, y + pattern.first_y);
+    };
     pxi_score own = {};
     while (flat) {
-        const bool is_served =
-            memo.pixel && flat >> pxi_lane() & 1 &&
-            !pxi_pixels_differ(image, memo.pixel, pxi_pixel_at(&image, x + pxi_lane(), y), 1);
+        const bool is_served = memo.pixel && flat >> pxi_lane() & 1 &&
+                               !pxi_pixels_differ(image, memo.pixel, colour_of(x + pxi_lane()), 1);
         own = is_served ? memo.score : own;
         flat &= ~__ballot_sync(PXI_WHOLE_WARP, is_served);
         if (flat) {
             const int next = x + __ffs((int)flat) - 1;
-            memo = {pxi_pixel_at(&image, next, y), score_at(next)};
+            memo = {colour_of(next), score_at(next)};
         }
     }
     return own;

@@ -16,9 +16,9 @@ PXI_DEVICE uint32_t settle_row(const pxi_settle_arguments &task, int x, int y, u
         return pxi_score_by_warp(task.image, task.pattern, column, y);
     };
     const uint32_t flat = __popc(bits) >= LEAST_FLAT_RUN
-                              ? pxi_flat_windows(task.image, task.pattern, x, y, bits, 0)
+                              ? pxi_blank_windows(task.image, task.pattern, x, y, bits)
                               : 0;
-    double own = pxi_score_flat_windows(task.image, x, y, flat, memo, score_at).value;
+    double own = pxi_score_flat_windows(task.image, task.pattern, x, y, flat, memo, score_at).value;
     for (uint32_t rest = only_flat ? 0 : bits & ~flat; rest; rest &= rest - 1) {
         const int lane = __ffs((int)rest) - 1;
         const double score = score_at(x + lane).value;
@@ -184,14 +184,16 @@ struct judge {
         return round.tally->jobs[index].gave_up || row.most < pxi_current_bar(round, index);
     }
 
-    /* A window that is flat past its edges ties with all of its neighbours. */
+    /* A window that is flat past its edges ties with all of its neighbours; the best has none to
+     * mind. */
     __device__ __forceinline__ uint32_t judge_flat(const pxi_contender &row, double bar)
     {
-        const int margin = job().aim != PXI_AIM_BEST;
         const uint32_t flat =
-            pxi_flat_windows(round.image, job().pattern, row.x, row.y, row.bits, margin);
-        const pxi_score own =
-            pxi_score_flat_windows(round.image, row.x, row.y, flat, memo, [&](int x) {
+            job().aim == PXI_AIM_BEST
+                ? pxi_blank_windows(round.image, job().pattern, row.x, row.y, row.bits)
+                : pxi_flat_windows(round.image, job().pattern, row.x, row.y, row.bits, 1);
+        const pxi_score own = pxi_score_flat_windows(
+            round.image, job().pattern, row.x, row.y, flat, memo, [&](int x) {
                 return with_difference(pxi_score_by_warp(round.image, job().pattern, x, row.y), x,
                                        row.y);
             });
