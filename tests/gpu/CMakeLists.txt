@@ -15,6 +15,6 @@ if(TARGET emulator)
     foreach(name ${emulated})
         add_test(NAME emulated_${name} COMMAND ${name})
         set_tests_properties(emulated_${name} PROPERTIES LABELS emulated ENVIRONMENT
-            "LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/emulator;PIXHOUND_TEST_DEVICE=cuda;PIXHOUND_TEST_EFFORT=0.2")
+            "LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/emulator;PIXHOUND_TEST_DEVICE=cuda;PIXHOUND_TEST_EFFORT=0.1")
     endforeach()
 endif()

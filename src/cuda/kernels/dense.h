@@ -158,25 +158,33 @@ typedef struct pxi_gpu_frame {
 /* How many pixels a running sum may span. */
 PXI_INLINE double pxi_box_pixels(int64_t height)
 {
-    return (double)(PXI_FINISH_COLUMNS * (height + PXI_MOST_FINISH_ROWS));
+    return (double)(PXI_FINISH_COLUMNS * (height + 1));
+}
+
+/* Adds the error of `depth` roundings of sums over that many pixels. */
+PXI_INLINE void pxi_add_rounding(pxi_gpu_frame *made, double depth, double pixels)
+{
+    const double squares = fmin(made->totals.squares, pixels * made->totals.peak);
+    made->frame.squares_error += depth * 0x1p-53 * squares + 0x1p-900;
+    made->frame.sum_error += depth * 0x1p-53 * sqrt(pixels * squares);
 }
 
 /* Adds the rounding of finish.cu's running sums to a frame that has its totals, and completes it.
- */
+ * A window's sum is the difference of two scans, in which only its own columns' errors remain. */
 PXI_INLINE void pxi_complete_frame(const pxi_gpu_pattern *pattern, bool sums_boxes,
                                    pxi_gpu_frame *made)
 {
+    enum { SCAN_DEPTH = 20, COLUMN_DEPTH = 3 * PXI_STRIP_ROWS + 2 * PXI_MOST_FINISH_ROWS };
     const pxi_scoring *scoring = &pattern->scoring;
+    const pxi_pixel_totals *totals = &made->totals;
     pxi_frame *frame = &made->frame;
-    const double pixels = sums_boxes ? pxi_box_pixels(pattern->height) : (double)scoring->pixels;
-    const double reach = fmin(made->totals.squares, pixels * made->totals.peak);
-    frame->most_squares = fmin(made->totals.squares, (double)scoring->pixels * made->totals.peak);
-    if (sums_boxes && (scoring->is_float || reach >= 0x1p52)) {
-        const double depth = scoring->planes * ((double)pattern->height / PXI_STRIP_ROWS +
-                                                3 * PXI_STRIP_ROWS + 2 * PXI_MOST_FINISH_ROWS) +
-                             24;
-        frame->squares_error = depth * 0x1p-52 * reach + 0x1p-900;
-        frame->sum_error = depth * 0x1p-52 * sqrt(pixels * reach);
+    const double scanned = pxi_box_pixels(pattern->height), rows = pattern->height + 1.0;
+    frame->most_squares = fmin(totals->squares, (double)scoring->pixels * totals->peak);
+    if (sums_boxes &&
+        (scoring->is_float || fmin(totals->squares, scanned * totals->peak) >= 0x1p52)) {
+        pxi_add_rounding(made, scoring->planes * COLUMN_DEPTH + rows / PXI_STRIP_ROWS,
+                         pattern->width * rows);
+        pxi_add_rounding(made, 2 * SCAN_DEPTH, scanned);
     }
     made->is_exact = !scoring->is_float && !made->has_unusable &&
                      frame->cross_error + frame->squares_error + frame->sum_error == 0;

@@ -10,9 +10,9 @@ extern pxi_cuda_module pxi_cuda_module_fourier;
 /* The spectra of the latest template. */
 typedef struct kept_spectra {
     pxi_cuda_state state;
-    pxi_arena memory;
     uint64_t serial; /* 0 if there are none */
     int32_t width, height;
+    pxi_arena memory;
 } kept_spectra;
 
 static void destroy_spectra(pxi_cuda_state *state)
