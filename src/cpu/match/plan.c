@@ -176,7 +176,7 @@ static pxi_plan plan_fft(const problem *task)
                                   height - templ->height + 1);
         plan.fft_width = width;
         plan.fft_height = height;
-        plan.setup_time = 10000 + 0.7 * inputs * transform;
+        plan.setup_time = 15000 * (double)pxi_min(task->threads, 3) + 0.7 * inputs * transform;
         plan.tile_time = (inputs * task->image_share + outputs) * transform +
                          finishing_time(task, plan.tile_width, plan.tile_height);
         if (elapsed_time(task, &plan) < best_time) {
@@ -195,7 +195,6 @@ static pxi_plan faster(const problem *task, pxi_plan a, pxi_plan b)
 pxi_plan pxi_plan_dense(const pxh_context *context, const pxh_template *templ, pxh_rect positions,
                         int64_t border, int64_t tile_side)
 {
-    enum { LEAST_FFT_TIME = 20000 };
     const problem task = {templ,  context->isa, positions.width,  positions.height,
                           border, tile_side,    context->threads, 0,
                           1};
@@ -206,7 +205,9 @@ pxi_plan pxi_plan_dense(const pxh_context *context, const pxh_template *templ, p
     pxi_plan plan = plan_one_by_one(&task);
     if (suits_direct(templ))
         plan = faster(&task, plan, plan_direct(&task));
-    return pxi_plan_time(&plan) < LEAST_FFT_TIME ? plan : faster(&task, plan, plan_fft(&task));
+    const double least_fft_time =
+        15000 + 1.8 * slowdowns[task.isa].vector * (double)(task.width * task.height);
+    return pxi_plan_time(&plan) < least_fft_time ? plan : faster(&task, plan, plan_fft(&task));
 }
 
 pxi_plan pxi_plan_rough(const pxh_context *context, const pxi_rough_request *request)
