@@ -56,6 +56,15 @@ def test_more_ties_than_a_round_can_list(dtype):
     assert len(assert_agree(image, image[:24, :24], limit=400)) == 400
 
 
+@pytest.mark.parametrize("method", ["zncc", "ssd"])
+def test_channels_whose_offsets_cancel(method):
+    image = picture(1080, 1920, "float32", 3) / 4096
+    image[..., ::2] = np.float32([3e7, -3e7])
+    template = ph.Template(image[700:748, 901:949], method=method)
+    hits = assert_agree(image, template, threshold=0.9999 if method == "zncc" else 0)
+    assert (hits[0].x, hits[0].y) == (901, 700)
+
+
 def test_a_thousand_templates():
     image = picture(540, 960)
     sizes = np.random.default_rng(0).integers(12, 90, (1100, 2))

@@ -1,5 +1,7 @@
 /* The bounded search, at one level for each job: cell sums, a first bar, and the tests of
  * bounds.h. A block takes PXI_SWEEP_SIDE positions each way. */
+#include <type_traits>
+
 #include "cuda/kernels/contenders.cuh"
 #include "cuda/kernels/exact.cuh"
 
@@ -26,7 +28,8 @@ template <int side> PXI_DEVICE column_pairs sum_grey_quad(const pxh_image &image
 template <typename T>
 PXI_DEVICE column_pairs sum_any_quad(const pxh_image &image, int side, int x, int y)
 {
-    using Sum = decltype(T() + 0);
+    /* Floats are summed in double, since channels may have large offsets that cancel. */
+    using Sum = std::conditional_t<std::is_integral_v<T>, int32_t, double>;
     const char *columns[4];
 #pragma unroll
     for (int i = 0; i < 4; i++)
