@@ -12,7 +12,7 @@
  * what is above this share of that has six good digits. */
 #define LEAST_SHARE 1e-9
 
-enum { BAND_ROWS = 256 };
+enum { BAND_ROWS = 256, STRIP_COLUMNS = 256 };
 
 /* With m the weights, and u and v the window and the template less the pivot: the sums of m m u v,
  * m m u u, m u and m m u. Only the methods that subtract a mean need the last two. */
@@ -198,22 +198,24 @@ PXI_INLINE double score_of(const weighing *work, double cross, double squares, d
     return distance == 0 || ratio > 1 ? 1 : ratio < -1 ? -1 : ratio;
 }
 
-/* False if the sums are in doubt, as they are wherever the window's box holds NaN or infinity. */
-PXI_INLINE bool score_from_sums(const weighing *work, int64_t index, double *score)
+/* Adds a plane's part of a row's two sums. */
+static void add_plane(const plane *each, int64_t y, double *restrict cross,
+                      double *restrict squares)
 {
-    double cross = 0, squares = 0;
-    for (const plane *each = work->planes; each < work->planes + work->channels; each++) {
-        double sums[SUM_COUNT];
-        for (int sum = 0; sum < SUM_COUNT; sum++)
-            sums[sum] = each->kernels[sum] ? ((const double *)each->sums[sum].data)[index] : 0;
-        const double mean = each->kernels[WEIGHTED] ? sums[WEIGHTED] / each->weight_sum : 0;
-        cross += sums[CROSS] - mean * each->value_sum;
-        squares +=
-            sums[SQUARES] + mean * (mean * each->square_weight_sum - 2 * sums[TWICE_WEIGHTED]);
+    const double *sums[SUM_COUNT] = {0};
+    for (int sum = 0; sum < SUM_COUNT && each->kernels[sum]; sum++)
+        sums[sum] = (const double *)pxi_pixel_at(&each->sums[sum], 0, y);
+    const int64_t width = each->sums[CROSS].width;
+    for (int64_t x = 0; sums[CROSS] && x < width; x++) {
+        cross[x] += sums[CROSS][x];
+        squares[x] += sums[SQUARES][x];
     }
-    const double distance = squares + work->energy - 2 * cross;
-    *score = score_of(work, cross, squares, distance);
-    return squares > work->noise && distance > work->noise + LEAST_SHARE * work->energy;
+    const double per_weight = 1 / each->weight_sum;
+    for (int64_t x = 0; sums[WEIGHTED] && x < width; x++) {
+        const double mean = sums[WEIGHTED][x] * per_weight;
+        cross[x] -= mean * each->value_sum;
+        squares[x] += mean * (mean * each->square_weight_sum - 2 * sums[TWICE_WEIGHTED][x]);
+    }
 }
 
 static double score_directly(const weighing *work, int64_t x, int64_t y)
@@ -246,32 +248,44 @@ static double score_directly(const weighing *work, int64_t x, int64_t y)
     return isfinite(distance) ? score_of(work, cross, squares, distance) : NAN;
 }
 
-static void count_repeats(weighing *work)
+static pxh_status count_repeats(void *argument, int64_t strip, const pxi_worker *worker)
 {
+    (void)worker;
+    const weighing *work = argument;
     const int64_t width = work->planes[0].band.width, height = work->planes[0].band.height;
+    const int64_t left = 1 + strip * STRIP_COLUMNS, right = pxi_min(left + STRIP_COLUMNS, width);
     for (int64_t y = height - 1; y >= 0; y--) {
         int32_t *counts = work->repeats + y * width;
-        for (int64_t x = 1; x < width; x++)
+        for (int64_t x = left; x < right; x++)
             counts[x] = y + 1 < height ? counts[x + width] + 1 : 1;
         for (const plane *each = work->planes; each < work->planes + work->channels; each++) {
             const double *row = (const double *)pxi_pixel_at(&each->band, 0, y);
-            for (int64_t x = 1; x < width; x++)
+            for (int64_t x = left; x < right; x++)
                 counts[x] *= row[x] == row[x - 1] || (isnan(row[x]) && isnan(row[x - 1]));
         }
     }
+    return PXH_OK;
 }
 
 /* Scores one row. On a flat stretch, each window takes the score of the one before. */
 static pxh_status score_row(void *argument, int64_t y, const pxi_worker *worker)
 {
-    (void)worker;
     const weighing *work = argument;
+    double *cross = NULL;
+    PXI_TAKE(cross, worker->scratch, 2 * work->map.width);
+    memset(cross, 0, 2 * sizeof *cross * (size_t)work->map.width);
+    double *squares = cross + work->map.width;
+    for (const plane *each = work->planes; each < work->planes + work->channels; each++)
+        add_plane(each, y, cross, squares);
+
     const int32_t *repeats = work->repeats + y * work->planes[0].band.width;
     int64_t scored = -2, repeats_to = 0; /* the latest direct score's x; the last column seen */
     double direct = 0;
     for (int64_t x = 0; x < work->map.width; x++) {
-        double score = 0;
-        if (!score_from_sums(work, y * work->map.width + x, &score)) {
+        const double distance = squares[x] + work->energy - 2 * cross[x];
+        double score = score_of(work, cross[x], squares[x], distance);
+        /* The sums are also in doubt wherever the window's box holds NaN or infinity. */
+        if (!(squares[x] > work->noise && distance > work->noise + LEAST_SHARE * work->energy)) {
             repeats_to = pxi_max(repeats_to, x - 1);
             while (repeats_to < x + work->width - 1 && repeats[repeats_to + 1] >= work->height)
                 repeats_to++;
@@ -319,7 +333,8 @@ static pxh_status apply_weights(pxh_context *context, weighing *work, const pxh_
             PXI_TRY(sum_plane(context, work, &rows, c));
             context->scratch.used = taken;
         }
-        count_repeats(work);
+        PXI_TRY(pxi_parallel(context, pxi_divide_up(rows.width - 1, STRIP_COLUMNS),
+                             (double)(rows.width * rows.height), count_repeats, work));
         PXI_TRY(pxi_parallel(context, count, 5.0 * (double)(map->width * count), score_row, work));
     }
     return PXH_OK;
