@@ -25,10 +25,9 @@ double pxi_sweep_time(const pxi_ladder *ladder, int level)
 }
 
 /* What finishing the block without this sweep would take, about. */
-static double other_way_time(const pxi_hunt *hunt, const sweep *pass, const pxi_block_state *block)
+static double fallback_time(const pxi_hunt *hunt, const sweep *pass, const pxi_block_state *block)
 {
-    return fmin(block->time_left,
-                pxi_fallback_time(&hunt->ladder, block, pass->level, &pass->fallback));
+    return pxi_fallback_time(&hunt->ladder, block, pass->level, &pass->fallback);
 }
 
 static pxh_status sweep_block(pxi_hunt *hunt, void *argument, int64_t index, pxi_cascade *cascade,
@@ -41,11 +40,12 @@ static pxh_status sweep_block(pxi_hunt *hunt, void *argument, int64_t index, pxi
         return PXH_OK;
     }
     const bool is_on_trial = pxi_trial_is_on(&pass->trial);
-    const double before = is_on_trial ? other_way_time(hunt, pass, block) + cascade->time_spent : 0;
+    const double before = is_on_trial ? fallback_time(hunt, pass, block) + cascade->time_spent : 0;
     PXI_TRY(pxi_search_block(cascade, block, pass->level, &pass->fallback, scratch));
     if (is_on_trial)
         pxi_record_trial(&pass->trial,
-                         before - cascade->time_spent - other_way_time(hunt, pass, block));
+                         before - cascade->time_spent -
+                             fmin(block->time_left, fallback_time(hunt, pass, block)));
     return PXH_OK;
 }
 
