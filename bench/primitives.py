@@ -56,8 +56,52 @@ def _operations(arrays: Any) -> list[_Operation]:
     ]
 
 
+def _layouts(values: Any) -> dict[str, Callable[[str], Any]]:
+    """Makers of views, given a type. `values` is (H, W, 3)."""
+    return {
+        "transposed": lambda dtype: values[..., 0].astype(dtype).T,
+        "one channel of three": lambda dtype: values.astype(dtype)[..., 1],
+        "RGB": values.astype,
+        "planar RGB": lambda dtype: values.transpose(2, 0, 1).astype(dtype, "C").transpose(1, 2, 0),
+        "rows of 8": lambda dtype: values.astype(dtype).reshape(-1, 8),
+        "24 columns of 40": lambda dtype: values.astype(dtype).reshape(-1, 40)[:, :24],
+    }
+
+
+def _layout_operations() -> list[_Operation]:
+    def halve(a: Any) -> Any:
+        rows = np.maximum(a[::2], a[1::2])
+        return np.maximum(rows[:, ::2], rows[:, 1::2])
+
+    def mirror(a: Any) -> None:
+        a[:] = a[:, ::-1].copy()
+
+    return [
+        _Operation("add", "uint8", 2, lambda a: ph.add(a, a), lambda a: a + a),
+        _Operation("2x2 max", "float32", 5, lambda a: ph.block_reduce(a, (2, 2)), halve),
+        _Operation("mirror", "uint8", 2, lambda a: ph.flip(a, 1), mirror, lambda a: cv2.flip(a, 1)),
+        _Operation(
+            "integral to uint32", "uint8", 5, lambda a: ph.integral(a, "uint32"), None, cv2.integral
+        ),
+    ]
+
+
+def _row(setup: Setup, each: _Operation, layout: str, array: Any) -> Row:
+    machine = setup.machine
+    is_cpu = machine.device == "cpu"
+    peers = {"NumPy": each.plain, "OpenCV": each.opencv} if is_cpu else {"CuPy": each.plain}
+    return compare(
+        machine,
+        f"{each.name}, {layout} {each.dtype}",
+        functools.partial(each.ours, array),
+        {name: functools.partial(call, array) for name, call in peers.items() if call},
+        floor=machine.memory_floor(int(each.bytes_an_element * array.size)),
+        target=1,
+    )
+
+
 def primitives(setup: Setup) -> Iterator[Row]:
-    """The array operations on large, small, tall and wide arrays."""
+    """The array operations on large, small, tall and wide arrays, and on views."""
     machine, scenes = setup.machine, setup.scenes
     library = "NumPy" if machine.device == "cpu" else "CuPy"
     large = (2048, 4096) if machine.device == "cpu" else (8192, 4096)
@@ -65,15 +109,12 @@ def primitives(setup: Setup) -> Iterator[Row]:
         values = scenes.rng.integers(0, 100, shape, np.uint8)
         for each in scenes.pick(*_operations(machine.arrays), quick=5):
             array = machine.arrays.asarray(values).astype(each.dtype)
-            peers = {library: each.plain, "OpenCV": each.opencv if library == "NumPy" else None}
-            yield compare(
-                machine,
-                f"{each.name}, {shape[1]}x{shape[0]} {each.dtype}",
-                functools.partial(each.ours, array),
-                {name: functools.partial(call, array) for name, call in peers.items() if call},
-                floor=machine.memory_floor(int(each.bytes_an_element * array.size)),
-                target=1,
-            )
+            yield _row(setup, each, f"{shape[1]}x{shape[0]}", array)
+    if machine.device == "cpu":
+        layouts = _layouts(scenes.rng.integers(0, 100, (720, 1280, 3), np.uint8))
+        for layout, make in scenes.pick(*layouts.items()):
+            for each in _layout_operations():
+                yield _row(setup, each, layout, make(each.dtype))
     for side in scenes.pick(large[0] // 2, 128):
         matrix = machine.arrays.asarray(scenes.rng.random((side, side), np.float32))
         yield compare(

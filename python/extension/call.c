@@ -112,6 +112,11 @@ const array *call_output(py_call *call, PyObject *out, const array *like, pxh_ty
     return call->failed ? &no_array : output;
 }
 
+bool call_is_on_cpu(const py_call *call)
+{
+    return call->device == DEVICE_OF_ARRAYS || call->device == PXH_DEVICE_CPU;
+}
+
 /* Runs the handlers of any signals that have arrived, such as Ctrl-C's. */
 static bool should_stop(void *user)
 {

@@ -42,6 +42,9 @@ const array *call_image(py_call *call, PyObject *object, const char *name, int u
 const array *call_output(py_call *call, PyObject *out, const array *like, pxh_type type, int ndim,
                          const int64_t *shape);
 
+/* Given the arrays borrowed so far. */
+bool call_is_on_cpu(const py_call *call);
+
 /* Evaluates a pxh_status without the GIL, and raises its exception. */
 #define CALL_RUN(call, expression)                                                                 \
     do {                                                                                           \

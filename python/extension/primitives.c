@@ -287,6 +287,45 @@ static const array *leader_of(const array *a, const array *b)
     return a->device == PXH_DEVICE_CPU && b->device != PXH_DEVICE_CPU ? b : a;
 }
 
+/* Gives each axis of a 2-D or 3-D host array its place in memory, from the outermost. False if
+ * that is the usual order, or is unclear. */
+static bool rank_axes(const array *a, int64_t ranks[3])
+{
+    const int64_t strides[] = {llabs(a->image.row_stride), llabs(a->image.pixel_stride),
+                               llabs(a->image.channel_stride)};
+    if (!a->buffer.obj || a->ndim > 3)
+        return false;
+    bool is_usual = true;
+    for (int axis = 0; axis < a->ndim; axis++) {
+        if (strides[axis] == 0 || a->shape[axis] < 2)
+            return false;
+        for (int other = 0; other < a->ndim; other++)
+            ranks[axis] +=
+                strides[other] > strides[axis] || (strides[other] == strides[axis] && other < axis);
+        is_usual = is_usual && ranks[axis] == axis;
+    }
+    return !is_usual;
+}
+
+/* On the CPU, addends that are transposed alike get a sum that is too, as in NumPy, so that all
+ * three are walked in order. Otherwise this is a new reference to `out`. */
+static PyObject *choose_sum(py_call *call, const array *a, const array *b, PyObject *out)
+{
+    int64_t ranks[3] = {0}, ranks_of_b[3] = {0}, shape[3] = {0};
+    if (call->failed || out != Py_None || !call_is_on_cpu(call) || !rank_axes(a, ranks) ||
+        !rank_axes(b, ranks_of_b) || memcmp(ranks, ranks_of_b, sizeof ranks) != 0)
+        return Py_NewRef(out);
+    for (int axis = 0; axis < a->ndim; axis++)
+        shape[ranks[axis]] = a->shape[axis];
+    PyObject *storage = array_create(a, a->image.type, a->ndim, shape);
+    PyObject *axes = storage ? make_shape(a->ndim, ranks) : NULL;
+    PyObject *sum = axes ? PyObject_CallMethod(storage, "transpose", "(O)", axes) : NULL;
+    Py_XDECREF(storage);
+    Py_XDECREF(axes);
+    fail_unless(call, sum != NULL);
+    return sum;
+}
+
 /* add(a, b, out, device) */
 static PyObject *add(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
 {
@@ -299,8 +338,9 @@ static PyObject *add(PyObject *module, PyObject *const *arguments, Py_ssize_t co
     const array *b = call_array(&call, arguments[1], "b", ARRAY_READ);
     if (!call.failed && !have_one_shape(a, b))
         refuse_shapes(&call, a, b, "b", "they must be the same");
-    const array *sum =
-        call_output(&call, arguments[2], leader_of(a, b), a->image.type, a->ndim, a->shape);
+    PyObject *out = choose_sum(&call, a, b, arguments[2]);
+    const array *sum = call_output(&call, out, leader_of(a, b), a->image.type, a->ndim, a->shape);
+    Py_XDECREF(out);
     CALL_RUN(&call, pxh_add(call.context, &a->image, &b->image, &sum->image));
     return call_finish(&call, Py_XNewRef(sum->object));
 }

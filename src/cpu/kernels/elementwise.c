@@ -1,8 +1,10 @@
 #include "cpu/kernels/elementwise.h"
 
-#include "cpu/simd/simd.h"
+#include "cpu/simd/bytes.h"
 
 typedef uint64_t words __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint32_t short_fours __attribute__((vector_size(SHORT_VECTOR_BYTES)));
+typedef uint64_t short_eights __attribute__((vector_size(SHORT_VECTOR_BYTES)));
 typedef uint8_t half_vector __attribute__((vector_size(VECTOR_BYTES / 2)));
 typedef uint8_t quarter_vector __attribute__((vector_size(VECTOR_BYTES / 4)));
 
@@ -43,17 +45,45 @@ PXI_INLINE void add_run(pxh_type type, int64_t size, int64_t count, char *restri
         add_one(type, sum + i * size, a + i * size, b + i * size);
 }
 
+PXI_INLINE void add_piece(pxh_type type, int64_t size, int64_t piece, char *restrict sum,
+                          const char *restrict a, const char *restrict b)
+{
+    for (int64_t at = 0; at < piece; at += size)
+        add_one(type, sum + at, a + at, b + at);
+}
+
+/* Rows too short to repay a vector loop's set-up. The last piece may overlap the one before. */
+PXI_INLINE void add_short_rows(pxh_type type, int64_t size, int64_t piece, pxi_loop loop)
+{
+    const pxi_axis outer = loop.axes[1];
+    const int64_t last = loop.axes[0].length * loop.size - piece;
+    for (int64_t y = 0; y < outer.length; y++) {
+        char *sum = loop.data[0] + y * outer.stride[0];
+        const char *a = loop.data[1] + y * outer.stride[1], *b = loop.data[2] + y * outer.stride[2];
+        for (int64_t x = 0; x < last; x += piece)
+            add_piece(type, size, piece, sum + x, a + x, b + x);
+        add_piece(type, size, piece, sum + last, a + last, b + last);
+    }
+}
+
 /* A complex element is two parts of `type`. */
 PXI_INLINE void add_as(pxh_type type, int64_t size, const pxi_loop *given)
 {
     const pxi_loop loop = *given;
     const pxi_axis inner = loop.axes[0], outer = loop.axes[1];
     const bool is_contiguous = pxi_loop_is_contiguous(given);
+    const int64_t bytes = inner.length * loop.size;
+    if (is_contiguous && bytes >= 8 && bytes < 2 * (int64_t)VECTOR_BYTES) {
+        if (bytes >= SHORT_VECTOR_BYTES)
+            add_short_rows(type, size, SHORT_VECTOR_BYTES, loop);
+        else
+            add_short_rows(type, size, 8, loop);
+        return;
+    }
     for (int64_t y = 0; y < outer.length; y++) {
         char *sum = loop.data[0] + y * outer.stride[0];
         const char *a = loop.data[1] + y * outer.stride[1], *b = loop.data[2] + y * outer.stride[2];
         if (is_contiguous) {
-            const int64_t bytes = inner.length * loop.size;
             const int64_t head = (int64_t)bytes_to_align(a, (size_t)bytes) / size * size;
             add_run(type, size, head / size, sum, a, b);
             add_run(type, size, (bytes - head) / size, sum + head, a + head, b + head);
@@ -158,22 +188,139 @@ PXI_INLINE vu8 reversed(int64_t size, vu8 vector)
     return (vu8)whole;
 }
 
-PXI_INLINE void exchange_as(int64_t size, bool has_lanes, const pxi_loop *given)
+/* Holds a whole number of pixels of three 1-, 2- or 4-byte channels. */
+enum { TRIPLE_BYTES = 3 * SHORT_VECTOR_BYTES };
+
+/* Up to a vector or a triple of bytes, in whichever member suits their number. */
+typedef struct piece {
+    vu8 whole;
+    short_vector parts[3];
+} piece;
+
+/* Where a byte comes from when the elements of `bytes` bytes change to the opposite order. */
+#define SOURCE(byte, size, bytes) ((bytes) - ((byte) / (size) + 1) * (size) + (byte) % (size))
+
+/* A triple's part lies within two short vectors, which start 16, 8 or 0 bytes in. */
+PXI_INLINE short_vector reversed_part(int64_t size, int64_t part, const char *triple)
 {
-    const pxi_loop loop = *given;
+#define FIRST_PART(byte, size) (SOURCE(byte, size, TRIPLE_BYTES) - 16)
+#define SECOND_PART(byte, size) (SOURCE((byte) + 16, size, TRIPLE_BYTES) - 8)
+#define THIRD_PART(byte, size) SOURCE((byte) + 32, size, TRIPLE_BYTES)
+#define PART(size)                                                                                 \
+    (part == 0   ? PICK_BYTES(a, b, FIRST_PART, size)                                              \
+     : part == 1 ? PICK_BYTES(a, b, SECOND_PART, size)                                             \
+                 : PICK_BYTES(a, b, THIRD_PART, size))
+    const short_vector a = short_vector_load(triple + 16 - 8 * part);
+    const short_vector b = short_vector_load(triple + 32 - 8 * part);
+    return size == 3 ? PART(3) : size == 6 ? PART(6) : PART(12);
+}
+
+PXI_INLINE piece load_reversed(int64_t size, int64_t bytes, const char *from)
+{
+#define SHORT_SOURCE(byte, size) SOURCE(byte, size, SHORT_VECTOR_BYTES)
+#define REVERSED(size) PICK_BYTES(given, given, SHORT_SOURCE, size)
+    piece held = {0};
+    if (bytes == VECTOR_BYTES) {
+        held.whole = reversed(size, vu8_load(from));
+    } else if (bytes == TRIPLE_BYTES) {
+        held.parts[0] = reversed_part(size, 0, from);
+        held.parts[1] = reversed_part(size, 1, from);
+        held.parts[2] = reversed_part(size, 2, from);
+    } else {
+        /* Fewer bytes are repeated to fill the vector. */
+        uint64_t eight = 0;
+        uint32_t four = 0;
+        memcpy(bytes == 4 ? (void *)&four : (void *)&eight, from, bytes == 4 ? 4 : 8);
+        const short_vector given = bytes == 4 ? (short_vector)(short_fours){four, four, four, four}
+                                   : bytes == 8 ? (short_vector)(short_eights){eight, eight}
+                                                : short_vector_load(from);
+        held.parts[0] = size == 1   ? REVERSED(1)
+                        : size == 2 ? REVERSED(2)
+                        : size == 4 ? REVERSED(4)
+                                    : REVERSED(8);
+    }
+    return held;
+}
+
+PXI_INLINE void store_piece(int64_t bytes, char *to, piece held)
+{
+    const uint64_t eight = ((short_eights)held.parts[0])[0];
+    const uint32_t four = ((short_fours)held.parts[0])[0];
+    if (bytes == VECTOR_BYTES)
+        vu8_store(to, held.whole);
+    else if (bytes < SHORT_VECTOR_BYTES)
+        memcpy(to, bytes == 4 ? (const void *)&four : (const void *)&eight, (size_t)bytes);
+    else
+        short_vector_store(to, held.parts[0]);
+    if (bytes == TRIPLE_BYTES) {
+        short_vector_store(to + 16, held.parts[1]);
+        short_vector_store(to + 32, held.parts[2]);
+    }
+}
+
+/* In pieces of `bytes`. The last is read first and written last, so it may overlap the others. */
+PXI_INLINE void exchange_mirrored(int64_t size, int64_t bytes, pxi_loop loop)
+{
+    const pxi_axis outer = loop.axes[1];
+    const int64_t last = loop.axes[0].length * size - bytes;
+    for (int64_t y = 0; y < outer.length; y++) {
+        char *a = loop.data[0] + y * outer.stride[0];
+        char *b = loop.data[1] + y * outer.stride[1] + size - bytes;
+        const piece last_a = load_reversed(size, bytes, a + last);
+        const piece last_b = load_reversed(size, bytes, b - last);
+        for (int64_t at = 0; at < last; at += bytes) {
+            const piece held = load_reversed(size, bytes, a + at);
+            store_piece(bytes, a + at, load_reversed(size, bytes, b - at));
+            store_piece(bytes, b - at, held);
+        }
+        store_piece(bytes, a + last, last_b);
+        store_piece(bytes, b - last, last_a);
+    }
+}
+
+PXI_INLINE void exchange_each(int64_t size, pxi_loop loop)
+{
     const pxi_axis inner = loop.axes[0], outer = loop.axes[1];
-    const bool is_mirrored = has_lanes && inner.stride[0] == size && inner.stride[1] == -size;
     for (int64_t y = 0; y < outer.length; y++) {
         char *a = loop.data[0] + y * outer.stride[0], *b = loop.data[1] + y * outer.stride[1];
-        int64_t x = 0;
-        for (; is_mirrored && (inner.length - x) * size >= VECTOR_BYTES; x += VECTOR_BYTES / size) {
-            char *left = a + x * size, *right = b - (x - 1) * size - VECTOR_BYTES;
-            const vu8 held = vu8_load(left);
-            vu8_store(left, reversed(size, vu8_load(right)));
-            vu8_store(right, reversed(size, held));
-        }
-        for (; x < inner.length; x++)
+#pragma GCC unroll 4
+        for (int64_t x = 0; x < inner.length; x++)
             exchange_run(a + x * inner.stride[0], b + x * inner.stride[1], (size_t)size);
+    }
+}
+
+PXI_INLINE void exchange_as(int64_t size, const pxi_loop *loop)
+{
+    const int64_t bytes = pxi_mirrored_bytes(loop);
+    const bool has_lanes = 8 % size == 0;
+    if (size % 3 == 0 && bytes >= TRIPLE_BYTES)
+        exchange_mirrored(size, TRIPLE_BYTES, *loop);
+    else if (has_lanes && bytes >= VECTOR_BYTES)
+        exchange_mirrored(size, VECTOR_BYTES, *loop);
+    else if (has_lanes && bytes >= SHORT_VECTOR_BYTES)
+        exchange_mirrored(size, SHORT_VECTOR_BYTES, *loop);
+    else if (has_lanes && bytes >= 8)
+        exchange_mirrored(size, 8, *loop);
+    else if (size <= 2 && bytes >= 4)
+        exchange_mirrored(size, 4, *loop);
+    else
+        exchange_each(size, *loop);
+}
+
+/* Elements of any size, with the choice of pieces made once where they are short. */
+static void exchange_any(pxi_loop loop)
+{
+    const pxi_axis inner = loop.axes[0], outer = loop.axes[1];
+    const size_t size = (size_t)loop.size;
+    for (int64_t y = 0; y < outer.length; y++) {
+        char *a = loop.data[0] + y * outer.stride[0], *b = loop.data[1] + y * outer.stride[1];
+        if (size / SHORT_VECTOR_BYTES == 1)
+            for (int64_t x = 0; x < inner.length; x++)
+                exchange_ends(SHORT_VECTOR_BYTES, a + x * inner.stride[0], b + x * inner.stride[1],
+                              size);
+        else
+            for (int64_t x = 0; x < inner.length; x++)
+                exchange_run(a + x * inner.stride[0], b + x * inner.stride[1], size);
     }
 }
 
@@ -188,15 +335,16 @@ static void exchange(const pxi_loop *loop)
         return;
     }
     switch (loop->size) {
-    case 1: exchange_as(1, true, loop); break;
-    case 2: exchange_as(2, true, loop); break;
-    case 3: exchange_as(3, false, loop); break;
-    case 4: exchange_as(4, true, loop); break;
-    case 6: exchange_as(6, false, loop); break;
-    case 8: exchange_as(8, true, loop); break;
-    case 12: exchange_as(12, false, loop); break;
-    case 16: exchange_as(16, false, loop); break;
-    default: exchange_as(loop->size, false, loop);
+    case 1: exchange_as(1, loop); break;
+    case 2: exchange_as(2, loop); break;
+    case 3: exchange_as(3, loop); break;
+    case 4: exchange_as(4, loop); break;
+    case 6: exchange_as(6, loop); break;
+    case 8: exchange_as(8, loop); break;
+    case 12: exchange_as(12, loop); break;
+    case 16: exchange_each(16, *loop); break;
+    case 32: exchange_each(32, *loop); break;
+    default: exchange_any(*loop);
     }
 }
 

@@ -37,8 +37,8 @@ static void TYPED(rows)(const char *restrict first, int64_t row_stride, int64_t 
 PXI_INLINE void TYPED(fold_groups)(const Element *restrict from, int64_t count, int64_t width,
                                    int64_t channels, Element *restrict to)
 {
-    for (int64_t channel = 0; channel < channels; channel++) {
-        for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count; i++) {
+        for (int64_t channel = 0; channel < channels; channel++) {
             const Element *group = from + i * width * channels + channel;
             Element result = group[0];
             for (int64_t x = 1; x < width; x++)
@@ -53,12 +53,14 @@ static void *TYPED(columns)(void *columns, int64_t count, int64_t width, int64_t
 {
     while (width > 1) {
         /* Constant factors compile to vector shuffles. */
-        const int64_t factor = channels > 1     ? width
-                               : width % 2 == 0 ? 2
-                               : width % 3 == 0 ? 3
-                                                : width;
+        const bool has_pairs = width % 2 == 0 && (channels == 1 || channels == 3 || channels == 4);
+        const int64_t factor = has_pairs ? 2 : channels == 1 && width % 3 == 0 ? 3 : width;
         width /= factor;
-        if (channels > 1)
+        if (has_pairs && channels == 3)
+            TYPED(fold_groups)(columns, count * width, 2, 3, spare);
+        else if (has_pairs && channels == 4)
+            TYPED(fold_groups)(columns, count * width, 2, 4, spare);
+        else if (channels > 1)
             TYPED(fold_groups)(columns, count, factor, channels, spare);
         else if (factor == 2)
             TYPED(fold_groups)(columns, count * width, 2, 1, spare);

@@ -4,6 +4,8 @@
 #include "primitives/primitives.h"
 #include "primitives/turns.h"
 
+enum { NARROW_TABLE = 8 };
+
 typedef uint64_t wrapping_vector __attribute__((vector_size(VECTOR_BYTES)));
 
 #define Element uint32_t
@@ -50,12 +52,13 @@ static void add_byte_rows(const uint8_t *restrict bytes, int64_t stride, int64_t
 }
 
 /* Running sums are a product with a triangle of ones, which byte dot products form unshuffled. */
-PXI_INLINE vu32 prefix_of_bytes(const uint8_t *bytes)
+PXI_INLINE vu32 prefix_of_bytes(int64_t channels, const uint8_t *bytes)
 {
-#define BIAS_THROUGH(lane, unused) (DOT_PIXEL_BIAS * ((lane) + 1))
+#define BIAS_THROUGH(lane, unused) (DOT_PIXEL_BIAS * ((lane) / (int)channels + 1))
+#define TAKES(lane, byte) ((lane) >= (byte) && ((lane) - (byte)) % channels == 0)
 #define ONES_THROUGH(lane, first)                                                                  \
-    (((lane) >= (first)) + ((lane) >= (first) + 1) * 0x100 + ((lane) >= (first) + 2) * 0x10000 +   \
-     ((lane) >= (first) + 3) * 0x1000000)
+    (TAKES(lane, first) + TAKES(lane, (first) + 1) * 0x100 + TAKES(lane, (first) + 2) * 0x10000 +  \
+     TAKES(lane, (first) + 3) * 0x1000000)
     vi32 sums = {EACH_F32_LANE(BIAS_THROUGH, 0)};
 #pragma GCC unroll 4
     for (int first = 0; first < F32_LANES; first += 4) {
@@ -67,24 +70,20 @@ PXI_INLINE vu32 prefix_of_bytes(const uint8_t *bytes)
     return (vu32)sums;
 }
 
-static void scan_bytes(const pxi_scan_tile *given, int64_t terms_stride)
+/* `whole` is the width of a row's whole vectors. */
+PXI_INLINE void scan_byte_rows(int64_t channels, int64_t whole, pxi_scan_tile tile,
+                               int64_t terms_stride)
 {
-#define LAST_F32_LANE(lane, unused) (F32_LANES - 1)
-    const pxi_scan_tile tile = *given;
     uint32_t *columns = tile.columns;
-    if (!tile.sums) {
-        add_byte_rows(tile.terms, terms_stride, tile.width, tile.height, columns);
-        return;
-    }
     for (int64_t y = 0; y < tile.height; y++) {
         const uint8_t *bytes = (const uint8_t *)tile.terms + y * terms_stride;
         char *sums = tile.sums + y * tile.row_stride;
         vu32 running = vu32_splat(tile.carries ? (uint32_t)tile.carries[y].integer : 0);
         int64_t x = 0;
-        for (; x + F32_LANES <= tile.width; x += F32_LANES) {
-            const vu32 prefix = prefix_of_bytes(bytes + x);
+        for (; x < whole; x += F32_LANES) {
+            const vu32 prefix = prefix_of_bytes(channels, bytes + x);
             const vu32 table = running + prefix + vu32_load(columns + x);
-            running += SHUFFLE(vi32, prefix, prefix, EACH_F32_LANE(LAST_F32_LANE, 0));
+            running = advance_uint32(channels, running, prefix);
             vu32_store(columns + x, table);
             vu32_store(sums + 4 * x, table);
         }
@@ -92,23 +91,56 @@ static void scan_bytes(const pxi_scan_tile *given, int64_t terms_stride)
         if (x < tile.width) { /* the columns have a spare vector */
             const __mmask16 lanes = (__mmask16)((1 << (tile.width - x)) - 1);
             const __m128i last = _mm_maskz_loadu_epi8(lanes, bytes + x);
-            const vu32 row = running + prefix_of_bytes((const uint8_t *)&last);
+            const vu32 row = running + prefix_of_bytes(channels, (const uint8_t *)&last);
             const vu32 table =
                 vu32_load(columns + x) + (vu32)_mm512_maskz_mov_epi32(lanes, (__m512i)row);
             vu32_store(columns + x, table);
             _mm512_mask_storeu_epi32(sums + 4 * x, lanes, (__m512i)table);
             running = vu32_splat(row[F32_LANES - 1]);
-            x = tile.width;
+        }
+#else
+        for (int64_t lane = 0; x < tile.width; x++, lane = (lane + 1) % channels) {
+            columns[x] += running[lane] += bytes[x];
+            memcpy(sums + 4 * x, &columns[x], sizeof *columns);
         }
 #endif
-        uint32_t sum = running[0];
-        for (; x < tile.width; x++) {
-            columns[x] += sum += bytes[x];
-            memcpy(sums + 4 * x, &columns[x], sizeof sum);
-        }
         if (tile.carries)
-            tile.carries[y].integer = sum;
+            tile.carries[y].integer = running[0];
     }
+}
+
+/* With a constant number of vectors, the row above stays in registers. */
+PXI_INLINE void scan_narrow_byte_rows(int64_t whole, pxi_scan_tile tile, int64_t terms_stride)
+{
+    vu32 held[2];
+    uint32_t *columns = tile.columns;
+    for (int64_t i = 0; i <= whole / F32_LANES; i++)
+        held[i] = vu32_load(columns + i * F32_LANES);
+    tile.carries = NULL;
+    tile.columns = held;
+    scan_byte_rows(1, whole, tile, terms_stride);
+    for (int64_t i = 0; i <= whole / F32_LANES; i++)
+        vu32_store(columns + i * F32_LANES, held[i]);
+}
+
+static void scan_bytes(const pxi_scan_tile *tile, int64_t terms_stride)
+{
+    const int64_t whole = tile->width / F32_LANES * F32_LANES;
+    const bool may_be_narrow = F32_LANES == 16 && !tile->carries; /* needs masked tails */
+    if (!tile->sums)
+        add_byte_rows(tile->terms, terms_stride, tile->width, tile->height, tile->columns);
+    else if (tile->channels == 2)
+        scan_byte_rows(2, whole, *tile, terms_stride);
+    else if (tile->channels == 3)
+        scan_byte_rows(3, whole, *tile, terms_stride);
+    else if (tile->channels == 4)
+        scan_byte_rows(4, whole, *tile, terms_stride);
+    else if (may_be_narrow && whole == 0)
+        scan_narrow_byte_rows(0, *tile, terms_stride);
+    else if (may_be_narrow && whole == F32_LANES)
+        scan_narrow_byte_rows(F32_LANES, *tile, terms_stride);
+    else
+        scan_byte_rows(1, whole, *tile, terms_stride);
 }
 
 #else

@@ -4,7 +4,7 @@
 #include "cpu/isa.h"
 #include "primitives/elements.h"
 
-enum { PXI_SCAN_PADDING = 64 };
+enum { PXI_SCAN_PADDING = 64, PXI_SCAN_MAX_CHANNELS = 4 };
 
 /* What a row has summed to so far. */
 typedef union pxi_carry {
@@ -20,6 +20,9 @@ typedef struct pxi_scan_tile {
     char *
         sums; /* rows of unbroken elements; may be `terms`. NULL: just add the terms to `columns` */
     int64_t row_stride;
+    /* If above 1, so many channels take turns among the `width` terms of a row. That is for tables
+     * alone, and without carries. */
+    int64_t channels;
 } pxi_scan_tile;
 
 typedef struct pxi_scan_kernels {

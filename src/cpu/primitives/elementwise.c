@@ -1,6 +1,7 @@
 /* Flips and sums: a loop nest, cut into boxes for the threads. */
 #include "cpu/kernels/elementwise.h"
 
+#include "cpu/kernels/rearrange.h"
 #include "cpu/pool.h"
 #include "cpu/primitives/operations.h"
 
@@ -11,6 +12,7 @@ enum {
     BOXES_PER_THREAD = 2,
     SHORT_RUN = 8,
     SMALL_ELEMENT = 256,
+    STAGED_BYTES = 8192,
     CROSSED_RUN = 32, /* as many rows as stay in cache when their stride is a power of two */
     BYTES_PER_NANOSECOND = 20,
 };
@@ -18,44 +20,105 @@ enum {
 typedef struct boxes {
     pxi_loop loop;
     const pxi_elementwise_kernels *kernels;
+    const pxi_rearrange_kernels *copier;
     pxh_type type;
     int64_t extent[PXI_LOOP_AXES], count[PXI_LOOP_AXES];
 } boxes;
+
+/* Whether it pays to copy an addend into the sum's layout, and add whole vectors. */
+static bool is_worth_staging(const pxi_loop *loop, int operand)
+{
+    const int64_t size = loop->size, stride = loop->axes[0].stride[operand];
+    if (loop->axes[0].stride[0] != size || loop->axes[0].length < 2 * (int64_t)SHORT_RUN ||
+        stride == size)
+        return false;
+    return (size <= 4 && loop->axes[1].stride[operand] == size) ||
+           (size <= 2 && stride != 0 && stride >= -size && stride <= 4 * size);
+}
+
+static void stage(const boxes *work, pxi_loop *tile, int operand, char *staged)
+{
+    const pxi_axis inner = tile->axes[0], outer = tile->axes[1];
+    const int64_t row_bytes = inner.length * tile->size;
+    work->copier->copy(&(pxi_loop){.data = {staged, tile->data[operand]},
+                                   .axes = {{inner.length, {tile->size, inner.stride[operand]}},
+                                            {outer.length, {row_bytes, outer.stride[operand]}}},
+                                   .size = tile->size,
+                                   .operands = 2});
+    tile->data[operand] = staged;
+    tile->axes[0].stride[operand] = tile->size;
+    tile->axes[1].stride[operand] = row_bytes;
+}
+
+static void narrow_axis(pxi_loop *loop, int axis, int64_t first, int64_t extent)
+{
+    loop->axes[axis].length = pxi_min(extent, loop->axes[axis].length - first);
+    for (int i = 0; i < loop->operands; i++)
+        loop->data[i] += first * loop->axes[axis].stride[i];
+}
+
+static void add_plane(const boxes *work, const pxi_loop *plane)
+{
+    if (!is_worth_staging(plane, 1) && !is_worth_staging(plane, 2)) {
+        work->kernels->add(plane, work->type);
+        return;
+    }
+    _Alignas(64) char staged[2][STAGED_BYTES];
+    const int64_t room = STAGED_BYTES / plane->size;
+    const int64_t width = pxi_min(plane->axes[0].length, room), height = room / width;
+    for (int64_t y = 0; y < plane->axes[1].length; y += height) {
+        for (int64_t x = 0; x < plane->axes[0].length; x += width) {
+            pxi_loop tile = *plane;
+            narrow_axis(&tile, 0, x, width);
+            narrow_axis(&tile, 1, y, height);
+            for (int operand = 1; operand <= 2; operand++)
+                if (is_worth_staging(plane, operand))
+                    stage(work, &tile, operand, staged[operand - 1]);
+            work->kernels->add(&tile, work->type);
+        }
+    }
+}
 
 static pxh_status run_box(void *argument, int64_t job, const pxi_worker *worker)
 {
     (void)worker;
     const boxes *work = argument;
     pxi_loop box = work->loop;
-    for (int axis = 0; axis < PXI_LOOP_AXES; job /= work->count[axis++]) {
-        const int64_t first = job % work->count[axis] * work->extent[axis];
-        box.axes[axis].length = pxi_min(work->extent[axis], box.axes[axis].length - first);
-        for (int i = 0; i < box.operands; i++)
-            box.data[i] += first * box.axes[axis].stride[i];
-    }
+    for (int axis = 0; axis < PXI_LOOP_AXES; job /= work->count[axis++])
+        narrow_axis(&box, axis, job % work->count[axis] * work->extent[axis], work->extent[axis]);
     for (int64_t z = 0; z < box.axes[2].length; z++) {
         pxi_loop plane = box;
-        for (int i = 0; i < box.operands; i++)
-            plane.data[i] += z * box.axes[2].stride[i];
+        narrow_axis(&plane, 2, z, 1);
         if (box.operands == 2)
             work->kernels->exchange(&plane);
         else
-            work->kernels->add(&plane, work->type);
+            add_plane(work, &plane);
     }
     return PXH_OK;
+}
+
+/* Whether the kernels take a short innermost run in a piece or two. */
+static bool has_short_vectors(const pxi_loop *loop)
+{
+    return loop->operands == 2 && loop->axes[0].length >= 4 && 8 % loop->size == 0 &&
+           pxi_mirrored_bytes(loop) > 0;
 }
 
 static pxh_status run(pxh_context *context, pxi_loop loop, pxh_type type)
 {
     /* A short run goes outermost, but a box takes all of it. */
     const pxi_axis first = loop.axes[0];
-    const bool is_rotated = first.length < SHORT_RUN && loop.axes[1].length > first.length;
+    const bool is_rotated =
+        first.length < SHORT_RUN && loop.axes[1].length > first.length && !has_short_vectors(&loop);
     if (is_rotated) {
         loop.axes[0] = loop.axes[1];
         loop.axes[1] = loop.axes[2];
         loop.axes[2] = first;
     }
-    boxes work = {.loop = loop, .kernels = PXI_KERNELS(context->isa, elementwise), .type = type};
+    boxes work = {.loop = loop,
+                  .kernels = PXI_KERNELS(context->isa, elementwise),
+                  .copier = PXI_KERNELS(context->isa, rearrange),
+                  .type = type};
     const int64_t bytes =
         loop.size * loop.axes[0].length * loop.axes[1].length * loop.axes[2].length;
     const int64_t share = pxi_divide_up(bytes, (int64_t)BOXES_PER_THREAD * context->threads);

@@ -1,19 +1,40 @@
 #include "cpu/primitives/operations.h"
 
 #include "core/image.h"
+#include "cpu/kernels/rearrange.h"
 
-void pxi_store_tile(const void *values, const pxh_image *tile)
+static void copy_tile(pxi_isa isa, const pxh_image *from, const pxh_image *to)
 {
-    enum { SHORT_RUN = 8 };
+    pxi_loop loop = pxi_loop_over((const pxh_image *[]){to, from}, 2);
+    /* The kernel takes the two longest axes, unless that would break up contiguous runs. */
+    if (loop.axes[0].length < pxi_min(loop.axes[1].length, loop.axes[2].length) &&
+        !pxi_loop_is_contiguous(&loop)) {
+        const pxi_axis shortest = loop.axes[0];
+        loop.axes[0] = loop.axes[1];
+        loop.axes[1] = loop.axes[2];
+        loop.axes[2] = shortest;
+    }
+    for (int64_t z = 0; z < loop.axes[2].length; z++) {
+        pxi_loop plane = loop;
+        for (int i = 0; i < loop.operands; i++)
+            plane.data[i] += z * loop.axes[2].stride[i];
+        PXI_KERNELS(isa, rearrange)->copy(&plane);
+    }
+}
+
+void pxi_store_tile(pxi_isa isa, const void *values, const pxh_image *tile)
+{
     const pxh_image from =
         pxh_image_view(values, tile->width, tile->height, tile->channels, tile->type);
-    if (!(pxi_is_column_major(tile) && tile->height >= SHORT_RUN) &&
-        !pxi_is_narrow(tile, SHORT_RUN)) {
-        pxi_copy_pixels(&from, tile);
-        return;
-    }
-    const pxh_image turned_from = pxi_transposed(&from), turned_to = pxi_transposed(tile);
-    pxi_copy_pixels(&turned_from, &turned_to);
+    copy_tile(isa, &from, tile);
+}
+
+pxh_image pxi_load_tile(pxi_isa isa, const pxh_image *tile, void *values)
+{
+    const pxh_image to =
+        pxh_image_view(values, tile->width, tile->height, tile->channels, tile->type);
+    copy_tile(isa, tile, &to);
+    return to;
 }
 
 const pxi_primitives_backend pxi_cpu_primitives = {

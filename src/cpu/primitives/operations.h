@@ -1,6 +1,7 @@
 /* The CPU's array operations; primitives/primitives.h has their contracts. */
 #pragma once
 
+#include "cpu/isa.h"
 #include "primitives/primitives.h"
 
 pxh_status pxi_cpu_tables(pxh_context *context, const pxh_image *image, const pxh_image *tables,
@@ -20,4 +21,7 @@ pxh_status pxi_cpu_matmul(pxh_context *context, const pxh_image *a, const pxh_im
                           const pxh_image *product);
 
 /* Copies unpadded values of the view's shape and type into it. */
-void pxi_store_tile(const void *values, const pxh_image *tile);
+void pxi_store_tile(pxi_isa isa, const void *values, const pxh_image *tile);
+
+/* The reverse. Returns a view of the values. */
+pxh_image pxi_load_tile(pxi_isa isa, const pxh_image *tile, void *values);

@@ -2,12 +2,10 @@
  *
  * Threads take pieces: bands of rows, or runs of columns if the rows are few. Where a piece needs
  * the sums of those before it, a rehearsal that reads the image and writes no output finds them. */
-#include "cpu/kernels/scan.h"
-
 #include "core/image.h"
-#include "cpu/kernels/widen.h"
 #include "cpu/pool.h"
 #include "cpu/primitives/operations.h"
+#include "cpu/primitives/scan_tile.h"
 #include "primitives/fit.h"
 #include "primitives/turns.h"
 
@@ -15,6 +13,8 @@ enum {
     TILE_ELEMENTS = 1024,
     BYTE_TILE_ELEMENTS = 32768,
     MAX_TILE_WIDTH = 4096,
+    MAX_INTERLEAVED_ROW = 65536, /* elements */
+    MIN_BYTE_ROW = 5,
     TURNED_TILE_SIDE = 64, /* for views that run down their columns */
     LINE_ELEMENTS = 16,
     APART_BYTES = 512, /* threads that write any closer slow each other */
@@ -25,147 +25,27 @@ enum {
     BYTES_PER_NANOSECOND = 20,
 };
 
-typedef enum scan_kind { TABLES, ROW_SUMS, PHASORS } scan_kind;
-
-typedef struct scan {
-    scan_kind kind;
-    const pxh_image *image;
-    pxh_image outputs[PXI_TERM_COUNT]; /* of the image's size: a table's border is left out */
-    int terms;
-    double start[2];
-    pxi_isa isa;
-
-    pxh_type type; /* that is summed */
-    int64_t size;
-    int64_t tile_width, tile_height;
-    bool reads_bytes; /* with scan_bytes, in place of widening them */
-    bool in_bands, is_rehearsal;
-    int64_t pieces, piece_length;
-
-    /* What each piece takes over, for each channel and term: the table's row above a band, or a
-     * carry for each row of a run of columns. With a stride of 0, pieces run in turn and share. */
-    char *handovers;
-    int64_t handover_stride;
-} scan;
-
-/* One channel of a tile, and the state of its first term. */
-typedef struct tile {
-    pxh_rect rect;
-    int64_t channel;
-    pxi_carry *carries;
-    char *columns;
-    int64_t carries_per_term, columns_per_term;
-    void *values, *terms;
-} tile;
-
-static pxh_image view_of(const pxh_image *image, const tile *at)
-{
-    const pxh_image crop = pxi_crop(image, at->rect);
-    return pxi_channels(&crop, at->channel, 1);
-}
-
-static void clear_left_border(const pxh_image *table, int64_t size)
-{
-    for (int64_t y = 0; y < table->height; y++) {
-        if (size == 4)
-            memset(pxi_pixel_at(table, -1, y), 0, 4);
-        else
-            memset(pxi_pixel_at(table, -1, y), 0, 8);
-    }
-}
-
-static void sum_tile(const scan *work, const tile *at, const pxh_image *input)
-{
-    const pxi_scan_kernels *kernels = PXI_KERNELS(work->isa, scan);
-    for (int term = 0; term < work->terms; term++) {
-        const pxh_image output = view_of(&work->outputs[term], at);
-        const bool is_direct = !work->is_rehearsal && output.pixel_stride == work->size;
-        if (term != PXI_TERM_VALUE)
-            kernels->weigh(work->type, term, at->values, at->rect, at->terms);
-        const pxi_scan_tile rows = {
-            .terms = work->reads_bytes        ? input->data
-                     : term == PXI_TERM_VALUE ? at->values
-                                              : at->terms,
-            .width = at->rect.width,
-            .height = at->rect.height,
-            .carries = at->carries ? at->carries + term * at->carries_per_term : NULL,
-            .columns = at->columns ? at->columns + term * at->columns_per_term * work->size : NULL,
-            .sums = is_direct                              ? output.data
-                    : work->is_rehearsal && work->in_bands ? NULL
-                                                           : at->terms,
-            .row_stride = is_direct ? output.row_stride : at->rect.width * work->size};
-        if (work->reads_bytes)
-            kernels->scan_bytes(&rows, input->row_stride);
-        else
-            kernels->scan(work->type, &rows);
-        if (work->is_rehearsal)
-            continue;
-        if (!is_direct)
-            pxi_store_tile(at->terms, &output);
-        if (work->kind == TABLES && at->rect.x == 0)
-            clear_left_border(&output, work->size);
-    }
-}
-
-static void sum_any_angles(const tile *at)
-{
-    const double *radians = at->values;
-    uint64_t *turns = at->terms;
-    for (int64_t y = 0; y < at->rect.height; y++) {
-        uint64_t turn = at->carries ? at->carries[y].integer : 0;
-        for (int64_t x = 0; x < at->rect.width; x++)
-            *turns++ = turn = pxi_add_turns(turn, pxi_turn_of(*radians++));
-        if (at->carries)
-            at->carries[y].integer = turn;
-    }
-}
-
-static void turn_tile(const scan *work, const tile *at)
-{
-    const pxi_scan_kernels *kernels = PXI_KERNELS(work->isa, scan);
-    const int64_t width = at->rect.width, height = at->rect.height;
-    const bool is_single = work->image->type == PXH_FLOAT32;
-    for (int64_t y = 0; at->rect.x == 0 && y < height; y++)
-        ((double *)at->values)[y * width] = 0;
-    if (kernels->to_turns(at->values, width * height, is_single, at->terms))
-        kernels->scan(PXH_INT64, &(pxi_scan_tile){at->terms, width, height, at->carries, NULL,
-                                                  at->terms, width * work->size});
-    else
-        sum_any_angles(at);
-    if (work->is_rehearsal)
-        return;
-    const pxh_image output = view_of(work->outputs, at);
-    const bool is_one_run =
-        pxi_rows_are_contiguous(&output) &&
-        (height == 1 || output.row_stride == width * (int64_t)pxh_type_size(output.type));
-    kernels->to_phasors(at->terms, width * height, work->start, is_single,
-                        is_one_run ? output.data : at->values);
-    if (!is_one_run)
-        pxi_store_tile(at->values, &output);
-}
-
-/* `at` has the state of the first channel. */
-static void scan_tile(const scan *work, tile at)
-{
-    for (; at.channel < work->image->channels; at.channel++) {
-        const pxh_image input = view_of(work->image, &at);
-        if (!work->reads_bytes)
-            PXI_KERNELS(work->isa, widen)
-                ->widen(&input, work->kind == PHASORS ? PXH_FLOAT64 : work->type, at.values);
-        if (work->kind == PHASORS)
-            turn_tile(work, &at);
-        else
-            sum_tile(work, &at, &input);
-        if (at.carries)
-            at.carries += work->terms * at.carries_per_term;
-        if (at.columns)
-            at.columns += work->terms * at.columns_per_term * work->size;
-    }
-}
-
 static int64_t lanes_of(const scan *work)
 {
     return work->terms * work->image->channels;
+}
+
+/* A rehearsal has only summed each column. Their running sums are a table of one row. */
+static void scan_column_sums(const scan *work, char *handover, const tile *at)
+{
+    const int64_t width = work->image->width * work->interleaved;
+    for (int64_t lane = 0; lane < lanes_of(work); lane += work->interleaved) {
+        char *row = handover + lane * work->image->width * work->size;
+        void *above =
+            work->interleaved > 1 ? memset(at->terms, 0, (size_t)(width * work->size)) : NULL;
+        PXI_KERNELS(work->isa, scan)
+            ->scan(work->type, &(pxi_scan_tile){.terms = row,
+                                                .width = width,
+                                                .height = 1,
+                                                .columns = above,
+                                                .sums = row,
+                                                .channels = work->interleaved});
+    }
 }
 
 static pxh_status scan_band(const scan *work, int64_t piece, char *handover, tile at,
@@ -185,16 +65,11 @@ static pxh_status scan_band(const scan *work, int64_t piece, char *handover, til
             at.rect = pxi_rect(x, y, pxi_min(work->tile_width, image->width - x),
                                pxi_min(work->tile_height, end - y));
             at.columns = handover ? handover + x * work->size : NULL;
-            scan_tile(work, at);
+            pxi_scan_one_tile(work, at);
         }
     }
-    /* A rehearsal has only summed each column. */
-    for (int64_t lane = 0; work->is_rehearsal && lane < lanes_of(work); lane++) {
-        char *row = handover + lane * image->width * work->size;
-        PXI_KERNELS(work->isa, scan)
-            ->scan(work->type,
-                   &(pxi_scan_tile){.terms = row, .width = image->width, .height = 1, .sums = row});
-    }
+    if (work->is_rehearsal)
+        scan_column_sums(work, handover, &at);
     return PXH_OK;
 }
 
@@ -215,7 +90,7 @@ static pxh_status scan_columns(const scan *work, int64_t piece, pxi_carry *hando
             at.rect = pxi_rect(x, y, pxi_min(work->tile_width, end - x),
                                pxi_min(work->tile_height, image->height - y));
             at.carries = handover + y;
-            scan_tile(work, at);
+            pxi_scan_one_tile(work, at);
         }
     }
     return PXH_OK;
@@ -224,7 +99,7 @@ static pxh_status scan_columns(const scan *work, int64_t piece, pxi_carry *hando
 /* Zeroes the row above the piece's columns, if it has the image's top. */
 static void clear_top_border(const scan *work, int64_t piece)
 {
-    static const double zeros[TILE_ELEMENTS];
+    static const double zeros[TILE_ELEMENTS * PXI_SCAN_MAX_CHANNELS];
     const int64_t width = work->image->width;
     const int64_t end = work->in_bands ? width : pxi_min(width, (piece + 1) * work->piece_length);
     if (work->in_bands && piece > 0)
@@ -232,10 +107,10 @@ static void clear_top_border(const scan *work, int64_t piece)
     tile at = {0};
     for (int64_t x = piece ? piece * work->piece_length : -1; x < end; x += TILE_ELEMENTS) {
         at.rect = pxi_rect(x, -1, pxi_min(TILE_ELEMENTS, end - x), 1);
-        for (int64_t lane = 0; lane < lanes_of(work); lane++) {
+        for (int64_t lane = 0; lane < lanes_of(work); lane += work->interleaved) {
             at.channel = lane / work->terms;
-            const pxh_image border = view_of(&work->outputs[lane % work->terms], &at);
-            pxi_store_tile(zeros, &border);
+            const pxh_image border = view_of(work, &work->outputs[lane % work->terms], &at);
+            pxi_store_tile(work->isa, zeros, &border);
         }
     }
 }
@@ -243,7 +118,7 @@ static void clear_top_border(const scan *work, int64_t piece)
 static pxh_status scan_piece(void *argument, int64_t piece, const pxi_worker *worker)
 {
     const scan *work = argument;
-    const int64_t elements = work->tile_width * work->tile_height;
+    const int64_t elements = work->tile_width * work->tile_height * work->interleaved;
     double *values = NULL, *terms = NULL;
     PXI_TAKE(values, worker->scratch, 2 * elements); /* may hold complex128 */
     PXI_TAKE(terms, worker->scratch, elements);
@@ -286,13 +161,22 @@ static void accumulate_handover(const scan *work, int64_t piece)
     }
 }
 
+static bool can_interleave(const scan *work)
+{
+    const pxh_image *image = work->image;
+    return work->kind == TABLES && work->terms == 1 && image->channels <= PXI_SCAN_MAX_CHANNELS &&
+           image->width * image->channels <= MAX_INTERLEAVED_ROW &&
+           pxi_rows_are_contiguous(work->outputs);
+}
+
 static void choose_tiles(scan *work)
 {
     const pxh_image *image = work->image;
     const bool is_turned = (pxi_is_column_major(image) || pxi_is_column_major(work->outputs)) &&
                            image->height >= LINE_ELEMENTS;
     work->reads_bytes = PXI_KERNELS(work->isa, scan)->scan_bytes && work->type == PXH_UINT32 &&
-                        image->type == PXH_UINT8 && image->pixel_stride == 1;
+                        image->type == PXH_UINT8 && image->width * image->channels >= MIN_BYTE_ROW;
+    work->interleaved = !is_turned && can_interleave(work) ? image->channels : 1;
     const int64_t elements = work->reads_bytes && !is_turned ? BYTE_TILE_ELEMENTS
                              : is_turned                     ? TURNED_TILE_SIDE * TURNED_TILE_SIDE
                              : work->type == PXH_UINT32      ? 2 * TILE_ELEMENTS
@@ -300,7 +184,10 @@ static void choose_tiles(scan *work)
     /* A turned tile is not a power of two wide, so that its columns spread over the cache. */
     work->tile_width =
         pxi_min(image->width, is_turned ? TURNED_TILE_SIDE - 8 : pxi_min(elements, MAX_TILE_WIDTH));
-    work->tile_height = pxi_min(image->height, elements / work->tile_width);
+    if (work->interleaved > 1)
+        work->tile_width = image->width;
+    work->tile_height =
+        pxi_min(image->height, pxi_max(1, elements / (work->tile_width * work->interleaved)));
 }
 
 static void choose_pieces(scan *work, int threads, int64_t bytes)
@@ -371,6 +258,14 @@ pxh_status pxi_cpu_tables(pxh_context *context, const pxh_image *image, const px
     scan work = {.kind = TABLES, .image = image, .terms = count, .type = tables->type};
     for (int i = 0; i < count; i++)
         work.outputs[i] = pxi_crop(&tables[i], pxi_rect(1, 1, image->width, image->height));
+    /* A transposed image has the transposed table, so rows may as well follow the table's memory.
+     */
+    const pxh_image turned = pxi_transposed(image);
+    if (count == 1 && pxi_is_column_major(tables) &&
+        (pxi_is_column_major(image) || image->height == 1)) {
+        work.image = &turned;
+        work.outputs[0] = pxi_transposed(work.outputs);
+    }
     return run(context, &work);
 }
 

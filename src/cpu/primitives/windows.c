@@ -52,13 +52,13 @@ static void store_distances(const strip *at, const pxh_image *row)
     for (int64_t x = 0; x < row->width; x++)
         at->results[x] = isnan(at->results[x]) ? if_undefined : at->results[x];
     if (row->type == PXH_FLOAT64) {
-        pxi_store_tile(at->results, row);
+        pxi_store_tile(at->work->isa, at->results, row);
         return;
     }
     float *singles = (float *)(at->results + row->width);
     for (int64_t x = 0; x < row->width; x++)
         singles[x] = (float)at->results[x];
-    pxi_store_tile(singles, row);
+    pxi_store_tile(at->work->isa, singles, row);
 }
 
 static void finish_row(const strip *at, const double *columns, int64_t y)
@@ -80,7 +80,7 @@ static void finish_row(const strip *at, const double *columns, int64_t y)
         at->kernels->to_features(&at->window, at->sums, row.width,
                                  is_direct ? four.data : at->results);
         if (!is_direct)
-            pxi_store_tile(at->results, &four);
+            pxi_store_tile(at->work->isa, at->results, &four);
     }
     if (target)
         store_distances(at, &row);
