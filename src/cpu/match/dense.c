@@ -29,7 +29,7 @@ static void write_score(const pxh_image *scores, place at, double score)
 
 static bool is_unusable(const pxi_tile *tile, const pxi_sum_rows *sums, int64_t row, int64_t x)
 {
-    return tile->has_unusable && sums->unusable[row * sums->pitch + x] > 0.5;
+    return tile->has_unusable && sums->unusable && sums->unusable[row * sums->pitch + x] > 0.5;
 }
 
 static void list_doubts(scoring_job *job, const pxi_sum_rows *sums, int32_t top)
