@@ -94,15 +94,15 @@ static void read_block(const operands *shared, pxi_tile *tile, tile_state *state
 
 static pxh_status check_in_if_large(const operands *shared, const pxi_tile *tile)
 {
-    return shared->spectra.strips * shared->spectra.strip_bytes > 8 << 20
-               ? pxi_check_in(tile->worker)
-               : PXH_OK;
+    return pxi_grids_are_large(&shared->spectra) ? pxi_check_in(tile->worker) : PXH_OK;
 }
 
 static pxh_status transform_rows(const operands *shared, pxi_tile *tile, tile_state *state)
 {
     const int64_t lanes = shared->spectra.kernels->lanes;
     memset(state->totals, 0, sizeof state->totals);
+    for (int grid = 0; grid < state->count; grid++)
+        PXI_TRY(pxi_touch_grid(&shared->spectra, state->grids[grid], tile->worker));
     for (int64_t y = 0; y < tile->pixels.height; y += lanes) {
         PXI_TRY(check_in_if_large(shared, tile));
         read_block(shared, tile, state, y);

@@ -1,7 +1,5 @@
 #include "cpu/match/spectra.h"
 
-#include "cpu/pool.h"
-
 /* In place. */
 static void fit_to_element(const pxi_fft_kernels *kernels, double *values, int64_t count)
 {
@@ -82,6 +80,23 @@ static pxh_status transform_strip(void *argument, int64_t strip, const pxi_worke
     return PXH_OK;
 }
 
+/* A block of rows writes to every strip. In new huge pages, the first block would clear the whole
+ * grid with no chance to hear an interrupt. */
+pxh_status pxi_touch_grid(const pxi_spectra *spectra, char *grid, const pxi_worker *worker)
+{
+    for (int64_t strip = 0; pxi_grids_are_large(spectra) && strip < spectra->strips; strip++) {
+        PXI_TRY(pxi_check_in(worker));
+        grid[strip * spectra->strip_bytes] = 0;
+    }
+    return PXH_OK;
+}
+
+static pxh_status touch_spectrum(void *argument, int64_t spectrum, const pxi_worker *worker)
+{
+    const pxi_spectra *spectra = argument;
+    return pxi_touch_grid(spectra, spectra->grids[spectrum], worker);
+}
+
 pxh_status pxi_make_spectra(pxh_context *context, const pxi_plan *plan, pxi_spectra *spectra)
 {
     /* So that a row of the grid does not fall in one set of the cache. */
@@ -96,6 +111,7 @@ pxh_status pxi_make_spectra(pxh_context *context, const pxi_plan *plan, pxi_spec
     PXI_TRY(plan_axis(context, plan->fft_height, kernels, &spectra->shape.down));
     for (int64_t i = 0; i < spectra->count; i++)
         PXI_TAKE(spectra->grids[i], &context->scratch, spectra->strips * spectra->strip_bytes);
+    PXI_TRY(pxi_parallel(context, spectra->count, 0, touch_spectrum, spectra));
     PXI_TRY(pxi_parallel(context,
                          spectra->count * pxi_divide_up(spectra->templ->height, kernels->lanes),
                          plan->setup_time / 3, transform_rows, spectra));

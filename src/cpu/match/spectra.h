@@ -3,6 +3,7 @@
 
 #include "cpu/kernels/fft.h"
 #include "cpu/match/plan.h"
+#include "cpu/pool.h"
 
 /* Writes the template's width of weights. */
 typedef void (*pxi_weight_reader)(const void *source, int64_t spectrum, int64_t y, double *weights);
@@ -23,3 +24,12 @@ typedef struct pxi_spectra {
 
 /* Takes its memory from the context's scratch. */
 pxh_status pxi_make_spectra(pxh_context *context, const pxi_plan *plan, pxi_spectra *spectra);
+
+/* If so, work on one should check in as it goes. */
+PXI_INLINE bool pxi_grids_are_large(const pxi_spectra *spectra)
+{
+    return spectra->strips * spectra->strip_bytes > 8 << 20;
+}
+
+/* For a grid of the spectra's shape, before its first use. */
+pxh_status pxi_touch_grid(const pxi_spectra *spectra, char *grid, const pxi_worker *worker);
