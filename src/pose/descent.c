@@ -8,18 +8,18 @@
 /* bench/pose_recall.py measures what these choices find. Distances are in cells. */
 #define NEED_SLACK 0.95F
 #define NEED_CEILING 0.88F /* as a share of the bar: a stage's pose is not yet the best */
-#define SEED_DOUBT 0.4F    /* a fit's slack, for each unit that its probe's closeness lacks */
-#define LATER_DOUBT 0.1F
-#define RETRY_SHARE 0.92 /* of the bar, or of 0.8 if that is more */
-#define SAME_REACH 0.4   /* fits that end this close have found the same peak... */
-#define SAME_TURN 0.3    /* ...unless this far apart in radians or in log scale */
+#define PATIENCE 0.1F      /* a fit's slack, as a share of its need */
+#define RETRY_SHARE 0.92   /* of the bar, or of 0.8 if that is more */
+#define SAME_REACH 0.4     /* fits that end this close have found the same peak... */
+#define SAME_TURN 0.3      /* ...unless this far apart in radians or in log scale */
+#define COARSE_PRECISION 0.3F
 #define DRIFT 2.0F
 #define SCOUT_LEAD 0.05 /* the bar stays this far below a hit that is known */
 #define TWIN_VISIBLE 0.93
 #define TWIN_REACH 4.0
 #define LEAST_VISIBLE_EARLY 0.75
 
-enum { BEAM_TRIALS = 24, LEAST_TRIALS_TO_SCOUT = 16 };
+enum { COARSE_STEPS = 3, LAST_STEPS = 16, BEAM_TRIALS = 24, LEAST_TRIALS_TO_SCOUT = 16 };
 
 typedef struct rivalry {
     const pxi_trial *trials, *challenged;
@@ -100,8 +100,8 @@ static void enter_stage(const pxi_descent *descent, const pxi_model *model, bool
                   : is_last
                       ? bar - 0x1p-20F
                       : fminf(NEED_SLACK * pxi_coarse_need(bar, stage->share), NEED_CEILING * bar);
-    const float doubt = trial->stage++ == 0 ? SEED_DOUBT * (1 - rung->closeness) : LATER_DOUBT;
-    trial->slack = doubt * fabsf(trial->need);
+    trial->slack = PATIENCE * fabsf(trial->need);
+    trial->stage++;
 }
 
 static size_t keep_promising(const pxi_descent *descent, bool is_last, pxi_trial *trials,
@@ -137,8 +137,8 @@ static pxh_status run_stage(const pxi_descent *descent, pxi_pyramid *pyramid, in
     PXI_TRY(pxi_pyramid_level(pyramid, is_last ? 1 : rank, &cells));
     pxi_fit fit = pxi_fit_to(cells, descent->templ);
     fit.drift = DRIFT;
-    fit.precision = is_last ? 0.002F : 0.15F;
-    fit.most_steps = is_last ? 16 : 6;
+    fit.precision = is_last ? 0.002F : COARSE_PRECISION;
+    fit.most_steps = is_last ? LAST_STEPS : COARSE_STEPS;
     fit.scores_result = is_last;
     for (size_t i = 0; i < *count; i++)
         enter_stage(descent, model, is_last, &trials[i]);

@@ -11,6 +11,9 @@
 #define OVERHANG 0.3      /* the share of a probe's reach that may leave the image */
 #define PLANNED_BAR 0.8
 #define LEAST_TAPS 48
+#define SPREAD_ERROR 2.2
+#define SPREAD_SHARE 0.2
+#define FEW_CELLS 18
 #define AMPLE_SHARE 0.45
 #define SPARE_TAPS 200 /* for each pixel of an image, over all poses */
 #define LEAST_CLOSENESS 0.3
@@ -41,8 +44,11 @@ pxh_status pxi_need_texture(pxi_model *model, pxi_sheet *sheet, bool is_grey, do
     *texture = (is_grey ? PXI_GREY_TEXTURES : PXI_FULL_TEXTURES) + index;
     if (model->textures[*texture].texels)
         return PXH_OK;
-    return pxi_make_texture(sheet, is_grey, ldexp(index % 2 ? 1.5 : 1, index / 2),
-                            &model->textures[*texture]);
+    pxi_texture *made = &model->textures[*texture];
+    PXI_TRY(pxi_make_texture(sheet, is_grey, ldexp(index % 2 ? 1.5 : 1, index / 2), made));
+    made->half_width = (float)fmax(-model->solid_u.low, model->solid_u.high);
+    made->half_height = (float)fmax(-model->solid_v.low, model->solid_v.high);
+    return PXH_OK;
 }
 
 /* Sides go 1, 2, 3, 4, 6, 8, 12... */
@@ -80,8 +86,7 @@ static double slop(pxh_range range, double step)
 /* Narrows [*first, *last] to the x at which |slope * x + offset| <= most. */
 static void narrow(double slope, double offset, double most, int64_t *first, int64_t *last)
 {
-    if (fabs(slope) < 1e-6)
-        return;
+    slope = fabs(slope) < 1e-9 ? 1e-9 : slope;
     const double middle = -offset / slope, half = most / fabs(slope);
     *first = pxi_max(*first, (int64_t)floor(middle - half));
     *last = pxi_min(*last, (int64_t)ceil(middle + half));
@@ -288,6 +293,13 @@ static double box_cells(const planner *plan, const pxi_rung *rung, int64_t side)
            (double)(side * side);
 }
 
+/* In a few cells that hold little of the template, the need for the worst kind of error is met by
+ * chance nearly everywhere. There the error is taken to be spread over coarse and fine detail. */
+static float workable_share(float share, double cells)
+{
+    return (float)fmax(share, fmin(fmin(SPREAD_ERROR * share, SPREAD_SHARE), FEW_CELLS / cells));
+}
+
 static pxh_status add_stage(const planner *plan, draft *to, int64_t side, bool is_last)
 {
     pxi_stage *stage = &to->rung.stage[to->rung.stages++];
@@ -300,6 +312,8 @@ static pxh_status add_stage(const planner *plan, draft *to, int64_t side, bool i
     PXI_TRY(pxi_need_texture(plan->model, plan->sheet, !is_last, cell, &stage->texture));
     if (!is_last && stage->is_quick)
         stage->share = fminf(stage_share(plan, stage), to->rung.stages == 1 ? to->rung.share : 1);
+    const double ratio = (double)to->rung.side / (double)side;
+    stage->share = workable_share(stage->share, to->least_taps * ratio * ratio);
     return PXH_OK;
 }
 
@@ -389,6 +403,7 @@ pxh_status pxi_plan_poses(pxh_context *context, pxi_sheet *sheet, pxi_model *mod
         PXI_TRY(check_limits(model, &next));
         PXI_TRY(add_probes(&plan, &next));
         PXI_TRY(add_stages(&plan, &next));
+        next.rung.share = workable_share(next.rung.share, next.least_taps);
         pxi_rung *rungs = pxi_grow(model->rungs, sizeof *rungs, model->rung_count,
                                    model->rung_count + 1, &plan.rung_capacity);
         if (!rungs)

@@ -11,7 +11,7 @@ typedef struct pxi_texture {
     int32_t planes;
     bool is_masked;
     float density;                 /* texels in a template pixel */
-    float half_width, half_height; /* of the template */
+    float half_width, half_height; /* of a centred box that holds all that counts */
 } pxi_texture;
 
 /* The least distance from the template's edge at which it may be sampled. */

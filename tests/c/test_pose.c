@@ -415,6 +415,7 @@ static void finds_what_the_upright_search_does(void **state)
     const pxh_image body = pxi_crop(&set.templ.view, pxi_rect(0, 1, 44, 30));
     waves_fill(&(waves){.level = 128}, 0, 0, &body);
     pxi_copy_pixels(&set.templ.view, &copy);
+    set.options.angle = &(pxh_range){-3, 8};
     assert_finds(&set, &(pxh_find_options){sizeof(pxh_find_options), .limit = 1},
                  &(placing){82.5, 55, 0, 1}, 1, 0.01);
     set_destroy(&set);

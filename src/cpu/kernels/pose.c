@@ -100,25 +100,24 @@ static int64_t find_peaks(const float *scores, int64_t stride, int64_t width, fl
 typedef struct queue {
     float window[QUEUE_SAMPLES + 2 * F32_LANES], u[QUEUE_SAMPLES + 2 * F32_LANES],
         v[QUEUE_SAMPLES + 2 * F32_LANES];
-    int32_t count;
 } queue;
 
 /* Three short loops keep more loads in flight than one long one. */
-static void drain(queue *waiting, const pxi_texture *shared, int plane, float inset,
+static void drain(queue *waiting, int32_t count, const pxi_texture *shared, int plane, float inset,
                   double moments[PXI_MOMENTS])
 {
     enum { MOST_VECTORS = QUEUE_SAMPLES / F32_LANES + 1, PADDED_MOMENTS = 32 };
     const pxi_texture texture = *shared;
-    const int64_t vectors = pxi_divide_up(waiting->count, F32_LANES);
+    const int64_t vectors = pxi_divide_up(count, F32_LANES);
     pxi_spots spots[MOST_VECTORS];
     pxi_shade shades[MOST_VECTORS];
-    vf32_store(waiting->window + waiting->count, vf32_splat(0));
-    vf32_store(waiting->u + waiting->count, vf32_splat(0));
-    vf32_store(waiting->v + waiting->count, vf32_splat(0));
+    vf32_store(waiting->window + count, vf32_splat(0));
+    vf32_store(waiting->u + count, vf32_splat(0));
+    vf32_store(waiting->v + count, vf32_splat(0));
     for (int64_t i = 0; i < vectors; i++)
         spots[i] = pxi_locate(&texture, vf32_load(waiting->u + i * F32_LANES),
                               vf32_load(waiting->v + i * F32_LANES), inset,
-                              lanes_below(waiting->count - i * F32_LANES));
+                              lanes_below(count - i * F32_LANES));
     for (int64_t i = 0; i < vectors; i++) {
         shades[i] = pxi_interpolate(&texture, plane, &spots[i]);
         spots[i].counts = pxi_under_mask(&texture, &spots[i], inset);
@@ -144,7 +143,6 @@ static void drain(queue *waiting, const pxi_texture *shared, int plane, float in
     }
     for (int i = 0; i < PXI_MOMENTS; i++)
         moments[i] += sums[i];
-    waiting->count = 0;
 }
 
 PXI_INLINE void prefetch_row(const pxi_source *source, const pxi_placement *at, int32_t y,
@@ -157,15 +155,15 @@ PXI_INLINE void prefetch_row(const pxi_source *source, const pxi_placement *at, 
     __builtin_prefetch(first + PXI_ALIGNMENT);
 }
 
-static void add_plane(const pxi_source *source, const pxi_texture *texture, int plane,
-                      const pxi_placement *at, pxi_evidence *evidence)
+PXI_INLINE void add_rows(source_layout layout, const pxi_source *restrict source,
+                         const pxi_texture *texture, int plane, const pxi_placement *restrict at,
+                         pxi_evidence *evidence)
 {
-    const source_layout layout = layout_of(source);
     const vf32 offsets = {EACH_F32_LANE(LANE_NUMBER, 0)};
     const float anchor = pxi_read_anchor(source, at);
     double moments[PXI_MOMENTS] = {0};
     queue waiting;
-    waiting.count = 0;
+    int32_t count = 0;
     for (int32_t y = at->top; y < at->top + ROWS_AHEAD; y++)
         prefetch_row(source, at, y, at->left);
     for (int32_t y = at->top; y <= at->bottom; y++) {
@@ -175,16 +173,28 @@ static void add_plane(const pxi_source *source, const pxi_texture *texture, int 
         for (int32_t x = first; x <= last; x += F32_LANES) {
             const vf32 window = read_samples(layout, source, at->x + x, at->y + y) - anchor;
             const pxi_samples samples = pxi_samples_at(at, offsets + (float)x, (float)y, window);
-            vf32_store(waiting.window + waiting.count, samples.window);
-            vf32_store(waiting.u + waiting.count, samples.u);
-            vf32_store(waiting.v + waiting.count, samples.v);
-            waiting.count += (int32_t)pxi_min(last + 1 - x, F32_LANES);
-            if (waiting.count >= QUEUE_SAMPLES)
-                drain(&waiting, texture, plane, at->inset, moments);
+            vf32_store(waiting.window + count, samples.window);
+            vf32_store(waiting.u + count, samples.u);
+            vf32_store(waiting.v + count, samples.v);
+            count += (int32_t)pxi_min(last + 1 - x, F32_LANES);
+            if (count >= QUEUE_SAMPLES) {
+                drain(&waiting, count, texture, plane, at->inset, moments);
+                count = 0;
+            }
         }
     }
-    drain(&waiting, texture, plane, at->inset, moments);
+    drain(&waiting, count, texture, plane, at->inset, moments);
     pxi_add_plane(evidence, plane, anchor, moments);
+}
+
+static void add_plane(const pxi_source *source, const pxi_texture *texture, int plane,
+                      const pxi_placement *at, pxi_evidence *evidence)
+{
+    const source_layout layout = layout_of(source);
+    if (layout == LAYOUT_FLOATS)
+        add_rows(LAYOUT_FLOATS, source, texture, plane, at, evidence);
+    else
+        add_rows(layout, source, texture, plane, at, evidence);
 }
 
 static void fit_trial(const pxi_fit *fit, const pxi_texture *texture, pxi_trial *trial)
