@@ -206,12 +206,12 @@ static void add_plane(const plane *each, int64_t y, double *restrict cross,
     for (int sum = 0; sum < SUM_COUNT && each->kernels[sum]; sum++)
         sums[sum] = (const double *)pxi_pixel_at(&each->sums[sum], 0, y);
     const int64_t width = each->sums[CROSS].width;
-    for (int64_t x = 0; sums[CROSS] && x < width; x++) {
+    for (int64_t x = 0; sums[SQUARES] && x < width; x++) {
         cross[x] += sums[CROSS][x];
         squares[x] += sums[SQUARES][x];
     }
     const double per_weight = 1 / each->weight_sum;
-    for (int64_t x = 0; sums[WEIGHTED] && x < width; x++) {
+    for (int64_t x = 0; sums[TWICE_WEIGHTED] && x < width; x++) {
         const double mean = sums[WEIGHTED][x] * per_weight;
         cross[x] -= mean * each->value_sum;
         squares[x] += mean * (mean * each->square_weight_sum - 2 * sums[TWICE_WEIGHTED][x]);
