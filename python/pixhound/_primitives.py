@@ -12,6 +12,7 @@ import os
 import sys
 from typing import Any, Literal
 
+import numpy as np
 from numpy import asarray, ndarray
 from numpy.typing import DTypeLike
 
@@ -22,7 +23,15 @@ from ._types import Array, DeviceLike, ImageLike
 
 
 def _pixels(image: Any) -> Any:
-    return image if type(image) is ndarray or not is_file(image) else load(image)
+    if type(image) is ndarray:
+        return image
+    _refuse_masked(image)
+    return load(image) if is_file(image) else image
+
+
+def _refuse_masked(array: Any) -> None:
+    if isinstance(array, ndarray) and type(array) is not ndarray and np.ma.is_masked(array):
+        raise TypeError("a masked array's mask would be ignored: pass array.filled(value)")
 
 
 def integral(
@@ -88,6 +97,7 @@ def flip(
 
     Given `out`, it leaves `a` as it is and writes there instead.
     """
+    _refuse_masked(a)
     if out is not None and _type_of(out) != _type_of(a):
         raise TypeError(f"out is {_type_of(out)} but must be {_type_of(a)}")
     if isinstance(a, ndarray) and (a.dtype.kind not in "biufc" or a.itemsize > 16):

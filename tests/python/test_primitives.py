@@ -232,3 +232,9 @@ def test_large_results_are_recycled_only_once_dead():
     address = second.ctypes.data
     del second
     assert ph.add(a, a).ctypes.data == address
+
+
+@pytest.mark.parametrize("operation", [ph.integral, ph.flip, ph.row_scan, lambda a: ph.add(a, a)])
+def test_masked_arrays_are_refused(operation):
+    with pytest.raises(TypeError, match="masked array"):
+        operation(np.ma.masked_less(np.arange(12.0).reshape(3, 4), 5))
