@@ -10,7 +10,8 @@ enum { MAX_FILE_SIDE = 1 << 20 };
 enum { MAX_UNSTREAMED_PIXELS = 1 << 29 };
 
 /* By descriptor, since libvips would take brackets in a name for options. */
-static VipsImage *load(FILE *file, VipsAccess access, int page)
+static VipsImage *load(FILE *file, VipsAccess access, int page, VipsFailOn fail_on,
+                       VipsForeignFlags *flags)
 {
     char options[32] = "";
     if (page > 1)
@@ -18,7 +19,7 @@ static VipsImage *load(FILE *file, VipsAccess access, int page)
     lseek(fileno(file), 0, SEEK_SET);
     AUTO_UNREF VipsSource *source = vips_source_new_from_descriptor(fileno(file));
     return source ? vips_image_new_from_source(source, options, "access", access, "fail_on",
-                                               VIPS_FAIL_ON_WARNING, NULL)
+                                               fail_on, "flags", flags, NULL)
                   : NULL;
 }
 
@@ -27,6 +28,11 @@ static bool is_loaded_by(VipsImage *stream, const char *loader)
     const char *name = "";
     return vips_image_get_string(stream, VIPS_META_LOADER, &name) == 0 &&
            g_str_has_prefix(name, loader);
+}
+
+bool is_tiff(VipsImage *stream)
+{
+    return is_loaded_by(stream, "tiff");
 }
 
 static bool check_header(VipsImage *stream, int page)
@@ -96,15 +102,27 @@ static bool restore_grey(VipsImage **stream)
     return TRANSFORM(stream, vips_extract_band, 2, "n", bands - 2, NULL);
 }
 
-static bool open_stream(FILE *file, int page, VipsImage **stream)
+/* Newer libvips fails the first row of a TIFF for any warning about its tags. Tiles stay strict,
+ * since it takes one that is missing for no more than a warning. */
+static bool is_stopped_by_tags(VipsImage *stream, VipsForeignFlags flags)
+{
+    if (!is_tiff(stream) || !(flags & VIPS_FOREIGN_SEQUENTIAL))
+        return false;
+    AUTO_UNREF VipsRegion *region = vips_region_new(stream);
+    return vips_region_prepare(region, &(VipsRect){0, 0, 1, 1}) != 0;
+}
+
+static bool open_stream(FILE *file, int page, VipsForeignFlags flags, VipsImage **stream)
 {
     if (!check_header(*stream, page))
         return false;
     /* Turning an image, or looking it over, reads it out of order. */
     const bool is_in_order = vips_image_get_orientation(*stream) == 1 && !may_hide_grey(*stream);
-    if (page > 1 || !is_in_order) {
+    const bool is_lenient = is_stopped_by_tags(*stream, flags);
+    if (page > 1 || !is_in_order || is_lenient) {
         g_object_unref(*stream);
-        *stream = load(file, VIPS_ACCESS_RANDOM, page);
+        *stream = load(file, page > 1 || !is_in_order ? VIPS_ACCESS_RANDOM : VIPS_ACCESS_SEQUENTIAL,
+                       page, is_lenient ? VIPS_FAIL_ON_ERROR : VIPS_FAIL_ON_WARNING, &flags);
         if (!*stream)
             return CODEC_FAIL(DAMAGED_FILE);
     }
@@ -119,11 +137,12 @@ VipsImage *open_decoder(FILE *file, int page, bool *is_unrecognised)
 {
     if (!start_codecs())
         return NULL;
-    VipsImage *stream = load(file, VIPS_ACCESS_SEQUENTIAL, 0);
+    VipsForeignFlags flags = VIPS_FOREIGN_NONE;
+    VipsImage *stream = load(file, VIPS_ACCESS_SEQUENTIAL, 0, VIPS_FAIL_ON_WARNING, &flags);
     *is_unrecognised = !stream;
     if (!stream)
         set_codec_failure("not an image, or a damaged one");
-    else if (!open_stream(file, page, &stream))
+    else if (!open_stream(file, page, flags, &stream))
         g_clear_object(&stream);
     return stream;
 }

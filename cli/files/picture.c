@@ -79,6 +79,7 @@ bool open_picture(const char *path, int page, picture *image)
     image->stream = open_decoder(image->file, page, &image->is_unrecognised);
     if (!image->stream)
         return false;
+    image->is_tiff = is_tiff(image->stream);
     image->pixels = view_of_rows(image->stream, NULL, image->stream->Ysize);
     image->axes = image->pixels.channels > 1 ? 3 : 2;
     return true;

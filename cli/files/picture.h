@@ -12,6 +12,7 @@ typedef struct picture {
     pxh_image pixels; /* in host memory and writable. `data` is NULL until they are decoded */
     int axes;         /* a .npy array's; for an image, 2 if it has one channel and otherwise 3 */
     bool is_array;
+    bool is_tiff;         /* whose fourth channel may be data, such as infrared */
     bool is_unrecognised; /* opening failed because the file is in no known format */
 
     int page;

@@ -77,7 +77,8 @@ static bool prepare(pxh_context *context, const pattern *source, variant *made)
         source->file.pixels.channels > source->form.colours && settings->alpha != PXH_ALPHA_NONE;
     bool is_made =
         adapt_pixels(context, &source->file.pixels, &source->form, &made->form, has_alpha, &pixels);
-    const bool may_be_data = source->file.is_array && pixels.view.channels == 4;
+    const bool may_be_data =
+        (source->file.is_array || source->file.is_tiff) && pixels.view.channels == 4;
 
     pxh_template_options options = PXH_TEMPLATE_OPTIONS_INIT;
     options.method = settings->method;

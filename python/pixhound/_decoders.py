@@ -42,7 +42,8 @@ _VIPS_DTYPES = {
 
 
 # Other loaders, such as WebP's, wait for libvips's threads, which do not survive a fork.
-_VIPS_DECODES_ON_DEMAND = 1 | 4  # VIPS_FOREIGN_PARTIAL and VIPS_FOREIGN_SEQUENTIAL
+_VIPS_PARTIAL, _VIPS_SEQUENTIAL = 1, 4
+_VIPS_DECODES_ON_DEMAND = _VIPS_PARTIAL | _VIPS_SEQUENTIAL
 _vips_threads_are_lost = False
 
 
@@ -117,17 +118,13 @@ def _read_with_vips(file: BinaryIO) -> NDArray[Any] | None:
     # By descriptor, since libvips would take brackets in a name for options.
     source = vips.Source.new_from_descriptor(file.fileno())
     loader = vips.vips_lib.vips_foreign_find_load_source(source.pointer)
+    vips.vips_lib.vips_error_clear()  # or an earlier file's complaint would be given as the cause
     if loader == vips.ffi.NULL:
-        vips.vips_lib.vips_error_clear()
         return None
+    name = vips.ffi.string(loader).decode()
+    load = functools.partial(vips.Operation.call, name, source, access="sequential")
     try:
-        image, details = vips.Operation.call(
-            vips.ffi.string(loader).decode(),
-            source,
-            access="sequential",
-            fail_on="warning",
-            flags=True,
-        )
+        image, details = load(fail_on="warning", flags=True)
         if _vips_threads_are_lost and not details["flags"] & _VIPS_DECODES_ON_DEMAND:
             return None
         pages, orientation = (
@@ -136,10 +133,24 @@ def _read_with_vips(file: BinaryIO) -> NDArray[Any] | None:
         is_pyramid = image.get("vips-loader").startswith("jp2k")  # its pages are smaller sizes
         _check_header(image.width, image.height, 1 if is_pyramid else pages)
         _check_what_vips_does_not(image, file)
+        # Tiles stay strict, since libvips takes one that is missing for no more than a warning.
+        is_in_strips = "Tiff" in name and details["flags"] & _VIPS_SEQUENTIAL
+        if is_in_strips and not _can_start(image):
+            image = load(fail_on="error")
         return _make_upright(_fetch(_as_rgb(image)), orientation)
     except vips.Error as error:
         cause = (error.detail or error.message).strip().partition("\n")[0]
         raise ValueError(f"the file is truncated or damaged ({cause})") from None
+
+
+def _can_start(image: Any) -> bool:
+    """Newer libvips fails the first row of a TIFF for any warning about its tags."""
+    vips = _vips()
+    try:
+        vips.Region.new(image).fetch(0, 0, 1, 1)
+    except vips.Error:
+        return False
+    return True
 
 
 def _check_what_vips_does_not(image: Any, file: BinaryIO) -> None:

@@ -19,6 +19,13 @@ def is_file(value: Any) -> bool:
     )
 
 
+def is_tiff(source: Any) -> bool:
+    if not isinstance(source, str | os.PathLike):
+        return False
+    with open(source, "rb") as file:
+        return file.read(2) in (b"II", b"MM")
+
+
 def decode(source: Any) -> NDArray[Any]:
     if not isinstance(source, str | os.PathLike):
         return _decoders.from_pillow(source)

@@ -27,12 +27,22 @@ def is_plain(value: Any) -> bool:
 class Picture:
     """Pixels, and whether they came from a file or Pillow, where channels have a known meaning."""
 
-    __slots__ = ("_form", "channels", "dtype", "is_file", "name", "pixels", "shape")
+    __slots__ = (
+        "_form",
+        "channels",
+        "dtype",
+        "is_file",
+        "may_hold_data",
+        "name",
+        "pixels",
+        "shape",
+    )
 
     def __init__(self, pixels: Any, name: str, is_file: bool, form: Form | None = None) -> None:
         self.pixels, self.name, self.is_file, self._form = pixels, name, is_file, form
         self.dtype, self.shape = _core.inspect(pixels, name)
         self.channels = self.shape[2] if len(self.shape) == 3 else 1
+        self.may_hold_data = False  # in a file's fourth channel, as a TIFF's infrared band is
 
     @classmethod
     def read(cls, value: Any, name: str) -> "Picture":
@@ -40,6 +50,7 @@ class Picture:
             picture = cls(_files.decode(value), name, True)
             if isinstance(picture.pixels, np.memmap) and picture.channels not in (1, 3):
                 picture.is_file = False  # a .npy array's last channel may be data
+            picture.may_hold_data = picture.channels == 4 and _files.is_tiff(value)
             return picture
         if isinstance(value, np.ndarray):
             if type(value) is not np.ndarray and np.ma.is_masked(value):
@@ -79,7 +90,9 @@ class Picture:
 
     def copy(self) -> "Picture":
         """A copy in host memory, which the caller can no longer change."""
-        return Picture(_core.copy(self.pixels, self.name, None), self.name, self.is_file)
+        copy = Picture(_core.copy(self.pixels, self.name, None), self.name, self.is_file)
+        copy.may_hold_data = self.may_hold_data
+        return copy
 
     def converted(self, common: Form | None, keep_alpha: bool = False) -> Any:
         """The pixels in the common form, in their own library and on their own device."""

@@ -146,6 +146,6 @@ def conversion_key(picture: Picture, common: Form | None) -> object:
 def prepare_picture(picture: Picture, common: Form | None, settings: Settings) -> "_Prepared":
     method, mask, alpha, angle, scale = settings
     pixels = picture.converted(common, keep_alpha=alpha is not False)
-    if picture.is_file and alpha is None:
+    if picture.is_file and alpha is None and not (picture.may_hold_data and pixels.shape[2] == 4):
         alpha = True
     return _core.prepare(pixels, method, read_mask(mask), alpha, angle, scale)

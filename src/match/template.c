@@ -84,7 +84,7 @@ static pxh_status prepare_with_alpha(pxh_context *context, const pxh_image *pixe
         return PXI_FAIL(
             PXH_ERROR_VALUE,
             "the template's fourth channel looks like data, not alpha: pass alpha=False "
-            "to match on it, or alpha=True to mask by it");
+            "if it is data, or alpha=True to mask by it");
 
     const pxh_image colours = pxi_channels(pixels, 0, templ->channels);
     if (kind == PXI_ALPHA_IS_CONSTANT || options->method != PXH_ZNCC ||

@@ -268,3 +268,18 @@ def test_python_agrees_on_every_kind(scene):
     for name, cause in save_misread_files(scene):
         with pytest.raises(ValueError, match=cause):
             ph.load(name)
+
+
+def test_a_tiff_with_untidy_tags_is_read_unless_truncated(scene):
+    data = by_pillow("TIFF", software="one two")(scene).replace(b"one two", b"one\0two")
+    Path("whole").write_bytes(data)
+    Path("cut").write_bytes(data[:-500])
+    assert places(find("part.png", "whole")) == [(70, 40)]
+    assert_refused(run("find", "part.png", "cut"), "cut: ")
+
+
+def test_a_fourth_band_of_a_tiff_is_not_taken_for_alpha():
+    bands = np.random.default_rng(1).integers(0, 256, (60, 80, 4), np.uint8)
+    files = save("b.tif", bands[10:42, 20:52]), save("a.tif", bands)
+    assert_refused(run("find", *files), "looks like data")
+    assert places(find(*files, "--alpha", "false")) == [(20, 10)]

@@ -233,3 +233,23 @@ def test_a_colour_array_never_meets_a_file(rgb):
     for image, template in [*pairs, (path, rgb), (picture, ph.Template(rgb))]:
         with pytest.raises(ValueError, match=r"ph\.load\(path, order="):
             ph.find(image, template)
+
+
+def test_a_tiff_with_untidy_tags_is_read_unless_truncated(decoder, rgb, tmp_path):
+    data = (tmp_path / save("a.tif", rgb, software="one two")).read_bytes()
+    data = data.replace(b"one two", b"one\0two")
+    (tmp_path / "a.tif").write_bytes(data)
+    assert_same(ph.load("a.tif"), rgb)
+    (tmp_path / "a.tif").write_bytes(data[:-500])
+    with pytest.raises(ValueError, match="truncated"):
+        ph.load("a.tif")
+
+
+def test_a_fourth_band_of_a_tiff_is_not_taken_for_alpha(decoder, rng):
+    bands = noise(rng, (60, 80, 4))
+    image, template = save("a.tif", bands), save("b.tif", bands[10:42, 20:52])
+    for call in (lambda: ph.find(image, template), lambda: ph.Template(template)):
+        with pytest.raises(ValueError, match="looks like data"):
+            call()
+    assert exact_places(image, template, alpha=False) == [(20, 10)]
+    assert exact_places(image, template, alpha=True) == [(20, 10)]
