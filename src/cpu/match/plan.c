@@ -13,6 +13,9 @@ static const struct {
 
 enum { DIRECT_TILE_WIDTH = 512, DIRECT_TILE_HEIGHT = 128, MAX_LENGTHS = 40 };
 
+/* Threads share only the set-up beyond this. */
+enum { SERIAL_SETUP_TIME = 60000 };
+
 typedef struct problem {
     const pxh_template *templ;
     pxi_isa isa;
@@ -79,7 +82,9 @@ static pxi_plan cut_tiles(const problem *task, pxi_dense_engine engine, int64_t 
 static double elapsed_time(const problem *task, const pxi_plan *plan)
 {
     const int64_t rounds = pxi_divide_up(plan->columns * plan->rows, task->threads);
-    return plan->setup_time / (double)task->threads + (double)rounds * plan->tile_time;
+    const double shared_setup = fmax(0, plan->setup_time - SERIAL_SETUP_TIME);
+    return plan->setup_time - shared_setup + shared_setup / (double)task->threads +
+           (double)rounds * plan->tile_time;
 }
 
 static pxi_plan plan_one_by_one(const problem *task)
@@ -176,7 +181,7 @@ static pxi_plan plan_fft(const problem *task)
                                   height - templ->height + 1);
         plan.fft_width = width;
         plan.fft_height = height;
-        plan.setup_time = 15000 * (double)pxi_min(task->threads, 3) + 0.7 * inputs * transform;
+        plan.setup_time = 20000 + 0.7 * inputs * transform;
         plan.tile_time = (inputs * task->image_share + outputs) * transform +
                          finishing_time(task, plan.tile_width, plan.tile_height);
         if (elapsed_time(task, &plan) < best_time) {
