@@ -59,7 +59,8 @@ typedef struct pxi_job_tally {
     unsigned long long bar;  /* as pxi_order_key; 0 until it is raised */
     unsigned long long seed; /* the same, for the closest seed so far */
     float spent;
-    uint32_t gave_up; /* too much survived the bounds, and the job's finds are not all there */
+    uint32_t gave_up;     /* too much survived the bounds, and the job's finds are not all there */
+    uint32_t dense_tiles; /* those that the bounds left to a dense engine */
 } pxi_job_tally;
 
 /* Zero between rounds. Counts go on past their lists' capacities. */

@@ -473,6 +473,8 @@ PXI_KERNEL(sweep_bounds, pxi_round_arguments, round, PXI_SWEEP_THREADS, 4)
     if (block.span.is_empty())
         return;
     const int dense = sweep_tiles(block);
+    if (threadIdx.x == 0 && dense)
+        atomicAdd(&round.tally->jobs[blockIdx.y].dense_tiles, (uint32_t)__popc(dense));
     if (threadIdx.x < 2) {
         const int64_t row = (int64_t)blockIdx.y * round.tiles_down + block.top / PXI_TILE_HEIGHT;
         round.is_dense[(row + threadIdx.x) * round.tiles_across + block.left / PXI_TILE_WIDTH] =

@@ -1,5 +1,7 @@
 #include "cuda/match/plan.h"
 
+#include <stdatomic.h>
+
 #include "cuda/match/transforms.h"
 
 /* The figures here are for a card of this many multiprocessors, and are scaled to others. */
@@ -250,12 +252,64 @@ static int choose_level(const pxh_context *context, const pxi_levels *levels,
     return is_weak && dense->engine == PXI_GPU_FUSED ? -1 : chosen;
 }
 
+/* Only a sweep can tell whether the best place is good enough to prune by. Where a vain one adds
+ * much to the dense search, a template takes enough dense turns, at first and after each failure,
+ * that its searches together stay within 1.2 times their dense cost. */
+enum { FIRST_DENSE_TURNS = 2, DENSE_TURNS_AFTER_FAILURE = 5 };
+
+typedef struct sweep_record {
+    pxi_attachment attachment;
+    _Atomic int dense_turns;
+} sweep_record;
+
+static const char record_kind;
+
+static void destroy_record(pxi_attachment *attachment)
+{
+    pxi_free(attachment);
+}
+
+static bool is_gamble(const pxh_context *context, const pxi_gpu_plan *dense, const pxi_gpu_job *job)
+{
+    const double time = 3 * LAUNCH_TIME + 1.5e-3 * area_of(job->wanted) * slowness(context);
+    return job->aim == PXI_AIM_BEST && job->bar < PXI_HOPEFUL_BAR &&
+           dense->engine == PXI_GPU_FUSED && time > 0.12 * dense->time;
+}
+
+static pxh_status take_turn(const pxh_template *templ, bool *is_dense)
+{
+    sweep_record *record = (sweep_record *)pxi_find_attachment(templ, &record_kind, 0);
+    if (!record) {
+        record = pxi_allocate(sizeof *record);
+        if (!record)
+            return PXH_ERROR_MEMORY;
+        record->attachment = (pxi_attachment){.kind = &record_kind, .destroy = destroy_record};
+        atomic_init(&record->dense_turns, FIRST_DENSE_TURNS);
+        pxi_attach(templ, &record->attachment);
+    }
+    *is_dense = atomic_load(&record->dense_turns) > 0;
+    if (*is_dense)
+        atomic_fetch_sub(&record->dense_turns, 1);
+    return PXH_OK;
+}
+
+void pxi_gpu_note_sweep(const pxh_template *templ, const pxi_gpu_job *job, int64_t dense_tiles)
+{
+    sweep_record *record = (sweep_record *)pxi_find_attachment(templ, &record_kind, 0);
+    const double dense_area = (double)dense_tiles * PXI_TILE_WIDTH * PXI_TILE_HEIGHT;
+    if (record && job->aim == PXI_AIM_BEST && dense_area > 0.7 * area_of(job->wanted))
+        atomic_store(&record->dense_turns, DENSE_TURNS_AFTER_FAILURE);
+}
+
 pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
                                const pxi_gpu_plan *dense, pxi_gpu_job *job)
 {
     enum { CONTENDERS_PER_TILE = 128 };
     const pxi_levels *levels = NULL;
-    if (dense->time < 4 * LAUNCH_TIME)
+    bool is_dense = dense->time < 4 * LAUNCH_TIME;
+    if (!is_dense && is_gamble(context, dense, job))
+        PXI_TRY(take_turn(templ, &is_dense));
+    if (is_dense)
         return PXH_OK;
     PXI_TRY(pxi_template_levels(templ, context->isa, &context->scratch, &levels));
     const int index = choose_level(context, levels, dense, job);

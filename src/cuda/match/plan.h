@@ -32,5 +32,8 @@ double pxi_gpu_exact_time(const pxh_context *context, const pxh_template *templ)
 pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
                                const pxi_gpu_plan *dense, pxi_gpu_job *job);
 
+/* Tells later plans how much a job's bounds left to a dense engine. */
+void pxi_gpu_note_sweep(const pxh_template *templ, const pxi_gpu_job *job, int64_t dense_tiles);
+
 /* Of correlate_digits. Returns the number of sums. */
 int pxi_list_terms(const pxh_template *templ, pxi_correlate_arguments *task);

@@ -235,6 +235,8 @@ static pxh_status read_report(const search_round *work, bool *overflowed)
         work->tasks[i].bar = pxi_raised_bar(work->jobs[i].bar, report->tally.jobs[i].bar);
         work->tasks[i].gave_up = report->tally.jobs[i].gave_up;
         work->tasks[i].found_count = 0;
+        pxi_gpu_note_sweep(work->tasks[i].search->templ, &work->jobs[i],
+                           report->tally.jobs[i].dense_tiles);
     }
     const size_t count = report->tally.finds, capacity = (size_t)arguments->capacity;
     *overflowed = report->tally.contenders > capacity || count > capacity;
