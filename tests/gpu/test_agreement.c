@@ -39,7 +39,8 @@ static void pruned_searches_of_each_kind_of_pixel(void **state)
         const int64_t side = type == PXH_UINT8 ? 100 : 48;
         pxh_template *templ =
             cut_template(both.cpu, &image.view, pxi_rect(301, 117, side, side), PXH_ZNCC, NULL);
-        assert_int_equal(assert_hits_agree(&both, &image.view, templ, -1, 1), 1);
+        for (int turn = 0; turn < (type == PXH_UINT8 ? 3 : 1); turn++) /* the first may be dense */
+            assert_int_equal(assert_hits_agree(&both, &image.view, templ, -1, 1), 1);
         assert_true(assert_hits_agree(&both, &image.view, templ, 0.93, 0) > 0);
         pxh_template_destroy(templ);
         test_image_destroy(&image);
@@ -127,6 +128,31 @@ static void windows_that_are_flat_only_under_the_mask(void **state)
     pair_destroy(&both);
 }
 
+static void a_faint_speck_keeps_a_masked_window_from_being_blank(void **state)
+{
+    (void)state;
+    pair both = pair_create(PXH_ENGINE_FFT);
+    random_state random = random_start(7);
+    test_image mask = test_image_create(9, 9, 1, PXH_UINT8, NULL);
+    for (int64_t i = 0; i < 9; i++)
+        set_sample(&mask.view, i, i, 0, 1);
+    for (int round = 0; round < 4; round++) {
+        test_image image = make_picture(&random, 100, 60, 1 + round / 2, PXH_FLOAT64);
+        for (int level = 0; level < 3; level++)
+            fill_rect(&image.view, pxi_rect(30 * level, 20, 30, 40), 90 * level);
+        set_sample(&image.view, 45, 40, round / 2, 90.00001);
+        if (round / 2)
+            set_sample(&image.view, 15, 40, 1, -1e-7);
+        pxh_template *templ = cut_template(both.cpu, &image.view, pxi_rect(9, 3, 9, 9),
+                                           round % 2 ? PXH_NCC : PXH_ZNCC, &mask.view);
+        assert_maps_agree(&both, &image.view, templ);
+        pxh_template_destroy(templ);
+        test_image_destroy(&image);
+    }
+    test_image_destroy(&mask);
+    pair_destroy(&both);
+}
+
 static void huge_values_and_no_data_cost_other_windows_nothing(void **state)
 {
     (void)state;
@@ -153,6 +179,7 @@ int main(void)
         cmocka_unit_test(masks_wide_templates_and_glyphs_on_both_engines),
         cmocka_unit_test(plateaus_of_flat_windows),
         cmocka_unit_test(windows_that_are_flat_only_under_the_mask),
+        cmocka_unit_test(a_faint_speck_keeps_a_masked_window_from_being_blank),
         cmocka_unit_test(huge_values_and_no_data_cost_other_windows_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -137,6 +137,7 @@ enum {
     PXI_MOST_FINISH_ROWS = 48,
     PXI_BOX_WIDTH = 640, /* wider windows are summed by correlation, as masked ones are */
     PXI_SETTLE_THREADS = 128,
+    PXI_VALUE_BINS = 1 << 15,
 };
 
 /* What is known of the pixels that were summed, u being a sample in the frame. */
@@ -151,7 +152,8 @@ typedef struct pxi_gpu_frame {
     double clip; /* a sample farther from the pivot is unusable, and is summed as 0 */
     pxi_pixel_totals totals;
     int32_t has_unusable;
-    bool is_exact; /* the sums are the true integers, so nothing is doubtful */
+    bool is_exact;        /* the sums are the true integers, so nothing is doubtful */
+    double bins_per_unit; /* of the census in blanks.cuh; 0 if there is none */
     pxi_estimator estimator;
 } pxi_gpu_frame;
 
@@ -204,6 +206,7 @@ typedef struct pxi_finish_arguments {
     pxi_sum_planes sums;
     const pxi_gpu_frame *frame;
     double *strips; /* [quantity][strip][x]: sums down each column's strips; may be NULL */
+    const unsigned long long *census;
     pxi_doubts *doubts;
     bool sums_boxes;
     int32_t rows; /* of one block */
@@ -237,6 +240,7 @@ typedef struct pxi_fourier_arguments {
     int32_t grid_width, grid_height, grid_count;
     double *spectra; /* a complex grid for each of the template's planes, and one for its mask */
     pxi_gpu_frame *frame;
+    unsigned long long *census; /* [plane][bin]; may be NULL */
     pxi_doubts *doubts;
     bool sums_boxes;
     int32_t pass;

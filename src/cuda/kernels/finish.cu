@@ -1,6 +1,6 @@
 /* From planes of sums to a map. Windows with no mask get their own sums here: running sums down the
  * columns of a strip, and a scan along each row. */
-#include "cuda/kernels/pixels.cuh"
+#include "cuda/kernels/blanks.cuh"
 
 enum { SQUARES, UNUSABLE, FIRST_PLANE };
 constexpr int WARPS = PXI_FINISH_THREADS / 32;
@@ -250,7 +250,9 @@ static __device__ __noinline__ bool write_slowly(const pxi_finish_arguments &tas
         return false;
     const pxi_estimator &estimator = frame.estimator;
     double score = NAN;
-    if (!is_unusable)
+    if (!is_unusable && frame.bins_per_unit > 0 && pxi_is_blank(task, frame, x, y, sums))
+        score = estimator.blank_score;
+    else if (!is_unusable)
         score = pxi_estimate(&estimator, PXH_MAX_CHANNELS, estimator.is_normalised, false, &sums);
     if (isnan(score) && frame.is_exact)
         score = score_exactly(task.pattern.scoring, frame.frame, sums);

@@ -1,7 +1,7 @@
 /* What the FFT engine does around cuFFT's transforms. */
 #include <float.h>
 
-#include "cuda/kernels/pixels.cuh"
+#include "cuda/kernels/blanks.cuh"
 
 /* A later pass keeps the pixels within this many of the chosen window's deviations. */
 constexpr double CLIP_IN_DEVIATIONS = 64;
@@ -203,6 +203,12 @@ static __device__ __noinline__ void bound_errors(const pxi_fourier_arguments &ta
             made.totals.squares = made.totals.peak = INFINITY;
     }
     pxi_complete_frame(&task.pattern, task.sums_boxes, &made);
+    if (!task.census || task.pass > 0)
+        return;
+    pxi_estimator &estimator = made.estimator;
+    const double gap = 4 * sqrt(estimator.bottom_error / estimator.bottom.squares);
+    pxi_recognise_blanks(&scoring, &made.frame, gap / made.frame.scale, &estimator);
+    made.bins_per_unit = estimator.blank_limit > 0 ? 1 / gap : 0;
 }
 
 /* Turns spectra of pixels into spectra of sums. blockIdx.x counts the grids fastest, so that they
@@ -241,4 +247,28 @@ PXI_KERNEL(multiply_spectra, pxi_fourier_arguments, task, PXI_FOURIER_THREADS, 3
     multiply(task.sums_boxes ? 0 : PXI_SUM_PLANES, 0, planes, PXI_SUM_CROSS);
     for (int plane = PXI_SUM_SQUARES; !task.sums_boxes && plane < pxi_grid_planes(&task); plane++)
         multiply(plane, planes, 1, plane);
+}
+
+/* A thread takes PXI_STAGE_ROWS samples of a column of the plane blockIdx.y. */
+PXI_KERNEL(take_census, pxi_fourier_arguments, task, PXI_FOURIER_THREADS)
+{
+    const pxi_gpu_frame &frame = *task.frame;
+    const uint32_t index = blockIdx.x * PXI_FOURIER_THREADS + threadIdx.x;
+    const uint32_t width = (uint32_t)task.image.width;
+    const int x = (int)(index % width), top = (int)(index / width) * PXI_STAGE_ROWS;
+    if (frame.bins_per_unit == 0 || top >= task.image.height)
+        return;
+    const int plane = (int)blockIdx.y;
+    const pxi_framing framing(frame, plane);
+    double values[1 + PXI_STAGE_ROWS]; /* from the left neighbour's first, so as to skip repeats */
+    pxi_read_samples(task.image, task.pattern.scoring.is_glyph, plane, values, [&](int i) {
+        return pxi_nearest_pixel(task.image, max(x - (i == 0), 0), top + max(i - 1, 0));
+    });
+#pragma unroll
+    for (int i = 1; i <= PXI_STAGE_ROWS; i++) {
+        double framed = values[i];
+        if ((x == 0 || values[i] != values[i - 1]) && framing.bring_in(framed))
+            pxi_count_value(task.census + plane * PXI_VALUE_BINS + pxi_bin_of(frame, framed),
+                            values[i]);
+    }
 }

@@ -84,6 +84,10 @@ static pxh_status run_pass(pxh_context *context, const pxi_fourier_arguments *ta
                    pxi_round_up(pxi_divide_up(points, PXI_PRODUCT_POINTS), PXI_FOURIER_THREADS) *
                        task->grid_count,
                    1, task));
+    if (task->census && task->pass == 0)
+        PXI_TRY(launch(context, "take_census",
+                       task->image.width * pxi_divide_up(task->image.height, PXI_STAGE_ROWS),
+                       task->pattern.scoring.planes, task));
     PXI_TRY(transform_planes(context, task, 0, task->sums_boxes ? 1 : planes, true));
     return pxi_finish_map(context, finish);
 }
@@ -141,10 +145,16 @@ pxh_status pxi_fourier_map(pxh_context *context, const pxi_gpu_plan *plan,
     grids->data = planes;
     PXI_TAKE(task.frame, scratch, 1);
     PXI_TAKE(task.doubts, scratch, 1);
+    if (task.pattern.mask && task.pattern.scoring.is_float) {
+        const size_t bins = (size_t)task.pattern.scoring.planes * PXI_VALUE_BINS;
+        PXI_TAKE(task.census, scratch, bins);
+        PXI_TRY(pxi_cuda_zero(context, task.census, bins * sizeof *task.census));
+    }
     PXI_TRY(pxi_take_strips(context, finish));
     PXI_TRY(find_spectra(context, templ, &task));
     finish->sums = *grids;
     finish->frame = task.frame;
+    finish->census = task.census;
     finish->doubts = task.doubts;
     return run_passes(context, &task, finish,
                       llround(plan->time / pxi_gpu_exact_time(context, templ)));
