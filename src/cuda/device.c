@@ -82,6 +82,7 @@ static pxh_status drain(pxh_context *context)
 
 pxh_status pxi_cuda_wait(pxh_context *context)
 {
+    PXI_TRY(pxi_cuda_finish_upload(context));
     PXI_TRY(drain(context));
     return pxi_poll_interrupt(context);
 }
@@ -155,6 +156,10 @@ static void release_resources(pxh_context *context)
         if (cuda->stages[i].idle)
             pxi_driver.cuEventDestroy(cuda->stages[i].idle);
     }
+    if (cuda->side_stream)
+        pxi_driver.cuStreamDestroy(cuda->side_stream);
+    if (cuda->crossing)
+        pxi_driver.cuEventDestroy(cuda->crossing);
     if (cuda->finished)
         pxi_driver.cuEventDestroy(cuda->finished);
 }

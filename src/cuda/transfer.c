@@ -251,6 +251,47 @@ static pxh_status upload_packed(pxh_context *context, const pxh_image *from, con
     }
 }
 
+/* Makes `later` wait for what `earlier` holds now. */
+static pxh_status order_streams(const pxi_cuda *cuda, CUstream earlier, CUstream later)
+{
+    PXI_TRY(PXI_CUDA(cuEventRecord, cuda->crossing, earlier));
+    return PXI_CUDA(cuStreamWaitEvent, later, cuda->crossing, 0);
+}
+
+pxh_status pxi_cuda_defer_upload(pxh_context *context, const pxh_image *from, const pxh_image *to)
+{
+    pxi_cuda *cuda = context->cuda;
+    if (!cuda->side_stream)
+        PXI_TRY(PXI_CUDA(cuStreamCreate, &cuda->side_stream, CU_STREAM_NON_BLOCKING));
+    if (!cuda->crossing)
+        PXI_TRY(PXI_CUDA(cuEventCreate, &cuda->crossing, CU_EVENT_DISABLE_TIMING));
+    PXI_TRY(order_streams(cuda, pxi_cuda_stream(context), cuda->side_stream));
+    cuda->deferred_from = *from;
+    cuda->deferred_to = *to;
+    return PXH_OK;
+}
+
+/* An upload that fails is still due. */
+pxh_status pxi_cuda_finish_upload(pxh_context *context)
+{
+    pxi_cuda *cuda = context->cuda;
+    if (!cuda->deferred_to.data)
+        return PXH_OK;
+    CUstream own = pxi_cuda_stream(context);
+    context->stream = cuda->side_stream;
+    const pxh_status status = upload_packed(context, &cuda->deferred_from, &cuda->deferred_to);
+    context->stream = own;
+    PXI_TRY(order_streams(cuda, cuda->side_stream, own));
+    if (status == PXH_OK)
+        pxi_cuda_drop_upload(context);
+    return status;
+}
+
+void pxi_cuda_drop_upload(pxh_context *context)
+{
+    context->cuda->deferred_to.data = NULL;
+}
+
 typedef struct download_piece {
     pxi_cuda_stage *stage; /* NULL past the last */
     pxh_image staged, to;
@@ -274,6 +315,7 @@ static pxh_status start_download(pxh_context *context, const pxh_image *from, co
 static pxh_status download_packed(pxh_context *context, const pxh_image *from, const pxh_image *to)
 {
     download_piece current, next;
+    PXI_TRY(pxi_cuda_finish_upload(context));
     PXI_TRY(start_download(context, from, to, 0, &current));
     for (int64_t i = 1; current.stage; i++, current = next) {
         PXI_TRY(start_download(context, from, to, i, &next));

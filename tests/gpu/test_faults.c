@@ -127,6 +127,19 @@ static void an_image_too_large_for_the_card_goes_in_bands(void **state)
     problem_destroy(&work);
 }
 
+static void a_host_image_that_leaves_no_room_to_search_it_goes_in_pieces(void **state)
+{
+    (void)state;
+    require_emulator();
+    problem work = problem_create(1200, 740, 32, PXH_FLOAT64);
+    pxh_context *context = open_gpu(PXH_ENGINE_AUTO);
+    card->memory = 17 << 20; /* the constants and the image take over 15 MiB */
+    assert_ok(pxh_find(context, &work.image.view, work.templ, NULL, &work.hits));
+    assert_hits_equal(&work.hits, &work.wanted_hits);
+    pxh_context_destroy(context);
+    problem_destroy(&work);
+}
+
 static void without_cufft_other_engines_serve(void **state)
 {
     (void)state;
@@ -230,6 +243,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_allocation_may_fail),
         cmocka_unit_test(an_image_too_large_for_the_card_goes_in_bands),
+        cmocka_unit_test(a_host_image_that_leaves_no_room_to_search_it_goes_in_pieces),
         cmocka_unit_test(without_cufft_other_engines_serve),
         cmocka_unit_test(an_old_or_absent_card_is_refused),
         cmocka_unit_test(a_card_with_little_shared_memory_serves),
