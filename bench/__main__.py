@@ -8,7 +8,7 @@ import traceback
 from pathlib import Path
 
 from . import interfaces, matching, primitives, scale, tuning
-from .machines import Machine
+from .machines import Machine, keep_freed_memory
 from .rows import HEADINGS, Row, Setup, line
 from .scenes import Scenes
 
@@ -76,6 +76,7 @@ def command_of(arguments: argparse.Namespace) -> str:
 
 def main() -> None:
     arguments = parse_arguments()
+    keep_freed_memory()
     machine = choose_machine(arguments.device, 0.02 if arguments.quick else 0.06)
     setup = Setup(
         machine, Scenes(arguments.images, arguments.seed, arguments.quick), arguments.build

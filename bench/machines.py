@@ -1,5 +1,6 @@
 """A device to measure on: its arrays, its clock, its peers and its floors."""
 
+import ctypes
 import functools
 import itertools
 import math
@@ -26,6 +27,14 @@ OPENCV_METHODS = {
     "ssd": cv2.TM_SQDIFF,
     "ssd_normed": cv2.TM_SQDIFF_NORMED,
 }
+
+
+def keep_freed_memory() -> None:
+    """Spares the peers new pages for their temporaries, which would up to double their times."""
+    trim_threshold, most_mappings = -1, -4  # glibc's M_TRIM_THRESHOLD and M_MMAP_MAX
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(trim_threshold, 2**31 - 1)
+    mallopt(most_mappings, 0)
 
 
 class Machine:
