@@ -31,5 +31,5 @@ cc user/user.c $(pkg-config --static --cflags --libs pixhound) -o static_c
 ./static_c
 
 prefix/bin/pixhound find "$root/samples/icon.png" "$root/samples/screen.png" --quiet
-[[ -z $(groff -man -ww -z prefix/share/man/man1/pixhound.1 2>&1 | tee /dev/stderr) ]]
+if groff -man -ww -z prefix/share/man/man1/pixhound.1 2>&1 | grep .; then exit 1; fi
 echo "The installed libraries, program and man page work."
