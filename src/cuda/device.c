@@ -28,6 +28,8 @@ static pxh_status describe_card(CUdevice device, pxi_cuda_card *card)
         read_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &card->multiprocessors));
     PXI_TRY(read_attribute(device, CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO,
                            &card->double_slowness));
+    PXI_TRY(read_attribute(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES,
+                           &card->reads_pageable));
     return read_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
                           &card->shared_bytes);
 }

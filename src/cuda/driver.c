@@ -108,8 +108,8 @@ pxh_status pxi_cuda_load_library(const char *name, int version, const char *cons
     void *library = find_library(name, file);
     if (!library)
         return PXI_FAIL(PXH_ERROR_LIBRARY,
-                        "%s was not found: install the CUDA %d toolkit, or pip's nvidia-%s", file,
-                        CUDA_VERSION / 1000, name);
+                        "%s was not found: install the CUDA %d toolkit, or pip's nvidia-%s%s", file,
+                        CUDA_VERSION / 1000, name, CUDA_VERSION < 13000 ? "-cu12" : "");
     const char *missing = find_symbols(library, symbols, functions, count);
     return missing ? PXI_FAIL(PXH_ERROR_LIBRARY, "%s lacks %s", file, missing) : PXH_OK;
 }

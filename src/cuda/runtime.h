@@ -13,6 +13,7 @@ typedef struct pxi_cuda_card {
     int multiprocessors;
     int shared_bytes;    /* the most that one block may have */
     int double_slowness; /* float's speed over double's */
+    int reads_pageable;  /* a copy from ordinary host memory may then outlast its call */
     size_t memory;
 } pxi_cuda_card;
 
@@ -110,6 +111,8 @@ pxh_status pxi_cuda_scratch_image(pxh_context *context, int64_t width, int64_t h
  * a host destination is complete on return. */
 pxh_status pxi_cuda_copy(pxh_context *context, const pxh_image *from, const pxh_image *to);
 pxh_status pxi_cuda_download(pxh_context *context, const void *from, void *to, size_t bytes);
+
+bool pxi_cuda_is_pinned(const void *host);
 
 /* Puts off an upload into unpadded scratch until the next wait or download, so that it overlaps the
  * work queued in between. The caller finishes it before using the pixels, or else drops it. */

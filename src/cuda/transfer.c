@@ -57,6 +57,12 @@ static pxh_status inspect(const void *pointer, pointer_facts *facts)
                     (CUdeviceptr)pointer);
 }
 
+bool pxi_cuda_is_pinned(const void *host)
+{
+    pointer_facts facts;
+    return inspect(host, &facts) == PXH_OK && facts.memory_type != 0;
+}
+
 pxh_status pxi_cuda_check_view(const pxh_context *context, const pxh_image *view, const char *name)
 {
     if (view->memory == PXH_MEMORY_HOST)
@@ -237,7 +243,9 @@ static pxh_status upload_packed(pxh_context *context, const pxh_image *from, con
         PXI_TRY(inspect((char *)from->data + packed_bytes(from) - 1, &last));
         const bool is_pinned = first.memory_type != 0 && last.memory_type != 0;
         context->cuda->borrows_host |= is_pinned;
-        if (is_pinned || (!first.memory_type && packed_bytes(from) <= INLINE_BYTES))
+        const bool goes_inline = !first.memory_type && packed_bytes(from) <= INLINE_BYTES &&
+                                 !context->cuda->card.reads_pageable;
+        if (is_pinned || goes_inline)
             return PXI_CUDA(cuMemcpyHtoDAsync, (CUdeviceptr)to->data, from->data,
                             packed_bytes(from), pxi_cuda_stream(context));
     }

@@ -178,6 +178,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, pxi_emulator.capability % 10},
         {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, pxi_emulator.multiprocessors},
         {CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, 2},
+        {CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES, 0},
         {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, pxi_emulator.shared_bytes}};
     return answer(value, values.at(attribute));
 }

@@ -238,7 +238,8 @@ static pxh_status run_bands(pxh_context *context, const pxh_image *image, int64_
     return run_rounds(context, lower);
 }
 
-/* A large host image goes in two bands. What they leave undone is searched as any image is. */
+/* A large host image goes in two bands, unless it is pinned and so needs no staging. What they
+ * leave undone is searched as any image is. */
 static pxh_status search_image(pxh_context *context, const pxh_image *image, pxh_rect positions,
                                const pxi_gpu_task *tasks, size_t count)
 {
@@ -252,7 +253,8 @@ static pxh_status search_image(pxh_context *context, const pxh_image *image, pxh
         rows = pxi_max(rows, lower.positions.y + tasks[i].search->templ->height);
     if (image->memory != PXH_MEMORY_HOST || !pxi_rows_are_contiguous(image) ||
         upper.positions.height <= 0 || rows >= image->height || is_oversized(positions) ||
-        image->width * image->height * image->pixel_stride < LEAST_BANDED_BYTES)
+        image->width * image->height * image->pixel_stride < LEAST_BANDED_BYTES ||
+        pxi_cuda_is_pinned(image->data))
         return search_positions(context, image, positions, tasks, count);
 
     PXI_TRY(start_errand(context, &upper, tasks, count));
