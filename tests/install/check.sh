@@ -31,5 +31,6 @@ cc user/user.c $(pkg-config --static --cflags --libs pixhound) -o static_c
 ./static_c
 
 prefix/bin/pixhound find "$root/samples/icon.png" "$root/samples/screen.png" --quiet
-if groff -man -ww -z prefix/share/man/man1/pixhound.1 2>&1 | grep .; then exit 1; fi
+warnings=$(groff -man -ww -z prefix/share/man/man1/pixhound.1 2>&1)
+[[ -z $warnings ]] || { echo "$warnings" >&2 && exit 1; }
 echo "The installed libraries, program and man page work."
