@@ -99,6 +99,8 @@ def describe(run: Run) -> list[str]:
     for group, heading in SHOWN_IN_FULL.items():
         if rows := [row.cells() for row in run.rows if row.group == group]:
             parts += [f"### {heading}", table(HEADINGS, rows)]
+    if run.ratios().keys() <= SHOWN_IN_FULL.keys():
+        return parts
     weakest = sorted((row for row in run.rows if row.ratio), key=lambda row: row.headroom)
     cells = [[row.group, *row.cells()] for row in weakest[:WEAKEST]]
     return [*parts, "### Where pixhound is weakest", table(["Group", *HEADINGS], cells)]
