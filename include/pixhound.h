@@ -334,7 +334,7 @@ typedef struct pxh_track_options {
 typedef enum pxh_track_flag {
     PXH_TRACK_FLAT = 1,      /* the patch has no contrast */
     PXH_TRACK_EDGE = 2,      /* a lone straight edge: movement along it cannot be seen */
-    PXH_TRACK_AMBIGUOUS = 4, /* another peak is nearly as good */
+    PXH_TRACK_AMBIGUOUS = 4, /* another peak is nearly as good, or a weak one stands alone */
     PXH_TRACK_BORDER = 8,    /* the peak lies on the border of the search area */
     PXH_TRACK_NO_DATA = 16,  /* the patch leaves the frame, or holds NaN or infinity */
 } pxh_track_flag;

@@ -5,6 +5,7 @@
 #include "pose/backend.h"
 #include "pose/peak.h"
 #include "pose/rescale.h"
+#include "pose/support.h"
 
 enum {
     STENCIL_REACH = PXI_STENCIL / 2,
@@ -224,6 +225,9 @@ static pxh_status track_field(pxh_context *context, field *state, pxh_vector *ve
                 (pxh_vector){centre.x, centre.y, motion.dx, motion.dy, motion.score, motion.flags};
         }
     }
+    if (!points)
+        pxi_flag_unsupported(vectors, state->columns, state->count / state->columns,
+                             state->options.step);
     return PXH_OK;
 }
 

@@ -87,6 +87,27 @@ def test_track_refusals(ground):
             ph.track(ground, after, **options)
 
 
+def test_chance_peaks_are_not_valid_but_noisy_ones_are():
+    rng = np.random.default_rng(5)
+    before, unrelated = (cv2.GaussianBlur(rng.normal(size=(400, 400)), (0, 0), 2) for _ in "ab")
+    assert ph.track(before, unrelated).valid.mean() < 0.03
+    assert ph.track(before, np.roll(before, 14, 1)).valid.mean() < 0.03
+    noisy = np.roll(before, 3, 1) + rng.normal(0, before.std(), before.shape)
+    field = ph.track(before, noisy)
+    assert np.median(field.score) < 0.8
+    assert field.valid.mean() > 0.97
+
+
+def test_a_small_clear_object_moves_against_its_ground():
+    rng = np.random.default_rng(6)
+    before = cv2.GaussianBlur(rng.normal(size=(200, 200)), (0, 0), 1)
+    after = before.copy()
+    after[72:104, 77:109] = before[72:104, 72:104]
+    field = ph.track(before, after, step=32)
+    assert field.valid[2, 2]
+    assert field.dx[2, 2] == pytest.approx(5, abs=0.1)
+
+
 def test_arrows_point_the_way(ground):
     field = ph.track(ground, np.roll(ground, 3, 1), points=[(90, 70)])
     ys, xs = np.nonzero((np.asarray(ph.draw(ground, field)) != ground[..., None]).any(2))
