@@ -1,5 +1,6 @@
 /* The matcher when memory runs out or the caller interrupts, and under threads and fork(). */
 #include <pthread.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -126,6 +127,7 @@ static void an_interrupt_ends_a_long_search(void **state)
 
 typedef struct seeker {
     const scene *made;
+    int threads;
     pxh_hit best;
 } seeker;
 
@@ -133,7 +135,7 @@ static void *seek(void *argument)
 {
     seeker *self = argument;
     pxh_context_options options = PXH_CONTEXT_OPTIONS_INIT;
-    options.threads = 3;
+    options.threads = self->threads;
     pxh_context *context = NULL;
     bool found = pxh_context_create(&options, &context) == PXH_OK;
     for (int i = 0; i < 5 && found; i++)
@@ -155,7 +157,7 @@ static void threads_and_forked_children_share_a_template(void **state)
     seeker seekers[4];
     pthread_t threads[PXI_LENGTH(seekers)];
     for (size_t i = 0; i < PXI_LENGTH(seekers); i++) {
-        seekers[i] = (seeker){.made = &made};
+        seekers[i] = (seeker){.made = &made, .threads = 3};
         assert_int_equal(pthread_create(&threads[i], NULL, seek, &seekers[i]), 0);
     }
     for (size_t i = 0; i < PXI_LENGTH(seekers); i++) {
@@ -166,6 +168,8 @@ static void threads_and_forked_children_share_a_template(void **state)
 #ifndef __SANITIZE_THREAD__ /* which forbids threads in a forked child */
     const pid_t child = fork();
     if (child == 0) {
+        if (getenv("QEMU_LD_PREFIX")) /* qemu itself may abort if such a child starts a thread */
+            seekers[1].threads = 1;
         seek(&seekers[1]);
         _exit(seekers[1].best.score != seekers[0].best.score);
     }
