@@ -38,8 +38,11 @@ find_package(Threads REQUIRED)
 add_library(pixhound_internal INTERFACE)
 target_include_directories(pixhound_internal INTERFACE include src)
 
-file(GLOB sources CONFIGURE_DEPENDS src/core/*.c src/match/*.c src/pose/*.c src/primitives/*.c
-     src/cpu/*.c src/cpu/match/*.c src/cpu/pose/*.c src/cpu/primitives/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
+list(FILTER sources EXCLUDE REGEX "^src/(cuda|files)/")
+set(kernel_sources ${sources})
+list(FILTER kernel_sources INCLUDE REGEX "/kernels/")
+list(FILTER sources EXCLUDE REGEX "/kernels/")
 add_library(pixhound_objects OBJECT ${sources})
 target_link_libraries(pixhound_objects PRIVATE pixhound_internal)
 set(objects $<TARGET_OBJECTS:pixhound_objects>)

@@ -1,4 +1,4 @@
-# The GPU back end. Each src/cuda/kernels/NAME.cu becomes a fatbin, embedded as pxi_cuda_module_NAME;
+# The GPU back end. Each NAME.cu in src/cuda becomes a fatbin, embedded as pxi_cuda_module_NAME;
 # the host side is C and loads the driver at run time. Adds the results to `objects`.
 
 set(PIXHOUND_CUDA_ARCHITECTURES "" CACHE STRING
@@ -39,7 +39,7 @@ foreach(architecture ${architectures})
 endforeach()
 
 file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS src/cuda/*.c)
-file(GLOB cuda_kernels CONFIGURE_DEPENDS src/cuda/kernels/*.cu)
+file(GLOB_RECURSE cuda_kernels CONFIGURE_DEPENDS src/cuda/*.cu)
 foreach(kernel ${cuda_kernels})
     get_filename_component(name ${kernel} NAME_WE)
     set(fatbin ${PROJECT_BINARY_DIR}/cuda/${name}.fatbin)

@@ -1,5 +1,5 @@
-# Compiles src/cpu/kernels once for each instruction set, and adds the results to `objects`.
-# src/cpu/isa.c checks for the same features at run time.
+# Compiles `kernel_sources` once for each instruction set, and adds the results to `objects`.
+# src/core/isa.c checks for the same features at run time.
 
 set(flags_portable "")
 set(flags_avx2 -mavx2 -mfma -mbmi2)
@@ -15,7 +15,6 @@ else()
     set(instruction_sets portable)
 endif()
 
-file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/kernels/*.c)
 foreach(isa ${instruction_sets})
     string(TOUPPER ${isa} upper)
     add_library(kernels_${isa} OBJECT ${kernel_sources})

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/error.h"
+#include "core/isa.h"
 #include "core/memory.h"
-#include "cpu/isa.h"
 
 enum { PXI_MAX_THREADS = 256 };
 

@@ -1,7 +1,7 @@
 /* Host images of any real type, a run of a row at a time, as doubles. */
 #pragma once
 
-#include "cpu/pool.h"
+#include "core/pool.h"
 
 enum { PXI_RUN = 256 };
 

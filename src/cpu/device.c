@@ -1,7 +1,7 @@
 /* Host memory as a device. */
 #include "core/backend.h"
 #include "core/image.h"
-#include "cpu/pool.h"
+#include "core/pool.h"
 
 enum { BYTES_PER_JOB = 256 << 10, BYTES_PER_NANOSECOND = 10 };
 

@@ -1,6 +1,6 @@
 #include "match/levels.h"
 
-#include "cpu/kernels/phases.h"
+#include "match/kernels/phases.h"
 
 /* Fewer cells than this tell windows apart too seldom to pay. */
 enum { MIN_TAPS = 9, ARRAY_PADDING = 16 };

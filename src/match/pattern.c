@@ -1,5 +1,5 @@
 /* A pattern's sums. */
-#include "cpu/kernels/totals.h"
+#include "match/kernels/totals.h"
 #include "match/template.h"
 
 static pxh_status apply_mask(pxi_pattern *pattern)

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "match/order.h"
-#include "match/spacing.h"
+#include "match/select/order.h"
+#include "match/select/suppression.h"
 
 pxh_status pxi_append_candidate(pxi_candidates *list, pxi_candidate candidate)
 {

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "core/backend.h"
+#include "motion/motion.h"
 #include "pose/fit.h"
 #include "pose/model.h"
-#include "pose/motion.h"
 
 /* Sources lie in the device's memory; other arrays lie in the host's. */
 typedef struct pxi_pose_backend {

@@ -5,7 +5,7 @@
  * moments of each plane; everything else is here. */
 #pragma once
 
-#include "pose/source.h"
+#include "core/source.h"
 #include "pose/texture.h"
 
 /* Moments are the sums of the products of every two of these. The first four are the template's

@@ -1,7 +1,7 @@
 #include "pose/pyramid.h"
 
 #include "core/image.h"
-#include "pose/rescale.h"
+#include "core/rescale.h"
 
 pxh_status pxi_choose_source(pxh_context *context, const pxh_template *templ,
                              const pxh_image *pixels, pxi_source *source)

@@ -1,6 +1,6 @@
 #include "pose/report.h"
 
-#include "match/hits.h"
+#include "match/select/hits.h"
 
 double pxi_implied_zncc(const pxi_scoring *scoring, double merit)
 {

@@ -2,8 +2,8 @@
  * CUDA alike. A position is the cell on which the template's centre lies. */
 #pragma once
 
-#include "pose/lanes.h"
-#include "pose/source.h"
+#include "core/simd/lanes.h"
+#include "core/source.h"
 
 /* A probe's weights sum to 0 and their squares to 1. */
 typedef struct pxi_probe_tap {

@@ -1,5 +1,5 @@
 /* The search for templates with poses: its passes, and the views of each. */
-#include "match/hits.h"
+#include "match/select/hits.h"
 #include "pose/descent.h"
 #include "pose/pose.h"
 #include "pose/report.h"

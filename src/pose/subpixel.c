@@ -1,5 +1,5 @@
 /* `subpixel`: a fit from each upright hit, with the angle and scale held. */
-#include "match/hits.h"
+#include "match/select/hits.h"
 #include "pose/pose.h"
 #include "pose/pyramid.h"
 

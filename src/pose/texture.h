@@ -2,7 +2,7 @@
  * the template's pixels, from its centre. */
 #pragma once
 
-#include "pose/lanes.h"
+#include "core/simd/lanes.h"
 
 /* Texels lie half a blur width apart, which is close enough for bilinear interpolation. */
 typedef struct pxi_texture {

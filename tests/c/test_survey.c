@@ -1,6 +1,6 @@
 /* The survey's marks against the cosine that they stand for. A hit seldom lies near a group's need,
  * so comparing searches would not notice a survey that rejects a little too much. */
-#include "cpu/match/stages.h"
+#include "cpu/prune/stages.h"
 #include "match/upright.h"
 #include "scene.h"
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "core/platform.h"
-#include "cuda/runtime.h"
+#include "cuda/runtime/runtime.h"
 #include "emulator.h"
 #include "pair.h"
 

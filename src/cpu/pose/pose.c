@@ -1,8 +1,8 @@
 /* The operations of the pose search and of tracking, spread over the pool. */
-#include "cpu/kernels/pose.h"
-#include "cpu/kernels/fit.h"
-#include "cpu/kernels/track.h"
-#include "cpu/pool.h"
+#include "cpu/pose/kernels/pose.h"
+#include "core/pool.h"
+#include "cpu/motion/kernels/track.h"
+#include "cpu/pose/kernels/fit.h"
 #include "cpu/pose/scan.h"
 
 enum { PIXELS_PER_JOB = 1 << 17, SAMPLES_PER_JOB = 1 << 13 };

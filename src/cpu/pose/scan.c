@@ -2,8 +2,8 @@
 
 #include <stdatomic.h>
 
-#include "cpu/kernels/pose.h"
-#include "cpu/pool.h"
+#include "core/pool.h"
+#include "cpu/pose/kernels/pose.h"
 
 /* With a border of neighbours, a whole tile fills its vectors and blocks. */
 enum { TILE_WIDTH = 8 * PXI_SCAN_COLUMNS - 2, TILE_HEIGHT = 4 * PXI_SCAN_ROWS - 2 };

@@ -1,8 +1,8 @@
 /* Flips and sums: a loop nest, cut into boxes for the threads. */
-#include "cpu/kernels/add.h"
-#include "cpu/kernels/exchange.h"
-#include "cpu/kernels/rearrange.h"
-#include "cpu/pool.h"
+#include "core/pool.h"
+#include "cpu/primitives/kernels/add.h"
+#include "cpu/primitives/kernels/exchange.h"
+#include "cpu/primitives/kernels/rearrange.h"
 #include "cpu/primitives/operations.h"
 
 enum {

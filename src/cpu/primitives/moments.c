@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 
-#include "cpu/match/scorer.h"
-#include "cpu/pool.h"
+#include "core/pool.h"
+#include "cpu/exact/scorer.h"
 #include "primitives/window_sums.h"
 
 enum { JOB_ROWS = 32, JOB_COLUMNS = 1024, BATCH = 256, NANOSECONDS_PER_POSITION = 1 };

@@ -1,7 +1,7 @@
 #include "cpu/primitives/operations.h"
 
 #include "core/image.h"
-#include "cpu/kernels/rearrange.h"
+#include "cpu/primitives/kernels/rearrange.h"
 
 static void copy_tile(pxi_isa isa, const pxh_image *from, const pxh_image *to)
 {

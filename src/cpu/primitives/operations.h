@@ -1,7 +1,7 @@
 /* The CPU's array operations; primitives/primitives.h has their contracts. */
 #pragma once
 
-#include "cpu/isa.h"
+#include "core/isa.h"
 #include "primitives/primitives.h"
 
 pxi_tables_operation pxi_cpu_tables;

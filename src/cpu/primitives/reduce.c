@@ -1,9 +1,9 @@
 /* Block reductions. The unit of work is a strip: as many blocks as the cache holds a row of
  * each of. A strip that is too large for one job is cut into parts, folded afterwards. */
 #include "core/image.h"
-#include "cpu/kernels/fold.h"
-#include "cpu/kernels/widen.h"
-#include "cpu/pool.h"
+#include "core/pool.h"
+#include "cpu/primitives/kernels/fold.h"
+#include "cpu/primitives/kernels/widen.h"
 #include "cpu/primitives/operations.h"
 
 enum {

@@ -3,7 +3,7 @@
  * Threads take pieces: bands of rows, or runs of columns if the rows are few. Where a piece needs
  * the sums of those before it, a rehearsal that reads the image and writes no output finds them. */
 #include "core/image.h"
-#include "cpu/pool.h"
+#include "core/pool.h"
 #include "cpu/primitives/operations.h"
 #include "cpu/primitives/scan_tile.h"
 #include "primitives/fit.h"

@@ -1,7 +1,7 @@
 #include "cpu/primitives/scan_tile.h"
 
-#include "cpu/kernels/phasors.h"
-#include "cpu/kernels/widen.h"
+#include "cpu/primitives/kernels/phasors.h"
+#include "cpu/primitives/kernels/widen.h"
 #include "cpu/primitives/operations.h"
 #include "primitives/turns.h"
 

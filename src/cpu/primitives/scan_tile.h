@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/image.h"
-#include "cpu/kernels/scan.h"
+#include "cpu/primitives/kernels/scan.h"
 #include "primitives/primitives.h"
 
 typedef enum scan_kind { TABLES, ROW_SUMS, PHASORS } scan_kind;

@@ -4,9 +4,9 @@
  * are needed in the opposite order to that in which they arise. So only every GROUP-th is kept, and
  * the rest are formed again a group at a time, which keeps a tall window's sums in cache. */
 #include "core/image.h"
-#include "cpu/kernels/features.h"
-#include "cpu/kernels/widen.h"
-#include "cpu/pool.h"
+#include "core/pool.h"
+#include "cpu/primitives/kernels/features.h"
+#include "cpu/primitives/kernels/widen.h"
 #include "cpu/primitives/operations.h"
 
 enum {

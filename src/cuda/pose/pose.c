@@ -1,7 +1,7 @@
 /* The launches of the pose search and of tracking. */
-#include "cuda/kernels/pose.h"
-#include "cuda/kernels/track.h"
-#include "cuda/runtime.h"
+#include "cuda/pose/kernels/pose.h"
+#include "cuda/motion/kernels/track.h"
+#include "cuda/runtime/runtime.h"
 #include "pose/backend.h"
 
 extern pxi_cuda_module pxi_cuda_module_pose, pxi_cuda_module_track;

@@ -1,5 +1,5 @@
 /* Flips and sums. */
-#include "cuda/kernels/elementwise.h"
+#include "cuda/primitives/kernels/elementwise.h"
 
 #include <stdio.h>
 

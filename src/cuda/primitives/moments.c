@@ -1,9 +1,9 @@
 /* The candidates of the moments method. */
 #include "match/moments.h"
 
-#include "cuda/kernels/moments.h"
-#include "cuda/match/dense.h"
-#include "cuda/match/operands.h"
+#include "cuda/dense/dense.h"
+#include "cuda/dense/operands.h"
+#include "cuda/primitives/kernels/moments.h"
 #include "cuda/primitives/operations.h"
 
 extern pxi_cuda_module pxi_cuda_module_moments;

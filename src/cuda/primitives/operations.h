@@ -1,7 +1,7 @@
 /* The GPU's array operations; primitives/primitives.h has their contracts. */
 #pragma once
 
-#include "cuda/runtime.h"
+#include "cuda/runtime/runtime.h"
 #include "primitives/primitives.h"
 
 /* The views of these are on the card, with aligned elements. */

@@ -1,6 +1,6 @@
 /* Block reductions. Blocks too few to fill the card are cut into parts, whose results form an image
  * that is reduced in turn. */
-#include "cuda/kernels/reduce.h"
+#include "cuda/primitives/kernels/reduce.h"
 
 #include <stdio.h>
 

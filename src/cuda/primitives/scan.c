@@ -1,6 +1,6 @@
 /* Row scans. With rows enough to fill the card, each element is read and written once. Otherwise
  * rows are cut into segments, whose totals are found and scanned first. */
-#include "cuda/kernels/scan.h"
+#include "cuda/primitives/kernels/scan.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* Summed-area tables. */
-#include "cuda/kernels/tables.h"
+#include "cuda/primitives/kernels/tables.h"
 
 #include <stdio.h>
 

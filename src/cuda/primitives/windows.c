@@ -1,5 +1,5 @@
 /* Window features and their distances, a band of rows and a channel at a time. */
-#include "cuda/kernels/windows.h"
+#include "cuda/primitives/kernels/windows.h"
 
 #include "core/image.h"
 #include "cuda/primitives/operations.h"

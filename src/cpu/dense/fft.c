@@ -1,0 +1,257 @@
+/* The FFT engine, in double. A tile's left and right halves are one transform's real and imaginary
+ * parts. Sums of integers are rounded, which makes them exact wherever the error bound is below
+ * 1/2. */
+#include "core/image.h"
+#include "cpu/dense/spectra.h"
+#include "cpu/dense/tile.h"
+
+/* Grids: one for each plane, then with a mask the squares and the unusable flags. Without a mask
+ * the first becomes the cross sum; with one, each becomes its own sum under the mask. */
+enum { MAX_GRIDS = PXH_MAX_CHANNELS + 2 };
+
+typedef struct operands {
+    pxi_spectra spectra; /* of the planes, then of the mask */
+    const pxi_pattern *pattern;
+    pxi_isa isa;
+} operands;
+
+typedef struct tile_state {
+    char *grids[MAX_GRIDS], *cross, *work;
+    double *rows; /* `lanes` rows for each grid */
+    int64_t pitch, shift;
+    int count;
+    pxi_row_totals totals[MAX_GRIDS];
+} tile_state;
+
+static void read_weights(const void *source, int64_t spectrum, int64_t y, double *weights)
+{
+    const operands *shared = source;
+    const pxi_pattern *pattern = shared->pattern;
+    const int64_t width = pattern->pixels.width;
+    const bool is_mask = spectrum == pattern->scoring.planes;
+    if (!is_mask) {
+        const pxi_plane_reader reader = {pxi_channels(&pattern->pixels, spectrum, 1),
+                                         pattern->scoring.scale, pattern->scoring.pivot[spectrum]};
+        PXI_KERNELS(shared->isa, samples)->read(&reader, pxi_rect(0, y, width, 1), weights, 0);
+    }
+    for (int64_t x = 0; pattern->mask && x < width; x++)
+        weights[x] = !pattern->mask[y * width + x] ? 0 : is_mask ? 1 : weights[x];
+}
+
+static pxh_status prepare(pxh_context *context, const pxh_template *templ, const pxi_plan *plan,
+                          const void **prepared)
+{
+    operands *made = NULL;
+    PXI_TAKE(made, &context->scratch, 1);
+    *prepared = made;
+    *made = (operands){
+        .spectra = {.kernels = PXI_KERNELS(context->isa, fft),
+                    .width = templ->width,
+                    .height = templ->height,
+                    .read = read_weights,
+                    .source = made,
+                    .count = templ->pattern.scoring.planes + (templ->pattern.mask != NULL)},
+        .pattern = &templ->pattern,
+        .isa = context->isa};
+    return pxi_make_spectra(context, plan, &made->spectra);
+}
+
+static double *block_of(const operands *shared, const tile_state *state, int64_t grid)
+{
+    return state->rows + grid * shared->spectra.kernels->lanes * state->pitch;
+}
+
+/* Reads the block of pixel rows from y. Rows past the last are zero. */
+static void read_block(const operands *shared, pxi_tile *tile, tile_state *state, int64_t y)
+{
+    const pxi_samples_kernels *kernels = PXI_KERNELS(tile->isa, samples);
+    const int planes = shared->pattern->scoring.planes;
+    const int64_t lanes = shared->spectra.kernels->lanes,
+                  rows = pxi_min(lanes, tile->pixels.height - y);
+    const int64_t size = lanes * state->pitch;
+    if (rows < lanes)
+        memset(state->rows, 0, sizeof(double) * (size_t)(planes * size));
+    if (state->count > planes + 1)
+        memset(block_of(shared, state, planes + 1), 0, sizeof(double) * (size_t)size);
+    for (int plane = 0; plane < planes; plane++) {
+        const pxi_plane_reader reader = pxi_tile_reader(tile, plane);
+        double *values = block_of(shared, state, plane);
+        kernels->read(&reader, pxi_rect(0, y, tile->pixels.width, rows), values, state->pitch);
+        pxi_row_totals totals = kernels->total(values, size);
+        if (!(totals.peak <= tile->clip)) {
+            tile->has_unusable |=
+                kernels->screen(values, size - 8, tile->clip, block_of(shared, state, planes + 1));
+            totals = kernels->total(values, size);
+        }
+        state->totals[plane].squares += totals.squares;
+        state->totals[plane].peak = fmax(state->totals[plane].peak, totals.peak);
+        if (shared->pattern->mask)
+            kernels->square(values, size, plane == 0, block_of(shared, state, planes));
+    }
+    if (shared->pattern->mask)
+        state->totals[planes].squares +=
+            kernels->total(block_of(shared, state, planes), size).squares;
+}
+
+static pxh_status check_in_if_large(const operands *shared, const pxi_tile *tile)
+{
+    return pxi_grids_are_large(&shared->spectra) ? pxi_check_in(tile->worker) : PXH_OK;
+}
+
+static pxh_status transform_rows(const operands *shared, pxi_tile *tile, tile_state *state)
+{
+    const int64_t lanes = shared->spectra.kernels->lanes;
+    const int64_t row_values =
+        (shared->pattern->scoring.planes + 2) * lanes * state->pitch + PXI_ROW_PADDING;
+    PXI_TAKE(state->rows, tile->scratch, row_values);
+    memset(state->rows, 0, sizeof(double) * (size_t)row_values);
+    memset(state->totals, 0, sizeof state->totals);
+    for (int grid = 0; grid < state->count; grid++)
+        PXI_TRY(pxi_touch_grid(&shared->spectra, state->grids[grid], tile->worker));
+    for (int64_t y = 0; y < tile->pixels.height; y += lanes) {
+        PXI_TRY(check_in_if_large(shared, tile));
+        read_block(shared, tile, state, y);
+        pxi_prefetch_rows(&tile->pixels, y + lanes, y + 2 * lanes);
+        for (int grid = 0; grid < state->count; grid++) {
+            const pxi_fft_rows rows = {block_of(shared, state, grid), state->pitch, state->shift};
+            shared->spectra.kernels->forward_rows(&shared->spectra.shape, &rows, state->grids[grid],
+                                                  y, state->work);
+        }
+    }
+    return PXH_OK;
+}
+
+/* Bytes need no screening, and their type bounds their totals well enough. */
+static pxh_status transform_bytes(const operands *shared, pxi_tile *tile, tile_state *state)
+{
+    const pxi_spectra *spectra = &shared->spectra;
+    for (int plane = 0; plane < state->count; plane++) {
+        const pxh_image bytes = pxi_channels(&tile->pixels, plane, 1);
+        const double pivot = tile->frame.pivot[plane], peak = fmax(pivot, UINT8_MAX - pivot);
+        state->totals[plane] = (pxi_row_totals){2 * spectra->points * peak * peak, peak};
+        PXI_TRY(pxi_touch_grid(spectra, state->grids[plane], tile->worker));
+        for (int64_t y = 0; y < bytes.height; y += spectra->kernels->lanes) {
+            const pxi_fft_rows rows = {pxi_pixel_at(&bytes, 0, y), bytes.row_stride, state->shift};
+            PXI_TRY(check_in_if_large(shared, tile));
+            spectra->kernels->forward_bytes(&spectra->shape, &rows, bytes.width, pivot,
+                                            state->grids[plane], y, state->work);
+        }
+    }
+    return PXH_OK;
+}
+
+static void convolve_strip(const operands *shared, const pxi_tile *tile, const tile_state *state,
+                           int64_t offset)
+{
+    const pxi_fft_kernels *kernels = shared->spectra.kernels;
+    const pxi_fft_axis *down = &shared->spectra.shape.down;
+    const int planes = shared->pattern->scoring.planes;
+    char *cross = state->cross + offset;
+    for (int grid = 0; grid < state->count; grid++) {
+        char *strip = state->grids[grid] + offset;
+        kernels->forward_strip(down, tile->pixels.height, strip);
+        if (grid == 0 && planes == 1)
+            kernels->inverse_strip(down, strip, shared->spectra.grids[0] + offset, cross);
+        else if (grid < planes)
+            kernels->multiply(down->length, strip, shared->spectra.grids[grid] + offset, grid == 0,
+                              cross);
+        if (shared->pattern->mask)
+            kernels->inverse_strip(down, strip, shared->spectra.grids[planes] + offset, strip);
+    }
+    if (planes > 1)
+        kernels->inverse_strip(down, cross, NULL, cross);
+}
+
+/* A pixel may lie in both halves of a transform. */
+static double convolution_error(const operands *shared, double tile_squares, double weight_squares)
+{
+    return pxi_fft_error(shared->spectra.points, 2 * tile_squares, weight_squares,
+                         shared->pattern->scoring.is_float);
+}
+
+static void complete_frame(const operands *shared, const tile_state *state, pxi_frame *frame)
+{
+    const pxi_scoring *scoring = &shared->pattern->scoring;
+    const double count = (double)scoring->pixels;
+    double squares = 0, peak_squares = 0;
+    for (int plane = 0; plane < scoring->planes; plane++) {
+        frame->template_pivot[plane] = scoring->pivot[plane];
+        squares += state->totals[plane].squares;
+        peak_squares += state->totals[plane].peak * state->totals[plane].peak;
+    }
+    frame->most_squares = fmin(squares, count * peak_squares);
+    frame->cross_error = convolution_error(shared, squares, scoring->energy);
+    if (shared->pattern->mask) {
+        frame->sum_error = convolution_error(shared, squares, count);
+        frame->squares_error =
+            convolution_error(shared, state->totals[scoring->planes].squares, count);
+        if (!(frame->squares_error < INFINITY))
+            frame->most_squares = INFINITY;
+    }
+}
+
+static pxh_status start_pass(const void *prepared, pxi_tile *tile)
+{
+    const operands *shared = prepared;
+    const int planes = shared->pattern->scoring.planes;
+    const int64_t lanes = shared->spectra.kernels->lanes,
+                  grid_size = shared->spectra.strips * shared->spectra.strip_bytes;
+    tile_state *state = NULL;
+    PXI_TAKE(state, tile->scratch, 1);
+    tile->state = state;
+    tile->block_rows = lanes;
+    state->shift = pxi_divide_up(tile->width, 2);
+    state->pitch = pxi_round_up(state->shift + shared->spectra.shape.across.length, 32) + 16;
+    state->count = (int)shared->spectra.count;
+    PXI_TAKE(state->work, tile->scratch, shared->spectra.work_bytes);
+    for (int grid = 0; grid < state->count; grid++)
+        PXI_TAKE(state->grids[grid], tile->scratch, grid_size);
+    state->cross = state->grids[0];
+    if (shared->pattern->mask)
+        PXI_TAKE(state->cross, tile->scratch, grid_size);
+
+    const bool are_plain_bytes = tile->pixels.type == PXH_UINT8 && tile->clip == INFINITY &&
+                                 tile->pixels.channels == planes && !shared->pattern->mask;
+    PXI_TRY(are_plain_bytes ? transform_bytes(shared, tile, state)
+                            : transform_rows(shared, tile, state));
+    if (tile->has_unusable && shared->pattern->mask) {
+        PXI_TAKE(state->grids[state->count], tile->scratch, grid_size);
+        state->count++;
+        PXI_TRY(transform_rows(shared, tile, state));
+    }
+    for (int64_t strip = 0; strip < shared->spectra.strips; strip++) {
+        PXI_TRY(check_in_if_large(shared, tile));
+        convolve_strip(shared, tile, state, strip * shared->spectra.strip_bytes);
+    }
+    complete_frame(shared, state, &tile->frame);
+    return PXH_OK;
+}
+
+static void sum_rows(const void *prepared, pxi_tile *tile, int64_t y)
+{
+    const operands *shared = prepared;
+    const tile_state *state = tile->state;
+    const int planes = shared->pattern->scoring.planes;
+    const bool is_whole = !shared->pattern->scoring.is_float;
+    pxi_fft_rows rows = {tile->sums.cross, tile->sums.pitch, state->shift};
+    shared->spectra.kernels->inverse_rows(&shared->spectra.shape, state->cross, y, is_whole, &rows,
+                                          state->work);
+    for (int grid = 0; shared->pattern->mask && grid < state->count; grid++) {
+        rows.values = grid < planes    ? tile->sums.sum[grid]
+                      : grid == planes ? tile->sums.squares
+                                       : tile->sums.unusable;
+        shared->spectra.kernels->inverse_rows(&shared->spectra.shape, state->grids[grid], y,
+                                              is_whole, &rows, state->work);
+    }
+}
+
+static void sum_words(const void *prepared, pxi_tile *tile, int64_t y, uint32_t *crosses,
+                      int64_t pitch)
+{
+    const pxi_spectra *spectra = &((const operands *)prepared)->spectra;
+    const tile_state *state = tile->state;
+    const pxi_fft_rows rows = {crosses, pitch, state->shift};
+    spectra->kernels->inverse_words(&spectra->shape, state->cross, y, &rows, state->work);
+}
+
+const pxi_engine pxi_fft_engine = {prepare, start_pass, sum_rows, sum_words};

@@ -1,0 +1,64 @@
+/* Two-dimensional complex transforms for convolution. A vector's lanes are separate transforms, and
+ * frequencies stay in the order that the butterflies leave them.
+ *
+ * A grid is stored as strips of `lanes` columns. A strip holds, row by row, a vector of real parts
+ * and a vector of imaginary parts. */
+#pragma once
+
+#include "core/isa.h"
+
+enum { PXI_FFT_MAX_STAGES = 32 };
+
+typedef struct pxi_fft_axis {
+    int64_t length; /* whole cache lines of elements, with no prime factor above 5 */
+    int stages;
+    uint8_t radix[PXI_FFT_MAX_STAGES];
+    const void *roots; /* the cosine and sine of -2 pi k / length, for each k */
+} pxi_fft_axis;
+
+typedef struct pxi_fft_shape {
+    pxi_fft_axis across, down;
+    int64_t strip_pitch; /* in elements */
+} pxi_fft_shape;
+
+/* `lanes` rows of real values. The imaginary part of column x is column x + shift. */
+typedef struct pxi_fft_rows {
+    void *values;
+    int64_t pitch, shift;
+} pxi_fft_rows;
+
+typedef struct pxi_fft_kernels {
+    int element_size, lanes, greatest_radix;
+
+    /* Transforms the rows into the grid from row y. A shift of 0 means no imaginary part.
+     * `work` holds 2 * lanes * across.length elements. */
+    void (*forward_rows)(const pxi_fft_shape *shape, const pxi_fft_rows *rows, void *grid,
+                         int64_t y, void *work);
+
+    /* The inverse, unscaled; it writes `shift` columns of each part, and up to `lanes` beyond. */
+    void (*inverse_rows)(const pxi_fft_shape *shape, const void *grid, int64_t y,
+                         bool to_whole_numbers, const pxi_fft_rows *rows, void *work);
+
+    /* Rows from `filled` down count as zero. */
+    void (*forward_strip)(const pxi_fft_axis *down, int64_t filled, void *strip);
+
+    /* The inverse of strip * conj(weights), unscaled. Without weights it works in place. */
+    void (*inverse_strip)(const pxi_fft_axis *down, const void *strip, const void *weights,
+                          void *result);
+
+    /* product = strip * conj(weights), or += unless `is_first`. It may be `strip` itself. */
+    void (*multiply)(int64_t length, const void *strip, const void *weights, bool is_first,
+                     void *product);
+
+    /* In double only. forward_rows for bytes less `pivot`, of which each row has `width`, and a
+     * vector's padding; and inverse_rows to whole numbers modulo 2^32, up to 2 * lanes beyond. */
+    void (*forward_bytes)(const pxi_fft_shape *shape, const pxi_fft_rows *rows, int64_t width,
+                          double pivot, void *grid, int64_t y, void *work);
+    void (*inverse_words)(const pxi_fft_shape *shape, const void *grid, int64_t y,
+                          const pxi_fft_rows *rows, void *work);
+} pxi_fft_kernels;
+
+typedef pxi_fft_kernels pxi_float_fft_kernels;
+
+PXI_DECLARE_KERNELS(fft);
+PXI_DECLARE_KERNELS(float_fft);

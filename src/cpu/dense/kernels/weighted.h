@@ -1,0 +1,32 @@
+/* Scores from a row of weighted sums. */
+#pragma once
+
+#include "core/isa.h"
+
+typedef struct pxi_weighted_row {
+    const double *cross, *squares;
+    int64_t count;
+    double energy;                        /* the template's */
+    double least_squares, least_distance; /* smaller sums are in doubt */
+} pxi_weighted_row;
+
+/* `norm` is the root of the window's and the template's sums of squares. This knows nothing of
+ * identical or blank windows. */
+PXI_INLINE double pxi_weighted_score(pxh_method method, double cross, double distance, double norm)
+{
+    if (method == PXH_SSD)
+        return distance;
+    if (method == PXH_CCORR || method == PXH_CCOEFF)
+        return cross;
+    if (method == PXH_SSD_NORMED)
+        return distance / norm;
+    const double ratio = cross / norm, capped = ratio < 1 ? ratio : 1;
+    return capped > -1 ? capped : -1;
+}
+
+typedef struct pxi_weighted_kernels {
+    /* Writes NaN where the sums are in doubt, and says whether there is one. */
+    bool (*estimate)(pxh_method method, const pxi_weighted_row *row, double *scores);
+} pxi_weighted_kernels;
+
+PXI_DECLARE_KERNELS(weighted);

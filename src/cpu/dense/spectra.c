@@ -1,0 +1,118 @@
+#include "cpu/dense/spectra.h"
+
+/* In place. */
+static void fit_to_element(const pxi_fft_kernels *kernels, double *values, int64_t count)
+{
+    for (int64_t i = 0; kernels->element_size == sizeof(float) && i < count; i++) {
+        const float narrow = (float)values[i];
+        memcpy((char *)values + i * (int64_t)sizeof narrow, &narrow, sizeof narrow);
+    }
+}
+
+/* Each root is the product of two from short tables, a few units in the last place from true. */
+static void fill_roots(int64_t length, double *roots)
+{
+    const int64_t stride = llround(sqrt((double)length));
+    for (int64_t k = 0; k < length; k++) {
+        const double *coarse = roots + 2 * (k - k % stride), *fine = roots + 2 * (k % stride);
+        const double angle =
+            -6.28318530717958647692 * (double)(2 * k > length ? k - length : k) / (double)length;
+        const bool is_product = k > stride && k % stride != 0;
+        roots[2 * k] = is_product ? coarse[0] * fine[0] - coarse[1] * fine[1] : cos(angle);
+        roots[2 * k + 1] = is_product ? coarse[0] * fine[1] + coarse[1] * fine[0] : sin(angle);
+    }
+}
+
+static pxh_status plan_axis(pxh_context *context, int64_t length, const pxi_fft_kernels *kernels,
+                            pxi_fft_axis *axis)
+{
+    double *roots = NULL;
+    PXI_TAKE(roots, &context->scratch, 2 * length);
+    fill_roots(length, roots);
+    fit_to_element(kernels, roots, 2 * length);
+    const int greatest_radix = kernels->greatest_radix;
+    *axis = (pxi_fft_axis){.length = length, .roots = roots};
+    /* The greatest radix goes last, where there are no twiddles. Two fours beat eight and two. */
+    for (int64_t left = length; left > 1; left /= axis->radix[axis->stages++]) {
+        const int twos = __builtin_ctzll((uint64_t)left);
+        const int spare = twos % (greatest_radix == 8 ? 3 : 2);
+        axis->radix[axis->stages] = left % 5 == 0   ? 5
+                                    : left % 3 == 0 ? 3
+                                    : spare == 0    ? greatest_radix
+                                    : spare == 2 || (twos > 1 && greatest_radix == 8) ? 4
+                                                                                      : 2;
+    }
+    return PXH_OK;
+}
+
+static pxh_status transform_rows(void *argument, int64_t job, const pxi_worker *worker)
+{
+    const pxi_spectra *spectra = argument;
+    const int64_t lanes = spectra->kernels->lanes, length = spectra->shape.across.length;
+    const int64_t spectrum = job % spectra->count, y = job / spectra->count * lanes;
+    const int64_t width = spectra->width, size = spectra->kernels->element_size;
+    const double unscaling = 1 / spectra->points;
+    char *work = NULL, *values = NULL;
+    double *weights = NULL;
+    PXI_TAKE(work, worker->scratch, spectra->work_bytes);
+    PXI_TAKE(values, worker->scratch, lanes * length * size);
+    PXI_TAKE(weights, worker->scratch, width);
+    memset(values, 0, (size_t)(lanes * length * size));
+    for (int64_t row = 0; row < pxi_min(lanes, spectra->height - y); row++) {
+        spectra->read(spectra->source, spectrum, y + row, weights);
+        for (int64_t x = 0; x < width; x++)
+            weights[x] *= unscaling;
+        fit_to_element(spectra->kernels, weights, width);
+        memcpy(values + row * length * size, weights, (size_t)(width * size));
+    }
+    const pxi_fft_rows rows = {values, length, 0};
+    spectra->kernels->forward_rows(&spectra->shape, &rows, spectra->grids[spectrum], y, work);
+    return PXH_OK;
+}
+
+static pxh_status transform_strip(void *argument, int64_t strip, const pxi_worker *worker)
+{
+    (void)worker;
+    const pxi_spectra *spectra = argument;
+    for (int64_t i = 0; i < spectra->count; i++)
+        spectra->kernels->forward_strip(&spectra->shape.down, spectra->height,
+                                        spectra->grids[i] + strip * spectra->strip_bytes);
+    return PXH_OK;
+}
+
+/* A block of rows writes to every strip. In new huge pages, the first block would clear the whole
+ * grid with no chance to hear an interrupt. */
+pxh_status pxi_touch_grid(const pxi_spectra *spectra, char *grid, const pxi_worker *worker)
+{
+    for (int64_t strip = 0; pxi_grids_are_large(spectra) && strip < spectra->strips; strip++) {
+        PXI_TRY(pxi_check_in(worker));
+        grid[strip * spectra->strip_bytes] = 0;
+    }
+    return PXH_OK;
+}
+
+static pxh_status touch_spectrum(void *argument, int64_t spectrum, const pxi_worker *worker)
+{
+    const pxi_spectra *spectra = argument;
+    return pxi_touch_grid(spectra, spectra->grids[spectrum], worker);
+}
+
+pxh_status pxi_make_spectra(pxh_context *context, const pxi_plan *plan, pxi_spectra *spectra)
+{
+    /* So that a row of the grid does not fall in one set of the cache. */
+    enum { PADDING_ROWS = 9 };
+    const pxi_fft_kernels *kernels = spectra->kernels;
+    spectra->shape.strip_pitch = (plan->fft_height + PADDING_ROWS) * 2 * kernels->lanes;
+    spectra->points = (double)(plan->fft_width * plan->fft_height);
+    spectra->strips = plan->fft_width / kernels->lanes;
+    spectra->strip_bytes = spectra->shape.strip_pitch * kernels->element_size;
+    spectra->work_bytes = plan->fft_width * 2 * kernels->lanes * kernels->element_size;
+    PXI_TRY(plan_axis(context, plan->fft_width, kernels, &spectra->shape.across));
+    PXI_TRY(plan_axis(context, plan->fft_height, kernels, &spectra->shape.down));
+    for (int64_t i = 0; i < spectra->count; i++)
+        PXI_TAKE(spectra->grids[i], &context->scratch, spectra->strips * spectra->strip_bytes);
+    PXI_TRY(pxi_parallel(context, spectra->count, 0, touch_spectrum, spectra));
+    PXI_TRY(pxi_parallel(context, spectra->count * pxi_divide_up(spectra->height, kernels->lanes),
+                         plan->setup_time / 3, transform_rows, spectra));
+    return pxi_parallel(context, spectra->strips, plan->setup_time / 2, transform_strip, spectra);
+}

@@ -1,0 +1,35 @@
+/* A grid's shape for the FFT kernels, and the transforms of a template's weights on it. */
+#pragma once
+
+#include "core/pool.h"
+#include "cpu/dense/kernels/fft.h"
+#include "cpu/dense/plan.h"
+
+/* Writes one row of weights. */
+typedef void (*pxi_weight_reader)(const void *source, int64_t spectrum, int64_t y, double *weights);
+
+typedef struct pxi_spectra {
+    /* Set by the caller. */
+    const pxi_fft_kernels *kernels;
+    int64_t width, height; /* of the weights */
+    pxi_weight_reader read;
+    const void *source;
+    int64_t count;
+
+    pxi_fft_shape shape;
+    double points;
+    int64_t strips, strip_bytes, work_bytes;
+    char *grids[PXH_MAX_CHANNELS + 1]; /* scaled, so that the inverse transform need not be */
+} pxi_spectra;
+
+/* Takes its memory from the context's scratch. */
+pxh_status pxi_make_spectra(pxh_context *context, const pxi_plan *plan, pxi_spectra *spectra);
+
+/* If so, work on one should check in as it goes. */
+PXI_INLINE bool pxi_grids_are_large(const pxi_spectra *spectra)
+{
+    return spectra->strips * spectra->strip_bytes > 8 << 20;
+}
+
+/* For a grid of the spectra's shape, before its first use. */
+pxh_status pxi_touch_grid(const pxi_spectra *spectra, char *grid, const pxi_worker *worker);

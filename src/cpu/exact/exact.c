@@ -1,0 +1,243 @@
+#include "cpu/exact/exact.h"
+
+#include "core/image.h"
+
+enum { SAMPLES_PER_CHUNK = 1024, ROWS_IN_PLACE = 64, ROWS_PER_POLL = 256 };
+
+static void lay_out_weights(const pxi_pattern *pattern, int64_t y, int64_t step,
+                            int8_t *restrict weights)
+{
+    const int64_t planes = pattern->scoring.planes, width = pattern->pixels.width;
+    const uint8_t *pixels = (const uint8_t *)pxi_pixel_at(&pattern->pixels, 0, y);
+    if (!pattern->mask && step == planes) {
+        for (int64_t i = 0; i < width * planes; i++)
+            weights[i] = (int8_t)(pixels[i] - 128);
+        return;
+    }
+    for (int64_t plane = 0; plane < planes; plane++)
+        for (int64_t x = 0; x < width; x++)
+            if (!pattern->mask || pattern->mask[y * width + x])
+                weights[x * step + plane] = (int8_t)(pixels[x * planes + plane] - 128);
+}
+
+static pxh_status prepare_bytes(pxh_context *context, int64_t step, pxi_exact_pattern *prepared)
+{
+    const pxi_pattern *pattern = prepared->pattern;
+    const int64_t width = pattern->pixels.width, height = pattern->pixels.height;
+    const int64_t length =
+        pxi_round_up(width * step, PXI_KERNELS(context->isa, window)->vector_bytes);
+    const int64_t planes = pattern->scoring.planes, ones_rows = pattern->mask ? height : 1;
+    int8_t *weights = NULL;
+    PXI_TAKE(weights, &context->scratch, (height + ones_rows * planes) * length);
+    memset(weights, 0, (size_t)((height + ones_rows * planes) * length));
+    int8_t *ones = weights + height * length;
+    for (int64_t y = 0; y < height; y++)
+        lay_out_weights(pattern, y, step, weights + y * length);
+    for (int64_t row = 0; row < ones_rows * planes; row++)
+        for (int64_t y = row / planes, plane = row % planes, x = 0; x < width; x++)
+            ones[row * length + x * step + plane] =
+                (int8_t)(!pattern->mask || pattern->mask[y * width + x]);
+    prepared->bytes = (pxi_byte_operands){
+        weights, ones, length, height, pattern->mask ? planes * length : 0, &pattern->scoring};
+    return PXH_OK;
+}
+
+static pxh_status prepare_planes(pxh_context *context, pxi_exact_pattern *prepared)
+{
+    const pxi_pattern *pattern = prepared->pattern;
+    const int64_t width = pattern->pixels.width, height = pattern->pixels.height;
+    const int64_t pitch = prepared->pitch = pxi_round_up(width, PXI_LANE_COLUMNS);
+    PXI_TAKE(prepared->planes, &context->scratch, pattern->scoring.planes * height * pitch);
+    const int64_t count_rows = pattern->mask ? height : 1;
+    PXI_TAKE(prepared->counts, &context->scratch, count_rows * pitch);
+    for (int plane = 0; plane < pattern->scoring.planes; plane++) {
+        const pxi_plane_reader reader = {pxi_channels(&pattern->pixels, plane, 1), 1, 0};
+        for (int64_t y = 0; y < height; y += ROWS_PER_POLL) {
+            const int64_t rows = pxi_min(ROWS_PER_POLL, height - y);
+            double *values = prepared->planes + (plane * height + y) * pitch;
+            PXI_TRY(y > 0 ? pxi_poll_interrupt(context) : PXH_OK);
+            memset(values, 0, sizeof *values * (size_t)(rows * pitch));
+            PXI_KERNELS(context->isa, samples)
+                ->read(&reader, pxi_rect(0, y, width, rows), values, pitch);
+        }
+    }
+    for (int64_t y = 0; y < count_rows; y++) {
+        int64_t *counts =
+            memset(prepared->counts + y * pitch, 0xFF, sizeof *counts * (size_t)width);
+        memset(counts + width, 0, sizeof *counts * (size_t)(pitch - width));
+        for (int64_t x = 0; pattern->mask && x < width; x++)
+            counts[x] = pattern->mask[y * width + x] ? -1 : 0;
+    }
+    return PXH_OK;
+}
+
+static pxh_status prepare_pattern(pxh_context *context, const pxh_image *image,
+                                  const pxi_pattern *pattern, pxi_exact_pattern *prepared)
+{
+    prepared->pattern = pattern;
+    return image->type == PXH_UINT8 && pattern->scoring.planes == image->channels
+               ? prepare_bytes(context, pxi_sample_step(image), prepared)
+               : prepare_planes(context, prepared);
+}
+
+pxh_status pxi_prepare_exact(pxh_context *context, const pxh_image *packed,
+                             const pxh_template *templ, pxi_exact *exact)
+{
+    *exact = (pxi_exact){.image = *packed, .templ = templ, .isa = context->isa};
+    if (templ->pattern.scoring.is_glyph)
+        PXI_TRY(prepare_pattern(context, packed, &templ->colours, &exact->colours));
+    return prepare_pattern(context, packed, &templ->pattern, &exact->scored);
+}
+
+static int64_t rows_per_chunk(const pxi_exact_pattern *prepared)
+{
+    return pxi_round_up(pxi_divide_up(SAMPLES_PER_CHUNK, prepared->pitch), PXI_LANE_ROWS);
+}
+
+static size_t buffer_size(const pxi_exact_pattern *prepared)
+{
+    if (prepared->bytes.weights)
+        return (size_t)(prepared->bytes.row_length * prepared->bytes.height);
+    return prepared->pattern ? sizeof(double) * (size_t)(rows_per_chunk(prepared) * prepared->pitch)
+                             : 0;
+}
+
+pxh_status pxi_take_window_buffer(const pxi_exact *exact, pxi_arena *scratch, void **buffer)
+{
+    const size_t size = (size_t)pxi_max((int64_t)buffer_size(&exact->scored),
+                                        (int64_t)buffer_size(&exact->colours));
+    *buffer = pxi_arena_take(scratch, size);
+    if (!*buffer)
+        return PXH_ERROR_MEMORY;
+    memset(*buffer, 0, size);
+    return PXH_OK;
+}
+
+/* One window of one pattern. */
+typedef struct summing {
+    const pxi_exact *exact;
+    const pxi_exact_pattern *prepared;
+    pxh_rect window;
+    void *buffer;
+} summing;
+
+static pxi_score score_bytes(const summing *job)
+{
+    const pxh_image *image = &job->exact->image;
+    const pxi_byte_operands *bytes = &job->prepared->bytes;
+    const char *window = pxi_pixel_at(image, job->window.x, job->window.y);
+    int64_t row_stride = image->row_stride;
+    const bool vectors_leave_view =
+        bytes->row_length > pxi_bytes_spanned(image, image->width - job->window.x);
+    if (vectors_leave_view) {
+        for (int64_t row = 0; row < bytes->height; row++)
+            memcpy((char *)job->buffer + row * bytes->row_length, window + row * row_stride,
+                   (size_t)pxi_bytes_spanned(image, job->window.width));
+        window = job->buffer;
+        row_stride = bytes->row_length;
+    }
+    const pxi_integer_sums sums =
+        PXI_KERNELS(job->exact->isa, window)->sum_bytes(bytes, (const uint8_t *)window, row_stride);
+    return pxi_score_of_integers(bytes->scoring, &sums);
+}
+
+static void read_window(const summing *job, int plane, pxh_rect part, double *values)
+{
+    const pxi_plane_reader reader =
+        pxi_read_plane(&job->exact->image, &job->prepared->pattern->scoring, plane, 1, 0);
+    part.x += job->window.x;
+    part.y += job->window.y;
+    PXI_KERNELS(job->exact->isa, samples)->read(&reader, part, values, job->prepared->pitch);
+}
+
+/* Then the kernels read the image itself. */
+static bool is_in_place(const summing *job)
+{
+    const pxh_image *image = &job->exact->image;
+    return pxi_sample_step(image) == 1 && job->window.x + job->prepared->pitch <= image->width;
+}
+
+/* The chunk of the window's plane that starts at `row`. */
+static pxi_plane_operands take_chunk(const summing *job, int plane, int64_t row)
+{
+    const pxi_exact_pattern *prepared = job->prepared;
+    const pxh_image *image = &job->exact->image;
+    const int64_t height = job->window.height, pitch = prepared->pitch;
+    const int64_t counts_pitch = prepared->pattern->mask ? pitch : 0;
+    pxi_plane_operands chunk = {
+        .window = pxi_pixel_at(image, job->window.x, job->window.y + row),
+        .row_stride = image->row_stride,
+        .type = image->type,
+        .templ = prepared->planes + (plane * height + row) * pitch,
+        .counts = prepared->counts + row * counts_pitch,
+        .pitch = pitch,
+        .rows = pxi_min(is_in_place(job) ? ROWS_IN_PLACE : rows_per_chunk(prepared), height - row),
+        .counts_pitch = counts_pitch};
+    if (is_in_place(job))
+        return chunk;
+    read_window(job, plane, pxi_rect(0, row, job->window.width, chunk.rows), job->buffer);
+    chunk.window = job->buffer;
+    chunk.row_stride = pitch * (int64_t)sizeof(double);
+    chunk.type = PXH_FLOAT64;
+    return chunk;
+}
+
+static pxi_score score_integers(const summing *job)
+{
+    const pxi_scoring *scoring = &job->prepared->pattern->scoring;
+    pxi_integer_sums sums = {0};
+    for (int plane = 0; plane < scoring->planes; plane++) {
+        for (int64_t row = 0; row < job->window.height;) {
+            const pxi_plane_operands chunk = take_chunk(job, plane, row);
+            row += chunk.rows;
+            PXI_KERNELS(job->exact->isa, window)->sum_integers(&chunk, plane, &sums);
+        }
+    }
+    return pxi_score_of_integers(scoring, &sums);
+}
+
+static void sum_floats(const summing *job, pxi_float_window *summed)
+{
+    const pxi_window_kernels *kernels = PXI_KERNELS(job->exact->isa, window);
+    const pxi_scoring *scoring = &job->prepared->pattern->scoring;
+    const int64_t anchor = job->prepared->pattern->first_pixel, width = job->window.width;
+    for (int plane = 0; plane < scoring->planes; plane++) {
+        double first = 0;
+        read_window(job, plane, pxi_rect(anchor % width, anchor / width, 1, 1), &first);
+        pxi_float_lanes lanes = {0};
+        for (int64_t row = 0; row < job->window.height;) {
+            const pxi_plane_operands chunk = take_chunk(job, plane, row);
+            row += chunk.rows;
+            kernels->sum_floats(&chunk, scoring, plane, &summed->terms, first, &lanes);
+        }
+        const pxi_float_sums sums = kernels->merge_lanes(&lanes);
+        pxi_add_float_plane(summed, scoring, plane, first, &sums);
+    }
+}
+
+pxi_score pxi_score_window(const pxi_exact *exact, const pxi_exact_pattern *prepared, int64_t x,
+                           int64_t y, void *buffer)
+{
+    const pxi_scoring *scoring = &prepared->pattern->scoring;
+    const summing job = {exact, prepared, pxi_footprint(pxi_rect(x, y, 1, 1), exact->templ),
+                         buffer};
+    if (prepared->bytes.weights)
+        return score_bytes(&job);
+    if (!scoring->is_float)
+        return score_integers(&job);
+    pxi_float_window summed = pxi_start_float_window(scoring->scale, scoring->scale);
+    sum_floats(&job, &summed);
+    if (pxi_rescale_float_window(&summed, scoring))
+        sum_floats(&job, &summed);
+    return pxi_score_of_terms(scoring, &summed.terms);
+}
+
+bool pxi_windows_repeat(const pxi_exact *exact, int64_t x, int64_t y, int64_t count)
+{
+    const pxh_image *image = &exact->image;
+    const size_t bytes = (size_t)pxi_bytes_spanned(image, count + exact->templ->width - 1);
+    for (int64_t row = y + exact->templ->height - 1; row >= y; row--)
+        if (memcmp(pxi_pixel_at(image, x, row), pxi_pixel_at(image, x, row - 1), bytes) != 0)
+            return false;
+    return true;
+}

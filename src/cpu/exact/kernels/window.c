@@ -1,0 +1,221 @@
+#include "cpu/exact/kernels/window.h"
+
+#include "core/simd/simd.h"
+
+/* A block's products of a byte and a signed byte fit in one int32. */
+enum { BLOCK_SIDE = 256 };
+
+typedef struct byte_lanes {
+    vi32 cross, squares, sum[PXH_MAX_CHANNELS];
+} byte_lanes;
+
+PXI_INLINE int64_t total_of(vi32 lanes)
+{
+    int32_t values[F32_LANES], total = 0;
+    vi32_store(values, lanes);
+#pragma GCC unroll 1
+    for (int lane = 0; lane < F32_LANES; lane++)
+        total += values[lane];
+    return total;
+}
+
+PXI_INLINE void add_vector(int planes, byte_lanes *lanes, const uint8_t *pixels,
+                           const int8_t *weights, const int8_t *ones, int64_t row_length)
+{
+    const vu8 loaded = vu8_load(pixels);
+    vi8 counts = {0};
+    lanes->cross = vi32_dot_bytes(lanes->cross, loaded, vi8_load(weights));
+#pragma GCC unroll 4
+    for (int64_t plane = 0; plane < planes; plane++) {
+        const vi8 picks = vi8_load(ones + plane * row_length);
+        lanes->sum[plane] = vi32_dot_bytes(lanes->sum[plane], loaded, picks);
+        counts |= picks;
+    }
+    lanes->squares = vi32_dot_bytes(lanes->squares, loaded, (vi8)(loaded ^ 128) & -counts);
+}
+
+/* Two rows at a time hide the dot product's latency. */
+PXI_INLINE void sum_block(int planes, int64_t ones_pitch, const pxi_byte_operands *operands,
+                          const uint8_t *window, int64_t row_stride, pxh_rect block,
+                          pxi_integer_sums *sums)
+{
+    const int64_t length = operands->row_length, bottom = block.y + block.height;
+    byte_lanes even = {0}, odd = {0};
+    for (int64_t x = block.x; x < block.x + block.width; x += VECTOR_BYTES) {
+        const int8_t *weights = operands->weights + x, *ones = operands->ones + x;
+        int64_t y = block.y;
+        for (; y + 1 < bottom; y += 2) {
+            add_vector(planes, &even, window + y * row_stride + x, weights + y * length,
+                       ones + y * ones_pitch, length);
+            add_vector(planes, &odd, window + (y + 1) * row_stride + x, weights + (y + 1) * length,
+                       ones + (y + 1) * ones_pitch, length);
+        }
+        if (y < bottom)
+            add_vector(planes, &even, window + y * row_stride + x, weights + y * length,
+                       ones + y * ones_pitch, length);
+    }
+    sums->cross += total_of(even.cross + odd.cross);
+    sums->squares += total_of(even.squares + odd.squares);
+#pragma GCC unroll 4
+    for (int plane = 0; plane < planes; plane++)
+        sums->sum[plane] += total_of(even.sum[plane] + odd.sum[plane]);
+}
+
+PXI_INLINE pxi_integer_sums sum_planes(int planes, const pxi_byte_operands *operands,
+                                       const uint8_t *window, int64_t row_stride)
+{
+    const pxh_rect all = {0, 0, operands->row_length, operands->height};
+    pxi_integer_sums sums = {0};
+    for (int64_t y = 0; y < all.height; y += BLOCK_SIDE) {
+        for (int64_t x = 0; x < all.width; x += BLOCK_SIDE) {
+            const pxh_rect block = pxi_rect_intersect(all, pxi_rect(x, y, BLOCK_SIDE, BLOCK_SIDE));
+            if (operands->ones_pitch == 0)
+                sum_block(planes, 0, operands, window, row_stride, block, &sums);
+            else
+                sum_block(planes, operands->ones_pitch, operands, window, row_stride, block, &sums);
+        }
+    }
+
+    /* The products were of w - DOT_PIXEL_BIAS with t - 128, with w - 128 and with 1. */
+    const int64_t pixels = operands->scoring->pixels;
+    for (int plane = 0; plane < planes; plane++) {
+        const int64_t sum = sums.sum[plane] += DOT_PIXEL_BIAS * pixels;
+        sums.cross += 128 * sum + DOT_PIXEL_BIAS * (operands->scoring->sum[plane] - 128 * pixels);
+        sums.squares += 128 * sum + DOT_PIXEL_BIAS * (sum - 128 * pixels);
+    }
+    return sums;
+}
+
+static pxi_integer_sums sum_bytes(const pxi_byte_operands *operands, const uint8_t *window,
+                                  int64_t row_stride)
+{
+    switch (operands->scoring->planes) {
+    case 1: return sum_planes(1, operands, window, row_stride);
+    case 2: return sum_planes(2, operands, window, row_stride);
+    case 3: return sum_planes(3, operands, window, row_stride);
+    default: return sum_planes(4, operands, window, row_stride);
+    }
+}
+
+/* 0 outside the mask. */
+PXI_INLINE vf64 load_window(pxh_type type, const pxi_plane_operands *operands, int64_t x, int64_t y,
+                            vi64 counts)
+{
+    return (vf64)((vi64)vf64_from_samples(type, operands->window + y * operands->row_stride, x) &
+                  counts);
+}
+
+PXI_INLINE void sum_integers_of(pxh_type type, pxi_plane_operands operands, int plane,
+                                pxi_integer_sums *sums)
+{
+    const int64_t pitch = operands.pitch,
+                  width = pxi_min(pitch, PXI_WINDOW_MAX_EXACT / operands.rows / 8 * 8);
+    for (int64_t left = 0; left < pitch; left += width) {
+        vf64 sum = {0}, squares = {0}, cross = {0};
+        for (int64_t y = 0; y < operands.rows; y++) {
+            for (int64_t x = left; x < pxi_min(pitch, left + width); x += F64_LANES) {
+                const vf64 w =
+                    load_window(type, &operands, x, y,
+                                vi64_load(operands.counts + y * operands.counts_pitch + x));
+                sum += w;
+                squares += w * w;
+                cross += w * vf64_load(operands.templ + y * pitch + x);
+            }
+        }
+        sums->sum[plane] += (int64_t)vf64_sum(sum);
+        sums->squares += (int64_t)vf64_sum(squares);
+        sums->cross += (int64_t)vf64_sum(cross);
+    }
+}
+
+static void sum_integers(const pxi_plane_operands *operands, int plane, pxi_integer_sums *sums)
+{
+    PXI_FOR_PIXEL_TYPE(operands->type, sum_integers_of, *operands, plane, sums);
+}
+
+PXI_INLINE pxi_float_sums get_lane(const pxi_float_lanes *lanes, int64_t lane)
+{
+    return (pxi_float_sums){lanes->sum[lane],    lanes->squares[lane],
+                            lanes->cross[lane],  lanes->squared_difference[lane],
+                            lanes->spread[lane], lanes->gap[lane]};
+}
+
+PXI_INLINE void set_lane(pxi_float_lanes *lanes, int64_t lane, pxi_float_sums sums)
+{
+    lanes->sum[lane] = sums.sum;
+    lanes->squares[lane] = sums.squares;
+    lanes->cross[lane] = sums.cross;
+    lanes->squared_difference[lane] = sums.squared_difference;
+    lanes->spread[lane] = sums.spread;
+    lanes->gap[lane] = sums.gap;
+}
+
+/* pxi_add_float_sample, a vector at a time. */
+PXI_INLINE void sum_floats_of(pxh_type type, const pxi_plane_operands *operands,
+                              const pxi_scoring *scoring, int plane, const pxi_terms *scales,
+                              double first, pxi_float_lanes *lanes)
+{
+    const bool may_scale = type == PXH_FLOAT64; /* no float32 is large or small enough */
+    const double scale = may_scale ? scales->scale : 1, unit = may_scale ? scales->unit : 1,
+                 pivot = first * scale;
+    const double template_scale = may_scale ? scoring->scale : 1,
+                 template_pivot = scoring->pivot[plane];
+    const int64_t pitch = operands->pitch;
+    for (int64_t lane = 0; lane < PXI_WINDOW_LANES; lane += F64_LANES) {
+        vf64 sum = vf64_load(lanes->sum + lane), squares = vf64_load(lanes->squares + lane);
+        vf64 cross = vf64_load(lanes->cross + lane);
+        vf64 spread = vf64_load(lanes->spread + lane), gap = vf64_load(lanes->gap + lane);
+        vf64 squared_difference = vf64_load(lanes->squared_difference + lane);
+        for (int64_t y = lane / PXI_LANE_COLUMNS; y < operands->rows; y += PXI_LANE_ROWS) {
+            for (int64_t at = y * pitch + lane % PXI_LANE_COLUMNS; at < (y + 1) * pitch;
+                 at += PXI_LANE_COLUMNS) {
+                const vi64 counts =
+                    vi64_load(operands->counts + at + y * (operands->counts_pitch - pitch));
+                const vf64 w = load_window(type, operands, at - y * pitch, y, counts),
+                           t = vf64_load(operands->templ + at);
+                const vf64 deviation = (vf64)((vi64)(w * scale - pivot) & counts),
+                           difference = w * unit - t * unit;
+                sum += deviation;
+                squares += deviation * deviation;
+                cross += deviation * (t * template_scale - template_pivot);
+                squared_difference += difference * difference;
+                if (!may_scale)
+                    continue;
+                spread = vf64_greater(vf64_abs((vf64)((vi64)(w - first) & counts)), spread);
+                gap = vf64_greater(vf64_abs(w - t), gap);
+            }
+        }
+        vf64_store(lanes->sum + lane, sum);
+        vf64_store(lanes->squares + lane, squares);
+        vf64_store(lanes->cross + lane, cross);
+        vf64_store(lanes->spread + lane, spread);
+        vf64_store(lanes->gap + lane, gap);
+        vf64_store(lanes->squared_difference + lane, squared_difference);
+    }
+}
+
+static void sum_floats(const pxi_plane_operands *operands, const pxi_scoring *scoring, int plane,
+                       const pxi_terms *scales, double first, pxi_float_lanes *lanes)
+{
+    if (operands->type == PXH_FLOAT32)
+        sum_floats_of(PXH_FLOAT32, operands, scoring, plane, scales, first, lanes);
+    else
+        sum_floats_of(PXH_FLOAT64, operands, scoring, plane, scales, first, lanes);
+}
+
+static pxi_float_sums merge_lanes(pxi_float_lanes *lanes)
+{
+#pragma GCC unroll 5
+    for (int half = PXI_WINDOW_LANES / 2; half > 0; half /= 2) {
+        for (int lane = 0; lane < half; lane++) {
+            pxi_float_sums sums = get_lane(lanes, lane);
+            const pxi_float_sums other = get_lane(lanes, lane + half);
+            pxi_absorb_float_sums(&sums, &other);
+            set_lane(lanes, lane, sums);
+        }
+    }
+    return get_lane(lanes, 0);
+}
+
+const pxi_window_kernels PXI_KERNEL_TABLE(window) = {VECTOR_BYTES, sum_bytes, sum_integers,
+                                                     sum_floats, merge_lanes};

@@ -1,0 +1,31 @@
+/* Reading a patch as shades: sums of pixels, scaled and rounded to whole numbers. */
+#pragma once
+
+#include "core/isa.h"
+#include "core/memory.h"
+
+/* What is known of the sums over the channels of some side x side pixels, taken in float. */
+typedef struct pxi_sum_kind {
+    bool is_exact;
+    int64_t middle, half_range; /* if they are exact */
+    double error;               /* relative to the greatest, scaling included */
+} pxi_sum_kind;
+
+pxi_sum_kind pxi_kind_of_sums(const pxh_image *image, int64_t side);
+
+typedef struct pxi_shading {
+    pxh_image pixels; /* packed; for a side above 1, the cells */
+    pxi_isa isa;
+    float scale, offset; /* the scale is 0 if the patch holds infinity */
+    float error;         /* of a scaled value before it is rounded; at most 1/4 */
+    bool is_exact;
+    bool has_nan; /* which may become any shade */
+    float *work;
+} pxi_shading;
+
+/* Chooses a scale and offset that keep the shades within `reach` of 0. */
+pxh_status pxi_start_shading(pxi_isa isa, const pxh_image *pixels, const pxi_sum_kind *kind,
+                             int32_t reach, pxi_arena *scratch, pxi_shading *shading);
+
+/* Leaves row y's channel sums in `work`, which is padded by 64. */
+void pxi_sum_shading_row(const pxi_shading *shading, int64_t y);

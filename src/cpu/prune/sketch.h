@@ -1,0 +1,31 @@
+/* A template as a few boxes of one value each, the most telling first. Line art, text and icons
+ * lose most of their energy to a grid of cells, but keep it in boxes that follow their strokes. */
+#pragma once
+
+#include "cpu/prune/kernels/boxes.h"
+#include "match/levels.h"
+
+typedef struct pxi_sketch {
+    pxi_attachment attachment;
+    bool is_narrow; /* every box sum fits in 16 bits */
+    int count;
+    pxh_rect boxes[PXI_MAX_BOXES]; /* disjoint, and under the mask */
+    double sums[PXI_MAX_BOXES];    /* over the channels, of the template less its mean */
+} pxi_sketch;
+
+bool pxi_sketch_is_narrow(const pxh_template *templ);
+
+/* What making it would take; infinite if the template has no use for one. */
+double pxi_sketching_time(const pxh_template *templ);
+
+/* Makes it on first use; the template owns it. */
+pxh_status pxi_template_sketch(pxh_context *context, const pxh_template *templ,
+                               const pxi_sketch **sketch);
+
+/* Lays the boxes out for a table with rows `pitch` bytes apart. */
+void pxi_place_boxes(const pxi_sketch *sketch, const pxh_template *templ, int64_t pitch,
+                     pxi_box_test *test);
+
+/* Sets the stages that can reject at this bar; there may be none. */
+void pxi_choose_box_stages(const pxi_sketch *sketch, const pxh_template *templ, double bar,
+                           pxi_box_test *test);

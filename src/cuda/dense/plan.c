@@ -1,0 +1,241 @@
+#include "cuda/dense/plan.h"
+
+#include "cuda/dense/kernels/fourier.h"
+#include "cuda/dense/transforms.h"
+
+#define LONGEST_TIME 1e8
+
+enum { MOST_LENGTHS = 48, MOST_GRIDS = 65535 };
+
+/* For work in double that the reference card does at the speed of its memory. */
+static double double_slowness(const pxh_context *context)
+{
+    return pxi_gpu_slowness(context) * fmax(1, context->cuda->card.double_slowness / 12.0);
+}
+
+double pxi_gpu_exact_time(const pxh_context *context, const pxh_template *templ)
+{
+    const pxi_pattern *pattern = &templ->pattern;
+    const double samples = (double)(templ->width * templ->height * templ->channels);
+    if (pattern->scoring.is_float)
+        return (1 + 1e-3 * samples) * pxi_gpu_slowness(context) *
+               context->cuda->card.double_slowness / 2;
+    const bool is_grey_bytes = templ->channels == 1 && pattern->pixels.type == PXH_UINT8;
+    return (0.7 + (is_grey_bytes ? 2.5e-4 : 1e-3) * samples) * pxi_gpu_slowness(context);
+}
+
+int32_t pxi_gpu_runs_at_once(const pxh_context *context, const pxh_template *templ)
+{
+    return (int32_t)ceil(LONGEST_TIME / (32 * pxi_gpu_exact_time(context, templ)));
+}
+
+/* ---- The direct engine ---- */
+
+static void add_term(pxi_correlate_arguments *task, int sum, int plane, int table, int power)
+{
+    task->terms[task->first_term[sum + 1]++] =
+        (pxi_term){(uint8_t)plane, (uint8_t)table, (uint8_t)power};
+}
+
+int pxi_list_terms(const pxh_template *templ, pxi_correlate_arguments *task)
+{
+    const pxi_digits digits = pxi_choose_digits(templ);
+    const int planes = templ->pattern.scoring.planes, mask = planes * digits.template_count;
+    task->first_term[0] = task->first_term[1] = 0;
+    for (int power = digits.count + digits.template_count - 2; power >= 0; power--)
+        for (int table = 0; table < mask; table++) {
+            const int digit = power - table % digits.template_count;
+            if (digit >= 0 && digit < digits.count)
+                add_term(task, PXI_SUM_CROSS, table / digits.template_count * digits.count + digit,
+                         table, power);
+        }
+    const int sums = pxi_sums_boxes(templ) ? 1 : PXI_SUM_PLANES + planes;
+    for (int sum = PXI_SUM_SQUARES; sum < sums; sum++) {
+        const bool is_squares = sum == PXI_SUM_SQUARES;
+        const int first = (is_squares ? planes : sum - PXI_SUM_PLANES) * digits.count;
+        task->first_term[sum + 1] = task->first_term[sum];
+        for (int digit = is_squares ? digits.square_count : digits.count; digit-- > 0;)
+            add_term(task, sum, first + digit, mask, digit);
+    }
+    return sums;
+}
+
+/* To correlate one plane of digits with one table. A lone tile has a multiprocessor to itself. */
+static double term_time(const pxh_context *context, const pxh_template *templ, pxh_rect positions)
+{
+    const int64_t tiles = pxi_divide_up(positions.width, PXI_TILE_WIDTH) *
+                          pxi_divide_up(positions.height, PXI_TILE_HEIGHT);
+    const double row_time = context->cuda->card.capability == 90 ? 0.38 : 0.55;
+    const double tile_time =
+        10 + row_time * (double)(pxi_band_steps(templ->width) * (templ->height + 4));
+    return tile_time * pxi_gpu_slowness(context) *
+           (double)pxi_max(tiles, context->cuda->card.multiprocessors);
+}
+
+static double finish_time(const pxh_context *context, const pxh_template *templ, pxh_rect positions)
+{
+    return pxi_area(positions) * (0.009 + 0.004 * templ->pattern.scoring.planes) *
+           double_slowness(context);
+}
+
+static bool can_fuse(const pxh_context *context, const pxh_template *templ, pxh_type map_type)
+{
+    const pxi_pattern *pattern = &templ->pattern;
+    if (templ->channels != 1 || pattern->pixels.type != PXH_UINT8 || pattern->mask ||
+        pattern->scoring.is_glyph || map_type != PXH_FLOAT32 || templ->width > PXI_FUSED_WIDTH ||
+        templ->height > PXI_FUSED_HEIGHT)
+        return false;
+    return pxi_fused_bytes(templ->width, templ->height) + 1024 <= context->cuda->card.shared_bytes;
+}
+
+static pxi_gpu_plan plan_direct(const pxh_context *context, const pxh_template *templ,
+                                pxh_rect positions, pxh_type map_type)
+{
+    if (can_fuse(context, templ, map_type))
+        return (pxi_gpu_plan){.engine = PXI_GPU_FUSED,
+                              .time = PXI_LAUNCH_TIME + term_time(context, templ, positions) +
+                                      3e-3 * pxi_area(positions) * pxi_gpu_slowness(context)};
+    const double reach = pxi_sums_boxes(templ) ? pxi_box_pixels(templ->height)
+                                               : (double)templ->pattern.scoring.pixels;
+    if (templ->pattern.scoring.is_float || reach * pxi_choose_digits(templ).peak >= 0x1p52)
+        return (pxi_gpu_plan){.time = INFINITY}; /* double would not hold the sums exactly */
+    pxi_correlate_arguments task;
+    const int sums = pxi_list_terms(templ, &task), terms = task.first_term[sums];
+    return (pxi_gpu_plan){.engine = PXI_GPU_DIGITS,
+                          .time = 4 * PXI_LAUNCH_TIME +
+                                  1.25 * terms * term_time(context, templ, positions) +
+                                  finish_time(context, templ, positions)};
+}
+
+/* ---- The FFT engine ---- */
+
+typedef struct axis_choice {
+    int64_t length, tiles;
+} axis_choice;
+
+/* Lengths that cuFFT likes, and few enough that its plans are reused. Returns their number. */
+static int list_lengths(int64_t side, int64_t positions, axis_choice *choices)
+{
+    static const int64_t eighths[] = {8, 10, 12};
+    int count = 0;
+    for (int64_t i = 0; count < MOST_LENGTHS; i++) {
+        const int64_t length = eighths[i % 3] << (2 + i / 3);
+        if (length < side)
+            continue;
+        const int64_t tiles = pxi_divide_up(positions, length - side + 1);
+        choices[count++] = (axis_choice){length, tiles};
+        if ((tiles == 1 && i % 3 == 0) || length >= pxi_max(4096, 4 * side))
+            break;
+    }
+    return count;
+}
+
+static double transforms_per_grid(const pxh_template *templ)
+{
+    const pxi_scoring *scoring = &templ->pattern.scoring;
+    return pxi_sums_boxes(templ) ? scoring->planes + 1
+                                 : 2 * (scoring->planes + 1 + scoring->is_float) + 1;
+}
+
+static double point_time(int64_t width, int64_t height)
+{
+    const int uneven = ((width & (width - 1)) != 0) + ((height & (height - 1)) != 0);
+    return 0.034 + 0.006 * uneven + 0.003 * (height >= 1024) + 0.012 * (width > 4096) +
+           0.012 * (height > 2560);
+}
+
+static pxi_gpu_plan plan_fourier(const pxh_context *context, const pxh_template *templ,
+                                 pxh_rect positions)
+{
+    axis_choice across[MOST_LENGTHS], down[MOST_LENGTHS];
+    const int widths = list_lengths(templ->width, positions.width, across);
+    const int heights = list_lengths(templ->height, positions.height, down);
+    const double transforms = transforms_per_grid(templ);
+    const double for_template =
+        0.25 * templ->pattern.scoring.planes; /* often kept from last time */
+    pxi_gpu_plan best = {.engine = PXI_GPU_FOURIER, .time = INFINITY};
+    for (const axis_choice *x = across; x < across + widths; x++) {
+        for (const axis_choice *y = down; y < down + heights; y++) {
+            const int64_t grids = (x->tiles + 1) / 2 * y->tiles;
+            const double time = ((double)grids * transforms + for_template) *
+                                (double)(x->length * y->length) * point_time(x->length, y->length);
+            if (time < best.time && grids <= MOST_GRIDS)
+                best = (pxi_gpu_plan){PXI_GPU_FOURIER, (int32_t)x->length, (int32_t)y->length, time,
+                                      false};
+        }
+    }
+    best.time = best.time * double_slowness(context) + finish_time(context, templ, positions) +
+                (12 + 2 * transforms) * PXI_LAUNCH_TIME;
+    return best;
+}
+
+/* A float64 map of integers gets its exact sums the long way. */
+static bool is_linear(const pxh_template *templ, pxh_type map_type)
+{
+    const pxi_scoring *scoring = &templ->pattern.scoring;
+    const bool has_weights = scoring->method == PXH_CCOEFF
+                                 ? scoring->variance > 0
+                                 : scoring->method == PXH_CCORR && scoring->squares > 0;
+    return has_weights && scoring->planes == 1 && scoring->scale == 1 &&
+           (scoring->is_float || map_type == PXH_FLOAT32);
+}
+
+static pxi_gpu_plan plan_blocks(const pxh_context *context, const pxh_template *templ,
+                                pxh_rect positions, pxh_type map_type)
+{
+    const pxi_cuda_card *card = &context->cuda->card;
+    if (pxi_max(templ->width, templ->height) > PXI_BLOCK_SIDE ||
+        PXI_BLOCK_BYTES + 1024 > card->shared_bytes)
+        return (pxi_gpu_plan){.time = INFINITY};
+    const int64_t tiles = pxi_blocks_along(positions.width, templ->width) *
+                          pxi_blocks_along(positions.height, templ->height);
+    const double turn = (card->capability == 90 ? 13e3 : 12e3 * card->double_slowness) *
+                        (double)pxi_divide_up(tiles, card->multiprocessors);
+    const int planes = templ->pattern.scoring.planes,
+              terms = pxi_sums_boxes(templ) ? planes : 2 * planes + 1;
+    const double time =
+        is_linear(templ, map_type)
+            ? 8 * PXI_LAUNCH_TIME + turn + 2e-3 * pxi_area(positions) * pxi_gpu_slowness(context)
+            : 7 * PXI_LAUNCH_TIME + terms * turn + finish_time(context, templ, positions);
+    return (pxi_gpu_plan){PXI_GPU_BLOCKS, PXI_BLOCK_SIDE, PXI_BLOCK_SIDE, time,
+                          is_linear(templ, map_type)};
+}
+
+static void prefer_sooner(pxi_gpu_plan *plan, pxi_gpu_plan other)
+{
+    if (other.time < plan->time)
+        *plan = other;
+}
+
+pxh_status pxi_gpu_plan_map(const pxh_context *context, const pxh_template *templ,
+                            pxh_rect positions, pxh_type map_type, pxi_gpu_plan *plan)
+{
+    if (context->engine == PXH_ENGINE_FFT) {
+        *plan = plan_fourier(context, templ, positions);
+        prefer_sooner(plan, plan_blocks(context, templ, positions, map_type));
+        return plan->engine == PXI_GPU_FOURIER ? pxi_load_cufft() : PXH_OK;
+    }
+    *plan = plan_direct(context, templ, positions, map_type);
+    if (context->engine == PXH_ENGINE_DIRECT && plan->time < INFINITY)
+        return PXH_OK;
+    /* A warp scores its 32 windows in turn, however idle the card. */
+    const double windows = fmax(pxi_area(positions), 512.0 * context->cuda->card.multiprocessors);
+    const double one_by_one = PXI_LAUNCH_TIME + windows * pxi_gpu_exact_time(context, templ);
+    prefer_sooner(plan, (pxi_gpu_plan){.engine = PXI_GPU_ONE_BY_ONE, .time = one_by_one});
+    if (plan->engine != PXI_GPU_FUSED) /* which a search gains more from than its time shows */
+        prefer_sooner(plan, plan_blocks(context, templ, positions, map_type));
+    const double least_fourier =
+        16 * PXI_LAUNCH_TIME + 0.04 * pxi_area(positions) * pxi_gpu_slowness(context);
+    if (plan->time <= least_fourier)
+        return PXH_OK;
+    const pxi_gpu_plan fourier = plan_fourier(context, templ, positions);
+    if (fourier.time < plan->time && pxi_load_cufft() == PXH_OK)
+        *plan = fourier;
+    return PXH_OK;
+}
+
+/* A transform must hold the template however few the positions, so halving them may not help. */
+bool pxi_gpu_is_too_long(const pxi_gpu_plan *plan, double time)
+{
+    return plan->engine != PXI_GPU_FOURIER && time > LONGEST_TIME;
+}

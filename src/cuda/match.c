@@ -1,0 +1,250 @@
+/* Maps and searches, in pieces. A piece is halved until it fits the card's memory and the lists of
+ * a round, and ends soon enough for an interrupt to be heard. */
+#include "core/image.h"
+#include "cuda/prune/round.h"
+
+/* Halving fewer positions than this frees too little memory to matter. */
+enum { LEAST_PIECE_POSITIONS = 1 << 14, MOST_PIECE_SIDE = 1 << 20 };
+
+/* Work that is left running on return is shorter than this, if it can be interrupted at all. */
+#define UNWATCHED_TIME 1e7
+
+static bool is_oversized(pxh_rect positions)
+{
+    return positions.width * positions.height > PXI_GPU_PIECE_POSITIONS ||
+           pxi_max(positions.width, positions.height) > MOST_PIECE_SIDE;
+}
+
+static bool can_halve(pxh_rect positions)
+{
+    return positions.width * positions.height >= LEAST_PIECE_POSITIONS;
+}
+
+/* Bands are preferred, since their rows are whole. */
+static pxh_rect half_of(pxh_rect rect, int which)
+{
+    const bool cuts_rows = 4 * rect.height >= rect.width;
+    int64_t *start = cuts_rows ? &rect.y : &rect.x,
+            *length = cuts_rows ? &rect.height : &rect.width;
+    const int64_t first =
+        *length / 2 > PXI_TILE_WIDTH ? *length / 2 / PXI_TILE_WIDTH * PXI_TILE_WIDTH : *length / 2;
+    *start += which ? first : 0;
+    *length = which ? *length - first : first;
+    return rect;
+}
+
+/* ---- Maps ---- */
+
+static pxh_status map_piece(pxh_context *context, const pxi_gpu_plan *plan, const pxh_image *image,
+                            const pxh_template *templ, const pxh_image *map)
+{
+    pxh_image pixels, scores;
+    PXI_TRY(pxi_cuda_output(context, map, "the map", &scores));
+    PXI_TRY(pxi_gpu_pixels(context, image, &pixels));
+    PXI_TRY(pxi_gpu_map(context, plan, &pixels, templ, &scores, NULL));
+    if (plan->time > UNWATCHED_TIME && context->should_stop)
+        PXI_TRY(pxi_cuda_wait(context));
+    return pxi_cuda_deliver(context, &scores, map);
+}
+
+static pxh_status score_map(pxh_context *context, const pxh_image *image, const pxh_template *templ,
+                            const pxh_image *map)
+{
+    const pxh_rect positions = pxi_positions(image, templ);
+    pxi_gpu_plan plan;
+    PXI_TRY(pxi_gpu_plan_map(context, templ, positions, map->type, &plan));
+    if (!is_oversized(positions) &&
+        !(pxi_gpu_is_too_long(&plan, plan.time) && can_halve(positions))) {
+        const size_t mark = context->cuda->scratch.used;
+        const pxh_status status = map_piece(context, &plan, image, templ, map);
+        context->cuda->scratch.used = mark;
+        if (status != PXH_ERROR_MEMORY || !can_halve(positions))
+            return status;
+        pxi_cuda_free_unused_scratch(context);
+    }
+    for (int which = 0; which < 2; which++) {
+        const pxh_rect half = half_of(positions, which);
+        const pxh_image pixels = pxi_crop(image, pxi_footprint(half, templ));
+        const pxh_image scores = pxi_crop(map, half);
+        PXI_TRY(score_map(context, &pixels, templ, &scores));
+    }
+    return PXH_OK;
+}
+
+/* ---- Searches ---- */
+
+/* The tasks that are not done with some positions of the view. */
+typedef struct errand {
+    const pxh_image *view;
+    pxh_rect positions;
+    pxi_gpu_task *tasks;
+    size_t count;
+    bool is_too_much; /* for one round */
+    bool is_spoilt;   /* a search took only part of its candidates */
+} errand;
+
+/* A search of its own takes the surveyed candidates, since the next round finds them again. */
+static pxh_status set_bar_by_survey(pxi_gpu_task *task)
+{
+    pxi_search trial = *task->search;
+    trial.found = (pxi_candidates){0};
+    trial.next_trim = 0;
+    const pxh_status status = pxi_search_offer(&trial, task->found, task->found_count);
+    pxi_free(trial.found.items);
+    PXI_TRY(status);
+    task->bar = fmax(task->bar, trial.bar);
+    task->last_needed = trial.last_needed;
+    task->aim = PXI_AIM_ALL;
+    task->has_surveyed = true;
+    return PXH_OK;
+}
+
+/* Leaves the tasks that need another round. */
+static pxh_status take_results(errand *work)
+{
+    size_t kept = 0;
+    work->is_spoilt = true;
+    for (pxi_gpu_task *task = work->tasks; task < work->tasks + work->count; task++) {
+        const bool is_done = !task->gave_up && task->aim != PXI_AIM_SURVEY;
+        task->is_dense |= task->gave_up;
+        if (task->aim == PXI_AIM_SURVEY)
+            PXI_TRY(set_bar_by_survey(task));
+        if (is_done)
+            PXI_TRY(pxi_search_offer(task->search, task->found, task->found_count));
+        else
+            work->tasks[kept++] = *task;
+    }
+    work->count = kept;
+    work->is_spoilt = false;
+    return PXH_OK;
+}
+
+/* Gives the pixels that the positions and their neighbours cover. */
+static pxh_status plan_tasks(const pxh_context *context, errand *work, pxh_rect *area)
+{
+    const pxh_rect near = pxi_rect_grow(work->positions, 1);
+    double time = 0;
+    *area = near;
+    work->is_too_much = work->count > PXI_MAX_JOBS || is_oversized(work->positions);
+    for (pxi_gpu_task *task = work->tasks; task < work->tasks + work->count; task++) {
+        const pxh_template *templ = task->search->templ;
+        area->width = pxi_max(area->width, near.width + templ->width - 1);
+        area->height = pxi_max(area->height, near.height + templ->height - 1);
+        PXI_TRY(pxi_gpu_plan_map(context, templ,
+                                 pxi_rect_intersect(near, pxi_positions(work->view, templ)),
+                                 pxi_estimate_type(templ), &task->plan));
+        time += task->plan.time;
+        if (work->count > 1)
+            work->is_too_much |= pxi_gpu_is_too_long(&(pxi_gpu_plan){0}, time);
+        else
+            work->is_too_much |=
+                pxi_gpu_is_too_long(&task->plan, time) && can_halve(work->positions);
+    }
+    *area = pxi_rect_intersect(*area, pxi_rect(0, 0, work->view->width, work->view->height));
+    return PXH_OK;
+}
+
+/* After an overflow, a survey may let a search with a limit list far less. Says whether any will.
+ */
+static bool turn_to_surveys(const errand *work)
+{
+    bool any = false;
+    for (pxi_gpu_task *task = work->tasks; task < work->tasks + work->count; task++) {
+        if (task->aim == PXI_AIM_ALL && task->search->limit > 0 && !task->has_surveyed) {
+            task->aim = PXI_AIM_SURVEY;
+            any = true;
+        }
+    }
+    return any;
+}
+
+static pxh_status run_rounds(pxh_context *context, errand *work)
+{
+    if (work->count == 0)
+        return PXH_OK;
+    pxh_rect area;
+    PXI_TRY(plan_tasks(context, work, &area));
+    if (work->is_too_much)
+        return PXH_OK;
+    const pxh_image pixels = pxi_crop(work->view, area);
+    pxi_gpu_piece piece = {.x = area.x, .y = area.y, .wanted = work->positions};
+    PXI_TRY(pxi_gpu_pixels(context, &pixels, &piece.pixels));
+    while (work->count > 0 && !work->is_too_much) {
+        PXI_TRY(pxi_run_round(context, &piece, work->tasks, work->count, &work->is_too_much));
+        if (!work->is_too_much)
+            PXI_TRY(take_results(work));
+        else if (turn_to_surveys(work))
+            work->is_too_much = false;
+    }
+    return PXH_OK;
+}
+
+static pxh_status search_positions(pxh_context *context, const pxh_image *view, pxh_rect positions,
+                                   const pxi_gpu_task *tasks, size_t count)
+{
+    errand work = {.view = view, .positions = positions};
+    const size_t start = context->scratch.used, mark = context->cuda->scratch.used;
+    PXI_TAKE(work.tasks, &context->scratch, count);
+    for (const pxi_gpu_task *task = tasks; task < tasks + count; task++)
+        if (!pxi_rect_is_empty(pxi_rect_intersect(positions, task->search->wanted)))
+            work.tasks[work.count++] = *task;
+    const pxh_status status = run_rounds(context, &work);
+    context->scratch.used = start + 1;
+    context->cuda->scratch.used = mark;
+    if (status == PXH_ERROR_MEMORY && !work.is_spoilt && can_halve(positions))
+        pxi_cuda_free_unused_scratch(context);
+    else if (status != PXH_OK)
+        return status;
+
+    const bool halves_tasks = status == PXH_OK && work.count > 1 && !is_oversized(positions);
+    const size_t half = work.count / 2;
+    for (int which = 0; which < 2 && work.count > 0; which++) {
+        if (halves_tasks)
+            PXI_TRY(search_positions(context, view, positions, work.tasks + (which ? half : 0),
+                                     which ? work.count - half : half));
+        else
+            PXI_TRY(
+                search_positions(context, view, half_of(positions, which), work.tasks, work.count));
+    }
+    context->scratch.used = start;
+    return PXH_OK;
+}
+
+/* With a limit, a bar that nearly every peak would reach is worth raising first. */
+static pxi_aim choose_aim(const pxi_search *search)
+{
+    const int64_t tiles =
+        search->wanted.width * search->wanted.height / ((int64_t)PXI_TILE_WIDTH * PXI_TILE_HEIGHT);
+    const bool is_cosine = search->templ->pattern.scoring.method <= PXH_NCC;
+    const bool is_loose = search->bar == -INFINITY || (is_cosine && search->bar < 0.5);
+    if (pxi_wants_only_best(search))
+        return PXI_AIM_BEST;
+    return search->limit > 0 && search->limit <= tiles && is_loose ? PXI_AIM_SURVEY : PXI_AIM_ALL;
+}
+
+static pxh_status search(pxh_context *context, const pxh_image *image, pxi_search *searches,
+                         size_t count)
+{
+    pxi_gpu_task *tasks = NULL;
+    int64_t left = INT32_MAX, top = INT32_MAX, right = 0, bottom = 0;
+    PXI_TAKE(tasks, &context->scratch, count);
+    for (size_t i = 0; i < count; i++) {
+        const pxh_rect wanted = searches[i].wanted;
+        tasks[i] = (pxi_gpu_task){.search = &searches[i],
+                                  .aim = choose_aim(&searches[i]),
+                                  .is_dense = searches[i].exhaustive,
+                                  .bar = searches[i].bar,
+                                  .last_needed = searches[i].last_needed};
+        if (pxi_rect_is_empty(wanted))
+            continue;
+        left = pxi_min(left, wanted.x);
+        top = pxi_min(top, wanted.y);
+        right = pxi_max(right, wanted.x + wanted.width);
+        bottom = pxi_max(bottom, wanted.y + wanted.height);
+    }
+    return search_positions(context, image, pxi_rect(left, top, right - left, bottom - top), tasks,
+                            count);
+}
+
+/* Views come a little over the size that is asked for. */
+const pxi_match_backend pxi_cuda_match = {score_map, search, PXI_GPU_PIECE_POSITIONS / 8 * 7};

@@ -1,0 +1,72 @@
+/* A round's bars, and its list of contenders. */
+#pragma once
+
+#include "cuda/prune/kernels/search.h"
+#include "cuda/runtime/kernels/device.cuh"
+
+PXI_DEVICE const pxi_gpu_job &pxi_job_at(const pxi_round_arguments &round, int index)
+{
+    return round.jobs ? round.jobs[index] : round.job;
+}
+
+/* Other blocks may raise it at any time. The lanes of the warp agree. */
+PXI_DEVICE double pxi_current_bar(const pxi_round_arguments &round, int index)
+{
+    const pxi_gpu_job &job = pxi_job_at(round, index);
+    if (job.aim != PXI_AIM_BEST)
+        return job.bar;
+    const unsigned long long key = __ldcg(&round.tally->jobs[index].bar);
+    return pxi_raised_bar(job.bar, __shfl_sync(PXI_WHOLE_WARP, key, 0));
+}
+
+PXI_DEVICE void pxi_lift_bar(const pxi_round_arguments &round, int index, double merit)
+{
+    if (!isnan(merit))
+        atomicMax(&round.tally->jobs[index].bar, (unsigned long long)pxi_order_key(merit));
+}
+
+/* For a warp whose lanes each have a row. Up to `most_apart` positions of a row are listed apart,
+ * to be judged side by side; more may be a flat run, and are judged together. */
+PXI_DEVICE void pxi_add_contenders(const pxi_round_arguments &round, pxi_contender row,
+                                   int most_apart)
+{
+    const bool is_apart = __popc(row.bits) <= most_apart;
+    const int count = is_apart ? __popc(row.bits) : 1, through = pxi_warp_scan(count);
+    unsigned long long slot = 0;
+    if (pxi_lane() == 31 && through > 0)
+        slot = atomicAdd(&round.tally->contenders, (unsigned long long)through);
+    slot = __shfl_sync(PXI_WHOLE_WARP, slot, 31) + through - count;
+    for (uint32_t rest = row.bits; rest && slot < (unsigned long long)round.capacity; slot++) {
+        row.bits = is_apart ? rest & -rest : rest;
+        rest -= row.bits;
+        round.contenders[slot] = row;
+    }
+}
+
+/* The step to one of the eight neighbours, in reading order. */
+PXI_DEVICE int2 pxi_neighbour_step(int neighbour)
+{
+    const int place = neighbour + (neighbour >= 4);
+    return make_int2(place % 3 - 1, place / 3 - 1);
+}
+
+/* Part of a tile, in the tile's coordinates. */
+struct pxi_span {
+    int left, top, right, bottom; /* the last two lie outside it */
+
+    __device__ __forceinline__ bool holds(int x, int y) const
+    {
+        return x >= left && x < right && y >= top && y < bottom;
+    }
+    __device__ __forceinline__ bool is_empty() const
+    {
+        return left >= right || top >= bottom;
+    }
+};
+
+PXI_DEVICE pxi_span pxi_wanted_span(const pxi_gpu_job &job, int x, int y, int width, int height)
+{
+    const int left = (int)job.wanted.x - x, top = (int)job.wanted.y - y;
+    return {max(left, 0), max(top, 0), min(left + (int)job.wanted.width, width),
+            min(top + (int)job.wanted.height, height)};
+}

@@ -1,0 +1,144 @@
+/* Picking contenders from a tile of estimated merits. */
+#pragma once
+
+#include <float.h>
+
+#include "cuda/dense/kernels/flat.cuh"
+#include "cuda/prune/kernels/contenders.cuh"
+
+/* Takes a lane's `rows` of the 32 x 32 windows from (x, y), and leaves out those that are flat and
+ * overlap an earlier such. They are its copies, and so cannot be the best. */
+static __device__ __noinline__ uint32_t pxi_drop_flat_copies(const pxh_image &image,
+                                                             const pxi_gpu_pattern &pattern, int x,
+                                                             int y, uint32_t rows)
+{
+    const uint32_t flat = pxi_flat_block(image, pattern, x, y, rows);
+    const uint32_t before = __shfl_up_sync(PXI_WHOLE_WARP, flat, 1);
+    const uint32_t copies =
+        (pattern.height > 1 ? flat << 1 : 0) | (pattern.width > 1 && pxi_lane() > 0 ? before : 0);
+    return rows & ~(flat & copies);
+}
+
+/* A block of PXI_TILE_THREADS, a column to a thread. `merit_at` takes a position within the span.
+ */
+template <typename T, typename Reader> struct pxi_tile_peaks {
+    static constexpr int MOST_APART = 11, LEAST_PLATEAU = 64;
+    static constexpr T LARGEST = sizeof(T) == sizeof(float) ? FLT_MAX : DBL_MAX;
+    const pxi_round_arguments &round;
+    int index, left, top;
+    pxi_span span;
+    Reader merit_at;
+    pxh_method method;
+    double slack_share;
+
+    /* Limits on the merit, with `slacks` of room. An infinite estimate may only have overflowed. */
+    __device__ __forceinline__ double below(double estimate, double slacks) const
+    {
+        estimate = estimate > LARGEST ? LARGEST : estimate;
+        return estimate - slacks * slack_share * pxi_estimate_slack(method, estimate);
+    }
+
+    __device__ __forceinline__ double above(double estimate, double slacks) const
+    {
+        return -below(-estimate, slacks);
+    }
+
+    /* Says whether no neighbour surely beats the position, and if so adds those that may. */
+    __device__ __forceinline__ bool may_be_peak(int x, int y, uint32_t &rivals) const
+    {
+        const T merit = merit_at(x, y), low = (T)below(merit, 2.5), high = (T)above(merit, 2.5);
+        uint32_t close = 0;
+        bool is_beaten = false;
+#pragma unroll
+        for (int neighbour = 0; neighbour < 8; neighbour++) {
+            const int2 step = pxi_neighbour_step(neighbour);
+            const T other =
+                span.holds(x + step.x, y + step.y) ? merit_at(x + step.x, y + step.y) : merit;
+            is_beaten |= other > high;
+            close |= (uint32_t)(other >= low) << neighbour;
+        }
+        rivals = is_beaten ? 0 : close;
+        return !is_beaten;
+    }
+
+    /* Lists the first position that has the tile's greatest estimate. */
+    __device__ __forceinline__ void add_greatest(T greatest) const
+    {
+        const int x = (int)threadIdx.x;
+        int y = span.top;
+        while (span.holds(x, y) && merit_at(x, y) != greatest)
+            y++;
+        const int first = -pxi_block_max(span.holds(x, y) ? -(y * PXI_TILE_WIDTH + x) : -INT32_MAX);
+        if (first < INT32_MAX && pxi_warp() == 0)
+            pxi_add_contenders(round,
+                               {INFINITY, left + first % PXI_TILE_WIDTH,
+                                top + first / PXI_TILE_WIDTH, pxi_lane() == 0, (uint16_t)index,
+                                PXI_ALL_NEIGHBOURS},
+                               1);
+    }
+
+    /* Lists the warp's contenders in up to 32 rows, each of which a lane gathers. */
+    __device__ __forceinline__ void add_rows(int first, int end, T least, double most,
+                                             bool wants_peaks) const
+    {
+        const int x = (int)threadIdx.x;
+        uint32_t own = 0;
+#pragma unroll 8
+        for (int y = first; y < end; y++)
+            own |= (uint32_t)(merit_at(x, y) >= least) << (y - first);
+        /* Under a centred method flat windows score 0, and the bar will soon have passed them. */
+        if (!wants_peaks && !pxi_is_centred(method) &&
+            __reduce_add_sync(PXI_WHOLE_WARP, __popc(own)) >= LEAST_PLATEAU)
+            own = pxi_drop_flat_copies(round.image, pxi_job_at(round, index).pattern,
+                                       left + 32 * pxi_warp(), top + first, own);
+        pxi_contender gathered = {most, left + 32 * pxi_warp(), top + first + pxi_lane(), 0,
+                                  (uint16_t)index};
+        for (uint32_t rows = __reduce_or_sync(PXI_WHOLE_WARP, own); rows; rows &= rows - 1) {
+            const int row = __ffs((int)rows) - 1;
+            uint32_t rivals = 0;
+            const uint32_t bits = __ballot_sync(
+                PXI_WHOLE_WARP,
+                own >> row & 1 && (!wants_peaks || may_be_peak(x, first + row, rivals)));
+            rivals = __reduce_or_sync(PXI_WHOLE_WARP, rivals);
+            if (row == pxi_lane()) {
+                gathered.bits = bits;
+                gathered.rivals = (uint16_t)rivals;
+            }
+        }
+        pxi_add_contenders(round, gathered, MOST_APART);
+    }
+
+    __device__ __forceinline__ void collect() const
+    {
+        const pxi_aim aim = pxi_job_at(round, index).aim;
+        const int x = (int)threadIdx.x, bottom = span.holds(x, span.top) ? span.bottom : 0;
+        T own = -INFINITY;
+#pragma unroll 16
+        for (int y = span.top; y < bottom; y++)
+            own = fmax(own, merit_at(x, y));
+        double bar = pxi_current_bar(round, index);
+        if (aim != PXI_AIM_ALL) {
+            const T greatest = pxi_block_max(own);
+            if (aim == PXI_AIM_SURVEY)
+                return add_greatest(greatest);
+            if (x == 0 && below(greatest, 1) > bar)
+                pxi_lift_bar(round, index, below(greatest, 1));
+            bar = fmax(bar, below(greatest, 1));
+        }
+        const double most = above(pxi_warp_max(own), 1);
+        if (!(most >= bar))
+            return;
+        for (int first = span.top; first < span.bottom; first += 32)
+            add_rows(first, min(first + 32, bottom), (T)below(bar, 1.5), most, aim == PXI_AIM_ALL);
+    }
+};
+
+template <typename Reader>
+PXI_DEVICE void pxi_collect_peaks(const pxi_round_arguments &round, int index, int left, int top,
+                                  pxi_span span, int fineness, Reader merit_at)
+{
+    const pxh_method method = pxi_job_at(round, index).pattern.scoring.method;
+    pxi_tile_peaks<decltype(merit_at(0, 0)), Reader>{round, index,    left,   top,
+                                                     span,  merit_at, method, 1.0 / fineness}
+        .collect();
+}

@@ -1,0 +1,110 @@
+/* The bounded search: lists what passes the tests of bounds.h, or leaves a tile to a dense engine.
+ */
+#include "cuda/prune/kernels/groups.cuh"
+
+/* Fills in the phases' needs and returns the groups'. No one raises the bar during a sweep. */
+PXI_DEVICE float find_needs(const sweep &block)
+{
+    const float bar = (float)fmin(pxi_current_bar(block.round, (int)blockIdx.y), 0x1p127);
+    float least = INFINITY;
+    for (int phase = (int)threadIdx.x; phase < block.phase_count(); phase += PXI_SWEEP_THREADS) {
+        const pxi_bound bound = block.shape.bound;
+        const float need = pxi_phase_need(bound, &block.shape, bar, block.level.share[phase]);
+        block.needs[phase] = need;
+        least = fminf(least, pxi_widen_need(bound, need, block.level.spread[phase]));
+    }
+    return -pxi_block_max(-least);
+}
+
+/* Whether work of this cost on `tiles` tiles beats scoring them densely. The block agrees. */
+PXI_DEVICE bool can_afford(const sweep &block, float time, int tiles)
+{
+    if (block.job.fused.bands)
+        return time <= block.job.budget * (float)tiles;
+    pxi_job_tally &tally = block.round.tally->jobs[blockIdx.y];
+    const bool is_over =
+        threadIdx.x == 0 && atomicAdd(&tally.spent, time) + time > block.job.budget;
+    if (is_over)
+        tally.gave_up = 1;
+    return !__syncthreads_or(is_over);
+}
+
+/* Lists the groups that may hold a contender, and returns their number. */
+PXI_DEVICE int test_groups(const sweep &block, float need, int &count)
+{
+    const auto test = [&](int group, float closeness) {
+        if (!(closeness < need) && block.is_wanted(group))
+            block.survivors[atomicAdd(&count, 1)] = (uint16_t)group;
+    };
+    const bool is_measured = block.round.closeness && block.job.aim == PXI_AIM_BEST;
+    if (is_measured) {
+        pxi_in_batches<4>((int)threadIdx.x, block.group_count(), PXI_SWEEP_THREADS,
+                          [&](int group) { return __ldcg(block.kept_closeness() + group); }, test);
+    } else {
+        block.load();
+        block.measure_groups(test);
+    }
+    __syncthreads();
+    if (is_measured && count > 0)
+        block.load();
+    return count;
+}
+
+/* Returns a bit for each of the block's two tiles that is left to a dense engine. */
+PXI_DEVICE int sweep_tiles(const sweep &block)
+{
+    constexpr int WORDS_ACROSS = PXI_SWEEP_SIDE / 32, BOTH = 3;
+    static_assert(WORDS_ACROSS * PXI_TILE_HEIGHT == PXI_SWEEP_THREADS, "a word to a thread");
+    __shared__ uint32_t passed[2][PXI_SWEEP_THREADS];
+    __shared__ int survivor_count;
+    passed[0][threadIdx.x] = passed[1][threadIdx.x] = 0;
+    if (threadIdx.x == 0)
+        survivor_count = 0;
+    const float need = find_needs(block);
+    if (need == -INFINITY && !can_afford(block, INFINITY, 2))
+        return BOTH;
+    const int count = test_groups(block, need, survivor_count);
+    if (count == 0)
+        return 0;
+    if (!can_afford(block, (float)count * block.job.group_time, 2))
+        return BOTH;
+    block.measure_phases(count, [&](int x, int y, int phase, float closeness) {
+        if (!(closeness < block.needs[phase]))
+            atomicOr(&passed[0][0] + y * WORDS_ACROSS + x / 32, 1U << x % 32);
+    });
+    __syncthreads();
+    int dense = 0;
+    for (int tile = 0; tile < 2; tile++) {
+        const uint32_t own = passed[tile][threadIdx.x];
+        const int contenders = pxi_block_sum(__popc(own));
+        if (contenders > 0 && !can_afford(block, (float)contenders * block.job.contender_time, 1)) {
+            dense |= 1 << tile;
+            continue;
+        }
+        const int word = tile * PXI_SWEEP_THREADS + (int)threadIdx.x;
+        pxi_add_contenders(block.round,
+                           {INFINITY, block.left + word % WORDS_ACROSS * 32,
+                            block.top + word / WORDS_ACROSS, own, (uint16_t)blockIdx.y,
+                            PXI_ALL_NEIGHBOURS},
+                           32);
+    }
+    return dense;
+}
+
+PXI_KERNEL(sweep_bounds, pxi_round_arguments, round, PXI_SWEEP_THREADS, 4)
+{
+    pxi_await_previous_kernel();
+    if (!pxi_job_at(round, (int)blockIdx.y).grid.cells)
+        return;
+    const sweep block(round);
+    if (block.span.is_empty())
+        return;
+    const int dense = sweep_tiles(block);
+    if (threadIdx.x == 0 && dense)
+        atomicAdd(&round.tally->jobs[blockIdx.y].dense_tiles, (uint32_t)__popc(dense));
+    if (threadIdx.x < 2) {
+        const int64_t row = (int64_t)blockIdx.y * round.tiles_down + block.top / PXI_TILE_HEIGHT;
+        round.is_dense[(row + threadIdx.x) * round.tiles_across + block.left / PXI_TILE_WIDTH] =
+            dense >> threadIdx.x & 1;
+    }
+}

@@ -1,0 +1,130 @@
+#include "cuda/prune/pruning.h"
+
+#include <stdatomic.h>
+
+enum { MOST_SWEEP_BYTES = 40 << 10 };
+
+static bool can_reject(const pxi_level *level, double bar)
+{
+    const pxi_level_shape *shape = &level->shape;
+    for (int phase = 0; phase < shape->side * shape->side; phase++) {
+        const float need =
+            pxi_phase_need(shape->bound, shape, (float)fmin(bar, 0x1p127), level->share[phase]);
+        if (pxi_widen_need(shape->bound, need, level->spread[phase]) == -INFINITY)
+            return false;
+    }
+    return true;
+}
+
+/* What a good copy of the template might score. */
+static double fine_merit(const pxi_level_shape *shape)
+{
+    return shape->bound == PXI_BOUND_DISTANCE ? 0 : 0.99;
+}
+
+/* The finest level that is cheap, or finer while there are too few cells to tell windows apart.
+ * The bar that a best place sets is mostly higher than a threshold, and needs fewer. -1: none. */
+static int choose_level(const pxh_context *context, const pxi_levels *levels,
+                        const pxi_gpu_plan *dense, const pxi_gpu_job *job)
+{
+    const bool is_best = job->aim == PXI_AIM_BEST;
+    const int enough_taps = is_best || job->bar >= PXI_HOPEFUL_BAR ? 45 : 120;
+    int chosen = -1;
+    for (int index = 0; index < levels->count; index++) {
+        const pxi_level_shape *shape = &levels->level[index].shape;
+        const double density = (double)shape->taps / (shape->side * shape->side);
+        const double time = pxi_area(job->wanted) * (pxi_has_tap_rows(shape) ? 3.5e-4 : 6e-4) *
+                            (3 + density) * pxi_gpu_slowness(context);
+        const bool has_enough = chosen >= 0 && levels->level[chosen].shape.taps >= enough_taps;
+        if ((has_enough && density > 4) ||
+            time + (2 + is_best) * PXI_LAUNCH_TIME > 0.7 * dense->time)
+            break;
+        if (pxi_sweep_bytes(shape) <= MOST_SWEEP_BYTES &&
+            can_reject(&levels->level[index],
+                       is_best ? fmax(job->bar, fine_merit(shape)) : job->bar))
+            chosen = index;
+    }
+    const bool is_weak = chosen >= 0 && levels->level[chosen].shape.taps < enough_taps;
+    return is_weak && dense->engine == PXI_GPU_FUSED ? -1 : chosen;
+}
+
+/* Only a sweep can tell whether the best place is good enough to prune by. Where a vain one adds
+ * much to the dense search, a template takes enough dense turns, at first and after each failure,
+ * that its searches together stay within 1.2 times their dense cost. */
+enum { FIRST_DENSE_TURNS = 2, DENSE_TURNS_AFTER_FAILURE = 5 };
+
+typedef struct sweep_record {
+    pxi_attachment attachment;
+    _Atomic int dense_turns;
+} sweep_record;
+
+static const char record_kind;
+
+static void destroy_record(pxi_attachment *attachment)
+{
+    pxi_free(attachment);
+}
+
+static bool is_gamble(const pxh_context *context, const pxi_gpu_plan *dense, const pxi_gpu_job *job)
+{
+    const double time =
+        3 * PXI_LAUNCH_TIME + 1.5e-3 * pxi_area(job->wanted) * pxi_gpu_slowness(context);
+    return job->aim == PXI_AIM_BEST && job->bar < PXI_HOPEFUL_BAR &&
+           dense->engine == PXI_GPU_FUSED && time > 0.12 * dense->time;
+}
+
+static pxh_status take_turn(const pxh_template *templ, bool *is_dense)
+{
+    sweep_record *record = (sweep_record *)pxi_find_attachment(templ, &record_kind, 0);
+    if (!record) {
+        record = pxi_allocate(sizeof *record);
+        if (!record)
+            return PXH_ERROR_MEMORY;
+        record->attachment = (pxi_attachment){.kind = &record_kind, .destroy = destroy_record};
+        atomic_init(&record->dense_turns, FIRST_DENSE_TURNS);
+        pxi_attach(templ, &record->attachment);
+    }
+    *is_dense = atomic_load(&record->dense_turns) > 0;
+    if (*is_dense)
+        atomic_fetch_sub(&record->dense_turns, 1);
+    return PXH_OK;
+}
+
+void pxi_gpu_note_sweep(const pxh_template *templ, const pxi_gpu_job *job, int64_t dense_tiles)
+{
+    sweep_record *record = (sweep_record *)pxi_find_attachment(templ, &record_kind, 0);
+    const double dense_area = (double)dense_tiles * PXI_TILE_WIDTH * PXI_TILE_HEIGHT;
+    if (record && job->aim == PXI_AIM_BEST && dense_area > 0.7 * pxi_area(job->wanted))
+        atomic_store(&record->dense_turns, DENSE_TURNS_AFTER_FAILURE);
+}
+
+pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
+                               const pxi_gpu_plan *dense, pxi_gpu_job *job)
+{
+    enum { CONTENDERS_PER_TILE = 128 };
+    const pxi_levels *levels = NULL;
+    bool is_dense = dense->time < 4 * PXI_LAUNCH_TIME;
+    if (!is_dense && is_gamble(context, dense, job))
+        PXI_TRY(take_turn(templ, &is_dense));
+    if (is_dense)
+        return PXH_OK;
+    PXI_TRY(pxi_template_levels(templ, context->isa, &context->scratch, &levels));
+    const int index = choose_level(context, levels, dense, job);
+    if (index < 0)
+        return PXH_OK;
+    PXI_TRY(pxi_gpu_level(context, templ, levels, index, &job->level));
+    const pxi_level_shape *shape = &job->level.shape;
+    job->grid.side = shape->side;
+    job->group_time =
+        (float)(1.5e-4 * shape->taps * shape->side * shape->side * pxi_gpu_slowness(context));
+    job->budget = (float)(0.4 * dense->time);
+    job->contender_time =
+        (float)((job->aim == PXI_AIM_BEST ? 1 : 3) * pxi_gpu_exact_time(context, templ));
+    if (dense->engine == PXI_GPU_FUSED) {
+        job->budget *= (float)(PXI_TILE_WIDTH * PXI_TILE_HEIGHT / pxi_area(job->wanted));
+        job->contender_time = job->budget / CONTENDERS_PER_TILE;
+        job->group_time *=
+            4; /* a tile's survivors are tested by one block, which the rest wait for */
+    }
+    return PXH_OK;
+}

@@ -1,0 +1,291 @@
+#include "cuda/prune/round.h"
+
+#include "core/image.h"
+#include "cuda/prune/pruning.h"
+
+enum { MOST_LISTED = 1 << 20, JUDGE_BLOCKS_PER_MULTIPROCESSOR = 2 };
+
+extern pxi_cuda_module pxi_cuda_module_cells, pxi_cuda_module_seeds, pxi_cuda_module_sweep,
+    pxi_cuda_module_peaks, pxi_cuda_module_judge;
+
+typedef struct round_state {
+    pxi_cuda_state state;
+    pxi_tally *tally;
+    void *report;
+    bool is_clear; /* the tally is zero, as a round that ran to its end leaves it */
+} round_state;
+
+typedef struct search_round {
+    pxh_context *context;
+    const pxi_gpu_piece *piece;
+    pxi_gpu_task *tasks;
+    pxi_gpu_job *jobs;
+    pxi_round_arguments arguments;
+    pxi_cell_grid grids[PXI_MAX_LEVELS];
+    int64_t sweep_bytes, fused_bytes; /* the most shared memory; 0 if no job needs the kernel */
+    bool needs_seeds;
+    int64_t positions, most_listed;
+} search_round;
+
+static void destroy_state(pxi_cuda_state *state)
+{
+    const round_state *kept = (round_state *)state;
+    if (kept->tally)
+        pxi_driver.cuMemFree((CUdeviceptr)kept->tally);
+    if (kept->report)
+        pxi_driver.cuMemFreeHost(kept->report);
+    pxi_free(state);
+}
+
+static pxh_status open_state(pxh_context *context, round_state **opened)
+{
+    round_state *kept = (round_state *)pxi_cuda_open_state(context, &pxi_cuda_module_judge,
+                                                           sizeof *kept, destroy_state);
+    if (kept && !kept->tally)
+        kept->tally = pxi_cuda_allocate(context, sizeof *kept->tally);
+    if (!kept || !kept->tally)
+        return PXH_ERROR_MEMORY;
+    if (!kept->report)
+        PXI_TRY(pxi_cuda_allocate_pinned(sizeof(pxi_report), &kept->report));
+    if (!kept->is_clear)
+        PXI_TRY(pxi_cuda_zero(context, kept->tally, sizeof *kept->tally));
+    kept->is_clear = false;
+    *opened = kept;
+    return PXH_OK;
+}
+
+/* ---- Jobs ---- */
+
+/* Jobs whose cells have one side share them. */
+static pxh_status find_cells(search_round *work, pxi_cell_grid *grid)
+{
+    const pxh_image *image = &work->piece->pixels;
+    const int32_t side = grid->side;
+    pxi_cell_grid *shared = &work->grids[__builtin_ctz((unsigned)side) - 1];
+    if (!shared->cells) {
+        *shared = (pxi_cell_grid){NULL, side, (int32_t)((image->width - side + 1) / side),
+                                  (int32_t)((image->height - side + 1) / side)};
+        PXI_TAKE(shared->cells, &work->context->cuda->scratch,
+                 (int64_t)shared->columns * shared->rows);
+        const pxi_cuda_grid launch = {
+            .blocks = pxi_divide_up((int64_t)shared->columns * side, 4L * PXI_CELL_THREADS) *
+                      shared->rows,
+            .threads = PXI_CELL_THREADS};
+        PXI_TRY(pxi_cuda_launch(work->context, &pxi_cuda_module_cells,
+                                image->type == PXH_UINT8 ? "sum_byte_cells" : "sum_wide_cells",
+                                launch, &(pxi_cell_arguments){*image, *shared}));
+    }
+    *grid = *shared;
+    return PXH_OK;
+}
+
+static pxi_gpu_job start_job(const pxi_gpu_piece *piece, const pxi_gpu_task *task)
+{
+    const pxi_search *search = task->search;
+    const bool is_ahead = pxi_candidate_precedes(&task->last_needed, &search->last_needed);
+    pxi_gpu_job job = {.aim = task->aim,
+                       .wanted = pxi_rect_intersect(piece->wanted, search->wanted),
+                       .bar = fmax(task->bar, search->bar),
+                       .tolerance = search->tolerance,
+                       .last_needed = is_ahead ? task->last_needed : search->last_needed};
+    job.wanted.x -= piece->x;
+    job.wanted.y -= piece->y;
+    job.last_needed.x -= (int32_t)(search->origin_x + piece->x);
+    job.last_needed.y -= (int32_t)(search->origin_y + piece->y);
+    return job;
+}
+
+static pxh_status prepare_job(search_round *work, const pxi_gpu_task *task, pxi_gpu_job *job)
+{
+    const pxh_template *templ = task->search->templ;
+    *job = start_job(work->piece, task);
+    work->positions += job->wanted.width * job->wanted.height;
+    work->most_listed = pxi_min(work->most_listed, pxi_gpu_runs_at_once(work->context, templ));
+    if (!task->is_dense && task->aim != PXI_AIM_SURVEY)
+        PXI_TRY(pxi_gpu_plan_bounds(work->context, templ, &task->plan, job));
+    if (job->grid.side) {
+        PXI_TRY(find_cells(work, &job->grid));
+        work->sweep_bytes = pxi_max(work->sweep_bytes, pxi_sweep_bytes(&job->level.shape));
+        work->needs_seeds |= task->aim == PXI_AIM_BEST;
+    }
+    if (task->plan.engine == PXI_GPU_FUSED) {
+        pxi_gpu_bands bands;
+        PXI_TRY(pxi_gpu_template_bands(work->context, templ, &bands));
+        job->fused = bands.fused;
+        work->fused_bytes =
+            pxi_max(work->fused_bytes, pxi_fused_bytes(templ->width, templ->height));
+    }
+    pxi_round_arguments *arguments = &work->arguments;
+    const int64_t across = pxi_divide_up(job->wanted.x + job->wanted.width, PXI_SWEEP_SIDE);
+    const int64_t down = pxi_divide_up(job->wanted.y + job->wanted.height, PXI_SWEEP_SIDE);
+    arguments->tiles_across = (int32_t)pxi_max(arguments->tiles_across, across);
+    arguments->tiles_down = (int32_t)pxi_max(arguments->tiles_down, 2 * down);
+    return pxi_gpu_patterns(work->context, templ, &job->pattern, &job->colours);
+}
+
+static int64_t tile_count(const search_round *work)
+{
+    return (int64_t)work->arguments.tiles_across * work->arguments.tiles_down;
+}
+
+static pxh_status take_lists(search_round *work)
+{
+    pxi_arena *scratch = &work->context->cuda->scratch;
+    pxi_round_arguments *arguments = &work->arguments;
+    const size_t count = (size_t)arguments->job_count;
+    arguments->capacity = (int32_t)pxi_min(work->positions, work->most_listed);
+    PXI_TAKE(arguments->contenders, scratch, arguments->capacity);
+    PXI_TAKE(arguments->finds, scratch, arguments->capacity);
+    PXI_TAKE(arguments->is_dense, scratch, count * (size_t)tile_count(work));
+    if (count > 1) {
+        pxi_gpu_job *jobs = NULL;
+        PXI_TAKE(jobs, scratch, count);
+        arguments->jobs = jobs;
+        return pxi_cuda_upload(work->context, work->jobs, jobs, count * sizeof *jobs);
+    }
+    if (work->needs_seeds) {
+        const int64_t groups = PXI_SWEEP_SIDE / arguments->job.grid.side;
+        PXI_TAKE(arguments->closeness, scratch, tile_count(work) / 2 * groups * groups);
+    }
+    return PXH_OK;
+}
+
+/* ---- Launches ---- */
+
+static pxh_status launch(const search_round *work, pxi_cuda_module *module, const char *kernel,
+                         pxi_cuda_grid grid)
+{
+    const bool follows_callers_work = !work->sweep_bytes && module == &pxi_cuda_module_fused;
+    grid.may_start_early = !follows_callers_work;
+    return pxi_cuda_launch(work->context, module, kernel, grid, &work->arguments);
+}
+
+/* For a dense job that the fused kernel cannot take. */
+static pxh_status search_by_map(search_round *work, int32_t index)
+{
+    const pxi_gpu_task *task = &work->tasks[index];
+    const pxh_template *templ = task->search->templ;
+    const pxh_rect wanted = work->jobs[index].wanted;
+    const pxh_rect positions = {0, 0, wanted.x + wanted.width, wanted.y + wanted.height};
+    const pxh_image pixels = pxi_crop(&work->piece->pixels, pxi_footprint(positions, templ));
+    pxh_image *map = &work->arguments.map;
+    work->arguments.map_job = index;
+    PXI_TRY(pxi_cuda_scratch_image(work->context, positions.width, positions.height, 1,
+                                   pxi_estimate_type(templ), map));
+    const bool leaves_doubts =
+        task->plan.is_linear && !task->settles_doubts &&
+        (task->aim == PXI_AIM_BEST || (task->aim == PXI_AIM_ALL && work->jobs[index].bar > 0));
+    work->arguments.map_fineness = leaves_doubts ? PXI_SEARCH_FINENESS : 1;
+    PXI_TRY(pxi_gpu_map(work->context, &task->plan, &pixels, templ, map,
+                        leaves_doubts ? &work->arguments.tally->jobs[index].doubt_limit : NULL));
+    work->context->cuda->scratch.used--;
+    return launch(work, &pxi_cuda_module_peaks, "collect_map_peaks",
+                  (pxi_cuda_grid){.blocks = tile_count(work), .threads = PXI_TILE_THREADS});
+}
+
+static pxh_status launch_round(search_round *work)
+{
+    const int32_t count = work->arguments.job_count;
+    const pxi_cuda_grid sweep = {.blocks = tile_count(work) / 2,
+                                 .blocks_y = count,
+                                 .threads = PXI_SWEEP_THREADS,
+                                 .shared_bytes = (size_t)work->sweep_bytes};
+    const pxi_cuda_grid fused = {.blocks = tile_count(work),
+                                 .blocks_y = count,
+                                 .threads = PXI_TILE_THREADS,
+                                 .shared_bytes = (size_t)work->fused_bytes};
+    const pxi_cuda_grid judge = {.blocks = (int64_t)JUDGE_BLOCKS_PER_MULTIPROCESSOR *
+                                           work->context->cuda->card.multiprocessors,
+                                 .threads = PXI_JUDGE_THREADS};
+    if (work->needs_seeds)
+        PXI_TRY(launch(work, &pxi_cuda_module_seeds, "seed_bars", sweep));
+    if (work->sweep_bytes)
+        PXI_TRY(launch(work, &pxi_cuda_module_sweep, "sweep_bounds", sweep));
+    if (work->fused_bytes)
+        PXI_TRY(launch(work, &pxi_cuda_module_fused, "search_fused", fused));
+    for (int32_t i = 0; i < count; i++)
+        if (!work->jobs[i].grid.cells && !work->jobs[i].fused.bands)
+            PXI_TRY(search_by_map(work, i));
+    PXI_TRY(pxi_cuda_open_mailbox(work->context, &work->arguments.mailbox));
+    return launch(work, &pxi_cuda_module_judge, "judge_contenders", judge);
+}
+
+/* ---- Results ---- */
+
+/* Gives each task its own finds. */
+static pxh_status deal_finds(const search_round *work, const pxi_find *finds, size_t count)
+{
+    pxi_candidate *candidates = NULL;
+    PXI_TAKE(candidates, &work->context->scratch, count);
+    for (size_t i = 0; i < count; i++)
+        work->tasks[finds[i].job].found_count++;
+    for (pxi_gpu_task *task = work->tasks; task < work->tasks + work->arguments.job_count; task++) {
+        task->found = candidates;
+        candidates += task->found_count;
+        task->found_count = 0;
+    }
+    for (const pxi_find *find = finds; find < finds + count; find++) {
+        pxi_gpu_task *task = &work->tasks[find->job];
+        pxi_candidate *candidate = &task->found[task->found_count++];
+        *candidate = find->candidate;
+        candidate->x += (int32_t)work->piece->x;
+        candidate->y += (int32_t)work->piece->y;
+    }
+    return PXH_OK;
+}
+
+static pxh_status read_report(const search_round *work, bool *overflowed)
+{
+    const pxi_round_arguments *arguments = &work->arguments;
+    const pxi_report *report = arguments->report;
+    for (int32_t i = 0; i < arguments->job_count; i++) {
+        pxi_gpu_task *task = &work->tasks[i];
+        const pxi_job_tally *tally = &report->tally.jobs[i];
+        task->bar = pxi_raised_bar(work->jobs[i].bar, tally->bar);
+        const bool doubts_matter = tally->doubt_limit > 0 && !(task->bar > tally->doubt_limit);
+        task->settles_doubts |= doubts_matter;
+        task->gave_up = tally->gave_up || doubts_matter;
+        task->found_count = 0;
+        pxi_gpu_note_sweep(task->search->templ, &work->jobs[i], tally->dense_tiles);
+    }
+    const size_t count = report->tally.finds, capacity = (size_t)arguments->capacity;
+    *overflowed = report->tally.contenders > capacity || count > capacity;
+    if (*overflowed)
+        return PXH_OK;
+    if (count <= PXI_REPORTED_FINDS)
+        return deal_finds(work, report->finds, count);
+    pxi_find *finds = NULL;
+    PXI_TAKE(finds, &work->context->scratch, count);
+    memcpy(finds, report->finds, sizeof report->finds);
+    PXI_TRY(pxi_cuda_download(work->context, arguments->finds + PXI_REPORTED_FINDS,
+                              finds + PXI_REPORTED_FINDS,
+                              (count - PXI_REPORTED_FINDS) * sizeof *finds));
+    return deal_finds(work, finds, count);
+}
+
+pxh_status pxi_run_round(pxh_context *context, const pxi_gpu_piece *piece, pxi_gpu_task *tasks,
+                         size_t count, bool *overflowed)
+{
+    search_round work = {.context = context,
+                         .piece = piece,
+                         .tasks = tasks,
+                         .most_listed = MOST_LISTED,
+                         .arguments = {.image = piece->pixels, .job_count = (int32_t)count}};
+    round_state *kept = NULL;
+    const size_t mark = context->cuda->scratch.used;
+    PXI_TRY(open_state(context, &kept));
+    work.arguments.tally = kept->tally;
+    work.arguments.report = kept->report;
+    work.jobs = &work.arguments.job;
+    if (count > 1)
+        PXI_TAKE(work.jobs, &context->scratch, count);
+    for (size_t i = 0; i < count; i++)
+        PXI_TRY(prepare_job(&work, &tasks[i], &work.jobs[i]));
+    PXI_TRY(take_lists(&work));
+    PXI_TRY(launch_round(&work));
+    PXI_TRY(pxi_cuda_await_mail(context));
+    kept->is_clear = true;
+    PXI_TRY(read_report(&work, overflowed));
+    context->cuda->scratch.used = mark;
+    return PXH_OK;
+}

@@ -1,0 +1,102 @@
+#include "match/select/hits.h"
+
+#include <stdlib.h>
+
+#include "match/select/suppression.h"
+
+void pxh_hits_free(pxh_hits *hits)
+{
+    if (!hits)
+        return;
+    pxi_free(hits->items);
+    *hits = (pxh_hits){0};
+}
+
+pxh_status pxi_reserve_hits(pxh_hits *hits, size_t extra)
+{
+    if (extra == 0)
+        return PXH_OK;
+    pxh_hit *items =
+        pxi_grow(hits->items, sizeof *items, hits->count, hits->count + extra, &hits->capacity);
+    if (!items)
+        return PXH_ERROR_MEMORY;
+    hits->items = items;
+    return PXH_OK;
+}
+
+void pxi_place_hit(pxh_hit *hit, const pxh_template *templ, pxh_point center, double angle,
+                   double scale)
+{
+    static const pxh_point signs[] = {{-1, -1}, {1, -1}, {1, 1}, {-1, 1}};
+    const double radians = angle * (3.14159265358979323846 / 180);
+    const double cosine = angle == 0 ? scale : scale * cos(radians);
+    const double sine = angle == 0 ? 0 : scale * sin(radians);
+    hit->center = center;
+    hit->angle = angle;
+    hit->scale = scale;
+    for (size_t i = 0; i < PXI_LENGTH(signs); i++) {
+        const double x = signs[i].x * (double)templ->width / 2;
+        const double y = signs[i].y * (double)templ->height / 2;
+        hit->corners[i] =
+            (pxh_point){center.x + cosine * x + sine * y, center.y - sine * x + cosine * y};
+    }
+}
+
+pxh_status pxi_append_hits(pxh_hits *hits, const pxi_search *search)
+{
+    const pxh_template *templ = search->templ;
+    PXI_TRY(pxi_reserve_hits(hits, search->found.count));
+    for (size_t i = 0; i < search->found.count; i++) {
+        const pxi_candidate *candidate = &search->found.items[i];
+        pxh_hit *hit = &hits->items[hits->count++];
+        *hit = (pxh_hit){.x = candidate->x,
+                         .y = candidate->y,
+                         .width = templ->width,
+                         .height = templ->height,
+                         .score = pxi_merit(templ->pattern.scoring.method, candidate->merit),
+                         .difference = candidate->difference};
+        const pxh_point center = {candidate->x + (double)(templ->width - 1) / 2,
+                                  candidate->y + (double)(templ->height - 1) / 2};
+        pxi_place_hit(hit, templ, center, 0, 1);
+    }
+    return PXH_OK;
+}
+
+static int compare_hits(const pxh_hit *a, const pxh_hit *b, double sign)
+{
+    const pxi_candidate first = {sign * a->score, a->difference, (int32_t)a->x, (int32_t)a->y};
+    const pxi_candidate second = {sign * b->score, b->difference, (int32_t)b->x, (int32_t)b->y};
+    return pxi_candidate_precedes(&second, &first) - pxi_candidate_precedes(&first, &second);
+}
+
+static int compare_higher_first(const void *a, const void *b)
+{
+    return compare_hits(a, b, 1);
+}
+
+static int compare_lower_first(const void *a, const void *b)
+{
+    return compare_hits(a, b, -1);
+}
+
+void pxi_sort_hits(pxh_hits *hits, pxh_method method)
+{
+    if (hits->count > 1)
+        qsort(hits->items, hits->count, sizeof *hits->items,
+              pxi_lower_is_better(method) ? compare_lower_first : compare_higher_first);
+}
+
+pxh_status pxi_space_hits(pxh_hits *hits, const pxh_template *templ,
+                          const pxh_find_options *options)
+{
+    pxi_spacing spacing;
+    PXI_TRY(pxi_spacing_start(&spacing, templ->width, templ->height, options->overlap, false,
+                              hits->count));
+    size_t kept = 0;
+    for (size_t i = 0; i < hits->count && (!options->limit || kept < (size_t)options->limit); i++)
+        if (pxi_spacing_keep(&spacing, hits->items[i].x, hits->items[i].y))
+            hits->items[kept++] = hits->items[i];
+    hits->count = kept;
+    pxi_spacing_end(&spacing);
+    return PXH_OK;
+}
