@@ -60,7 +60,8 @@ static pxh_status choose_area(const pxh_part *part, const pxh_rect *region, pxh_
     return PXH_OK;
 }
 
-static pxh_status choose_bar(const request *asked, const pxh_template *templ, double *bar)
+static pxh_status choose_threshold(const request *asked, const pxh_template *templ,
+                                   double *least_similarity)
 {
     const pxh_template_info info = pxh_template_describe(templ);
     double threshold = asked->goal == FIND_BEST ? NAN : info.default_threshold;
@@ -69,7 +70,7 @@ static pxh_status choose_bar(const request *asked, const pxh_template *templ, do
     if (isnan(threshold) && !asked->options.limit)
         return PXI_FAIL(PXH_ERROR_VALUE, "method %s needs a threshold or a limit",
                         pxh_method_name(info.method));
-    *bar = isnan(threshold) ? -INFINITY : pxi_merit(info.method, threshold);
+    *least_similarity = isnan(threshold) ? -INFINITY : pxi_similarity(info.method, threshold);
     return PXH_OK;
 }
 
@@ -80,14 +81,14 @@ static pxh_status start_searches(const pxh_context *context, const request *aske
     pxh_image view = part->pixels;
     for (size_t i = 0; i < asked->count; i++) {
         const pxh_template *templ = asked->templates[i];
-        double bar = 0;
+        double threshold = 0;
         PXI_TRY(pxi_image_for_template(context, &part->pixels, templ, &view));
         if (templ->channels != asked->templates[0]->channels)
             return PXI_FAIL(PXH_ERROR_VALUE, "the templates differ in their number of channels");
         PXI_TRY(pxi_check_template_fits(templ, area,
                                         asked->options.region ? "the region" : "the image"));
-        PXI_TRY(choose_bar(asked, templ, &bar));
-        searches[i] = pxi_start_search(templ, &asked->options, bar);
+        PXI_TRY(choose_threshold(asked, templ, &threshold));
+        searches[i] = pxi_start_search(templ, &asked->options, threshold);
     }
     area = pxi_rect_intersect(area, pxi_rect(part->x, part->y, view.width, view.height));
     if (pxi_rect_is_empty(area))
@@ -247,5 +248,5 @@ pxh_status pxh_select_hits(const pxh_template *templ, const pxh_find_options *op
         return pxi_select_poses(candidates, templ->pattern.scoring.method, chosen.overlap,
                                 chosen.limit);
     pxi_sort_hits(candidates, templ->pattern.scoring.method);
-    return pxi_space_hits(candidates, templ, &chosen);
+    return pxi_suppress_hits(candidates, templ, &chosen);
 }

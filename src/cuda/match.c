@@ -84,7 +84,7 @@ typedef struct errand {
 } errand;
 
 /* A search of its own takes the surveyed candidates, since the next round finds them again. */
-static pxh_status set_bar_by_survey(pxi_gpu_task *task)
+static pxh_status set_threshold_by_survey(pxi_gpu_task *task)
 {
     pxi_search trial = *task->search;
     trial.found = (pxi_candidates){0};
@@ -92,7 +92,7 @@ static pxh_status set_bar_by_survey(pxi_gpu_task *task)
     const pxh_status status = pxi_search_offer(&trial, task->found, task->found_count);
     pxi_free(trial.found.items);
     PXI_TRY(status);
-    task->bar = fmax(task->bar, trial.bar);
+    task->threshold = fmax(task->threshold, trial.threshold);
     task->last_needed = trial.last_needed;
     task->aim = PXI_AIM_ALL;
     task->has_surveyed = true;
@@ -108,7 +108,7 @@ static pxh_status take_results(errand *work)
         const bool is_done = !task->gave_up && task->aim != PXI_AIM_SURVEY;
         task->is_dense |= task->gave_up;
         if (task->aim == PXI_AIM_SURVEY)
-            PXI_TRY(set_bar_by_survey(task));
+            PXI_TRY(set_threshold_by_survey(task));
         if (is_done)
             PXI_TRY(pxi_search_offer(task->search, task->found, task->found_count));
         else
@@ -210,13 +210,13 @@ static pxh_status search_positions(pxh_context *context, const pxh_image *view, 
     return PXH_OK;
 }
 
-/* With a limit, a bar that nearly every peak would reach is worth raising first. */
+/* With a limit, a threshold that nearly every peak would reach is worth raising first. */
 static pxi_aim choose_aim(const pxi_search *search)
 {
     const int64_t tiles =
         search->wanted.width * search->wanted.height / ((int64_t)PXI_TILE_WIDTH * PXI_TILE_HEIGHT);
     const bool is_cosine = search->templ->pattern.scoring.method <= PXH_NCC;
-    const bool is_loose = search->bar == -INFINITY || (is_cosine && search->bar < 0.5);
+    const bool is_loose = search->threshold == -INFINITY || (is_cosine && search->threshold < 0.5);
     if (pxi_wants_only_best(search))
         return PXI_AIM_BEST;
     return search->limit > 0 && search->limit <= tiles && is_loose ? PXI_AIM_SURVEY : PXI_AIM_ALL;
@@ -233,7 +233,7 @@ static pxh_status search(pxh_context *context, const pxh_image *image, pxi_searc
         tasks[i] = (pxi_gpu_task){.search = &searches[i],
                                   .aim = choose_aim(&searches[i]),
                                   .is_dense = searches[i].exhaustive,
-                                  .bar = searches[i].bar,
+                                  .threshold = searches[i].threshold,
                                   .last_needed = searches[i].last_needed};
         if (pxi_rect_is_empty(wanted))
             continue;

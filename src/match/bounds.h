@@ -6,8 +6,8 @@
  * in it wholly covers the cells (X, Y) + tap. Position (bX + px, bY + py) has phase py * b + px.
  *
  * A window's cells have a closeness to each phase, and to the phases' mean. A closeness below the
- * need proves that the merit is below the bar; NaN proves nothing. All rounding is outward, for
- * float sums taken in any order, with or without fused multiply-add. */
+ * need proves that the similarity is below the threshold; NaN proves nothing. All rounding is
+ * outward, for float sums taken in any order, with or without fused multiply-add. */
 #pragma once
 
 #include "match/score.h"
@@ -79,17 +79,19 @@ PXI_INLINE float pxi_closeness(pxi_bound bound, const pxi_level_shape *shape,
 }
 
 /* Covers rounding in the template's cells, inside the image's cells, and in the score itself. */
-#define PXI_BAR_SLACK 1e-5F
+#define PXI_THRESHOLD_SLACK 1e-5F
 
-/* The closeness that a phase needs to reach the merit `bar`. For a cosine, `share` is the part of
- * the template's energy that the phase's cells hold; for a distance it is the template's norm. */
-PXI_INLINE float pxi_phase_need(pxi_bound bound, const pxi_level_shape *shape, float bar,
+/* The closeness that a phase needs to reach the similarity `threshold`. For a cosine, `share` is
+ * the part of the template's energy that the phase's cells hold; for a distance it is the
+ * template's norm. */
+PXI_INLINE float pxi_phase_need(pxi_bound bound, const pxi_level_shape *shape, float threshold,
                                 float share)
 {
     if (bound == PXI_BOUND_DISTANCE)
-        return -(sqrtf(bar < 0 ? -bar : 0) * (1 + 2 * PXI_BAR_SLACK) + PXI_BAR_SLACK * share) *
+        return -(sqrtf(threshold < 0 ? -threshold : 0) * (1 + 2 * PXI_THRESHOLD_SLACK) +
+                 PXI_THRESHOLD_SLACK * share) *
                sqrtf((float)shape->cell_samples);
-    const float least = bar - PXI_BAR_SLACK;
+    const float least = threshold - PXI_THRESHOLD_SLACK;
     const float squared = 1 - (1 - least) * (1 + least) / share;
     return least > 0 && squared > 0x1p-20F ? sqrtf(squared - 0x1p-21F) : -INFINITY;
 }

@@ -268,7 +268,7 @@ PXI_INLINE void pxi_recognise_blanks(const pxi_scoring *scoring, const pxi_frame
     estimator->blank_score = method == PXH_SSD_NORMED ? INFINITY : 0;
 }
 
-/* The most that an estimate can differ from a score or merit near `value`, float
+/* The most that an estimate can differ from a score or similarity near `value`, float
  * storage included. */
 PXI_INLINE double pxi_estimate_slack(pxh_method method, double value)
 {

@@ -126,7 +126,7 @@ static pxh_status rank_blocks(pxh_context *context, const pxh_image *map, int64_
 }
 
 /* A candidate's difference costs a pass over its window. So a search with a limit takes the best
- * first, in widening ranges, until its bar has risen past the rest. */
+ * first, in widening ranges, until its threshold has risen past the rest. */
 static pxh_status search_view(pxh_context *context, const pxh_image *given, pxi_search *search)
 {
     const pxi_moments_backend *device = PXI_BACKEND(context, moments);
@@ -137,10 +137,10 @@ static pxh_status search_view(pxh_context *context, const pxh_image *given, pxi_
         PXI_TRY(rank_blocks(context, &map, search->limit, &minima));
     const int64_t blocks = minima.width * minima.height;
     pxh_range distances = {-1, -1};
-    for (int64_t rank = search->limit; distances.high < fmin(-search->bar, DBL_MAX);
+    for (int64_t rank = search->limit; distances.high < fmin(-search->threshold, DBL_MAX);
          rank = pxi_min(rank, blocks) * WIDENING) {
         const double ceiling = rank < blocks ? ((const double *)minima.data)[rank - 1] : INFINITY;
-        distances = (pxh_range){distances.high, fmin(ceiling, fmin(-search->bar, DBL_MAX))};
+        distances = (pxh_range){distances.high, fmin(ceiling, fmin(-search->threshold, DBL_MAX))};
         if (distances.high > distances.low)
             PXI_TRY(device->offer_minima(context, &image, &map, distances, search));
     }

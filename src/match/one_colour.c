@@ -24,7 +24,7 @@ static bool is_ranked_by_difference(const pxi_search *search)
            !scoring->is_glyph &&
            (search->templ->pattern.pixels.type == PXH_UINT8 ||
             scoring->pixels * scoring->planes <= MOST_SAMPLES) &&
-           pxi_wants_only_best(search) && search->bar <= 0 && !search->exhaustive &&
+           pxi_wants_only_best(search) && search->threshold <= 0 && !search->exhaustive &&
            search->found.count == 0;
 }
 
@@ -58,5 +58,6 @@ void pxi_adopt_nearest(pxi_search *search, const pxi_search *by_distance)
     if (search->found.count == 0)
         return;
     pxi_candidate *nearest = search->found.items;
-    nearest->merit = search->templ->pattern.scoring.method == PXH_ZNCC && nearest->difference == 0;
+    nearest->similarity =
+        search->templ->pattern.scoring.method == PXH_ZNCC && nearest->difference == 0;
 }

@@ -43,8 +43,8 @@ PXI_INLINE bool pxi_is_normalised(pxh_method method)
     return method == PXH_ZNCC || method == PXH_NCC || method == PXH_SSD_NORMED;
 }
 
-/* A merit is a score turned so that higher is better. This converts either way. */
-PXI_INLINE double pxi_merit(pxh_method method, double score)
+/* A similarity is a score turned so that higher is better. This converts either way. */
+PXI_INLINE double pxi_similarity(pxh_method method, double score)
 {
     return pxi_lower_is_better(method) ? -score : score;
 }

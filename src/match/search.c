@@ -25,14 +25,16 @@ pxh_status pxi_append_candidate(pxi_candidates *list, pxi_candidate candidate)
 
 enum { CANDIDATES_PER_POLL = 1 << 16 };
 
-static pxh_status sort_and_start_spacing(pxh_context *context, pxi_search *search,
-                                         bool shares_no_suppressor, pxi_spacing *spacing)
+static pxh_status sort_and_start_suppression(pxh_context *context, pxi_search *search,
+                                             bool shares_no_suppressor,
+                                             pxi_suppression *suppression)
 {
     const size_t count = search->found.count;
     PXI_TRY(pxi_sort_candidates(context, search->found.items, count));
-    return pxi_spacing_start(
-        spacing, search->templ->width, search->templ->height, search->overlap, shares_no_suppressor,
-        search->limit ? (size_t)pxi_min(search->limit, (int64_t)count) : count);
+    return pxi_suppression_start(suppression, search->templ->width, search->templ->height,
+                                 search->overlap, shares_no_suppressor,
+                                 search->limit ? (size_t)pxi_min(search->limit, (int64_t)count)
+                                               : count);
 }
 
 /* A candidate is a hit or is suppressed by a better one. So once `limit` of them share no possible
@@ -40,17 +42,17 @@ static pxh_status sort_and_start_spacing(pxh_context *context, pxi_search *searc
 static pxh_status trim(pxi_search *search)
 {
     pxi_candidates *found = &search->found;
-    pxi_spacing spacing;
-    PXI_TRY(sort_and_start_spacing(NULL, search, true, &spacing));
+    pxi_suppression suppression;
+    PXI_TRY(sort_and_start_suppression(NULL, search, true, &suppression));
     for (size_t i = 0; i < found->count; i++) {
-        if (pxi_spacing_keep(&spacing, found->items[i].x, found->items[i].y) &&
-            spacing.kept_count == search->limit) {
+        if (pxi_suppression_keep(&suppression, found->items[i].x, found->items[i].y) &&
+            suppression.kept_count == search->limit) {
             search->last_needed = found->items[i];
-            search->bar = found->items[i].merit;
+            search->threshold = found->items[i].similarity;
             found->count = i + 1;
         }
     }
-    pxi_spacing_end(&spacing);
+    pxi_suppression_end(&suppression);
     search->next_trim = found->count + found->count / 2 + 1;
     return PXH_OK;
 }
@@ -60,7 +62,8 @@ pxh_status pxi_search_offer(pxi_search *search, const pxi_candidate *candidates,
     for (size_t i = 0; i < count; i++) {
         pxi_candidate candidate = candidates[i];
         if (!pxi_rect_contains(search->wanted, candidate.x, candidate.y) ||
-            !(candidate.merit >= search->bar && candidate.difference <= search->tolerance))
+            !(candidate.similarity >= search->threshold &&
+              candidate.difference <= search->tolerance))
             continue;
         candidate.x += search->origin_x;
         candidate.y += search->origin_y;
@@ -69,7 +72,7 @@ pxh_status pxi_search_offer(pxi_search *search, const pxi_candidate *candidates,
         if (search->limit == 1) {
             search->found.count = 0;
             search->last_needed = candidate;
-            search->bar = candidate.merit;
+            search->threshold = candidate.similarity;
         }
         PXI_TRY(pxi_append_candidate(&search->found, candidate));
     }
@@ -83,18 +86,18 @@ pxh_status pxi_search_select(pxh_context *context, pxi_search *search)
     pxi_candidates *found = &search->found;
     if (found->count < 2)
         return PXH_OK;
-    pxi_spacing spacing;
-    PXI_TRY(sort_and_start_spacing(context, search, false, &spacing));
+    pxi_suppression suppression;
+    PXI_TRY(sort_and_start_suppression(context, search, false, &suppression));
     const size_t limit = search->limit ? (size_t)search->limit : found->count;
     size_t kept = 0;
     pxh_status status = PXH_OK;
     for (size_t i = 0; i < found->count && kept < limit && status == PXH_OK; i++) {
-        if (pxi_spacing_keep(&spacing, found->items[i].x, found->items[i].y))
+        if (pxi_suppression_keep(&suppression, found->items[i].x, found->items[i].y))
             found->items[kept++] = found->items[i];
         if ((i + 1) % CANDIDATES_PER_POLL == 0)
             status = pxi_poll_interrupt(context);
     }
     found->count = kept;
-    pxi_spacing_end(&spacing);
+    pxi_suppression_end(&suppression);
     return status;
 }

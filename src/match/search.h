@@ -6,7 +6,7 @@
 
 /* A position that none of its eight neighbours beats, with its exact score from score.h. */
 typedef struct pxi_candidate {
-    double merit, difference;
+    double similarity, difference;
     int32_t x, y;
 } pxi_candidate;
 
@@ -17,7 +17,7 @@ typedef struct pxi_candidates {
 
 typedef struct pxi_search {
     const pxh_template *templ;
-    double bar;       /* no lesser merit can become a hit; it rises as candidates come in */
+    double threshold; /* no lesser similarity can become a hit; it rises as candidates come in */
     double tolerance; /* infinite if there is none */
     int64_t limit;    /* 0 if there is none */
     double overlap;
@@ -35,24 +35,25 @@ typedef struct pxi_search {
 
 /* A sought copy mostly has this zncc, at which bounds reject quickly. A search for the best
  * position alone first acts as if it will find one, and starts again if it does not. */
-#define PXI_HOPEFUL_BAR 0.97
+#define PXI_HOPEFUL_THRESHOLD 0.97
 
-/* If so, any position may be offered, and its merit is a bar: the best of all is a peak. */
+/* If so, any position may be offered, and its similarity is a threshold: the best of all is a peak.
+ */
 PXI_INLINE bool pxi_wants_only_best(const pxi_search *search)
 {
     return search->limit == 1 && search->tolerance == INFINITY;
 }
 
-PXI_INLINE bool pxi_may_hope(const pxi_search *search, double bar)
+PXI_INLINE bool pxi_may_hope(const pxi_search *search, double threshold)
 {
     return search->templ->pattern.scoring.method == PXH_ZNCC && pxi_wants_only_best(search) &&
-           !search->exhaustive && bar < PXI_HOPEFUL_BAR - 0.01;
+           !search->exhaustive && threshold < PXI_HOPEFUL_THRESHOLD - 0.01;
 }
 
 PXI_INLINE bool pxi_candidate_precedes(const pxi_candidate *a, const pxi_candidate *b)
 {
-    if (a->merit != b->merit)
-        return a->merit > b->merit;
+    if (a->similarity != b->similarity)
+        return a->similarity > b->similarity;
     if (a->difference != b->difference)
         return a->difference < b->difference;
     return a->y != b->y ? a->y < b->y : a->x < b->x;
@@ -61,7 +62,7 @@ PXI_INLINE bool pxi_candidate_precedes(const pxi_candidate *a, const pxi_candida
 pxh_status pxi_append_candidate(pxi_candidates *list, pxi_candidate candidate);
 
 /* Takes candidates in the view's coordinates, each at most once, drops those that are not wanted or
- * cannot become hits, and raises the bar where the limit allows. Not thread-safe. */
+ * cannot become hits, and raises the threshold where the limit allows. Not thread-safe. */
 pxh_status pxi_search_offer(pxi_search *search, const pxi_candidate *candidates, size_t count);
 
 /* Sorts the candidates and leaves those that become hits. */
@@ -72,7 +73,7 @@ typedef struct pxi_match_backend {
     pxh_status (*score_map)(pxh_context *context, const pxh_image *image, const pxh_template *templ,
                             const pxh_image *map);
 
-    /* Offers each search every wanted candidate that reaches its bar and may become a hit. */
+    /* Offers each search every wanted candidate that reaches its threshold and may become a hit. */
     pxh_status (*search)(pxh_context *context, const pxh_image *image, pxi_search *searches,
                          size_t count);
 

@@ -7,11 +7,12 @@
 /* Views are at least this many templates a side, so that little is read twice. */
 enum { MIN_TEMPLATES_PER_VIEW = 4, VIEW_WIDTH = 8192 };
 
-pxi_search pxi_start_search(const pxh_template *templ, const pxh_find_options *options, double bar)
+pxi_search pxi_start_search(const pxh_template *templ, const pxh_find_options *options,
+                            double threshold)
 {
     return (pxi_search){
         .templ = templ,
-        .bar = bar,
+        .threshold = threshold,
         .tolerance = options->tolerance ? *options->tolerance : INFINITY,
         .limit = options->limit,
         .overlap = options->overlap,
@@ -75,18 +76,19 @@ static pxh_status search_views(pxh_context *context, const pxh_part *part, const
     return PXH_OK;
 }
 
-/* Otherwise the views ahead of the one with the copy would be searched at a low bar. A host image
- * would cross to a GPU twice, which costs more than this saves. */
+/* Otherwise the views ahead of the one with the copy would be searched at a low threshold. A host
+ * image would cross to a GPU twice, which costs more than this saves. */
 static pxh_status search_hopefully(pxh_context *context, const pxh_part *part,
                                    const view_grid *grid, pxi_search *search, bool *is_found)
 {
-    const double bar = search->bar;
-    if (!pxi_may_hope(search, bar) || part->pixels.memory != PXI_BACKEND(context, device)->memory)
+    const double threshold = search->threshold;
+    if (!pxi_may_hope(search, threshold) ||
+        part->pixels.memory != PXI_BACKEND(context, device)->memory)
         return PXH_OK;
-    search->bar = PXI_HOPEFUL_BAR;
+    search->threshold = PXI_HOPEFUL_THRESHOLD;
     PXI_TRY(search_views(context, part, grid, search, 1));
     *is_found = search->found.count > 0;
-    search->bar = *is_found ? search->bar : bar;
+    search->threshold = *is_found ? search->threshold : threshold;
     return PXH_OK;
 }
 
@@ -130,7 +132,7 @@ pxh_status pxi_search_upright(pxh_context *context, const pxh_part *part, pxi_se
         return search_part(context, part, searches, count);
     pxi_search by_distance = *searches;
     by_distance.templ = stand_in;
-    by_distance.bar = -INFINITY;
+    by_distance.threshold = -INFINITY;
     const pxh_status status = search_part(context, part, &by_distance, 1);
     pxi_adopt_nearest(searches, &by_distance);
     return status;

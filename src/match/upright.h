@@ -3,8 +3,10 @@
 
 #include "match/search.h"
 
-/* Sets a search up. `bar` is the least merit to accept. Free its `found.items` afterwards. */
-pxi_search pxi_start_search(const pxh_template *templ, const pxh_find_options *options, double bar);
+/* Sets a search up. `threshold` is the least similarity to accept. Free its `found.items`
+ * afterwards. */
+pxi_search pxi_start_search(const pxh_template *templ, const pxh_find_options *options,
+                            double threshold);
 
 /* Collects the candidates whose top left pixel the part owns. Windows lie within `part->pixels`,
  * which holds just the templates' channels. */

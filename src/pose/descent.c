@@ -8,7 +8,7 @@
 /* bench/pose_recall.py measures what these choices find. A sample is a cell of the stage, and a
  * cell is one of the rung's coarsest. */
 #define NEED_SLACK 0.95F
-#define NEED_CEILING 0.88F /* as a share of the bar: a stage's pose is not yet the best */
+#define NEED_CEILING 0.88F /* as a share of the threshold: a stage's pose is not yet the best */
 #define COARSE_PRECISION 0.3F
 #define LAST_PRECISION 0.002F
 #define DRIFT 2.0F
@@ -21,8 +21,9 @@
 #define HILL_REACH 2.0 /* cells: a fit this near a clearly better one lies on its slope */
 #define HILL_TURN 0.5
 #define HILL_LEAD 0.005F
-#define FRONT_REACH 6.0   /* cells: only the best few this near each other are worth more starts */
-#define RETRY_SHARE 0.92  /* of the bar, or of 0.8 if that is more: the least score for a retry */
+#define FRONT_REACH 6.0 /* cells: only the best few this near each other are worth more starts */
+#define RETRY_SHARE                                                                                \
+    0.92 /* of the threshold, or of 0.8 if that is more: the least score for a retry */
 #define RETRY_DETAIL 0.01 /* less detail than this, brought into line, would gain nothing */
 #define RETRY_GRACE 0.8F  /* on the need, so that a trial with its rim on the ground is cleared */
 
@@ -83,17 +84,17 @@ static pxi_rivalry same_hill(const void *state, const pxi_trial *trial)
 }
 
 /* Whether a trial that is about to take its stage would be worth more starts. */
-static bool merits_retry(const heat *state, const pxi_trial *trial)
+static bool similarities_retry(const heat *state, const pxi_trial *trial)
 {
     const pxi_stage *stage = stage_of(state, trial);
-    const double bar = state->descent->bar > 0.8 ? state->descent->bar : 0.8;
-    return trial->score >= RETRY_SHARE * bar && stage->is_quick &&
+    const double threshold = state->descent->threshold > 0.8 ? state->descent->threshold : 0.8;
+    return trial->score >= RETRY_SHARE * threshold && stage->is_quick &&
            (trial->stage == 0 || stage[-1].detail > RETRY_DETAIL);
 }
 
 static pxi_rivalry front_runners(const void *state, const pxi_trial *trial)
 {
-    const bool matters = trial->stage > 0 || merits_retry(state, trial);
+    const bool matters = trial->stage > 0 || similarities_retry(state, trial);
     return (pxi_rivalry){FRONT_REACH * (double)rung_of(state, trial)->side, INFINITY, 0,
                          matters ? FRONT_RUNNERS - 1 : PXI_UNJUDGED};
 }
@@ -109,18 +110,18 @@ static pxi_rivalry in_beam(const void *argument, const pxi_trial *trial)
 
 static float need_of(const heat *state, const pxi_trial *trial)
 {
-    const float bar = (float)state->descent->bar;
+    const float threshold = (float)state->descent->threshold;
     return stages_left(state, trial) == 0
-               ? bar - 0x1p-20F
-               : fminf(NEED_SLACK * pxi_coarse_need(bar, stage_of(state, trial)->share),
-                       NEED_CEILING * bar);
+               ? threshold - 0x1p-20F
+               : fminf(NEED_SLACK * pxi_coarse_need(threshold, stage_of(state, trial)->share),
+                       NEED_CEILING * threshold);
 }
 
 static void enter_stage(const heat *state, pxi_trial *trial)
 {
     const pxi_stage *stage = stage_of(state, trial);
     trial->is_front_runner = !trial->is_outranked;
-    trial->may_retry = trial->is_front_runner && merits_retry(state, trial);
+    trial->may_retry = trial->is_front_runner && similarities_retry(state, trial);
     trial->texture = (uint8_t)stage->texture;
     trial->inset = stage->inset;
     trial->skips_rows = stages_left(state, trial) > 0 && !stage->is_quick;
@@ -247,7 +248,7 @@ static pxh_status add_small_twins(const pxi_descent *descent, pxi_trials *trials
     for (size_t i = 0, seeds = trials->count; i < seeds; i++) {
         const pxi_trial *seed = &trials->items[i];
         if (seed->rung > 0 || seed->stage > 0 ||
-            seed->score < RETRY_SHARE * descent->bar * first->closeness)
+            seed->score < RETRY_SHARE * descent->threshold * first->closeness)
             continue;
         pxi_trial twin = *seed;
         twin.pose.log_scale = model->log_scale.low;

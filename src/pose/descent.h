@@ -7,7 +7,7 @@
  * outranking one that would have. */
 enum { PXI_HALO_CELLS = 20, PXI_HALO_PIXELS = 24 };
 
-/* A pass at a bar of 0.8 is trusted to find what scores this much. */
+/* A pass at a threshold of 0.8 is trusted to find what scores this much. */
 #define PXI_SURE_SCORE 0.85
 
 /* Takes the seeds through their stages, and leaves the finished trials that meet their need. */

@@ -66,10 +66,11 @@ pxh_status pxi_template_model(pxh_context *context, const pxh_template *templ,
 const pxi_model *pxi_pose_model(const pxh_template *templ);
 
 /* The least correlation in a part of the template that holds `share` of its variance, for a copy
- * that scores a quarter of the way from `bar` to 1 and has nearly all of its error in that part. */
-PXI_INLINE float pxi_coarse_need(double bar, double share)
+ * that scores a quarter of the way from `threshold` to 1 and has nearly all of its error in that
+ * part. */
+PXI_INLINE float pxi_coarse_need(double threshold, double share)
 {
-    const double score = bar + (1 - bar) / 4, error = 0.9 * (1 / (score * score) - 1);
+    const double score = threshold + (1 - threshold) / 4, error = 0.9 * (1 / (score * score) - 1);
     return (float)(0.99 * sqrt(share / (share + error + 1e-9)));
 }
 

@@ -5,7 +5,7 @@
 #define STEP_DISTANCE                                                                              \
     0.9 /* in cells, between neighbouring poses at the template's typical radius */
 #define LONGEST_STEP 0.25 /* in radians, and in log scale */
-#define PLANNED_BAR 0.8
+#define PLANNED_THRESHOLD 0.8
 #define LEAST_TAPS 48
 #define AMPLE_SHARE 0.45
 #define SPARE_TAPS 200 /* for each pixel of an image, over all poses */
@@ -36,7 +36,7 @@ static pxh_status try_side(pxi_planner *plan, double low, int64_t side, double c
 
 static double significance(const pxi_draft *draft)
 {
-    return pxi_coarse_need(PLANNED_BAR, draft->rung.share) * draft->rung.closeness *
+    return pxi_coarse_need(PLANNED_THRESHOLD, draft->rung.share) * draft->rung.closeness *
            sqrt(draft->least_taps);
 }
 

@@ -2,14 +2,15 @@
 
 #include "match/select/hits.h"
 
-double pxi_implied_zncc(const pxi_scoring *scoring, double merit)
+double pxi_implied_zncc(const pxi_scoring *scoring, double similarity)
 {
     if (scoring->method == PXH_ZNCC)
-        return merit;
-    const double ncc = scoring->method == PXH_NCC ? merit : 1 + merit / 2;
-    const double distance = scoring->method == PXH_SSD ? -merit * scoring->scale * scoring->scale
-                            : ncc > 0                  ? scoring->squares * (1 - ncc * ncc)
-                                                       : INFINITY;
+        return similarity;
+    const double ncc = scoring->method == PXH_NCC ? similarity : 1 + similarity / 2;
+    const double distance = scoring->method == PXH_SSD
+                                ? -similarity * scoring->scale * scoring->scale
+                            : ncc > 0 ? scoring->squares * (1 - ncc * ncc)
+                                      : INFINITY;
     return sqrt(fmin(fmax(1 - distance * (double)scoring->pixels / scoring->variance, 0), 1));
 }
 
@@ -109,7 +110,7 @@ pxh_status pxi_report_trials(const pxi_report *report, const pxi_trials *trials,
         if (tints)
             score.difference = score_of(&templ->colours.scoring, 1, source, &tints[i]).difference;
         if (pxi_owns_pose(report->area, report->owned, trial->pose) &&
-            pxi_merit(scoring->method, score.value) >= report->search->bar &&
+            pxi_similarity(scoring->method, score.value) >= report->search->threshold &&
             score.difference <= report->search->tolerance)
             hits->items[hits->count++] = make_hit(report, trial->pose, score);
     }

@@ -11,9 +11,9 @@ typedef struct pxi_report {
     pxh_rect owned; /* in the area */
 } pxi_report;
 
-/* The least zncc of a window that has this merit: no gain and offset bring a window closer to the
- * template than its zncc allows. */
-double pxi_implied_zncc(const pxi_scoring *scoring, double merit);
+/* The least zncc of a window that has this similarity: no gain and offset bring a window closer to
+ * the template than its zncc allows. */
+double pxi_implied_zncc(const pxi_scoring *scoring, double similarity);
 
 /* A centre beyond the area belongs to the nearest pixel. */
 bool pxi_owns_pose(pxh_rect area, pxh_rect owned, pxi_pose pose);

@@ -4,12 +4,13 @@
 #include "pose/pose.h"
 #include "pose/report.h"
 
-/* Copies are located by zncc, whatever the method. With a limit, a pass at USUAL_BAR comes first.
- * Unless its hits fill the limit with sure scores, a second pass adds what it finds away from them.
- * Below OPEN_BAR that is a beam, which follows the best seeds of each neighbourhood. */
-#define USUAL_BAR 0.8
-#define OPEN_BAR 0.5
-#define LEAST_BAR 0.05
+/* Copies are located by zncc, whatever the method. With a limit, a pass at USUAL_THRESHOLD comes
+ * first. Unless its hits fill the limit with sure scores, a second pass adds what it finds away
+ * from them. Below OPEN_THRESHOLD that is a beam, which follows the best seeds of each
+ * neighbourhood. */
+#define USUAL_THRESHOLD 0.8
+#define OPEN_THRESHOLD 0.5
+#define LEAST_THRESHOLD 0.05
 
 enum { BEAM_CELLS = 12, BEAM_SPARE_HITS = 8 };
 enum { VIEW_PIXELS = 1 << 24, VIEW_PROBE_POSITIONS = 1 << 26 };
@@ -147,10 +148,10 @@ static pxh_status is_limit_filled(const hunt *state, bool *is_filled)
     for (size_t i = 0; i < copy.count; i++)
         copy.items[i] = state->hits.items[i];
     PXI_TRY(select_hits(state->search, &copy));
-    *is_filled =
-        copy.count == (size_t)state->search->limit &&
-        pxi_implied_zncc(scoring, pxi_merit(scoring->method, copy.items[copy.count - 1].score)) >=
-            PXI_SURE_SCORE;
+    *is_filled = copy.count == (size_t)state->search->limit &&
+                 pxi_implied_zncc(
+                     scoring, pxi_similarity(scoring->method, copy.items[copy.count - 1].score)) >=
+                     PXI_SURE_SCORE;
     return PXH_OK;
 }
 
@@ -158,10 +159,10 @@ static pxh_status run_passes(hunt *state, bool selects)
 {
     const pxi_search *search = state->search;
     const pxi_scoring *scoring = &search->templ->pattern.scoring;
-    const double bar = fmin(pxi_implied_zncc(scoring, search->bar), 1);
-    if (search->limit && bar < USUAL_BAR) {
+    const double threshold = fmin(pxi_implied_zncc(scoring, search->threshold), 1);
+    if (search->limit && threshold < USUAL_THRESHOLD) {
         bool is_filled = false;
-        state->descent.bar = USUAL_BAR;
+        state->descent.threshold = USUAL_THRESHOLD;
         state->is_first_of_two = true;
         PXI_TRY(run_pass(state));
         state->is_first_of_two = false;
@@ -170,10 +171,11 @@ static pxh_status run_passes(hunt *state, bool selects)
             PXI_TRY(is_limit_filled(state, &is_filled));
         if (is_filled)
             return PXH_OK;
-        if (bar < OPEN_BAR)
+        if (threshold < OPEN_THRESHOLD)
             state->descent.beam_reach = choose_beam_reach(&state->descent, search->limit);
     }
-    state->descent.bar = fmax(bar, scoring->method == PXH_ZNCC ? LEAST_BAR : OPEN_BAR);
+    state->descent.threshold =
+        fmax(threshold, scoring->method == PXH_ZNCC ? LEAST_THRESHOLD : OPEN_THRESHOLD);
     return run_pass(state);
 }
 

@@ -3,7 +3,7 @@
 #include "match/upright.h"
 
 #define NEED_SLACK 0.95F
-#define UPRIGHT_BAR 0.95
+#define UPRIGHT_THRESHOLD 0.95
 
 #define PLOTS_PER_BEAM_REACH 4.0
 
@@ -87,7 +87,8 @@ static pxi_scan plan_scan(const pxi_descent *descent, const pxi_cells *cells, px
         .reach_x = rung->reach_x,
         .reach_y = rung->reach_y,
         .most_taps = rung->most_taps,
-        .need = NEED_SLACK * pxi_coarse_need(descent->bar, rung->share) * fmaxf(rung->closeness, 0),
+        .need = NEED_SLACK * pxi_coarse_need(descent->threshold, rung->share) *
+                fmaxf(rung->closeness, 0),
         .is_glyph = descent->templ->pattern.scoring.is_glyph,
     };
     if (descent->beam_reach > 0)
@@ -186,8 +187,8 @@ static pxh_status sow_upright(const pxi_descent *descent, const pxi_pyramid *pyr
                            descent->area_height,
                            pxi_rect(seeded.x - templ->width / 2, seeded.y - templ->height / 2,
                                     seeded.width, seeded.height)};
-    pxi_search search =
-        pxi_start_search(templ, &(pxh_find_options){0}, fmax(descent->bar, UPRIGHT_BAR));
+    pxi_search search = pxi_start_search(templ, &(pxh_find_options){0},
+                                         fmax(descent->threshold, UPRIGHT_THRESHOLD));
     pxh_status status = pxi_search_upright(pyramid->context, &part, &search, 1);
     if (status == PXH_OK)
         status = search.found.count > MOST_SEEDS - trials->count
@@ -199,7 +200,7 @@ static pxh_status sow_upright(const pxi_descent *descent, const pxi_pyramid *pyr
                      search.found.items[i].y + (double)(templ->height - 1) / 2, angle, 0},
             .rung = (int32_t)(rung - pxi_pose_model(templ)->rungs),
             .stage = (uint8_t)(rung->stages - 1),
-            .score = (float)search.found.items[i].merit,
+            .score = (float)search.found.items[i].similarity,
         };
     pxi_free(search.found.items);
     return status;

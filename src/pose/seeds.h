@@ -14,7 +14,7 @@ typedef struct pxi_trials {
 typedef struct pxi_descent {
     const pxh_template *templ;
     int64_t area_width, area_height;
-    double bar;        /* follow every seed that may reach this zncc... */
+    double threshold;  /* follow every seed that may reach this zncc... */
     double beam_reach; /* ...or, unless this is 0, the best few within so many pixels */
 } pxi_descent;
 

@@ -54,10 +54,10 @@ static void check_marks(const scene *made, pxi_hunt *hunt, int level, tally *tot
     test_free(cells);
 }
 
-static void survey_scene(pxh_context *context, const scene *made, double bar, tally *total)
+static void survey_scene(pxh_context *context, const scene *made, double threshold, tally *total)
 {
     const pxh_find_options options = PXH_FIND_OPTIONS_INIT;
-    pxi_search search = pxi_start_search(made->templ, &options, bar);
+    pxi_search search = pxi_start_search(made->templ, &options, threshold);
     pxh_image packed;
     pxi_pyramid pyramid;
     pxi_hunt hunt = {0};

@@ -163,7 +163,8 @@ static pxh_status settle_exactly(scoring_job *job, pxi_scorer *scorer, bool only
         if (only_flat && !pxi_window_is_flat(scorer, x, y))
             job->doubts[job->doubt_count++] = *doubt;
         else
-            write_score(job->scores, *doubt, pxi_merit(method, pxi_merit_at(scorer, x, y)));
+            write_score(job->scores, *doubt,
+                        pxi_similarity(method, pxi_similarity_at(scorer, x, y)));
         PXI_TRY(pxi_check_in_scorer(scorer, job->worker));
     }
     return PXH_OK;

@@ -118,9 +118,10 @@ static pxi_score score_at(pxi_scorer *scorer, int64_t x, int64_t y)
     return score;
 }
 
-double pxi_merit_at(pxi_scorer *scorer, int64_t x, int64_t y)
+double pxi_similarity_at(pxi_scorer *scorer, int64_t x, int64_t y)
 {
-    return pxi_merit(scorer->exact->templ->pattern.scoring.method, score_at(scorer, x, y).value);
+    return pxi_similarity(scorer->exact->templ->pattern.scoring.method,
+                          score_at(scorer, x, y).value);
 }
 
 pxi_candidate pxi_candidate_at(pxi_scorer *scorer, int64_t x, int64_t y)
@@ -129,6 +130,6 @@ pxi_candidate pxi_candidate_at(pxi_scorer *scorer, int64_t x, int64_t y)
     pxi_score score = score_at(scorer, x, y);
     if (scoring->is_glyph)
         score.difference = score_window(scorer, &scorer->exact->colours, x, y).difference;
-    return (pxi_candidate){pxi_merit(scoring->method, score.value), score.difference, (int32_t)x,
-                           (int32_t)y};
+    return (pxi_candidate){pxi_similarity(scoring->method, score.value), score.difference,
+                           (int32_t)x, (int32_t)y};
 }

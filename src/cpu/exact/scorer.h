@@ -19,7 +19,7 @@ typedef struct pxi_scorer {
 pxh_status pxi_start_scorer(const pxi_exact *exact, pxi_arena *scratch, int64_t columns,
                             int64_t rows, pxi_scorer *scorer);
 
-double pxi_merit_at(pxi_scorer *scorer, int64_t x, int64_t y);
+double pxi_similarity_at(pxi_scorer *scorer, int64_t x, int64_t y);
 pxi_candidate pxi_candidate_at(pxi_scorer *scorer, int64_t x, int64_t y);
 
 /* Takes a score that was found in another way. */
@@ -35,5 +35,5 @@ PXI_INLINE pxh_status pxi_check_in_scorer(pxi_scorer *scorer, const pxi_worker *
     return pxi_check_in(worker);
 }
 
-/* If true, the window's merit is remembered. */
+/* If true, the window's similarity is remembered. */
 bool pxi_window_is_flat(pxi_scorer *scorer, int64_t x, int64_t y);

@@ -45,7 +45,7 @@ static pxh_status search_tile(void *argument, int64_t job, const pxi_worker *wor
             if (!scorer.exact)
                 PXI_TRY(pxi_start_scorer(&work->exact, worker->scratch, tile.width, 2, &scorer));
             batch[count] = pxi_candidate_at(&scorer, x, y);
-            batch[count++].merit = -*(const double *)pxi_pixel_at(&map, x, y);
+            batch[count++].similarity = -*(const double *)pxi_pixel_at(&map, x, y);
             if (count == BATCH)
                 PXI_TRY(offer(work, batch, count));
             count %= BATCH;

@@ -8,7 +8,7 @@ typedef struct pxi_block_state {
     uint16_t open[PXI_SPAN]; /* a bit for each group that may still hold an unreported candidate */
     int32_t level;           /* at which it was last tried */
     float time_left;         /* to finish it there; infinite if that is unknown */
-    double bar;              /* when it was last tried */
+    double threshold;        /* when it was last tried */
     float *closeness;        /* of its groups at the coarsest level, or NULL if not measured */
 } pxi_block_state;
 

@@ -11,7 +11,7 @@ pxh_status pxi_start_cascade(const pxi_ladder *ladder, pxi_arena *scratch, pxi_c
     PXI_TAKE(cascade->closeness, scratch, (1 + ladder->count) * room);
     for (int level = 0; level < ladder->count; level++) {
         cascade->needs[level].phases = cascade->closeness + (1 + level) * room;
-        cascade->bars[level] = NAN;
+        cascade->thresholds[level] = NAN;
     }
     return pxi_start_scorer(ladder->exact, scratch, 32, 8, &cascade->scorer);
 }
@@ -48,10 +48,10 @@ double pxi_phases_time(const pxi_ladder *ladder, int level, int64_t phases)
 const pxi_needs *pxi_needs_at(pxi_cascade *cascade, int level)
 {
     const pxi_ladder *ladder = cascade->ladder;
-    const double bar = pxi_pruning_bar(ladder);
-    if (bar != cascade->bars[level]) {
-        cascade->bars[level] = bar;
-        ladder->groups->find_needs(ladder->levels[level].level, (float)fmin(bar, FLT_MAX),
+    const double threshold = pxi_pruning_threshold(ladder);
+    if (threshold != cascade->thresholds[level]) {
+        cascade->thresholds[level] = threshold;
+        ladder->groups->find_needs(ladder->levels[level].level, (float)fmin(threshold, FLT_MAX),
                                    &cascade->needs[level]);
     }
     return &cascade->needs[level];

@@ -26,13 +26,13 @@ typedef struct pxi_ladder {
     pxi_placed_level levels[PXI_MAX_LEVELS]; /* `cells` is NULL until the plane is built */
     pxi_survey surveys[PXI_MAX_LEVELS];
     double slowdown, exact_time;
-    double hoped_bar; /* the bounds act as if the bar were at least this */
+    double hoped_threshold; /* the bounds act as if the threshold were at least this */
 } pxi_ladder;
 
-PXI_INLINE double pxi_pruning_bar(const pxi_ladder *ladder)
+PXI_INLINE double pxi_pruning_threshold(const pxi_ladder *ladder)
 {
-    const double bar = ladder->collector->bar;
-    return bar > ladder->hoped_bar ? bar : ladder->hoped_bar;
+    const double threshold = ladder->collector->threshold;
+    return threshold > ladder->hoped_threshold ? threshold : ladder->hoped_threshold;
 }
 
 /* -1 if there is none. */
@@ -49,14 +49,14 @@ typedef struct pxi_cascade {
     pxi_candidates found;
     double time_spent; /* by the cost model */
     pxi_needs needs[PXI_MAX_LEVELS];
-    double bars[PXI_MAX_LEVELS]; /* that the needs are for */
-    float *closeness;            /* of the latest group's phases */
+    double thresholds[PXI_MAX_LEVELS]; /* that the needs are for */
+    float *closeness;                  /* of the latest group's phases */
 } pxi_cascade;
 
 /* Free its `found.items` afterwards. */
 pxh_status pxi_start_cascade(const pxi_ladder *ladder, pxi_arena *scratch, pxi_cascade *cascade);
 
-/* For the bar as it stands now. */
+/* For the threshold as it stands now. */
 const pxi_needs *pxi_needs_at(pxi_cascade *cascade, int level);
 
 /* Adds the group's candidates to `found`. */

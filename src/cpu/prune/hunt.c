@@ -85,7 +85,7 @@ static bool is_good_start(const pxi_hunt *hunt, const pxi_level *level)
         return true;
     float phases[PXI_MAX_CELL_SIDE * PXI_MAX_CELL_SIDE + PXI_SPAN];
     pxi_needs needs = {.phases = phases};
-    hunt->ladder.groups->find_needs(level, (float)fmin(search->bar, FLT_MAX), &needs);
+    hunt->ladder.groups->find_needs(level, (float)fmin(search->threshold, FLT_MAX), &needs);
     return needs.group > -FLT_MAX;
 }
 
@@ -153,7 +153,8 @@ pxh_status pxi_start_hunt(pxh_context *context, pxi_pyramid *pyramid, pxi_search
 {
     hunt->context = context;
     hunt->pyramid = pyramid;
-    hunt->collector = (pxi_collector){search, PTHREAD_MUTEX_INITIALIZER, search->bar, INT64_MAX};
+    hunt->collector =
+        (pxi_collector){search, PTHREAD_MUTEX_INITIALIZER, search->threshold, INT64_MAX};
     hunt->ladder = (pxi_ladder){.exact = &hunt->exact,
                                 .groups = PXI_KERNELS(context->isa, groups),
                                 .members = PXI_KERNELS(context->isa, members),
@@ -162,7 +163,7 @@ pxh_status pxi_start_hunt(pxh_context *context, pxi_pyramid *pyramid, pxi_search
                                 .slowdown = pxi_vector_slowdown(context->isa),
                                 .exact_time = pxi_exact_time(context->isa, search->templ),
                                 .side = DEFAULT_GROUP_SIDE,
-                                .hoped_bar = -INFINITY};
+                                .hoped_threshold = -INFINITY};
     hunt->plan =
         pxi_plan_dense(context, search->templ, hunt->ladder.positions, 1, PXI_ANY_TILE_SIDE);
     PXI_TRY(pxi_prepare_exact(context, &pyramid->image, search->templ, &hunt->exact));

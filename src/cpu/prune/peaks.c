@@ -5,7 +5,7 @@
 #include "core/image.h"
 
 typedef struct contender {
-    float merit; /* estimated */
+    float similarity; /* estimated */
     int32_t x, y;
 } contender;
 
@@ -19,13 +19,14 @@ typedef struct peak_job {
     int64_t pitch;
     contender *contenders; /* in reading order, relative to `positions` */
     int64_t count;
-    double *fine_merits; /* laid out as the scores are; NaN where unknown. It may be NULL */
+    double *fine_similarities; /* laid out as the scores are; NaN where unknown. It may be NULL */
 } peak_job;
 
-/* No position with a lesser estimate has the merit `bar`. */
-static float floor_for(pxh_method method, double bar)
+/* No position with a lesser estimate has the similarity `threshold`. */
+static float floor_for(pxh_method method, double threshold)
 {
-    return (float)(isinf(bar) ? bar : bar - pxi_estimate_slack(method, bar));
+    return (float)(isinf(threshold) ? threshold
+                                    : threshold - pxi_estimate_slack(method, threshold));
 }
 
 static pxh_status score_with_border(peak_job *job)
@@ -55,7 +56,7 @@ static pxh_status list_contenders(peak_job *job, const pxi_filter *filter)
     pxi_arena *scratch = job->worker->scratch;
     const pxh_rect positions = job->positions;
     const bool only_best = pxi_wants_only_best(job->collector->search);
-    float floor = floor_for(job->method, job->collector->bar);
+    float floor = floor_for(job->method, job->collector->threshold);
     int32_t *columns = NULL;
     PXI_TAKE(columns, scratch, positions.width + 1);
     PXI_TAKE(job->contenders, scratch, positions.width * positions.height);
@@ -65,8 +66,9 @@ static pxh_status list_contenders(peak_job *job, const pxi_filter *filter)
             job->method, row, job->pitch, positions.width, floor, columns);
         float best = -INFINITY;
         for (int64_t i = 0; i < listed; i++) {
-            const contender next = {(float)pxi_merit(job->method, row[columns[i]]), columns[i], y};
-            best = next.merit > best ? next.merit : best;
+            const contender next = {(float)pxi_similarity(job->method, row[columns[i]]), columns[i],
+                                    y};
+            best = next.similarity > best ? next.similarity : best;
             if (!filter || filter->is_open(filter->owner, positions.x + next.x, positions.y + y))
                 job->contenders[job->count++] = next;
         }
@@ -78,31 +80,34 @@ static pxh_status list_contenders(peak_job *job, const pxi_filter *filter)
 
 static unsigned close_rivals(const peak_job *job, const contender *own)
 {
-    const float floor = floor_for(job->method, floor_for(job->method, fminf(own->merit, 0x1p127F)));
+    const float floor =
+        floor_for(job->method, floor_for(job->method, fminf(own->similarity, 0x1p127F)));
     const float *scores = job->scores + own->y * job->pitch + own->x;
     unsigned rivals = 0;
     for (int near = 0; near < 9; near++)
-        if (pxi_merit(job->method, scores[(near / 3 - 1) * job->pitch + near % 3 - 1]) >= floor)
+        if (pxi_similarity(job->method, scores[(near / 3 - 1) * job->pitch + near % 3 - 1]) >=
+            floor)
             rivals |= 1U << near;
     return rivals & PXI_ALL_RIVALS;
 }
 
-/* The most that the contender's merit can be, going by its fine estimate; NaN if it has none. */
+/* The most that the contender's similarity can be, going by its fine estimate; NaN if it has none.
+ */
 static double fine_ceiling(const peak_job *job, const contender *own)
 {
     const double error = pxi_fine_error(&job->dense->exact->templ->pattern.scoring);
-    const double merit = job->fine_merits[own->y * job->pitch + own->x];
+    const double similarity = job->fine_similarities[own->y * job->pitch + own->x];
     const bool is_cosine = job->method == PXH_ZNCC || job->method == PXH_NCC;
-    return merit + 4 * error * (is_cosine ? 1 : fabs(merit)) + DBL_MIN;
+    return similarity + 4 * error * (is_cosine ? 1 : fabs(similarity)) + DBL_MIN;
 }
 
 static bool is_ruled_out(const peak_job *job, const contender *own)
 {
     const double ceiling = fine_ceiling(job, own);
-    const double *merits = job->fine_merits + own->y * job->pitch + own->x;
-    bool is_beaten = job->collector->bar > ceiling;
+    const double *similarities = job->fine_similarities + own->y * job->pitch + own->x;
+    bool is_beaten = job->collector->threshold > ceiling;
     for (int near = 0; near < 9; near++)
-        is_beaten |= merits[(near / 3 - 1) * job->pitch + near % 3 - 1] > ceiling;
+        is_beaten |= similarities[(near / 3 - 1) * job->pitch + near % 3 - 1] > ceiling;
     return is_beaten;
 }
 
@@ -110,7 +115,7 @@ static pxh_status judge(const peak_job *job, pxi_scorer *scorer, const contender
                         pxi_candidates *list)
 {
     const size_t candidates_per_offer = job->collector->search->limit ? 64 : 4096;
-    if (job->fine_merits && is_ruled_out(job, one))
+    if (job->fine_similarities && is_ruled_out(job, one))
         return PXH_OK;
     PXI_TRY(pxi_consider(job->collector, scorer, job->positions.x + one->x,
                          job->positions.y + one->y, close_rivals(job, one), list));
@@ -118,19 +123,20 @@ static pxh_status judge(const peak_job *job, pxi_scorer *scorer, const contender
     return list->count < candidates_per_offer ? PXH_OK : pxi_collect(job->collector, list);
 }
 
-/* Scores the contenders estimated at `cut` or better. Keeps the rest that may yet reach the bar. */
+/* Scores the contenders estimated at `cut` or better. Keeps the rest that may yet reach the
+ * threshold. */
 static pxh_status judge_down_to(peak_job *job, pxi_scorer *scorer, float cut, pxi_candidates *list)
 {
-    const float floor = floor_for(job->method, job->collector->bar);
+    const float floor = floor_for(job->method, job->collector->threshold);
     const int64_t count = job->count;
     job->count = 0;
     for (const contender *next = job->contenders; next < job->contenders + count; next++) {
         if (pxi_place_number(job->positions.x + next->x, job->positions.y + next->y) >
             job->collector->last_place)
             break;
-        if (next->merit >= floor && next->merit < cut)
+        if (next->similarity >= floor && next->similarity < cut)
             job->contenders[job->count++] = *next;
-        else if (next->merit >= floor)
+        else if (next->similarity >= floor)
             PXI_TRY(judge(job, scorer, next, list));
     }
     return pxi_collect(job->collector, list);
@@ -164,18 +170,18 @@ static pxh_status estimate_finely(peak_job *job, pxi_tile *tile)
     const pxi_scoring *scoring = &tile->templ->pattern.scoring;
     const pxi_estimator fine = pxi_estimator_within(scoring, &tile->frame, pxi_fine_error(scoring));
     const int64_t size = (job->positions.height + 2) * job->pitch;
-    double *merits = NULL;
-    PXI_TAKE(merits, job->worker->scratch, size);
-    job->fine_merits =
-        (double *)memset(merits, 0xFF, sizeof *merits * (size_t)size) + job->pitch + 1;
+    double *similarities = NULL;
+    PXI_TAKE(similarities, job->worker->scratch, size);
+    job->fine_similarities =
+        (double *)memset(similarities, 0xFF, sizeof *similarities * (size_t)size) + job->pitch + 1;
     const contender *next = job->contenders, *end = next + job->count;
     pxi_sum_rows sums;
     for (int64_t y = 0; next < end; y += sums.rows) {
         PXI_TRY(pxi_next_sums(tile, y, &sums));
         for (; next < end && next->y < y + sums.rows; next++)
-            job->fine_merits[next->y * job->pitch + next->x] =
-                pxi_merit(job->method, pxi_estimate_of_sums(tile, &fine, &sums,
-                                                            (next->y - y) * sums.pitch + next->x));
+            job->fine_similarities[next->y * job->pitch + next->x] = pxi_similarity(
+                job->method,
+                pxi_estimate_of_sums(tile, &fine, &sums, (next->y - y) * sums.pitch + next->x));
     }
     return PXH_OK;
 }
@@ -192,32 +198,32 @@ static pxh_status run_second_pass(peak_job *job, pxi_scorer *scorer, pxi_candida
 }
 
 /* Ahead of judging the contenders estimated at `cut` or better. Float pixels gain only where a
- * contender may yet be ruled out: by the bar rising, or by a neighbour. */
+ * contender may yet be ruled out: by the threshold rising, or by a neighbour. */
 static bool second_pass_pays(const peak_job *job, float cut)
 {
     enum { TIME_FROM_SUMS = 60 };
     const pxi_exact *exact = job->dense->exact;
     const double gain = pxi_exact_time(exact->isa, exact->templ) - TIME_FROM_SUMS;
     const double pass_time = job->dense->plan.tile_time;
-    if (!job->dense->engine || job->fine_merits || (double)job->count * gain <= pass_time)
+    if (!job->dense->engine || job->fine_similarities || (double)job->count * gain <= pass_time)
         return false;
     const bool all_gain = !exact->templ->pattern.scoring.is_float || job->collector->search->limit;
-    const float least = fmaxf(cut, floor_for(job->method, job->collector->bar));
+    const float least = fmaxf(cut, floor_for(job->method, job->collector->threshold));
     int64_t count = 0;
     for (const contender *next = job->contenders; next < job->contenders + job->count; next++)
-        count += next->merit >= least && (all_gain || close_rivals(job, next));
+        count += next->similarity >= least && (all_gain || close_rivals(job, next));
     return (double)count * gain > pass_time;
 }
 
-/* With a limit, the most promising go first: they raise the bar past most of the rest. */
+/* With a limit, the most promising go first: they raise the threshold past most of the rest. */
 static pxh_status judge_contenders(peak_job *job, pxi_scorer *scorer, pxi_candidates *list)
 {
     static const float depths[] = {0, 0.03F, 0.1F, 0.2F, 0.35F, 0.6F};
     const size_t steps = job->collector->search->limit ? PXI_LENGTH(depths) : 0;
     float best = -INFINITY, worst = INFINITY;
     for (int64_t i = 0; i < job->count; i++) {
-        best = job->contenders[i].merit > best ? job->contenders[i].merit : best;
-        worst = job->contenders[i].merit < worst ? job->contenders[i].merit : worst;
+        best = job->contenders[i].similarity > best ? job->contenders[i].similarity : best;
+        worst = job->contenders[i].similarity < worst ? job->contenders[i].similarity : worst;
     }
     for (size_t step = 0; step <= steps; step++) {
         const float cut = step < steps ? best - depths[step] * (best - worst) : -INFINITY;

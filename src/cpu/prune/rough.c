@@ -37,10 +37,11 @@ static double energy_of(const pxi_scoring *scoring)
 }
 
 /* With g the dot product over the window's norm, zncc^2 <= 1 - share + g^2. This is the least g^2
- * that reaches the bar. It is negative if any window may, whatever the rounding in `share`. */
+ * that reaches the threshold. It is negative if any window may, whatever the rounding in `share`.
+ */
 static double squared_cosine_need(double share, const pxi_ladder *ladder)
 {
-    const double least = fmax(pxi_pruning_bar(ladder) - PXI_BAR_SLACK, 0);
+    const double least = fmax(pxi_pruning_threshold(ladder) - PXI_THRESHOLD_SLACK, 0);
     return (share - 1 + least * least - 0x1p-22) * (1 - 0x1p-12);
 }
 
@@ -80,7 +81,7 @@ static float find_need(const rough_pass *pass, const pxi_patch *patch)
                            : 0;
     const double factor = pass->weights[patch->index].factor;
     const double offset = shading->offset * sum * factor;
-    const double need = pxi_pruning_bar(patch->ladder) * shading->scale * factor - offset;
+    const double need = pxi_pruning_threshold(patch->ladder) * shading->scale * factor - offset;
     return (float)(need - 0x1p-22 * fabs(need) - 0x1p-36 * fabs(offset));
 }
 
@@ -120,9 +121,11 @@ static void test_row(const void *shared, const pxi_patch *patch, int64_t row, ui
     state->bounds = spare;
     const int64_t best = kernels->bound_row(&state->test, &values, &state->bounds);
     if (pxi_wants_only_best(ladder->collector->search)) {
-        /* Scoring the most promising survivor first raises the bar past most of the others. */
-        pxi_raise_bar(ladder->collector, pxi_merit_at(&patch->cascade->scorer, patch->area.x + best,
-                                                      patch->area.y + row));
+        /* Scoring the most promising survivor first raises the threshold past most of the others.
+         */
+        pxi_raise_threshold(
+            ladder->collector,
+            pxi_similarity_at(&patch->cascade->scorer, patch->area.x + best, patch->area.y + row));
         state->test.need = find_need(shared, patch);
         kernels->test_row(&state->test, &values, open);
     }
@@ -194,10 +197,10 @@ static pxh_status weigh_template(pxh_context *context, const pxi_pattern *patter
 
 static bool is_promising(const pxi_hunt *hunt, double share)
 {
-    if (pxi_wants_only_best(hunt->collector.search) && share > 0.8) /* the bar will rise */
+    if (pxi_wants_only_best(hunt->collector.search) && share > 0.8) /* the threshold will rise */
         return true;
     return is_linear(&hunt->exact.templ->pattern.scoring)
-               ? hunt->collector.bar > -INFINITY
+               ? hunt->collector.threshold > -INFINITY
                : squared_cosine_need(share, &hunt->ladder) >= LEAST_NEED;
 }
 
@@ -221,7 +224,7 @@ pxh_status pxi_run_rough_pass(pxi_hunt *party, int count)
                                &pass.shares[sieve.count]));
         if (!is_promising(hunt, pass.shares[sieve.count]))
             continue;
-        pxi_sample_bar(hunt);
+        pxi_sample_threshold(hunt);
         sieve.hunts[sieve.count++] = hunt;
     }
     if (sieve.count == 0)

@@ -16,7 +16,7 @@ typedef struct scan {
 
 typedef struct patch_state {
     pxi_box_test test;
-    double bar; /* that the stages are for */
+    double threshold; /* that the stages are for */
     const char *table;
 } patch_state;
 
@@ -68,9 +68,10 @@ static void test_row(const void *shared, const pxi_patch *patch, int64_t row, ui
     const scan *pass = shared;
     const pxi_ladder *ladder = patch->ladder;
     patch_state *state = patch->state;
-    const double bar = pxi_pruning_bar(ladder);
-    if (bar != state->bar)
-        pxi_choose_box_stages(pass->sketch, ladder->exact->templ, state->bar = bar, &state->test);
+    const double threshold = pxi_pruning_threshold(ladder);
+    if (threshold != state->threshold)
+        pxi_choose_box_stages(pass->sketch, ladder->exact->templ, state->threshold = threshold,
+                              &state->test);
     const int64_t boxes = PXI_KERNELS(ladder->exact->isa, boxes)
                               ->test_row(&state->test, state->table + row * pass->pitch,
                                          pxi_divide_up(patch->area.width, PXI_WORD_BITS), open);
@@ -92,7 +93,7 @@ pxh_status pxi_scan_sketch(pxi_hunt *hunt)
         (PATCH_WIDTH + templ->width + 2 * (int64_t)PXI_BOX_RUN) * (pass.sketch->is_narrow ? 2 : 4);
     pass.pitch = pxi_round_up(row_size, 2 * (int64_t)PXI_ALIGNMENT) + PXI_ALIGNMENT;
     pxi_place_boxes(pass.sketch, templ, pass.pitch, &pass.test);
-    pxi_choose_box_stages(pass.sketch, templ, pxi_pruning_bar(&hunt->ladder), &pass.test);
+    pxi_choose_box_stages(pass.sketch, templ, pxi_pruning_threshold(&hunt->ladder), &pass.test);
 
     pxi_sieve sieve = {.hunts = {hunt},
                        .count = 1,

@@ -1,4 +1,4 @@
-/* A high first bar for a search with a limit, from the positions whose cells match best. */
+/* A high first threshold for a search with a limit, from the positions whose cells match best. */
 #include "cpu/prune/stages.h"
 
 /* A climb cannot be interrupted. */
@@ -71,12 +71,12 @@ static bool climb(const pxi_ladder *ladder, pxi_scorer *scorer, seed *at)
     const int steps = (int)fmin(MAX_CLIMB, MOST_CLIMBING_TIME / 8.0 / ladder->exact_time);
     for (int step = 0; step < steps; step++) {
         const seed from = *at;
-        double best = pxi_merit_at(scorer, from.x, from.y);
+        double best = pxi_similarity_at(scorer, from.x, from.y);
         for (int near = 0; near < 9; near++) {
             const seed to = {0, from.x + near % 3 - 1, from.y + near / 3 - 1};
             if (pxi_rect_contains(ladder->positions, to.x, to.y) &&
-                pxi_merit_at(scorer, to.x, to.y) > best) {
-                best = pxi_merit_at(scorer, to.x, to.y);
+                pxi_similarity_at(scorer, to.x, to.y) > best) {
+                best = pxi_similarity_at(scorer, to.x, to.y);
                 *at = to;
             }
         }
@@ -87,7 +87,7 @@ static bool climb(const pxi_ladder *ladder, pxi_scorer *scorer, seed *at)
 }
 
 /* The peaks go to a search of their own, since the sweep will find them again. */
-static pxh_status raise_bar_from_peaks(pxi_hunt *hunt, seed *seeds, int64_t count)
+static pxh_status raise_threshold_from_peaks(pxi_hunt *hunt, seed *seeds, int64_t count)
 {
     pxi_cascade *cascade = &hunt->cascades[0];
     pxi_search trial = *hunt->ladder.collector->search;
@@ -102,11 +102,11 @@ static pxh_status raise_bar_from_peaks(pxi_hunt *hunt, seed *seeds, int64_t coun
     const pxh_status status = pxi_search_offer(&trial, cascade->found.items, cascade->found.count);
     cascade->found.count = 0;
     pxi_free(trial.found.items);
-    pxi_raise_bar(hunt->ladder.collector, trial.bar);
+    pxi_raise_threshold(hunt->ladder.collector, trial.threshold);
     return status;
 }
 
-pxh_status pxi_seed_bar(pxi_hunt *hunt)
+pxh_status pxi_seed_threshold(pxi_hunt *hunt)
 {
     const pxi_ladder *ladder = &hunt->ladder;
     const pxi_search *search = ladder->collector->search;
@@ -125,10 +125,11 @@ pxh_status pxi_seed_bar(pxi_hunt *hunt)
     for (int64_t i = 0; i < chosen; i++)
         pick_best(task.seeds + i, count - i);
     if (!pxi_wants_only_best(search))
-        return raise_bar_from_peaks(hunt, task.seeds, chosen);
+        return raise_threshold_from_peaks(hunt, task.seeds, chosen);
     for (const seed *next = task.seeds; next < task.seeds + chosen; next++) {
         PXI_TRY(pxi_poll_interrupt(hunt->context));
-        pxi_raise_bar(ladder->collector, pxi_merit_at(&hunt->cascades[0].scorer, next->x, next->y));
+        pxi_raise_threshold(ladder->collector,
+                            pxi_similarity_at(&hunt->cascades[0].scorer, next->x, next->y));
     }
     return PXH_OK;
 }
@@ -138,13 +139,13 @@ void pxi_follow_lead(pxi_cascade *cascade, int level, int64_t column, int64_t ro
     pxi_collector *collector = cascade->ladder->collector;
     seed lead = best_phase(cascade, level, column, row);
     if (lead.closeness == -INFINITY ||
-        !(pxi_merit_at(&cascade->scorer, lead.x, lead.y) > collector->bar))
+        !(pxi_similarity_at(&cascade->scorer, lead.x, lead.y) > collector->threshold))
         return;
     climb(cascade->ladder, &cascade->scorer, &lead);
-    pxi_raise_bar(collector, pxi_merit_at(&cascade->scorer, lead.x, lead.y));
+    pxi_raise_threshold(collector, pxi_similarity_at(&cascade->scorer, lead.x, lead.y));
 }
 
-void pxi_sample_bar(pxi_hunt *hunt)
+void pxi_sample_threshold(pxi_hunt *hunt)
 {
     enum { MOST_SAMPLES = 256 };
     const pxi_ladder *ladder = &hunt->ladder;
@@ -154,9 +155,9 @@ void pxi_sample_bar(pxi_hunt *hunt)
         fmin(0.005 * pxi_plan_time(&hunt->plan) / ladder->exact_time, MOST_SAMPLES);
     for (int i = 0; i < (int)count; i++) { /* a golden-ratio lattice */
         const double across = fmod(0.618034 * i, 1), down = (i + 0.5) / count;
-        pxi_raise_bar(ladder->collector,
-                      pxi_merit_at(&hunt->cascades[0].scorer,
-                                   (int64_t)(across * (double)ladder->positions.width),
-                                   (int64_t)(down * (double)ladder->positions.height)));
+        pxi_raise_threshold(ladder->collector,
+                            pxi_similarity_at(&hunt->cascades[0].scorer,
+                                              (int64_t)(across * (double)ladder->positions.width),
+                                              (int64_t)(down * (double)ladder->positions.height)));
     }
 }

@@ -227,7 +227,7 @@ static pxh_status sift_patch(void *argument, int64_t index, const pxi_worker *wo
     const pxi_sieve *sieve = pass->sieve;
     const pxi_hunt *first = sieve->hunts[0];
     if (pxi_trial_has_failed(&pass->trial) ||
-        (pass->stops_when_found && first->collector.bar >= first->ladder.hoped_bar))
+        (pass->stops_when_found && first->collector.threshold >= first->ladder.hoped_threshold))
         return PXH_OK;
     const pxh_image *image = &first->exact.image;
     const pxh_rect area = sieve->patches[index];
@@ -303,7 +303,8 @@ pxh_status pxi_run_sieve(const pxi_sieve *sieve)
     const pxi_hunt *first = sieve->hunts[0];
     const int64_t count = sieve->patch_count;
     sieve_pass pass = {.sieve = sieve,
-                       .stops_when_found = first->collector.bar < first->ladder.hoped_bar};
+                       .stops_when_found =
+                           first->collector.threshold < first->ladder.hoped_threshold};
     for (int i = 0; i < sieve->count; i++) {
         const pxh_template *templ = sieve->hunts[i]->exact.templ;
         pass.reach = pxi_rect_unite(pass.reach, pxi_rect(0, 0, templ->width, templ->height));

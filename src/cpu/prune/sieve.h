@@ -39,5 +39,5 @@ typedef struct pxi_sieve {
 /* Fills in the patches, from the hunts and the times. */
 pxh_status pxi_choose_patches(pxi_sieve *sieve);
 
-/* It stops early if a hoped bar is reached, since cells may be quicker from there. */
+/* It stops early if a hoped threshold is reached, since cells may be quicker from there. */
 pxh_status pxi_run_sieve(const pxi_sieve *sieve);

@@ -235,11 +235,11 @@ void pxi_place_boxes(const pxi_sketch *sketch, const pxh_template *templ, int64_
 /* With g the dot product over the window's norm, zncc^2 <= 1 - share + g^2. The factor on the need,
  * and the kernel's on the squares, cover rounding in float; the floor covers float pixels' rounding
  * to the table's integers, by at most 3/4 each. */
-void pxi_choose_box_stages(const pxi_sketch *sketch, const pxh_template *templ, double bar,
+void pxi_choose_box_stages(const pxi_sketch *sketch, const pxh_template *templ, double threshold,
                            pxi_box_test *test)
 {
     static const int32_t counts[PXI_BOX_STAGES] = {4, 6, 8, 11, 15, 20, 27, 36, 48, PXI_MAX_BOXES};
-    const double least = bar - PXI_BAR_SLACK;
+    const double least = threshold - PXI_THRESHOLD_SLACK;
     double area = 0, sum = 0, squares = 0;
     test->stage_count = 0;
     for (int32_t used = 1, next = 0; used <= sketch->count && least > 0; used++) {

@@ -26,6 +26,6 @@ pxh_status pxi_template_sketch(pxh_context *context, const pxh_template *templ,
 void pxi_place_boxes(const pxi_sketch *sketch, const pxh_template *templ, int64_t pitch,
                      pxi_box_test *test);
 
-/* Sets the stages that can reject at this bar; there may be none. */
-void pxi_choose_box_stages(const pxi_sketch *sketch, const pxh_template *templ, double bar,
+/* Sets the stages that can reject at this threshold; there may be none. */
+void pxi_choose_box_stages(const pxi_sketch *sketch, const pxh_template *templ, double threshold,
                            pxi_box_test *test);

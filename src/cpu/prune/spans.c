@@ -215,7 +215,7 @@ pxh_status pxi_search_block(pxi_cascade *cascade, pxi_block_state *block, int le
         (double)spans.untested_count * pxi_span_time(ladder, level) > fallback->dense_time)
         return PXH_OK;
     block->level = level;
-    block->bar = pxi_pruning_bar(ladder);
+    block->threshold = pxi_pruning_threshold(ladder);
     PXI_TRY(test_groups(cascade, block, &spans, scratch));
     block->closeness = NULL; /* it lined up with the rows that were open */
     close_rejected(block, &spans);

@@ -5,21 +5,22 @@
 
 #include "cpu/prune/sketch.h"
 
-/* Below these bars a sketch needs so many boxes that the rough pass is quicker. */
-#define LEAST_BAR_FOR_NARROW_SCAN 0.85
-#define LEAST_BAR_FOR_WIDE_SCAN 0.95
+/* Below these thresholds a sketch needs so many boxes that the rough pass is quicker. */
+#define LEAST_THRESHOLD_FOR_NARROW_SCAN 0.85
+#define LEAST_THRESHOLD_FOR_WIDE_SCAN 0.95
 
 /* Of the whole search's time without bounds, for the few blocks that resist a hopeful search. */
 #define SHARE_FOR_STRAGGLERS 0.2
 
-/* Again if that raised the bar. */
+/* Again if that raised the threshold. */
 static pxh_status sweep(pxi_hunt *hunt, int level, bool may_scan)
 {
-    const double bar = pxi_pruning_bar(&hunt->ladder);
+    const double threshold = pxi_pruning_threshold(&hunt->ladder);
     if (!pxi_level_can_reject(hunt, level))
         return PXH_OK;
     PXI_TRY(pxi_sweep_level(hunt, level, may_scan));
-    return pxi_pruning_bar(&hunt->ladder) > bar ? pxi_sweep_level(hunt, level, may_scan) : PXH_OK;
+    return pxi_pruning_threshold(&hunt->ladder) > threshold ? pxi_sweep_level(hunt, level, may_scan)
+                                                            : PXH_OK;
 }
 
 static pxh_status start_levels(pxi_hunt *hunt)
@@ -34,16 +35,16 @@ static pxh_status start_levels(pxi_hunt *hunt)
     /* Cells of side 2 cost much and seldom help, so they wait until a sweep needs them. */
     PXI_TRY(pxi_build_level(
         hunt, finest - (finest > 0 && ladder->levels[finest].level->shape.side == 2)));
-    return ladder->collector->search->limit ? pxi_seed_bar(hunt) : PXH_OK;
+    return ladder->collector->search->limit ? pxi_seed_threshold(hunt) : PXH_OK;
 }
 
 static bool may_scan(const pxi_hunt *hunt)
 {
     const pxh_template *templ = hunt->ladder.exact->templ;
-    const double least_bar =
-        pxi_sketch_is_narrow(templ) ? LEAST_BAR_FOR_NARROW_SCAN : LEAST_BAR_FOR_WIDE_SCAN;
+    const double least_threshold = pxi_sketch_is_narrow(templ) ? LEAST_THRESHOLD_FOR_NARROW_SCAN
+                                                               : LEAST_THRESHOLD_FOR_WIDE_SCAN;
     return pxi_sketching_time(templ) < INFINITY && !hunt->shares_rough_pass &&
-           (!pxi_has_rough_pass(hunt) || pxi_pruning_bar(&hunt->ladder) >= least_bar);
+           (!pxi_has_rough_pass(hunt) || pxi_pruning_threshold(&hunt->ladder) >= least_threshold);
 }
 
 /* Other levels come after the sieves. */
@@ -77,7 +78,7 @@ static pxh_status run_quick_passes(pxi_hunt *party, int count)
     pxi_arena *scratch = &party->context->scratch;
     const size_t mark = scratch->used;
     for (int32_t side = PXI_MAX_CELL_SIDE; side >= 2; side /= 2) {
-        if (side > 2 || party->ladder.hoped_bar == -INFINITY) /* too dear for a mere hope */
+        if (side > 2 || party->ladder.hoped_threshold == -INFINITY) /* too dear for a mere hope */
             PXI_TRY(pxi_survey_level(party, count, side));
         for (pxi_hunt *hunt = party; hunt < party + count; hunt++) {
             scratch->used = mark;
@@ -96,15 +97,16 @@ static pxh_status search_hopefully(pxi_hunt *hunt)
     pxi_block_state *before = NULL;
     PXI_TAKE(before, &hunt->context->scratch, hunt->block_count);
     memcpy(before, hunt->blocks, size);
-    hunt->ladder.hoped_bar = PXI_HOPEFUL_BAR;
+    hunt->ladder.hoped_threshold = PXI_HOPEFUL_THRESHOLD;
     PXI_TRY(run_quick_passes(hunt, 1));
     /* A copy makes its own block a hard one. The second round has fewer blocks to share
      * its time. */
-    for (int round = 0; round < 2 && hunt->ladder.collector->bar < PXI_HOPEFUL_BAR; round++)
+    for (int round = 0; round < 2 && hunt->ladder.collector->threshold < PXI_HOPEFUL_THRESHOLD;
+         round++)
         PXI_TRY(pxi_retry_blocks(hunt, SHARE_FOR_STRAGGLERS * hunt->sure_block_time *
                                            (double)hunt->block_count));
-    const bool has_failed = hunt->ladder.collector->bar < PXI_HOPEFUL_BAR;
-    /* Levels that left much open even at that bar are not worth trying at a lower one. */
+    const bool has_failed = hunt->ladder.collector->threshold < PXI_HOPEFUL_THRESHOLD;
+    /* Levels that left much open even at that threshold are not worth trying at a lower one. */
     if (!has_failed || pxi_open_share(hunt) < 0.25)
         hunt->swept_levels = 0;
     if (has_failed) {
@@ -112,7 +114,7 @@ static pxh_status search_hopefully(pxi_hunt *hunt)
         for (int level = 0; level < hunt->ladder.count; level++)
             hunt->ladder.surveys[level].is_done = false;
     }
-    hunt->ladder.hoped_bar = -INFINITY;
+    hunt->ladder.hoped_threshold = -INFINITY;
     return PXH_OK;
 }
 
@@ -122,7 +124,7 @@ static pxh_status run_early_stages(pxi_hunt *hunt)
         return PXH_OK;
     if (is_quick(hunt, 0))
         PXI_TRY(start_levels(hunt));
-    if (pxi_may_hope(hunt->collector.search, hunt->collector.bar))
+    if (pxi_may_hope(hunt->collector.search, hunt->collector.threshold))
         PXI_TRY(search_hopefully(hunt));
     /* The closeness that seeding measured lasts only through this stage. */
     return hunt->collector.search->limit ? sweep_quick_level(hunt, 0) : PXH_OK;

@@ -9,19 +9,19 @@
 pxh_status pxi_hunt_candidates(pxh_context *context, pxi_pyramid *pyramid, pxi_search *searches,
                                size_t count);
 
-/* Raises the bar by scoring the most promising positions first. */
-pxh_status pxi_seed_bar(pxi_hunt *hunt);
+/* Raises the threshold by scoring the most promising positions first. */
+pxh_status pxi_seed_threshold(pxi_hunt *hunt);
 
 /* The same for `best`, from one group. */
 void pxi_follow_lead(pxi_cascade *cascade, int level, int64_t column, int64_t row);
 
-/* The same, from scattered positions, where nothing has yet given `best` a bar of any use. */
-void pxi_sample_bar(pxi_hunt *hunt);
+/* The same, from scattered positions, where nothing has yet given `best` a threshold of any use. */
+void pxi_sample_threshold(pxi_hunt *hunt);
 
 /* Marks the rejected groups at each hunt's level of that side, where an FFT is the quickest way. */
 pxh_status pxi_survey_level(pxi_hunt *party, int count, int32_t side);
 
-/* Of that for one block; infinite if the level cannot be surveyed at this bar. */
+/* Of that for one block; infinite if the level cannot be surveyed at this threshold. */
 double pxi_survey_time(pxi_hunt *hunt, int level);
 
 bool pxi_level_can_reject(pxi_hunt *hunt, int level);

@@ -53,10 +53,10 @@ static pxh_status sweep_block(pxi_hunt *hunt, void *argument, int64_t index, pxi
     return PXH_OK;
 }
 
-/* Lists the open blocks, but for those last tried at this level and bar. */
+/* Lists the open blocks, but for those last tried at this level and threshold. */
 static pxh_status list_blocks(const pxi_hunt *hunt, sweep *pass)
 {
-    const double bar = pxi_pruning_bar(&hunt->ladder);
+    const double threshold = pxi_pruning_threshold(&hunt->ladder);
     const int64_t run = hunt->block_count > 256 ? RUN_LENGTH : 1,
                   runs = pxi_divide_up(hunt->block_count, run);
     int32_t *run_order = NULL;
@@ -66,8 +66,8 @@ static pxh_status list_blocks(const pxi_hunt *hunt, sweep *pass)
     for (const int32_t *next = run_order; next < run_order + runs; next++) {
         for (int64_t i = *next * run; i < pxi_min((*next + 1) * run, hunt->block_count); i++) {
             const pxi_block_state *block = &hunt->blocks[i];
-            const bool was_tried =
-                block->time_left < INFINITY && block->level == pass->level && block->bar == bar;
+            const bool was_tried = block->time_left < INFINITY && block->level == pass->level &&
+                                   block->threshold == threshold;
             if (pxi_block_is_open(block) && !was_tried)
                 pass->order[pass->count++] = (int32_t)i;
         }

@@ -4,12 +4,12 @@
 
 enum { MOST_SWEEP_BYTES = 40 << 10 };
 
-static bool can_reject(const pxi_level *level, double bar)
+static bool can_reject(const pxi_level *level, double threshold)
 {
     const pxi_level_shape *shape = &level->shape;
     for (int phase = 0; phase < shape->side * shape->side; phase++) {
-        const float need =
-            pxi_phase_need(shape->bound, shape, (float)fmin(bar, 0x1p127), level->share[phase]);
+        const float need = pxi_phase_need(shape->bound, shape, (float)fmin(threshold, 0x1p127),
+                                          level->share[phase]);
         if (pxi_widen_need(shape->bound, need, level->spread[phase]) == -INFINITY)
             return false;
     }
@@ -17,18 +17,19 @@ static bool can_reject(const pxi_level *level, double bar)
 }
 
 /* What a good copy of the template might score. */
-static double fine_merit(const pxi_level_shape *shape)
+static double fine_similarity(const pxi_level_shape *shape)
 {
     return shape->bound == PXI_BOUND_DISTANCE ? 0 : 0.99;
 }
 
 /* The finest level that is cheap, or finer while there are too few cells to tell windows apart.
- * The bar that a best place sets is mostly higher than a threshold, and needs fewer. -1: none. */
+ * The threshold that a best place sets is mostly higher than a threshold, and needs fewer. -1:
+ * none. */
 static int choose_level(const pxh_context *context, const pxi_levels *levels,
                         const pxi_gpu_plan *dense, const pxi_gpu_job *job)
 {
     const bool is_best = job->aim == PXI_AIM_BEST;
-    const int enough_taps = is_best || job->bar >= PXI_HOPEFUL_BAR ? 45 : 120;
+    const int enough_taps = is_best || job->threshold >= PXI_HOPEFUL_THRESHOLD ? 45 : 120;
     int chosen = -1;
     for (int index = 0; index < levels->count; index++) {
         const pxi_level_shape *shape = &levels->level[index].shape;
@@ -41,7 +42,7 @@ static int choose_level(const pxh_context *context, const pxi_levels *levels,
             break;
         if (pxi_sweep_bytes(shape) <= MOST_SWEEP_BYTES &&
             can_reject(&levels->level[index],
-                       is_best ? fmax(job->bar, fine_merit(shape)) : job->bar))
+                       is_best ? fmax(job->threshold, fine_similarity(shape)) : job->threshold))
             chosen = index;
     }
     const bool is_weak = chosen >= 0 && levels->level[chosen].shape.taps < enough_taps;
@@ -69,7 +70,7 @@ static bool is_gamble(const pxh_context *context, const pxi_gpu_plan *dense, con
 {
     const double time =
         3 * PXI_LAUNCH_TIME + 1.5e-3 * pxi_area(job->wanted) * pxi_gpu_slowness(context);
-    return job->aim == PXI_AIM_BEST && job->bar < PXI_HOPEFUL_BAR &&
+    return job->aim == PXI_AIM_BEST && job->threshold < PXI_HOPEFUL_THRESHOLD &&
            dense->engine == PXI_GPU_FUSED && time > 0.12 * dense->time;
 }
 

@@ -3,8 +3,8 @@
 
 #include "cuda/dense/plan.h"
 
-/* Gives the job, which has its aim and bar, a level and its costs; or leaves it dense. The cells
- * are the caller's to make. */
+/* Gives the job, which has its aim and threshold, a level and its costs; or leaves it dense. The
+ * cells are the caller's to make. */
 pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
                                const pxi_gpu_plan *dense, pxi_gpu_job *job);
 

@@ -85,7 +85,7 @@ static pxi_gpu_job start_job(const pxi_gpu_piece *piece, const pxi_gpu_task *tas
     const bool is_ahead = pxi_candidate_precedes(&task->last_needed, &search->last_needed);
     pxi_gpu_job job = {.aim = task->aim,
                        .wanted = pxi_rect_intersect(piece->wanted, search->wanted),
-                       .bar = fmax(task->bar, search->bar),
+                       .threshold = fmax(task->threshold, search->threshold),
                        .tolerance = search->tolerance,
                        .last_needed = is_ahead ? task->last_needed : search->last_needed};
     job.wanted.x -= piece->x;
@@ -172,9 +172,9 @@ static pxh_status search_by_map(search_round *work, int32_t index)
     work->arguments.map_job = index;
     PXI_TRY(pxi_cuda_scratch_image(work->context, positions.width, positions.height, 1,
                                    pxi_estimate_type(templ), map));
-    const bool leaves_doubts =
-        task->plan.is_linear && !task->settles_doubts &&
-        (task->aim == PXI_AIM_BEST || (task->aim == PXI_AIM_ALL && work->jobs[index].bar > 0));
+    const bool leaves_doubts = task->plan.is_linear && !task->settles_doubts &&
+                               (task->aim == PXI_AIM_BEST ||
+                                (task->aim == PXI_AIM_ALL && work->jobs[index].threshold > 0));
     work->arguments.map_fineness = leaves_doubts ? PXI_SEARCH_FINENESS : 1;
     PXI_TRY(pxi_gpu_map(work->context, &task->plan, &pixels, templ, map,
                         leaves_doubts ? &work->arguments.tally->jobs[index].doubt_limit : NULL));
@@ -198,7 +198,7 @@ static pxh_status launch_round(search_round *work)
                                            work->context->cuda->card.multiprocessors,
                                  .threads = PXI_JUDGE_THREADS};
     if (work->needs_seeds)
-        PXI_TRY(launch(work, &pxi_cuda_module_seeds, "seed_bars", sweep));
+        PXI_TRY(launch(work, &pxi_cuda_module_seeds, "seed_thresholds", sweep));
     if (work->sweep_bytes)
         PXI_TRY(launch(work, &pxi_cuda_module_sweep, "sweep_bounds", sweep));
     if (work->fused_bytes)
@@ -241,8 +241,9 @@ static pxh_status read_report(const search_round *work, bool *overflowed)
     for (int32_t i = 0; i < arguments->job_count; i++) {
         pxi_gpu_task *task = &work->tasks[i];
         const pxi_job_tally *tally = &report->tally.jobs[i];
-        task->bar = pxi_raised_bar(work->jobs[i].bar, tally->bar);
-        const bool doubts_matter = tally->doubt_limit > 0 && !(task->bar > tally->doubt_limit);
+        task->threshold = pxi_raised_threshold(work->jobs[i].threshold, tally->threshold);
+        const bool doubts_matter =
+            tally->doubt_limit > 0 && !(task->threshold > tally->doubt_limit);
         task->settles_doubts |= doubts_matter;
         task->gave_up = tally->gave_up || doubts_matter;
         task->found_count = 0;

@@ -9,7 +9,7 @@ typedef struct pxi_gpu_task {
     pxi_aim aim;
     bool is_dense, has_surveyed;
     bool settles_doubts;       /* those of a map have been found to matter */
-    double bar;                /* these two may be ahead of the search's own */
+    double threshold;          /* these two may be ahead of the search's own */
     pxi_candidate last_needed; /* in the image's coordinates */
 
     /* The latest round's results, in the view's coordinates and the host's scratch. */

@@ -49,12 +49,13 @@ pxh_status pxi_append_hits(pxh_hits *hits, const pxi_search *search)
     for (size_t i = 0; i < search->found.count; i++) {
         const pxi_candidate *candidate = &search->found.items[i];
         pxh_hit *hit = &hits->items[hits->count++];
-        *hit = (pxh_hit){.x = candidate->x,
-                         .y = candidate->y,
-                         .width = templ->width,
-                         .height = templ->height,
-                         .score = pxi_merit(templ->pattern.scoring.method, candidate->merit),
-                         .difference = candidate->difference};
+        *hit =
+            (pxh_hit){.x = candidate->x,
+                      .y = candidate->y,
+                      .width = templ->width,
+                      .height = templ->height,
+                      .score = pxi_similarity(templ->pattern.scoring.method, candidate->similarity),
+                      .difference = candidate->difference};
         const pxh_point center = {candidate->x + (double)(templ->width - 1) / 2,
                                   candidate->y + (double)(templ->height - 1) / 2};
         pxi_place_hit(hit, templ, center, 0, 1);
@@ -86,17 +87,17 @@ void pxi_sort_hits(pxh_hits *hits, pxh_method method)
               pxi_lower_is_better(method) ? compare_lower_first : compare_higher_first);
 }
 
-pxh_status pxi_space_hits(pxh_hits *hits, const pxh_template *templ,
-                          const pxh_find_options *options)
+pxh_status pxi_suppress_hits(pxh_hits *hits, const pxh_template *templ,
+                             const pxh_find_options *options)
 {
-    pxi_spacing spacing;
-    PXI_TRY(pxi_spacing_start(&spacing, templ->width, templ->height, options->overlap, false,
-                              hits->count));
+    pxi_suppression suppression;
+    PXI_TRY(pxi_suppression_start(&suppression, templ->width, templ->height, options->overlap,
+                                  false, hits->count));
     size_t kept = 0;
     for (size_t i = 0; i < hits->count && (!options->limit || kept < (size_t)options->limit); i++)
-        if (pxi_spacing_keep(&spacing, hits->items[i].x, hits->items[i].y))
+        if (pxi_suppression_keep(&suppression, hits->items[i].x, hits->items[i].y))
             hits->items[kept++] = hits->items[i];
     hits->count = kept;
-    pxi_spacing_end(&spacing);
+    pxi_suppression_end(&suppression);
     return PXH_OK;
 }

@@ -17,5 +17,5 @@ pxh_status pxi_append_hits(pxh_hits *hits, const pxi_search *search);
 void pxi_sort_hits(pxh_hits *hits, pxh_method method);
 
 /* Suppresses among sorted upright hits, and stops at the limit. */
-pxh_status pxi_space_hits(pxh_hits *hits, const pxh_template *templ,
-                          const pxh_find_options *options);
+pxh_status pxi_suppress_hits(pxh_hits *hits, const pxh_template *templ,
+                             const pxh_find_options *options);

@@ -2,7 +2,7 @@
  * as many buckets, spread over their keys' range, so most are in place after one pass. */
 #include "match/select/order.h"
 
-enum { BY_MERIT, BY_DIFFERENCE, BY_PLACE, KEYS };
+enum { BY_SIMILARITY, BY_DIFFERENCE, BY_PLACE, KEYS };
 enum { FEW = 12, MOST_BUCKET_BITS = 12, CANDIDATES_PER_POLL = 1 << 16 };
 
 /* Orders as the values do. */
@@ -16,7 +16,7 @@ static uint64_t key_of_real(double value)
 
 PXI_INLINE uint64_t key_of(const pxi_candidate *item, int key)
 {
-    return key == BY_MERIT        ? ~key_of_real(item->merit)
+    return key == BY_SIMILARITY   ? ~key_of_real(item->similarity)
            : key == BY_DIFFERENCE ? key_of_real(item->difference)
                                   : (uint64_t)pxi_place_number(item->x, item->y);
 }
@@ -128,7 +128,7 @@ pxh_status pxi_sort_candidates(pxh_context *context, pxi_candidate *items, size_
         pxi_candidate *spare = pxi_allocate(count * sizeof *spare);
         if (!spare)
             return PXH_ERROR_MEMORY;
-        const pxh_status status = sort_roughly(context, items, count, BY_MERIT, spare);
+        const pxh_status status = sort_roughly(context, items, count, BY_SIMILARITY, spare);
         pxi_free(spare);
         PXI_TRY(status);
     }

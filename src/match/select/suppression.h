@@ -3,7 +3,7 @@
 
 #include "core/common.h"
 
-typedef struct pxi_spacing {
+typedef struct pxi_suppression {
     int64_t width, height;
     double overlap;
     bool shares_no_suppressor;
@@ -12,14 +12,14 @@ typedef struct pxi_spacing {
     int32_t kept_count;
     int32_t *buckets;
     size_t bucket_mask;
-} pxi_spacing;
+} pxi_suppression;
 
 /* Boxes conflict if their intersection over union exceeds `overlap`; or, with
  * `shares_no_suppressor`, if one box anywhere might conflict with both. */
-pxh_status pxi_spacing_start(pxi_spacing *spacing, int64_t width, int64_t height, double overlap,
-                             bool shares_no_suppressor, size_t most_kept);
+pxh_status pxi_suppression_start(pxi_suppression *suppression, int64_t width, int64_t height,
+                                 double overlap, bool shares_no_suppressor, size_t most_kept);
 
 /* Keeps the box unless it conflicts with one that was kept. */
-bool pxi_spacing_keep(pxi_spacing *spacing, int64_t x, int64_t y);
+bool pxi_suppression_keep(pxi_suppression *suppression, int64_t x, int64_t y);
 
-void pxi_spacing_end(pxi_spacing *spacing);
+void pxi_suppression_end(pxi_suppression *suppression);

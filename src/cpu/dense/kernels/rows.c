@@ -164,16 +164,16 @@ static bool estimate(const pxi_estimator *estimator, int planes, const pxi_sum_r
 static int64_t list_contenders(pxh_method method, const float *scores, int64_t pitch, int64_t count,
                                float floor, int32_t *columns)
 {
-    const float sign = (float)pxi_merit(method, 1);
+    const float sign = (float)pxi_similarity(method, 1);
     const float absolute = 2 * (float)pxi_estimate_slack(method, 0);
     const float relative = 2 * (float)pxi_estimate_slack(method, 1) - absolute;
     int64_t listed = 0;
     for (int64_t x = 0; x < count; x += F32_LANES) {
-        const vf32 merit = sign * vf32_load(scores + x);
-        vi32 contends = merit >= floor;
+        const vf32 similarity = sign * vf32_load(scores + x);
+        vi32 contends = similarity >= floor;
         if (!vi32_bits(contends))
             continue;
-        const vf32 ceiling = merit + (absolute + relative * vf32_abs(merit));
+        const vf32 ceiling = similarity + (absolute + relative * vf32_abs(similarity));
 #pragma GCC unroll 9
         for (int64_t near = 0; near < 9; near++)
             contends &=

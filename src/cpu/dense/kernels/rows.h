@@ -29,7 +29,7 @@ typedef struct pxi_rows_kernels {
     bool (*estimate)(const pxi_estimator *estimator, int planes, const pxi_sum_rows *sums,
                      const pxh_image *scores, int64_t y);
 
-    /* Lists the columns whose merit may reach `floor`, and that no neighbour surely beats.
+    /* Lists the columns whose similarity may reach `floor`, and that no neighbour surely beats.
      * The scores have a border on all sides, and a vector's padding. */
     int64_t (*list_contenders)(pxh_method method, const float *scores, int64_t pitch, int64_t count,
                                float floor, int32_t *columns);

@@ -29,7 +29,8 @@ PXI_INLINE vf32 widen_needs(pxi_bound bound, const float *needs, const float *sp
     return vf32_load(widened);
 }
 
-PXI_INLINE void needs_for(pxi_bound bound, const pxi_level *level, float bar, pxi_needs *needs)
+PXI_INLINE void needs_for(pxi_bound bound, const pxi_level *level, float threshold,
+                          pxi_needs *needs)
 {
     const pxi_level_shape shape = level->shape;
     const int phases = shape.side * shape.side;
@@ -41,7 +42,8 @@ PXI_INLINE void needs_for(pxi_bound bound, const pxi_level *level, float bar, px
         int32_t quarters[F32_LANES];
 #pragma GCC unroll 1
         for (int i = 0; i < F32_LANES; i++) {
-            phase_needs[start + i] = pxi_phase_need(bound, &shape, bar, level->share[start + i]);
+            phase_needs[start + i] =
+                pxi_phase_need(bound, &shape, threshold, level->share[start + i]);
             quarters[i] = pxi_quarter_of_phase(shape.side, start + i);
         }
         const vf32 whole = widen_needs(bound, phase_needs + start, level->spread + start);
@@ -57,9 +59,9 @@ PXI_INLINE void needs_for(pxi_bound bound, const pxi_level *level, float bar, px
         needs->quarters[i] = shape.side > 2 ? least_lane(least[1 + i]) : phase_needs[i];
 }
 
-static void find_needs(const pxi_level *level, float bar, pxi_needs *needs)
+static void find_needs(const pxi_level *level, float threshold, pxi_needs *needs)
 {
-    PXI_FOR_BOUND(level->shape.bound, needs_for, level, bar, needs);
+    PXI_FOR_BOUND(level->shape.bound, needs_for, level, threshold, needs);
 }
 
 typedef struct group_sums {

@@ -20,7 +20,7 @@ typedef struct pxi_placed_level {
     int32_t run_count;
 } pxi_placed_level;
 
-/* The closeness that reaches one bar. */
+/* The closeness that reaches one threshold. */
 typedef struct pxi_needs {
     float group; /* -infinity if some phase can never be rejected */
     float quarters[PXI_QUARTERS];
@@ -35,7 +35,7 @@ typedef struct pxi_needs {
                                      : function(PXI_BOUND_DISTANCE, __VA_ARGS__))
 
 typedef struct pxi_groups_kernels {
-    void (*find_needs)(const pxi_level *level, float bar, pxi_needs *needs);
+    void (*find_needs)(const pxi_level *level, float threshold, pxi_needs *needs);
 
     /* The closeness to the phases' mean of each span's groups. A span is its first cell's offset.
      * For a cosine, exactly flat cells give -infinity. */

@@ -203,7 +203,7 @@ PXI_KERNEL(search_fused, pxi_round_arguments, round, PXI_TILE_THREADS, 4)
     score_tile(round.image, job.pattern, job.fused, left, top, span.bottom, [](const float *) {});
     __syncthreads();
     const float *scores = pxi_shared_memory<float>();
-    const float sign = (float)pxi_merit(job.pattern.scoring.method, 1);
+    const float sign = (float)pxi_similarity(job.pattern.scoring.method, 1);
     pxi_collect_peaks(round, index, left, top, span, 1,
                       [=](int x, int y) { return sign * scores[word_at(x, y)]; });
 }

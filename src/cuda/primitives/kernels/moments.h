@@ -7,7 +7,7 @@ enum { PXI_MOMENTS_THREADS = 256 };
 
 /* Laid out as pxi_candidate. */
 typedef struct pxi_minimum {
-    double merit, difference;
+    double similarity, difference;
     int32_t x, y;
 } pxi_minimum;
 

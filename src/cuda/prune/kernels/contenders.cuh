@@ -1,4 +1,4 @@
-/* A round's bars, and its list of contenders. */
+/* A round's thresholds, and its list of contenders. */
 #pragma once
 
 #include "cuda/prune/kernels/search.h"
@@ -10,19 +10,20 @@ PXI_DEVICE const pxi_gpu_job &pxi_job_at(const pxi_round_arguments &round, int i
 }
 
 /* Other blocks may raise it at any time. The lanes of the warp agree. */
-PXI_DEVICE double pxi_current_bar(const pxi_round_arguments &round, int index)
+PXI_DEVICE double pxi_current_threshold(const pxi_round_arguments &round, int index)
 {
     const pxi_gpu_job &job = pxi_job_at(round, index);
     if (job.aim != PXI_AIM_BEST)
-        return job.bar;
-    const unsigned long long key = __ldcg(&round.tally->jobs[index].bar);
-    return pxi_raised_bar(job.bar, __shfl_sync(PXI_WHOLE_WARP, key, 0));
+        return job.threshold;
+    const unsigned long long key = __ldcg(&round.tally->jobs[index].threshold);
+    return pxi_raised_threshold(job.threshold, __shfl_sync(PXI_WHOLE_WARP, key, 0));
 }
 
-PXI_DEVICE void pxi_lift_bar(const pxi_round_arguments &round, int index, double merit)
+PXI_DEVICE void pxi_lift_threshold(const pxi_round_arguments &round, int index, double similarity)
 {
-    if (!isnan(merit))
-        atomicMax(&round.tally->jobs[index].bar, (unsigned long long)pxi_order_key(merit));
+    if (!isnan(similarity))
+        atomicMax(&round.tally->jobs[index].threshold,
+                  (unsigned long long)pxi_order_key(similarity));
 }
 
 /* For a warp whose lanes each have a row. Up to `most_apart` positions of a row are listed apart,

@@ -16,9 +16,9 @@ struct judge {
         return pxi_job_at(round, index);
     }
 
-    __device__ __forceinline__ double merit_of(pxi_score score) const
+    __device__ __forceinline__ double similarity_of(pxi_score score) const
     {
-        return pxi_merit(job().pattern.scoring.method, score.value);
+        return pxi_similarity(job().pattern.scoring.method, score.value);
     }
 
     __device__ __forceinline__ pxi_score with_difference(pxi_score score, int x, int y) const
@@ -28,9 +28,10 @@ struct judge {
         return score;
     }
 
-    __device__ __forceinline__ bool is_needed(const pxi_candidate &candidate, double bar) const
+    __device__ __forceinline__ bool is_needed(const pxi_candidate &candidate,
+                                              double threshold) const
     {
-        return candidate.merit >= bar && candidate.difference <= job().tolerance &&
+        return candidate.similarity >= threshold && candidate.difference <= job().tolerance &&
                !pxi_candidate_precedes(&job().last_needed, &candidate);
     }
 
@@ -57,8 +58,8 @@ struct judge {
         if (job().aim != PXI_AIM_BEST)
             return report(has_one, candidate);
         if (has_one && (!has_best || pxi_candidate_precedes(&candidate, &best))) {
-            if (!has_best || candidate.merit > best.merit) {
-                pxi_lift_bar(round, index, candidate.merit);
+            if (!has_best || candidate.similarity > best.similarity) {
+                pxi_lift_threshold(round, index, candidate.similarity);
                 __threadfence(); /* it must land before the tally is cleared */
             }
             best = candidate;
@@ -74,7 +75,7 @@ struct judge {
             const auto ties = [&](double value) {
                 has_best &= value == pxi_warp_max(has_best ? value : -INFINITY);
             };
-            ties(best.merit);
+            ties(best.similarity);
             ties(-best.difference);
             ties(-best.y);
             ties(-best.x);
@@ -85,14 +86,14 @@ struct judge {
         has_best = false;
     }
 
-    __device__ __forceinline__ bool is_moot(const pxi_contender &row, double bar) const
+    __device__ __forceinline__ bool is_moot(const pxi_contender &row, double threshold) const
     {
-        return round.tally->jobs[index].gave_up || row.most < bar;
+        return round.tally->jobs[index].gave_up || row.most < threshold;
     }
 
     /* A window that is flat past its edges ties with all of its neighbours; the best has none to
      * mind. */
-    __device__ __forceinline__ uint32_t judge_flat(const pxi_contender &row, double bar)
+    __device__ __forceinline__ uint32_t judge_flat(const pxi_contender &row, double threshold)
     {
         const uint32_t flat =
             job().aim == PXI_AIM_BEST
@@ -103,8 +104,9 @@ struct judge {
                 return with_difference(pxi_score_by_warp(round.image, job().pattern, x, row.y), x,
                                        row.y);
             });
-        const pxi_candidate candidate = {merit_of(own), own.difference, row.x + pxi_lane(), row.y};
-        keep(flat >> pxi_lane() & 1 && is_needed(candidate, bar), candidate);
+        const pxi_candidate candidate = {similarity_of(own), own.difference, row.x + pxi_lane(),
+                                         row.y};
+        keep(flat >> pxi_lane() & 1 && is_needed(candidate, threshold), candidate);
         return flat;
     }
 
@@ -121,71 +123,74 @@ struct judge {
         const auto next = [&](auto value) {
             return __shfl_sync(PXI_WHOLE_WARP, value, (pxi_lane() + step.x) & 31);
         };
-        const pxi_candidate beside = {next(own.merit), 0, next(own.x), next(own.y)};
-        const bool is_known = beside.x == x && beside.y == y && !isnan(beside.merit);
+        const pxi_candidate beside = {next(own.similarity), 0, next(own.x), next(own.y)};
+        const bool is_known = beside.x == x && beside.y == y && !isnan(beside.similarity);
         const pxi_score score =
             pxi_score_by_lanes(round.image, job().pattern, is_rival && !is_known, x, y);
-        return holds && !(is_rival && (is_known ? beside.merit : merit_of(score)) > own.merit);
+        return holds && !(is_rival &&
+                          (is_known ? beside.similarity : similarity_of(score)) > own.similarity);
     }
 
     /* Each lane that `contends` has a position of its own. */
     __device__ __forceinline__ void judge_by_lanes(bool contends, int x, int y, uint32_t rivals,
-                                                   double bar)
+                                                   double threshold)
     {
         constexpr uint32_t NEAREST_FIRST = 0x75206143;
         pxi_score score = pxi_score_by_lanes(round.image, job().pattern, contends, x, y);
         if (job().pattern.scoring.is_glyph)
-            score.difference =
-                pxi_score_by_lanes(round.image, job().colours, merit_of(score) >= bar, x, y)
-                    .difference;
-        const pxi_candidate candidate = {merit_of(score), score.difference, x, y};
-        bool holds = is_needed(candidate, bar);
+            score.difference = pxi_score_by_lanes(round.image, job().colours,
+                                                  similarity_of(score) >= threshold, x, y)
+                                   .difference;
+        const pxi_candidate candidate = {similarity_of(score), score.difference, x, y};
+        bool holds = is_needed(candidate, threshold);
 #pragma unroll 1
         for (int i = 0; i < 8 && job().aim != PXI_AIM_BEST; i++)
             holds = holds_against(candidate, holds, rivals, NEAREST_FIRST >> 4 * i & 7);
         keep(holds, candidate);
     }
 
-    __device__ __forceinline__ void judge_row(const pxi_contender &row, double bar)
+    __device__ __forceinline__ void judge_row(const pxi_contender &row, double threshold)
     {
-        const uint32_t flat = __popc(row.bits) >= PXI_LEAST_FLAT_RUN ? judge_flat(row, bar) : 0;
+        const uint32_t flat =
+            __popc(row.bits) >= PXI_LEAST_FLAT_RUN ? judge_flat(row, threshold) : 0;
         if (row.bits != flat)
             judge_by_lanes((row.bits & ~flat) >> pxi_lane() & 1, row.x + pxi_lane(), row.y,
-                           row.rivals, bar);
+                           row.rivals, threshold);
     }
 
     /* Each lane has its own entry of the list. Those of the current job are judged. */
     __device__ __forceinline__ void judge_entries(const pxi_contender &own, int entry)
     {
-        const double bar = pxi_current_bar(round, index);
-        const bool contends = own.bits && own.job == index && !is_moot(own, bar);
+        const double threshold = pxi_current_threshold(round, index);
+        const bool contends = own.bits && own.job == index && !is_moot(own, threshold);
         const bool is_alone = contends && __popc(own.bits) == 1;
         if (__any_sync(PXI_WHOLE_WARP, is_alone))
-            judge_by_lanes(is_alone, own.x + __ffs((int)own.bits) - 1, own.y, own.rivals, bar);
+            judge_by_lanes(is_alone, own.x + __ffs((int)own.bits) - 1, own.y, own.rivals,
+                           threshold);
         for (uint32_t rest = __ballot_sync(PXI_WHOLE_WARP, contends && !is_alone); rest;
              rest &= rest - 1)
             judge_row(round.contenders[__shfl_sync(PXI_WHOLE_WARP, entry, __ffs((int)rest) - 1)],
-                      bar);
+                      threshold);
     }
 
-    __device__ __forceinline__ void judge_by_block(int x, int y, uint32_t rivals, double bar)
+    __device__ __forceinline__ void judge_by_block(int x, int y, uint32_t rivals, double threshold)
     {
-        __shared__ double merit;
+        __shared__ double similarity;
         pxi_score score = pxi_score_by_block(round.image, job().pattern, x, y);
-        if (merit_of(score) >= bar)
+        if (similarity_of(score) >= threshold)
             score = with_difference(score, x, y);
-        const pxi_candidate candidate = {merit_of(score), score.difference, x, y};
-        const bool holds = is_needed(candidate, bar);
+        const pxi_candidate candidate = {similarity_of(score), score.difference, x, y};
+        const bool holds = is_needed(candidate, threshold);
         if (job().aim != PXI_AIM_BEST && rivals) {
             if (threadIdx.x == 0)
-                merit = candidate.merit;
+                similarity = candidate.similarity;
             if (!__syncthreads_or(holds))
                 return;
             const int2 step = pxi_neighbour_step(pxi_warp());
             const bool is_rival = rivals >> pxi_warp() & 1 && is_position(x + step.x, y + step.y);
-            if (__syncthreads_or(is_rival &&
-                                 merit_of(pxi_score_by_warp(round.image, job().pattern, x + step.x,
-                                                            y + step.y)) > merit))
+            if (__syncthreads_or(is_rival && similarity_of(pxi_score_by_warp(
+                                                 round.image, job().pattern, x + step.x,
+                                                 y + step.y)) > similarity))
                 return;
         }
         keep(holds && threadIdx.x == 0, candidate);
@@ -197,15 +202,15 @@ struct judge {
         for (int entry = (int)blockIdx.x; entry < count; entry += (int)gridDim.x) {
             pxi_contender row = round.contenders[entry];
             turn_to(row.job);
-            const double bar = pxi_current_bar(round, index);
-            if (__syncthreads_or(is_moot(row, bar)))
+            const double threshold = pxi_current_threshold(round, index);
+            if (__syncthreads_or(is_moot(row, threshold)))
                 continue;
             if (__popc(row.bits) == 1) {
-                judge_by_block(row.x + __ffs((int)row.bits) - 1, row.y, row.rivals, bar);
+                judge_by_block(row.x + __ffs((int)row.bits) - 1, row.y, row.rivals, threshold);
                 continue;
             }
             row.bits &= 0xfU << 4 * pxi_warp();
-            judge_row(row, bar);
+            judge_row(row, threshold);
         }
     }
 

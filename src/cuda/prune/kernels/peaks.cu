@@ -17,7 +17,7 @@ PXI_KERNEL(collect_map_peaks, pxi_round_arguments, round, PXI_TILE_THREADS)
             });
     };
     if (round.map.type == PXH_FLOAT32)
-        collect((float)pxi_merit(job.pattern.scoring.method, 1));
+        collect((float)pxi_similarity(job.pattern.scoring.method, 1));
     else
-        collect(pxi_merit(job.pattern.scoring.method, 1));
+        collect(pxi_similarity(job.pattern.scoring.method, 1));
 }

@@ -1,4 +1,4 @@
-/* Picking contenders from a tile of estimated merits. */
+/* Picking contenders from a tile of estimated similarities. */
 #pragma once
 
 #include <float.h>
@@ -19,7 +19,8 @@ static __device__ __noinline__ uint32_t pxi_drop_flat_copies(const pxh_image &im
     return rows & ~(flat & copies);
 }
 
-/* A block of PXI_TILE_THREADS, a column to a thread. `merit_at` takes a position within the span.
+/* A block of PXI_TILE_THREADS, a column to a thread. `similarity_at` takes a position within the
+ * span.
  */
 template <typename T, typename Reader> struct pxi_tile_peaks {
     static constexpr int MOST_APART = 11, LEAST_PLATEAU = 64;
@@ -27,11 +28,12 @@ template <typename T, typename Reader> struct pxi_tile_peaks {
     const pxi_round_arguments &round;
     int index, left, top;
     pxi_span span;
-    Reader merit_at;
+    Reader similarity_at;
     pxh_method method;
     double slack_share;
 
-    /* Limits on the merit, with `slacks` of room. An infinite estimate may only have overflowed. */
+    /* Limits on the similarity, with `slacks` of room. An infinite estimate may only have
+     * overflowed. */
     __device__ __forceinline__ double below(double estimate, double slacks) const
     {
         estimate = estimate > LARGEST ? LARGEST : estimate;
@@ -46,14 +48,16 @@ template <typename T, typename Reader> struct pxi_tile_peaks {
     /* Says whether no neighbour surely beats the position, and if so adds those that may. */
     __device__ __forceinline__ bool may_be_peak(int x, int y, uint32_t &rivals) const
     {
-        const T merit = merit_at(x, y), low = (T)below(merit, 2.5), high = (T)above(merit, 2.5);
+        const T similarity = similarity_at(x, y), low = (T)below(similarity, 2.5),
+                high = (T)above(similarity, 2.5);
         uint32_t close = 0;
         bool is_beaten = false;
 #pragma unroll
         for (int neighbour = 0; neighbour < 8; neighbour++) {
             const int2 step = pxi_neighbour_step(neighbour);
-            const T other =
-                span.holds(x + step.x, y + step.y) ? merit_at(x + step.x, y + step.y) : merit;
+            const T other = span.holds(x + step.x, y + step.y)
+                                ? similarity_at(x + step.x, y + step.y)
+                                : similarity;
             is_beaten |= other > high;
             close |= (uint32_t)(other >= low) << neighbour;
         }
@@ -66,7 +70,7 @@ template <typename T, typename Reader> struct pxi_tile_peaks {
     {
         const int x = (int)threadIdx.x;
         int y = span.top;
-        while (span.holds(x, y) && merit_at(x, y) != greatest)
+        while (span.holds(x, y) && similarity_at(x, y) != greatest)
             y++;
         const int first = -pxi_block_max(span.holds(x, y) ? -(y * PXI_TILE_WIDTH + x) : -INT32_MAX);
         if (first < INT32_MAX && pxi_warp() == 0)
@@ -85,8 +89,9 @@ template <typename T, typename Reader> struct pxi_tile_peaks {
         uint32_t own = 0;
 #pragma unroll 8
         for (int y = first; y < end; y++)
-            own |= (uint32_t)(merit_at(x, y) >= least) << (y - first);
-        /* Under a centred method flat windows score 0, and the bar will soon have passed them. */
+            own |= (uint32_t)(similarity_at(x, y) >= least) << (y - first);
+        /* Under a centred method flat windows score 0, and the threshold will soon have passed
+         * them. */
         if (!wants_peaks && !pxi_is_centred(method) &&
             __reduce_add_sync(PXI_WHOLE_WARP, __popc(own)) >= LEAST_PLATEAU)
             own = pxi_drop_flat_copies(round.image, pxi_job_at(round, index).pattern,
@@ -115,30 +120,31 @@ template <typename T, typename Reader> struct pxi_tile_peaks {
         T own = -INFINITY;
 #pragma unroll 16
         for (int y = span.top; y < bottom; y++)
-            own = fmax(own, merit_at(x, y));
-        double bar = pxi_current_bar(round, index);
+            own = fmax(own, similarity_at(x, y));
+        double threshold = pxi_current_threshold(round, index);
         if (aim != PXI_AIM_ALL) {
             const T greatest = pxi_block_max(own);
             if (aim == PXI_AIM_SURVEY)
                 return add_greatest(greatest);
-            if (x == 0 && below(greatest, 1) > bar)
-                pxi_lift_bar(round, index, below(greatest, 1));
-            bar = fmax(bar, below(greatest, 1));
+            if (x == 0 && below(greatest, 1) > threshold)
+                pxi_lift_threshold(round, index, below(greatest, 1));
+            threshold = fmax(threshold, below(greatest, 1));
         }
         const double most = above(pxi_warp_max(own), 1);
-        if (!(most >= bar))
+        if (!(most >= threshold))
             return;
         for (int first = span.top; first < span.bottom; first += 32)
-            add_rows(first, min(first + 32, bottom), (T)below(bar, 1.5), most, aim == PXI_AIM_ALL);
+            add_rows(first, min(first + 32, bottom), (T)below(threshold, 1.5), most,
+                     aim == PXI_AIM_ALL);
     }
 };
 
 template <typename Reader>
 PXI_DEVICE void pxi_collect_peaks(const pxi_round_arguments &round, int index, int left, int top,
-                                  pxi_span span, int fineness, Reader merit_at)
+                                  pxi_span span, int fineness, Reader similarity_at)
 {
     const pxh_method method = pxi_job_at(round, index).pattern.scoring.method;
-    pxi_tile_peaks<decltype(merit_at(0, 0)), Reader>{round, index,    left,   top,
-                                                     span,  merit_at, method, 1.0 / fineness}
+    pxi_tile_peaks<decltype(similarity_at(0, 0)), Reader>{
+        round, index, left, top, span, similarity_at, method, 1.0 / fineness}
         .collect();
 }

@@ -1,7 +1,7 @@
 /* The arguments of the kernels that search.
  *
  * A round runs many searches of one image. Bounds or estimates name contenders, which may reach the
- * bar; the judge scores those exactly, and reports the candidates among them. */
+ * threshold; the judge scores those exactly, and reports the candidates among them. */
 #pragma once
 
 #include "cuda/dense/kernels/dense.h"
@@ -20,8 +20,8 @@ enum {
 
 typedef enum pxi_aim {
     PXI_AIM_ALL,    /* every candidate */
-    PXI_AIM_BEST,   /* the best position, so any score raises the bar */
-    PXI_AIM_SURVEY, /* a good candidate from each tile, to set a bar by */
+    PXI_AIM_BEST,   /* the best position, so any score raises the threshold */
+    PXI_AIM_SURVEY, /* a good candidate from each tile, to set a threshold by */
 } pxi_aim;
 
 typedef struct pxi_cell_grid {
@@ -32,7 +32,7 @@ typedef struct pxi_cell_grid {
 typedef struct pxi_gpu_job {
     pxi_aim aim;
     pxh_rect wanted;
-    double bar, tolerance;
+    double threshold, tolerance;
     pxi_candidate last_needed; /* may itself be needed */
     pxi_gpu_pattern pattern, colours;
     pxi_fused_template fused;
@@ -46,7 +46,7 @@ typedef struct pxi_gpu_job {
 
 /* Up to 32 positions in a row. */
 typedef struct pxi_contender {
-    double most; /* no merit among them is greater */
+    double most; /* no similarity among them is greater */
     int32_t x, y;
     uint32_t bits;
     uint16_t job;
@@ -59,9 +59,9 @@ typedef struct pxi_find {
 } pxi_find;
 
 typedef struct pxi_job_tally {
-    unsigned long long bar;  /* as pxi_order_key; 0 until it is raised */
-    unsigned long long seed; /* the same, for the closest seed so far */
-    double doubt_limit;      /* 0, or above the merit of any window that a map left doubtful */
+    unsigned long long threshold; /* as pxi_order_key; 0 until it is raised */
+    unsigned long long seed;      /* the same, for the closest seed so far */
+    double doubt_limit; /* 0, or above the similarity of any window that a map left doubtful */
     float spent;
     uint32_t gave_up;     /* too much survived the bounds, and the job's finds are not all there */
     uint32_t dense_tiles; /* those that the bounds left to a dense engine */
@@ -113,12 +113,12 @@ PXI_INLINE uint64_t pxi_order_key(double value)
     return bits >> 63 ? ~bits : bits | UINT64_C(1) << 63;
 }
 
-PXI_INLINE double pxi_raised_bar(double bar, uint64_t key)
+PXI_INLINE double pxi_raised_threshold(double threshold, uint64_t key)
 {
     const uint64_t bits = key >> 63 ? key & INT64_MAX : ~key;
     double raised = 0;
     memcpy(&raised, &bits, sizeof raised);
-    return key && raised > bar ? raised : bar;
+    return key && raised > threshold ? raised : threshold;
 }
 
 /* A sweep block's cells in shared memory. The rows that one warp reads fall in different banks. */

@@ -1,4 +1,4 @@
-/* A first bar, where only the best is wanted. */
+/* A first threshold, where only the best is wanted. */
 #include "cuda/dense/kernels/exact.cuh"
 #include "cuda/prune/kernels/groups.cuh"
 
@@ -13,14 +13,14 @@ PXI_DEVICE unsigned long long promise(const sweep &block, float closeness, int p
 PXI_DEVICE bool is_among_closest(const sweep &block, unsigned long long key)
 {
     const double closest =
-        pxi_raised_bar(-INFINITY, atomicMax(&block.round.tally->jobs[blockIdx.y].seed, key));
+        pxi_raised_threshold(-INFINITY, atomicMax(&block.round.tally->jobs[blockIdx.y].seed, key));
     const double enough = block.shape.bound == PXI_BOUND_DISTANCE ? 1.5 * fmin(closest, 0.0)
                                                                   : fmin(closest, 1.0) - 0.004;
-    return pxi_raised_bar(-INFINITY, key) >= enough;
+    return pxi_raised_threshold(-INFINITY, key) >= enough;
 }
 
 /* Each warp's closest group has its phases measured, and the closest of all is scored. */
-PXI_KERNEL(seed_bars, pxi_round_arguments, round, PXI_SWEEP_THREADS, 4)
+PXI_KERNEL(seed_thresholds, pxi_round_arguments, round, PXI_SWEEP_THREADS, 4)
 {
     pxi_await_previous_kernel();
     const pxi_gpu_job &job = pxi_job_at(round, (int)blockIdx.y);
@@ -54,5 +54,6 @@ PXI_KERNEL(seed_bars, pxi_round_arguments, round, PXI_SWEEP_THREADS, 4)
         pxi_score_by_block(round.image, job.pattern, block.left + place % PXI_SWEEP_SIDE,
                            block.top + place / PXI_SWEEP_SIDE);
     if (threadIdx.x == 0)
-        pxi_lift_bar(round, (int)blockIdx.y, pxi_merit(job.pattern.scoring.method, score.value));
+        pxi_lift_threshold(round, (int)blockIdx.y,
+                           pxi_similarity(job.pattern.scoring.method, score.value));
 }

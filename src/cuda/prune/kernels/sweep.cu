@@ -2,14 +2,16 @@
  */
 #include "cuda/prune/kernels/groups.cuh"
 
-/* Fills in the phases' needs and returns the groups'. No one raises the bar during a sweep. */
+/* Fills in the phases' needs and returns the groups'. No one raises the threshold during a sweep.
+ */
 PXI_DEVICE float find_needs(const sweep &block)
 {
-    const float bar = (float)fmin(pxi_current_bar(block.round, (int)blockIdx.y), 0x1p127);
+    const float threshold =
+        (float)fmin(pxi_current_threshold(block.round, (int)blockIdx.y), 0x1p127);
     float least = INFINITY;
     for (int phase = (int)threadIdx.x; phase < block.phase_count(); phase += PXI_SWEEP_THREADS) {
         const pxi_bound bound = block.shape.bound;
-        const float need = pxi_phase_need(bound, &block.shape, bar, block.level.share[phase]);
+        const float need = pxi_phase_need(bound, &block.shape, threshold, block.level.share[phase]);
         block.needs[phase] = need;
         least = fminf(least, pxi_widen_need(bound, need, block.level.spread[phase]));
     }
