@@ -24,6 +24,10 @@ typedef struct pxi_device_backend {
     pxh_memory memory;
     void *(*allocate)(pxh_context *context, size_t bytes); /* NULL, with the message set */
     void (*release)(pxh_context *context, void *memory);
+    pxi_arena *(*scratch)(pxh_context *context); /* in the device's memory, until the call ends */
+    /* Gives the view itself, or a copy in that scratch which the device can read. */
+    pxh_status (*input)(pxh_context *context, const pxh_image *view, const char *name,
+                        pxh_image *resident);
     /* Checked views that are not empty, in host memory or the device's. */
     pxh_status (*copy)(pxh_context *context, const pxh_image *from, const pxh_image *to);
 } pxi_device_backend;

@@ -1,10 +1,18 @@
 #include "core/memory.h"
 
+#include <assert.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
 #include "core/error.h"
 #include "core/platform.h"
+
+#ifdef PXI_SANITIZE
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(memory, bytes) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(memory, bytes) ((void)0)
+#endif
 
 static _Atomic int64_t successes_left = -1;
 
@@ -92,13 +100,30 @@ void *pxi_arena_take(pxi_arena *arena, size_t bytes)
             return NULL;
         block->size = bytes;
     }
+    if (!arena->allocate)
+        ASAN_UNPOISON_MEMORY_REGION(block->memory, block->size);
     arena->used++;
     return block->memory;
 }
 
+void pxi_arena_release(pxi_mark mark)
+{
+    pxi_arena *arena = mark.arena;
+    assert(mark.used <= arena->used);
+    for (size_t i = mark.used; i < arena->used && !arena->allocate; i++)
+        ASAN_POISON_MEMORY_REGION(arena->blocks[i].memory, arena->blocks[i].size);
+    arena->used = mark.used;
+}
+
+void pxi_arena_free_unused(pxi_arena *arena)
+{
+    for (size_t i = arena->used; i < arena->count; i++)
+        free_block(arena, &arena->blocks[i]);
+}
+
 void pxi_arena_reset(pxi_arena *arena, size_t kept_bytes)
 {
-    arena->used = 0;
+    pxi_arena_release((pxi_mark){arena, 0});
     for (size_t i = 0; i < arena->count; i++) {
         if (arena->blocks[i].size > kept_bytes)
             free_block(arena, &arena->blocks[i]);

@@ -28,7 +28,7 @@ typedef struct pxi_block {
 typedef struct pxi_arena {
     /* Aligned, so that threads' arenas share no cache line. */
     pxi_block *blocks __attribute__((aligned(PXI_ALIGNMENT)));
-    size_t used, count, capacity; /* setting `used` back releases the blocks taken since */
+    size_t used, count, capacity;
     void *(*allocate)(void *owner, size_t bytes);
     void (*release)(void *owner, void *memory);
     void *owner;
@@ -36,6 +36,24 @@ typedef struct pxi_arena {
 
 /* Uninitialised and aligned. NULL on failure, with the error message set. */
 void *pxi_arena_take(pxi_arena *arena, size_t bytes);
+
+/* How much of an arena was in use at some moment. */
+typedef struct pxi_mark {
+    pxi_arena *arena;
+    size_t used;
+} pxi_mark;
+
+PXI_INLINE pxi_mark pxi_arena_mark(pxi_arena *arena)
+{
+    const pxi_mark mark = {arena, arena->used};
+    return mark;
+}
+
+/* Releases the blocks taken since the mark. AddressSanitizer reports any later use of them. */
+void pxi_arena_release(pxi_mark mark);
+
+/* Frees the blocks that are not in use. */
+void pxi_arena_free_unused(pxi_arena *arena);
 
 /* Releases every block, and frees those past the first `kept_bytes`. */
 void pxi_arena_reset(pxi_arena *arena, size_t kept_bytes);

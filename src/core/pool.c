@@ -85,7 +85,7 @@ static void run_share(batch *work, share *jobs, const pxi_worker *worker)
         if (job >= jobs->end)
             return;
         const pxh_status status = work->job(work->argument, job, worker);
-        worker->scratch->used = 0;
+        pxi_arena_release((pxi_mark){worker->scratch, 0});
         if (status != PXH_OK)
             record_failure(work, status);
         else if (worker->index == 0 && work->is_long)

@@ -17,6 +17,19 @@ static void release(pxh_context *context, void *memory)
     pxi_free(memory);
 }
 
+static pxi_arena *scratch(pxh_context *context)
+{
+    return &context->scratch;
+}
+
+static pxh_status input(pxh_context *context, const pxh_image *view, const char *name,
+                        pxh_image *resident)
+{
+    (void)context, (void)name;
+    *resident = *view;
+    return PXH_OK;
+}
+
 typedef struct copy_task {
     const pxh_image *from, *to;
     int64_t rows_per_job;
@@ -43,5 +56,9 @@ static pxh_status copy(pxh_context *context, const pxh_image *from, const pxh_im
                         &task);
 }
 
-const pxi_device_backend pxi_cpu_device = {
-    .memory = PXH_MEMORY_HOST, .allocate = allocate, .release = release, .copy = copy};
+const pxi_device_backend pxi_cpu_device = {.memory = PXH_MEMORY_HOST,
+                                           .allocate = allocate,
+                                           .release = release,
+                                           .scratch = scratch,
+                                           .input = input,
+                                           .copy = copy};

@@ -55,9 +55,9 @@ static pxh_status score_map(pxh_context *context, const pxh_image *image, const 
     PXI_TRY(pxi_gpu_plan_map(context, templ, positions, map->type, &plan));
     if (!is_oversized(positions) &&
         !(pxi_gpu_is_too_long(&plan, plan.time) && can_halve(positions))) {
-        const size_t mark = context->cuda->scratch.used;
+        const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
         const pxh_status status = map_piece(context, &plan, image, templ, map);
-        context->cuda->scratch.used = mark;
+        pxi_arena_release(mark);
         if (status != PXH_ERROR_MEMORY || !can_halve(positions))
             return status;
         pxi_cuda_free_unused_scratch(context);
@@ -183,14 +183,16 @@ static pxh_status search_positions(pxh_context *context, const pxh_image *view, 
                                    const pxi_gpu_task *tasks, size_t count)
 {
     errand work = {.view = view, .positions = positions};
-    const size_t start = context->scratch.used, mark = context->cuda->scratch.used;
+    const pxi_mark start = pxi_arena_mark(&context->scratch);
     PXI_TAKE(work.tasks, &context->scratch, count);
+    const pxi_mark after_tasks = pxi_arena_mark(&context->scratch);
+    const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     for (const pxi_gpu_task *task = tasks; task < tasks + count; task++)
         if (!pxi_rect_is_empty(pxi_rect_intersect(positions, task->search->wanted)))
             work.tasks[work.count++] = *task;
     const pxh_status status = run_rounds(context, &work);
-    context->scratch.used = start + 1;
-    context->cuda->scratch.used = mark;
+    pxi_arena_release(after_tasks);
+    pxi_arena_release(mark);
     if (status == PXH_ERROR_MEMORY && !work.is_spoilt && can_halve(positions))
         pxi_cuda_free_unused_scratch(context);
     else if (status != PXH_OK)
@@ -206,7 +208,7 @@ static pxh_status search_positions(pxh_context *context, const pxh_image *view, 
             PXI_TRY(
                 search_positions(context, view, half_of(positions, which), work.tasks, work.count));
     }
-    context->scratch.used = start;
+    pxi_arena_release(start);
     return PXH_OK;
 }
 

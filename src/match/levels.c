@@ -166,9 +166,9 @@ pxh_status pxi_template_levels(const pxh_template *templ, pxi_isa isa, pxi_arena
         return PXH_ERROR_MEMORY;
     made->attachment = (pxi_attachment){.kind = &levels_kind, .destroy = destroy_levels};
     choose_levels(templ, made);
-    const size_t mark = scratch->used;
+    const pxi_mark mark = pxi_arena_mark(scratch);
     const pxh_status status = made->count ? fill_levels(templ, isa, scratch, made) : PXH_OK;
-    scratch->used = mark;
+    pxi_arena_release(mark);
     if (status != PXH_OK) {
         destroy_levels(&made->attachment);
         return status;

@@ -152,8 +152,8 @@ pxh_status pxi_moments_search(pxh_context *context, const pxh_image *image, pxi_
     if (pxi_rect_is_empty(search->wanted))
         return PXH_OK;
     pxi_arena *scratch = PXI_BACKEND(context, moments)->scratch(context);
-    const size_t mark = scratch->used;
+    const pxi_mark mark = pxi_arena_mark(scratch);
     const pxh_status status = search_view(context, image, search);
-    scratch->used = mark;
+    pxi_arena_release(mark);
     return status;
 }

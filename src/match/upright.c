@@ -53,9 +53,9 @@ static pxh_status search_view(pxh_context *context, const pxh_part *part, pxh_re
         search->origin_x = (int32_t)(part->x + area.x);
         search->origin_y = (int32_t)(part->y + area.y);
     }
-    const size_t mark = context->scratch.used;
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
     PXI_TRY(run_searches(context, &view, searches, count));
-    context->scratch.used = mark;
+    pxi_arena_release(mark);
     return pxi_poll_interrupt(context);
 }
 

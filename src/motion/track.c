@@ -3,9 +3,9 @@
 
 #include "core/image.h"
 #include "core/rescale.h"
+#include "motion/backend.h"
 #include "motion/peak.h"
 #include "motion/support.h"
-#include "pose/backend.h"
 
 enum {
     STENCIL_REACH = PXI_STENCIL / 2,
@@ -166,7 +166,7 @@ static pxh_status recentre(pxh_context *context, const field *state, pxi_trackin
     if (cramped == 0)
         return PXH_OK;
     tracking.radius = STENCIL_REACH;
-    PXI_TRY(PXI_BACKEND(context, pose)
+    PXI_TRY(PXI_BACKEND(context, motion)
                 ->track(context, &tracking, state->cramped, cramped, state->recentred));
     cramped = 0;
     for (pxi_motion *motion = state->motions; motion < state->motions + count; motion++) {
@@ -183,20 +183,21 @@ static pxh_status recentre(pxh_context *context, const field *state, pxi_trackin
 
 static pxh_status track_batch(pxh_context *context, const field *state, pxh_rect box, int64_t count)
 {
-    const pxi_pose_backend *backend = PXI_BACKEND(context, pose);
+    const pxi_device_backend *device = PXI_BACKEND(context, device);
     const pxh_image before = pxi_crop(&state->whole.before.image, box);
     const pxh_image after = pxi_crop(&state->whole.after.image, box);
-    const size_t mark = backend->scratch(context)->used;
+    const pxi_mark mark = pxi_arena_mark(device->scratch(context));
     pxi_tracking tracking = state->whole;
-    PXI_TRY(backend->stage(context, &before, &tracking.before.image));
-    PXI_TRY(backend->stage(context, &after, &tracking.after.image));
+    PXI_TRY(device->input(context, &before, "before", &tracking.before.image));
+    PXI_TRY(device->input(context, &after, "after", &tracking.after.image));
     for (int64_t i = 0; i < count; i++) {
         state->corners[i].x -= (int32_t)box.x;
         state->corners[i].y -= (int32_t)box.y;
     }
-    PXI_TRY(backend->track(context, &tracking, state->corners, (size_t)count, state->motions));
+    PXI_TRY(PXI_BACKEND(context, motion)
+                ->track(context, &tracking, state->corners, (size_t)count, state->motions));
     PXI_TRY(recentre(context, state, tracking, count));
-    backend->scratch(context)->used = mark;
+    pxi_arena_release(mark);
     return pxi_poll_interrupt(context);
 }
 
@@ -204,7 +205,7 @@ static pxh_status track_patches(pxh_context *context, field *state, pxh_vector *
 {
     const pxh_point *points = state->options.points;
     const double middle = (double)(state->options.window - 1) / 2;
-    const size_t mark = context->scratch.used;
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
     const int64_t most = pxi_min(state->count, BATCH_PATCHES);
     PXI_TAKE(state->corners, &context->scratch, most);
     PXI_TAKE(state->cramped, &context->scratch, most);
@@ -224,7 +225,7 @@ static pxh_status track_patches(pxh_context *context, field *state, pxh_vector *
                 (pxh_vector){centre.x, centre.y, motion.dx, motion.dy, motion.score, motion.flags};
         }
     }
-    context->scratch.used = mark;
+    pxi_arena_release(mark);
     return PXH_OK;
 }
 

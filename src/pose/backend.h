@@ -1,20 +1,13 @@
-/* What the pose search and tracking ask of a device. */
+/* What the pose search asks of a device. */
 #pragma once
 
 #include "core/backend.h"
-#include "motion/motion.h"
 #include "pose/fit.h"
 #include "pose/model.h"
 
 /* Sources lie in the device's memory; other arrays lie in the host's. */
 typedef struct pxi_pose_backend {
-    /* Where `stage` and `shrink` take their memory. */
-    pxi_arena *(*scratch)(pxh_context *context);
-
-    /* Gives the view itself, or a copy that the device can read. */
-    pxh_status (*stage)(pxh_context *context, const pxh_image *view, pxh_image *resident);
-
-    /* The float32 mean of each whole block of factor x factor samples. */
+    /* The float32 mean of each whole block of factor x factor samples, in the device's scratch. */
     pxh_status (*shrink)(pxh_context *context, const pxi_source *from, int64_t factor,
                          pxh_image *cells);
 
@@ -24,10 +17,6 @@ typedef struct pxi_pose_backend {
     /* Climbs from each trial's pose. There is at least one. */
     pxh_status (*fit)(pxh_context *context, const pxh_template *templ, const pxi_fit *fit,
                       pxi_trial *trials, size_t count);
-
-    /* Follows each patch. Its corner may lie outside the frames. */
-    pxh_status (*track)(pxh_context *context, const pxi_tracking *tracking,
-                        const pxi_corner *corners, size_t count, pxi_motion *motions);
 } pxi_pose_backend;
 
 PXI_DECLARE_BACKEND(pose);

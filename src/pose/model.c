@@ -133,9 +133,9 @@ pxh_status pxi_template_model(pxh_context *context, const pxh_template *templ,
     if (!made)
         return PXH_ERROR_MEMORY;
     made->attachment = (pxi_attachment){.kind = &model_kind, .destroy = destroy_model};
-    const size_t mark = context->scratch.used;
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
     const pxh_status status = fill_model(context, templ, made);
-    context->scratch.used = mark;
+    pxi_arena_release(mark);
     if (status != PXH_OK) {
         destroy_model(&made->attachment);
         return status;

@@ -207,7 +207,7 @@ static int32_t keep_covered(const pxi_probe_tap *taps, int32_t count, int32_t *p
 static pxh_status bind_sheaves(const pxi_planner *plan, const pxi_rung *rung)
 {
     pxi_arena *scratch = &plan->context->scratch;
-    const size_t mark = scratch->used;
+    const pxi_mark mark = pxi_arena_mark(scratch);
     pxi_probe_tap *taps = plan->model->taps, *spare = NULL;
     int32_t *places = NULL;
     PXI_TAKE(places, scratch, rung->most_taps);
@@ -225,7 +225,7 @@ static pxh_status bind_sheaves(const pxi_planner *plan, const pxi_rung *rung)
             probe->shared_taps = shared;
         }
     }
-    scratch->used = mark;
+    pxi_arena_release(mark);
     return PXH_OK;
 }
 

@@ -21,20 +21,20 @@ pxh_status pxi_choose_source(pxh_context *context, const pxh_template *templ,
 pxh_status pxi_open_pyramid(pxh_context *context, const pxi_source *source, int64_t x, int64_t y,
                             pxh_rect view, pxi_pyramid *pyramid)
 {
-    const pxi_pose_backend *backend = PXI_BACKEND(context, pose);
+    const pxi_device_backend *device = PXI_BACKEND(context, device);
     const pxh_image pixels = pxi_crop(&source->image, view);
     pyramid->context = context;
-    pyramid->host_mark = context->scratch.used;
-    pyramid->device_mark = backend->scratch(context)->used;
+    pyramid->host_mark = pxi_arena_mark(&context->scratch);
+    pyramid->device_mark = pxi_arena_mark(device->scratch(context));
     pyramid->count = 1;
     pyramid->levels[0] = (pxi_cells){*source, 1, x + view.x, y + view.y};
-    return backend->stage(context, &pixels, &pyramid->levels[0].source.image);
+    return device->input(context, &pixels, "the image", &pyramid->levels[0].source.image);
 }
 
 void pxi_close_pyramid(pxi_pyramid *pyramid)
 {
-    PXI_BACKEND(pyramid->context, pose)->scratch(pyramid->context)->used = pyramid->device_mark;
-    pyramid->context->scratch.used = pyramid->host_mark;
+    pxi_arena_release(pyramid->device_mark);
+    pxi_arena_release(pyramid->host_mark);
 }
 
 pxh_status pxi_pyramid_level(pxi_pyramid *pyramid, int64_t side, const pxi_cells **level)

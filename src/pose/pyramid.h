@@ -14,7 +14,7 @@ typedef struct pxi_cells {
 
 typedef struct pxi_pyramid {
     pxh_context *context;
-    size_t host_mark, device_mark;
+    pxi_mark host_mark, device_mark;
     int count;
     pxi_cells levels[PXI_PYRAMID_LEVELS]; /* the first holds the pixels */
 } pxi_pyramid;

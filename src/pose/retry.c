@@ -70,7 +70,8 @@ static pxh_status retry(const retries *state)
 pxh_status pxi_fit_with_retries(pxh_context *context, const pxh_template *templ, const pxi_fit *fit,
                                 pxi_trial *trials, size_t count)
 {
-    const size_t mark = context->scratch.used, room = count < BATCH ? count : BATCH;
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
+    const size_t room = count < BATCH ? count : BATCH;
     retries state = {.context = context, .templ = templ, .fit = fit};
     PXI_TAKE(state.formers, &context->scratch, room);
     PXI_TAKE(state.owners, &context->scratch, room);
@@ -85,6 +86,6 @@ pxh_status pxi_fit_with_retries(pxh_context *context, const pxh_template *templ,
         PXI_TRY(pxi_fit_trials(context, templ, fit, trials + first, end - first));
         PXI_TRY(retry(&state));
     }
-    context->scratch.used = mark;
+    pxi_arena_release(mark);
     return PXH_OK;
 }

@@ -118,7 +118,8 @@ static pxh_status run_round(survey *state)
 pxh_status pxi_clear_rims(pxh_context *context, const pxh_template *templ, const pxi_fit *last_fit,
                           pxi_trial *trials, size_t count)
 {
-    const size_t mark = context->scratch.used, room = count < BATCH ? count : BATCH;
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
+    const size_t room = count < BATCH ? count : BATCH;
     survey state = {.context = context, .templ = templ, .fit = *last_fit};
     state.fit.most_steps = 0;
     state.corner = hypot((double)templ->width, (double)templ->height) / 2;
@@ -132,6 +133,6 @@ pxh_status pxi_clear_rims(pxh_context *context, const pxh_template *templ, const
         for (int round = 0; round < MOST_ROUNDS && state.count > 0; round++)
             PXI_TRY(run_round(&state));
     }
-    context->scratch.used = mark;
+    pxi_arena_release(mark);
     return PXH_OK;
 }

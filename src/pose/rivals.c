@@ -152,7 +152,7 @@ pxh_status pxi_rank_trials(pxh_context *context, pxi_rivalry_rule rule, const vo
 {
     if (count == 0)
         return PXH_OK;
-    const size_t mark = context->scratch.used;
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
     entrant *entrants = NULL;
     roster list;
     PXI_TAKE(entrants, &context->scratch, count);
@@ -165,6 +165,6 @@ pxh_status pxi_rank_trials(pxh_context *context, pxi_rivalry_rule rule, const vo
         if ((i + 1) % TRIALS_PER_POLL == 0)
             PXI_TRY(pxi_poll_interrupt(context));
     }
-    context->scratch.used = mark;
+    pxi_arena_release(mark);
     return PXH_OK;
 }

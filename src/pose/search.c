@@ -207,9 +207,9 @@ pxh_status pxi_search_poses(pxh_context *context, const pxh_part *part, pxh_rect
     };
     if (pxi_rect_is_empty(state.owned))
         return PXH_OK;
-    const size_t mark = context->scratch.used;
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
     const pxh_status status = hunt_part(&state, part, selects, hits);
-    context->scratch.used = mark;
+    pxi_arena_release(mark);
     pxi_free(state.trials.items);
     pxi_free(state.known.items);
     pxh_hits_free(&state.hits);

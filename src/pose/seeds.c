@@ -46,9 +46,9 @@ static pxh_status too_many(void)
 static pxh_status collect_seeds(pxh_context *context, const pxh_template *templ,
                                 const pxi_scan *scan, size_t allowed, pxi_harvest *harvest)
 {
-    const size_t mark = context->scratch.used;
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
     for (harvest->room = USUAL_SEEDS;; harvest->room = harvest->count) {
-        context->scratch.used = mark;
+        pxi_arena_release(mark);
         PXI_TAKE(harvest->seeds, &context->scratch, harvest->room);
         PXI_TAKE(harvest->leaders, &context->scratch, pxi_plot_count(scan));
         PXI_TRY(PXI_BACKEND(context, pose)->scan(context, templ, scan, harvest));
@@ -119,7 +119,8 @@ static pxh_status sow_rung(const pxi_descent *descent, pxi_pyramid *pyramid, pxh
     if (pxi_rect_is_empty(scan.wanted) || scan.probes == 0)
         return PXH_OK;
 
-    const size_t mark = pyramid->context->scratch.used, plots = pxi_plot_count(&scan);
+    const pxi_mark mark = pxi_arena_mark(&pyramid->context->scratch);
+    const size_t plots = pxi_plot_count(&scan);
     pxi_harvest harvest;
     if (trials->count + plots > MOST_SEEDS)
         return too_many();
@@ -133,7 +134,7 @@ static pxh_status sow_rung(const pxi_descent *descent, pxi_pyramid *pyramid, pxh
         if (leader.score > PXI_NO_SCORE)
             trials->items[trials->count++] = trial_of(model, rung, cells, leader);
     }
-    pyramid->context->scratch.used = mark;
+    pxi_arena_release(mark);
     return PXH_OK;
 }
 

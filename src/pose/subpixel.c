@@ -85,7 +85,7 @@ pxh_status pxi_refine_centres(pxh_context *context, const pxh_part *part, const 
 {
     if (count == 0 || !(templ->pattern.scoring.variance > 0))
         return PXH_OK;
-    const size_t mark = context->scratch.used;
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
     const pxi_model *model = NULL;
     refinement state = {.context = context, .part = part, .templ = templ};
     PXI_TRY(pxi_template_model(context, templ, &model));
@@ -96,6 +96,6 @@ pxh_status pxi_refine_centres(pxh_context *context, const pxh_part *part, const 
         for (int64_t x = 0; x < part->pixels.width; x += VIEW_SIDE)
             PXI_TRY(refine_view(&state, pxi_rect(part->x + x, part->y + y, VIEW_SIDE, VIEW_SIDE),
                                 hits, count));
-    context->scratch.used = mark;
+    pxi_arena_release(mark);
     return PXH_OK;
 }

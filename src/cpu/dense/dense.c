@@ -181,19 +181,19 @@ static pxh_status settle_doubts(scoring_job *job)
 
     const double windows_per_pass =
         job->dense->plan.tile_time / pxi_exact_time(exact->isa, exact->templ);
-    const size_t mark = scratch->used;
+    const pxi_mark mark = pxi_arena_mark(scratch);
     const pxi_scoring *scoring = &exact->templ->pattern.scoring;
     if (job->dense->engine && (!scoring->is_float || scoring->method == PXH_NCC) &&
         (double)job->doubt_count > 2 * windows_per_pass)
         PXI_TRY(settle_from_sums(job));
-    scratch->used = mark;
+    pxi_arena_release(mark);
     for (int64_t fruitless = 0; job->dense->engine == &pxi_fft_engine &&
                                 fruitless < MAX_FRUITLESS_PASSES &&
                                 (double)job->doubt_count > 2 * windows_per_pass;) {
         const int64_t before = job->doubt_count;
         PXI_TRY(run_later_pass(job,
                                job->doubts[before * (fruitless + 1) / (MAX_FRUITLESS_PASSES + 1)]));
-        scratch->used = mark;
+        pxi_arena_release(mark);
         fruitless += (double)(before - job->doubt_count) < windows_per_pass;
     }
     return settle_exactly(job, &scorer, false);
@@ -202,11 +202,11 @@ static pxh_status settle_doubts(scoring_job *job)
 static pxh_status estimate_tile(scoring_job *job)
 {
     PXI_TRY(pxi_open_tile(job->dense, job->positions, job->worker, &job->tile));
-    const size_t mark = job->worker->scratch->used;
+    const pxi_mark mark = pxi_arena_mark(job->worker->scratch);
     const bool has_short_cut =
         pxi_suits_short_cut(job->tile.templ) && job->scores->type == PXH_FLOAT32;
     PXI_TRY(has_short_cut ? run_short_cut(job) : run_first_pass(job));
-    job->worker->scratch->used = mark;
+    pxi_arena_release(mark);
     return PXH_OK;
 }
 
@@ -214,7 +214,7 @@ pxh_status pxi_score_tile(const pxi_dense *dense, pxh_rect positions, const pxh_
                           const pxi_worker *worker)
 {
     scoring_job job = {.dense = dense, .worker = worker, .positions = positions, .scores = scores};
-    const size_t mark = worker->scratch->used;
+    const pxi_mark mark = pxi_arena_mark(worker->scratch);
     PXI_TAKE(job.doubts, worker->scratch, positions.width * positions.height);
     if (dense->engine)
         PXI_TRY(estimate_tile(&job));
@@ -223,6 +223,6 @@ pxh_status pxi_score_tile(const pxi_dense *dense, pxh_rect positions, const pxh_
             job.doubts[job.doubt_count++] = (place){x, y};
     if (job.doubt_count > 0)
         PXI_TRY(settle_doubts(&job));
-    worker->scratch->used = mark;
+    pxi_arena_release(mark);
     return PXH_OK;
 }

@@ -121,14 +121,14 @@ static pxh_status settle_doubts(tile *self)
     const double windows_per_pass =
         2 * self->work->plan.tile_time / DIRECT_TIME_PER_SAMPLE /
         (double)(weighted->width * weighted->height * weighted->channels);
-    const size_t mark = self->worker->scratch->used;
+    const pxi_mark mark = pxi_arena_mark(self->worker->scratch);
     for (int fruitless = 0;
          fruitless < MAX_FRUITLESS_PASSES && (double)self->doubt_count > windows_per_pass;) {
         const int64_t before = self->doubt_count;
         const pxi_weighted_window window =
             sum_window(self, self->doubts[before * (fruitless + 1) / (MAX_FRUITLESS_PASSES + 1)]);
         PXI_TRY(settle_like(self, &window));
-        self->worker->scratch->used = mark;
+        pxi_arena_release(mark);
         fruitless += (double)(before - self->doubt_count) < windows_per_pass;
     }
     for (const int64_t *at = self->doubts; at < self->doubts + self->doubt_count; at++) {
@@ -168,9 +168,9 @@ static pxh_status weigh_tile(void *argument, int64_t index, const pxi_worker *wo
         pxi_tile_positions(&work->plan, pxi_rect(0, 0, map->width, map->height), index);
     tile self = {.work = work, .worker = worker, .width = positions.width};
     PXI_TRY(open_tile(&self, positions));
-    const size_t mark = worker->scratch->used;
+    const pxi_mark mark = pxi_arena_mark(worker->scratch);
     PXI_TRY(run_first_pass(&self));
-    worker->scratch->used = mark;
+    pxi_arena_release(mark);
     PXI_TRY(settle_doubts(&self));
     for (int64_t y = 0; y < positions.height; y++)
         pxi_store_run(map, positions.x, positions.y + y, 0, positions.width,

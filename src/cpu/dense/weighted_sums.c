@@ -207,8 +207,8 @@ pxh_status pxi_take_weighted_sums(const pxi_weighted_spectra *spectra, const pxh
         sums->squares = sums->cross + area;
     }
     const bool has_means = !only_strays && pxi_is_centred(weighted->method);
-    const size_t mark = worker->scratch->used;
-    for (int64_t c = 0; c < weighted->channels; c++, worker->scratch->used = mark) {
+    const pxi_mark mark = pxi_arena_mark(worker->scratch);
+    for (int64_t c = 0; c < weighted->channels; c++, pxi_arena_release(mark)) {
         transforms state = {
             .spectra = &spectra->planes[c],
             .kernels = PXI_KERNELS(spectra->isa, samples),

@@ -58,7 +58,7 @@ static pxh_status offer_minima(pxh_context *context, const pxh_image *image, con
                                pxh_range distances, pxi_search *search)
 {
     const pxh_rect wanted = search->wanted;
-    const size_t mark = context->scratch.used;
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
     task work = {.map = map,
                  .distances = distances,
                  .search = search,
@@ -68,7 +68,7 @@ static pxh_status offer_minima(pxh_context *context, const pxh_image *image, con
     PXI_TRY(pxi_parallel(context, work.jobs_across * pxi_divide_up(wanted.height, JOB_ROWS),
                          (double)(wanted.width * wanted.height) * NANOSECONDS_PER_POSITION,
                          search_tile, &work));
-    context->scratch.used = mark;
+    pxi_arena_release(mark);
     return PXH_OK;
 }
 

@@ -21,10 +21,11 @@ typedef struct batch_task {
 static pxh_status run_batch(void *argument, int64_t batch, const pxi_worker *worker)
 {
     const batch_task *task = argument;
+    const pxi_mark mark = pxi_arena_mark(worker->scratch);
     for (int64_t i = batch * task->size; i < pxi_min((batch + 1) * task->size, task->count); i++) {
         PXI_TRY(task->job(task->hunt, task->argument, i, pxi_cascade_of(task->hunt, worker),
                           worker->scratch));
-        worker->scratch->used = 0;
+        pxi_arena_release(mark);
     }
     return PXH_OK;
 }

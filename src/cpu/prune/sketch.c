@@ -192,7 +192,7 @@ pxh_status pxi_template_sketch(pxh_context *context, const pxh_template *templ,
         .greatest_area = pxi_sketch_is_narrow(templ) ? UINT16_MAX / (UINT8_MAX * templ->channels)
                                                      : PXI_MAX_BOX_AREA,
     };
-    const size_t mark = context->scratch.used;
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
     PXI_TRY(list_shapes(&self, context, &templ->pattern));
     pxi_sketch *made = pxi_allocate_zeroed(sizeof *made);
     if (!made)
@@ -201,7 +201,7 @@ pxh_status pxi_template_sketch(pxh_context *context, const pxh_template *templ,
     made->is_narrow = pxi_sketch_is_narrow(templ);
     for (pxh_rect box; made->count < PXI_MAX_BOXES && find_best_box(&self, &box);)
         take_box(&self, box, made);
-    context->scratch.used = mark;
+    pxi_arena_release(mark);
     pxi_attach(templ, &made->attachment);
     *sketch = made;
     return PXH_OK;

@@ -76,16 +76,16 @@ static pxh_status scan_if_worthwhile(pxi_hunt *hunt)
 static pxh_status run_quick_passes(pxi_hunt *party, int count)
 {
     pxi_arena *scratch = &party->context->scratch;
-    const size_t mark = scratch->used;
+    const pxi_mark mark = pxi_arena_mark(scratch);
     for (int32_t side = PXI_MAX_CELL_SIDE; side >= 2; side /= 2) {
         if (side > 2 || party->ladder.hoped_threshold == -INFINITY) /* too dear for a mere hope */
             PXI_TRY(pxi_survey_level(party, count, side));
         for (pxi_hunt *hunt = party; hunt < party + count; hunt++) {
-            scratch->used = mark;
+            pxi_arena_release(mark);
             PXI_TRY(sweep_quick_level(hunt, pxi_level_of_side(&hunt->ladder, side)));
         }
     }
-    for (pxi_hunt *hunt = party; hunt < party + count; hunt++, scratch->used = mark)
+    for (pxi_hunt *hunt = party; hunt < party + count; hunt++, pxi_arena_release(mark))
         PXI_TRY(hunt->block_count > 0 ? scan_if_worthwhile(hunt) : PXH_OK);
     return PXH_OK;
 }
@@ -144,12 +144,12 @@ static pxh_status run_late_stages(pxi_hunt *hunt)
 static pxh_status run_each(pxh_status (*stage)(pxi_hunt *), pxi_hunt *party, int count)
 {
     pxi_arena *scratch = &party->context->scratch;
-    const size_t mark = scratch->used;
+    const pxi_mark mark = pxi_arena_mark(scratch);
     for (pxi_hunt *hunt = party; hunt < party + count; hunt++) {
         PXI_TRY(stage(hunt));
         for (int64_t i = 0; i < hunt->block_count; i++)
             hunt->blocks[i].closeness = NULL;
-        scratch->used = mark;
+        pxi_arena_release(mark);
     }
     return PXH_OK;
 }
@@ -162,9 +162,9 @@ static pxh_status run_party(pxh_context *context, pxi_pyramid *pyramid, pxi_sear
     pxi_plan_rough_pass(party, count);
     PXI_TRY(run_each(run_early_stages, party, count));
     PXI_TRY(run_quick_passes(party, count));
-    const size_t mark = context->scratch.used;
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
     PXI_TRY(pxi_run_rough_pass(party, count));
-    context->scratch.used = mark;
+    pxi_arena_release(mark);
     return run_each(run_late_stages, party, count);
 }
 
@@ -205,8 +205,8 @@ pxh_status pxi_hunt_candidates(pxh_context *context, pxi_pyramid *pyramid, pxi_s
         if (!pxi_rect_is_empty(searches[i].wanted))
             sorted[wanted++] = &searches[i];
     qsort(sorted, wanted, sizeof *sorted, compare_sizes);
-    const size_t mark = context->scratch.used;
-    for (size_t first = 0; first < wanted; context->scratch.used = mark) {
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
+    for (size_t first = 0; first < wanted; pxi_arena_release(mark)) {
         const int size = party_size(sorted + first, wanted - first);
         memset(party, 0, sizeof *party * (size_t)size);
         const pxh_status status = run_party(context, pyramid, sorted + first, party, size);

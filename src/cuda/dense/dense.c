@@ -175,9 +175,9 @@ pxh_status pxi_gpu_map(pxh_context *context, const pxi_gpu_plan *plan, const pxh
                                  .map = *map,
                                  .doubt_limit = doubt_limit,
                                  .sums_boxes = pxi_sums_boxes(templ)};
-    const size_t mark = context->cuda->scratch.used;
+    const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     PXI_TRY(pxi_gpu_patterns(context, templ, &task.pattern, NULL));
     PXI_TRY(run_engine(context, plan, templ, &task));
-    context->cuda->scratch.used = mark;
+    pxi_arena_release(mark);
     return PXH_OK;
 }

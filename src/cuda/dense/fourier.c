@@ -154,7 +154,7 @@ static pxh_status find_spectra(fourier_map *work)
     const int32_t count = task->pattern.scoring.planes + (is_in_blocks ? 2 : !task->sums_boxes);
     const int64_t points = is_in_blocks ? PXI_BLOCK_POINTS : task->grids.tile_size;
     kept->serial = 0;
-    kept->memory.used = 0;
+    pxi_arena_reset(&kept->memory, SIZE_MAX);
     PXI_TAKE(task->spectra, &kept->memory, 2 * points * count);
     if (!is_kept && is_in_blocks) {
         PXI_TRY(launch_blocks(work, "transform_template", count, false));

@@ -235,6 +235,7 @@ static pxh_status attach_bands(pxh_context *context, const pxh_template *templ,
     const size_t table_bytes = (size_t)(tables * steps * rows) * BAND_BYTES;
     const size_t row_bytes = (size_t)(32 * steps) + ROW_MARGIN;
     uint8_t *row = NULL;
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
     PXI_TAKE(row, &context->scratch, row_bytes);
     memset(row, 0, row_bytes);
     char *memory = NULL;
@@ -253,7 +254,7 @@ static pxh_status attach_bands(pxh_context *context, const pxh_template *templ,
                            bands + ((table * steps + step) * rows + y) * BAND_BYTES);
         }
     }
-    context->scratch.used--;
+    pxi_arena_release(mark);
     pxi_attach(templ, &made->attachment);
     *found = made;
     return PXH_OK;

@@ -117,8 +117,9 @@ pxh_status pxi_transform_grids(pxh_context *context, pxi_grid_shape shape, doubl
     transform_plan *plan = NULL;
     char *work = NULL;
     PXI_TRY(find_plan(context, shape, &plan));
+    const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     PXI_TAKE(work, &context->cuda->scratch, plan->work_bytes);
-    context->cuda->scratch.used--;
+    pxi_arena_release(mark);
     PXI_TRY(CUFFT(cufftSetWorkArea, plan->handle, work));
     PXI_TRY(CUFFT(cufftSetStream, plan->handle, pxi_cuda_stream(context)));
     return CUFFT(cufftExecZ2Z, plan->handle, (cufftDoubleComplex *)grids,

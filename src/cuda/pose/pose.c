@@ -1,16 +1,14 @@
-/* The launches of the pose search and of tracking. */
+/* The launches of the pose search. */
 #include "cuda/pose/kernels/pose.h"
-#include "cuda/motion/kernels/track.h"
 #include "cuda/runtime/runtime.h"
 #include "pose/backend.h"
 
-extern pxi_cuda_module pxi_cuda_module_pose, pxi_cuda_module_track;
+extern pxi_cuda_module pxi_cuda_module_pose;
 
 /* Longer work is cut into launches, with a poll for interrupts between them. */
 #define TAPS_PER_LAUNCH 5e10
-#define PRODUCTS_PER_LAUNCH 2e11
 
-enum { BATCH_BYTES = 256 << 20, SLICES_PER_BATCH = 1 << 17 };
+enum { SLICES_PER_BATCH = 1 << 17 };
 
 /* A model's arrays, as the runtime caches them. */
 typedef struct model_constants {
@@ -49,16 +47,6 @@ static pxh_status launch(pxh_context *context, const char *kernel, int64_t items
 {
     const pxi_cuda_grid grid = {.blocks = pxi_divide_up(items, threads), .threads = threads};
     return pxi_cuda_launch(context, &pxi_cuda_module_pose, kernel, grid, arguments);
-}
-
-static pxi_arena *scratch(pxh_context *context)
-{
-    return &context->cuda->scratch;
-}
-
-static pxh_status stage(pxh_context *context, const pxh_image *view, pxh_image *resident)
-{
-    return pxi_cuda_input(context, view, "the image", resident);
 }
 
 static pxh_status shrink(pxh_context *context, const pxi_source *from, int64_t factor,
@@ -108,7 +96,8 @@ static pxh_status download_harvest(pxh_context *context, const pxi_scan_argument
 static pxh_status scan_cells(pxh_context *context, const pxh_template *templ, const pxi_scan *scan,
                              pxi_harvest *harvest)
 {
-    const size_t mark = scratch(context)->used, counters = 1 + pxi_plot_count(scan);
+    const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
+    const size_t counters = 1 + pxi_plot_count(scan);
     const pxh_image *cells = &scan->cells.image;
     const model_constants *constants = NULL;
     pxi_scan_arguments job = {.scan = *scan,
@@ -119,13 +108,13 @@ static pxh_status scan_cells(pxh_context *context, const pxh_template *templ, co
     PXI_TRY(find_constants(templ, pxi_pose_model(templ), &constants));
     PXI_TRY(pxi_cuda_resident(context, &constants->probes, (const void **)&job.probes));
     PXI_TRY(pxi_cuda_resident(context, &constants->taps, (const void **)&job.taps));
-    PXI_TAKE(job.seeds, scratch(context), harvest->room);
-    PXI_TAKE(job.count, scratch(context), counters);
+    PXI_TAKE(job.seeds, &context->cuda->scratch, harvest->room);
+    PXI_TAKE(job.count, &context->cuda->scratch, counters);
     job.leaders = job.count + 1;
     PXI_TRY(pxi_cuda_zero(context, job.count, counters * sizeof *job.count));
     PXI_TRY(launch_scan(context, job));
     PXI_TRY(download_harvest(context, &job, harvest));
-    scratch(context)->used = mark;
+    pxi_arena_release(mark);
     return PXH_OK;
 }
 
@@ -151,7 +140,7 @@ static pxh_status prepare_fit(pxh_context *context, const pxh_template *templ,
     /* The card's exponential may round the other way. */
     job->most_slices = pxi_slice_count(
         1.001 * pxi_trial_samples(&job->fit, &textures[largest->texture], largest->pose));
-    PXI_TAKE(resident, scratch(context), PXI_TEXTURES);
+    PXI_TAKE(resident, &context->cuda->scratch, PXI_TEXTURES);
     job->textures = resident;
     return pxi_cuda_upload(context, textures, resident, sizeof textures);
 }
@@ -174,69 +163,20 @@ static pxh_status fit_batch(pxh_context *context, pxi_fit_arguments job, pxi_tri
 static pxh_status fit_trials(pxh_context *context, const pxh_template *templ, const pxi_fit *fit,
                              pxi_trial *trials, size_t count)
 {
-    const size_t mark = scratch(context)->used;
+    const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     pxi_fit_arguments job = {.fit = *fit};
     PXI_TRY(prepare_fit(context, templ, trials, count, &job));
     const int64_t batch = pxi_min((int64_t)count, SLICES_PER_BATCH / job.most_slices);
-    PXI_TAKE(job.trials, scratch(context), batch);
-    PXI_TAKE(job.climbers, scratch(context), batch);
-    PXI_TAKE(job.moments, scratch(context),
+    PXI_TAKE(job.trials, &context->cuda->scratch, batch);
+    PXI_TAKE(job.climbers, &context->cuda->scratch, batch);
+    PXI_TAKE(job.moments, &context->cuda->scratch,
              batch * job.most_slices * job.most_planes * PXI_MOMENTS);
     for (int64_t first = 0; first < (int64_t)count; first += batch) {
         job.count = (int32_t)pxi_min(batch, (int64_t)count - first);
         PXI_TRY(fit_batch(context, job, trials + first));
     }
-    scratch(context)->used = mark;
+    pxi_arena_release(mark);
     return PXH_OK;
 }
 
-static pxh_status track_batch(pxh_context *context, const pxi_track_arguments *job)
-{
-    const pxi_cuda_grid patches = {
-        .blocks = job->count,
-        .threads = PXI_TRACK_THREADS,
-        .shared_bytes = job->workspaces ? 0 : (size_t)job->layout.size * sizeof(float)};
-    const pxi_cuda_grid surfaces = {.blocks = pxi_divide_up(job->count, PXI_READ_THREADS),
-                                    .threads = PXI_READ_THREADS};
-    static const char *const kernels[2][2] = {{"track_floats", "track_bytes"},
-                                              {"track_usual_floats", "track_usual_bytes"}};
-    const bool is_usual =
-        job->layout.window == PXI_USUAL_WINDOW && job->layout.radius == PXI_USUAL_RADIUS;
-    const char *kernel =
-        job->workspaces ? "track_large" : kernels[is_usual][pxi_tracks_bytes(&job->tracking)];
-    PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_track, kernel, patches, job));
-    return pxi_cuda_launch(context, &pxi_cuda_module_track, "track_read_surfaces", surfaces, job);
-}
-
-static pxh_status track(pxh_context *context, const pxi_tracking *tracking,
-                        const pxi_corner *corners, size_t count, pxi_motion *motions)
-{
-    const pxi_cuda_card *card = &context->cuda->card;
-    pxi_track_arguments job = {.tracking = *tracking,
-                               .layout = pxi_lay_out_tracking(tracking->window, tracking->radius)};
-    const bool is_large = job.layout.size * (int64_t)sizeof(float) > card->shared_bytes;
-    const int64_t surface = (int64_t)(job.layout.side + 2) * (job.layout.side + 2);
-    const int64_t floats = surface + (is_large ? job.layout.size : 0);
-    const int64_t quick = (int64_t)(PRODUCTS_PER_LAUNCH / pxi_patch_products(tracking));
-    const int64_t batch = pxi_clamp(pxi_min(BATCH_BYTES / (int64_t)sizeof(float) / floats,
-                                            pxi_max(quick, card->multiprocessors)),
-                                    1, (int64_t)count);
-    pxi_corner *resident = NULL;
-    PXI_TAKE(resident, scratch(context), count);
-    PXI_TAKE(job.surfaces, scratch(context), batch * surface);
-    PXI_TAKE(job.sightings, scratch(context), batch);
-    PXI_TAKE(job.motions, scratch(context), batch);
-    if (is_large)
-        PXI_TAKE(job.workspaces, scratch(context), batch * job.layout.size);
-    PXI_TRY(pxi_cuda_upload(context, corners, resident, count * sizeof *corners));
-    for (int64_t first = 0; first < (int64_t)count; first += batch) {
-        job.count = (int32_t)pxi_min(batch, (int64_t)count - first);
-        job.corners = resident + first;
-        PXI_TRY(track_batch(context, &job));
-        PXI_TRY(pxi_cuda_download(context, job.motions, motions + first,
-                                  (size_t)job.count * sizeof *motions));
-    }
-    return PXH_OK;
-}
-
-const pxi_pose_backend pxi_cuda_pose = {scratch, stage, shrink, scan_cells, fit_trials, track};
+const pxi_pose_backend pxi_cuda_pose = {shrink, scan_cells, fit_trials};

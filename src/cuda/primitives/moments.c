@@ -35,14 +35,14 @@ static pxh_status search_band(pxh_context *context, pxi_minima_arguments job, px
                             &job));
     PXI_TRY(pxi_cuda_download(context, job.count, &count, sizeof count));
     const int64_t most = pxi_min(MOST_MEASURED, PIXELS_PER_POLL / job.pattern.scoring.pixels);
-    const size_t mark = context->scratch.used;
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
     pxi_candidate *candidates = NULL;
     PXI_TAKE(candidates, &context->scratch, pxi_min(count, most));
     for (; count > 0; count -= job.measured, job.minima += job.measured) {
         job.measured = (uint32_t)pxi_min(count, most);
         PXI_TRY(measure_and_offer(context, job, candidates, search));
     }
-    context->scratch.used = mark;
+    pxi_arena_release(mark);
     return PXH_OK;
 }
 
@@ -50,7 +50,7 @@ static pxh_status offer_minima(pxh_context *context, const pxh_image *image, con
                                pxh_range distances, pxi_search *search)
 {
     pxi_arena *scratch = &context->cuda->scratch;
-    const size_t mark = scratch->used;
+    const pxi_mark mark = pxi_arena_mark(scratch);
     const pxh_rect wanted = search->wanted;
     const int64_t rows = pxi_min(wanted.height, pxi_divide_up(BAND_POSITIONS, wanted.width));
     pxi_minima_arguments job = {.map = *map, .distances = distances, .image = *image};
@@ -61,7 +61,7 @@ static pxh_status offer_minima(pxh_context *context, const pxh_image *image, con
         job.wanted = pxi_rect_intersect(wanted, pxi_rect(wanted.x, y, wanted.width, rows));
         PXI_TRY(search_band(context, job, search));
     }
-    scratch->used = mark;
+    pxi_arena_release(mark);
     return PXH_OK;
 }
 

@@ -83,10 +83,10 @@ static pxh_status run_channel(pxh_context *context, const pxi_window_arguments *
 {
     if (can_slide(&job->window))
         return slide(context, *job);
-    const size_t mark = context->cuda->scratch.used;
+    const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     const int64_t threads = strip_threads(context, job);
     PXI_TRY(threads ? run_one_pass(context, *job, threads) : run_two_passes(context, *job));
-    context->cuda->scratch.used = mark;
+    pxi_arena_release(mark);
     return PXH_OK;
 }
 

@@ -170,6 +170,7 @@ static pxh_status search_by_map(search_round *work, int32_t index)
     const pxh_image pixels = pxi_crop(&work->piece->pixels, pxi_footprint(positions, templ));
     pxh_image *map = &work->arguments.map;
     work->arguments.map_job = index;
+    const pxi_mark mark = pxi_arena_mark(&work->context->cuda->scratch);
     PXI_TRY(pxi_cuda_scratch_image(work->context, positions.width, positions.height, 1,
                                    pxi_estimate_type(templ), map));
     const bool leaves_doubts = task->plan.is_linear && !task->settles_doubts &&
@@ -178,7 +179,7 @@ static pxh_status search_by_map(search_round *work, int32_t index)
     work->arguments.map_fineness = leaves_doubts ? PXI_SEARCH_FINENESS : 1;
     PXI_TRY(pxi_gpu_map(work->context, &task->plan, &pixels, templ, map,
                         leaves_doubts ? &work->arguments.tally->jobs[index].doubt_limit : NULL));
-    work->context->cuda->scratch.used--;
+    pxi_arena_release(mark);
     return launch(work, &pxi_cuda_module_peaks, "collect_map_peaks",
                   (pxi_cuda_grid){.blocks = tile_count(work), .threads = PXI_TILE_THREADS});
 }
@@ -273,7 +274,7 @@ pxh_status pxi_run_round(pxh_context *context, const pxi_gpu_piece *piece, pxi_g
                          .most_listed = MOST_LISTED,
                          .arguments = {.image = piece->pixels, .job_count = (int32_t)count}};
     round_state *kept = NULL;
-    const size_t mark = context->cuda->scratch.used;
+    const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     PXI_TRY(open_state(context, &kept));
     work.arguments.tally = kept->tally;
     work.arguments.report = kept->report;
@@ -287,6 +288,6 @@ pxh_status pxi_run_round(pxh_context *context, const pxi_gpu_piece *piece, pxi_g
     PXI_TRY(pxi_cuda_await_mail(context));
     kept->is_clear = true;
     PXI_TRY(read_report(&work, overflowed));
-    context->cuda->scratch.used = mark;
+    pxi_arena_release(mark);
     return PXH_OK;
 }

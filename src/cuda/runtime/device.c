@@ -111,13 +111,7 @@ pxi_arena pxi_cuda_arena(pxh_context *context)
 
 void pxi_cuda_free_unused_scratch(pxh_context *context)
 {
-    pxi_arena *scratch = &context->cuda->scratch;
-    const size_t used = scratch->used;
-    size_t bytes = 0;
-    for (size_t i = 0; i < used; i++)
-        bytes += scratch->blocks[i].size;
-    pxi_arena_reset(scratch, bytes);
-    scratch->used = used;
+    pxi_arena_free_unused(&context->cuda->scratch);
 }
 
 static pxh_status open_device(pxh_context *context)
@@ -291,6 +285,11 @@ static pxh_status copy(pxh_context *context, const pxh_image *from, const pxh_im
     return pxi_cuda_copy(context, from, to);
 }
 
+static pxi_arena *scratch(pxh_context *context)
+{
+    return &context->cuda->scratch;
+}
+
 const pxi_device_backend pxi_cuda_device = {.open = open_device,
                                             .close = close_device,
                                             .name = name_device,
@@ -299,4 +298,6 @@ const pxi_device_backend pxi_cuda_device = {.open = open_device,
                                             .memory = PXH_MEMORY_CUDA,
                                             .allocate = pxi_cuda_allocate,
                                             .release = pxi_cuda_release,
+                                            .scratch = scratch,
+                                            .input = pxi_cuda_input,
                                             .copy = copy};

@@ -308,13 +308,13 @@ pxh_status pxi_cuda_copy(pxh_context *context, const pxh_image *from, const pxh_
     if (is_packed(is_upload ? to : from))
         return is_upload ? upload_packed(context, from, to) : download_packed(context, from, to);
 
-    const size_t mark = context->cuda->scratch.used;
+    const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     pxh_image packed;
     PXI_TRY(pxi_cuda_scratch_image(context, from->width, from->height, from->channels, from->type,
                                    &packed));
     PXI_TRY(pxi_cuda_copy(context, from, &packed));
     PXI_TRY(pxi_cuda_copy(context, &packed, to));
-    context->cuda->scratch.used = mark;
+    pxi_arena_release(mark);
     return PXH_OK;
 }
 
