@@ -1,7 +1,10 @@
 /* pixhound: exact template matching and the array operations beneath it, on CPUs and NVIDIA GPUs.
  *
  * Every function that can fail returns a pxh_status and leaves a message for pxh_last_error().
- * The library never prints, exits or aborts, and keeps no pointer that it was given. */
+ * The library never prints, exits or aborts, and keeps no pointer that it was given.
+ *
+ * Structs can grow without breaking programs that are already built. Options start with their size
+ * and end without padding, and results end in `reserved` room. */
 #ifndef PIXHOUND_H
 #define PIXHOUND_H
 
@@ -13,7 +16,7 @@
 extern "C" {
 #endif
 
-#define PXH_VERSION "0.1.0"
+#define PXH_VERSION "0.2.0"
 #define PXH_API __attribute__((visibility("default")))
 
 /* ---- Limits: a call past one returns PXH_ERROR_LIMIT ---------------------------------------- */
@@ -107,11 +110,12 @@ typedef struct pxh_context_options {
     int threads;       /* at most this many; 0: PIXHOUND_THREADS, else every core we may use */
     const char *isa;   /* at most "portable", "avx2", "avx512" or "neon"; NULL: PIXHOUND_ISA */
     pxh_engine engine; /* used wherever it applies to the input */
+    int32_t reserved;  /* 0 */
 } pxh_context_options;
 
 #define PXH_CONTEXT_OPTIONS_INIT                                                                   \
     {                                                                                              \
-        sizeof(pxh_context_options), PXH_DEVICE_CPU, 0, NULL, PXH_ENGINE_AUTO                      \
+        sizeof(pxh_context_options), PXH_DEVICE_CPU, 0, NULL, PXH_ENGINE_AUTO, 0                   \
     }
 
 /* NULL options mean the defaults, here and below. A GPU that is not there is an error. */
@@ -133,6 +137,7 @@ typedef struct pxh_context_info {
     const char *isa; /* the instruction set in use */
     int threads;
     char gpu[128]; /* the card's name; empty on the CPU */
+    int32_t reserved[9];
 } pxh_context_info;
 
 PXH_API pxh_context_info pxh_context_describe(const pxh_context *context);
@@ -156,6 +161,7 @@ typedef enum pxh_method {
     PXH_SSD,        /* sum((w-t)^2); lower */
     PXH_SSD_NORMED, /* sum((w-t)^2) / sqrt(sum(ww) sum(tt)); lower */
     PXH_MOMENTS,    /* distance between the window features of w and t; lower */
+    PXH_SHAPE,      /* the share of the template's edges that the image shows; higher */
 } pxh_method;
 
 /* The method's name, such as "zncc"; NULL for a value that is no method. */
@@ -173,6 +179,13 @@ typedef struct pxh_range {
     double low, high;
 } pxh_range;
 
+/* Whether a copy may be dark where the template is light. */
+typedef enum pxh_polarity {
+    PXH_POLARITY_SAME,
+    PXH_POLARITY_EITHER, /* the same figure in any ink on any ground; zncc and shape */
+    PXH_POLARITY_LOCAL,  /* each edge chooses its own sign; shape alone */
+} pxh_polarity;
+
 typedef struct pxh_template_options {
     size_t size;
     pxh_method method;
@@ -180,11 +193,18 @@ typedef struct pxh_template_options {
     const pxh_image *mask;  /* one channel of any real type; non-zero pixels count. NULL: all */
     const pxh_range *angle; /* degrees, counter-clockwise as displayed. NULL: upright */
     const pxh_range *scale; /* size in the image over the template's. NULL: 1 */
+    pxh_polarity polarity;
+    bool mirror;              /* also the template flipped left to right before it is turned */
+    uint8_t reserved[3];      /* 0 */
+    const pxh_range *stretch; /* the scale along the template's x axis over `scale`. NULL: 1 */
+    double angle_step;        /* only its multiples, within `angle` or a full turn. 0: any angle */
+    double contrast; /* shape: the least step of an edge, in pixel values. 0: from the noise */
 } pxh_template_options;
 
 #define PXH_TEMPLATE_OPTIONS_INIT                                                                  \
     {                                                                                              \
-        sizeof(pxh_template_options), PXH_ZNCC, PXH_ALPHA_AUTO, NULL, NULL, NULL                   \
+        sizeof(pxh_template_options), PXH_ZNCC, PXH_ALPHA_AUTO, NULL, NULL, NULL,                  \
+            PXH_POLARITY_SAME, false, {0}, NULL, 0, 0                                              \
     }
 
 /* A copy of the pixels, prepared for search. Any number of threads and contexts may share it. */
@@ -194,6 +214,17 @@ PXH_API pxh_status pxh_template_create(pxh_context *context, const pxh_image *pi
                                        const pxh_template_options *options, pxh_template **templ);
 PXH_API void pxh_template_destroy(pxh_template *templ);
 
+/* What a template shows, which decides what counts as a copy of it. */
+typedef enum pxh_kind {
+    PXH_KIND_PHOTOGRAPHED, /* a copy may differ in exposure and grain */
+    PXH_KIND_DRAWN,        /* a copy has its colours, and differs in no detail */
+    PXH_KIND_GLYPH,        /* one colour on a clear ground; a copy is that ink on any ground */
+    PXH_KIND_SWATCH,       /* one colour all over; a copy has that colour */
+} pxh_kind;
+
+/* "photographed", "drawn", "glyph" or "swatch"; NULL for a value that is no kind. */
+PXH_API const char *pxh_kind_name(pxh_kind kind);
+
 typedef struct pxh_template_info {
     int64_t width, height;
     int64_t channels; /* without alpha */
@@ -202,6 +233,8 @@ typedef struct pxh_template_info {
     bool lower_is_better;
     double default_threshold; /* NaN if the method has none */
     int64_t margin;           /* see pxh_find_part */
+    pxh_kind kind;
+    int32_t reserved[15];
 } pxh_template_info;
 
 PXH_API pxh_template_info pxh_template_describe(const pxh_template *templ);
@@ -257,6 +290,10 @@ typedef struct pxh_hit {
     double angle; /* degrees in (-180, 180] */
     double scale;
     pxh_point corners[4]; /* the template's outer corners, clockwise from its top left */
+    double mismatch;      /* the worst local disagreement, from 0 to 1; NaN if not verified */
+    double stretch;       /* the scale along the template's x axis over `scale` */
+    bool mirrored;        /* flipped left to right before it was turned */
+    uint8_t reserved[23];
 } pxh_hit;
 
 /* Start it zeroed. Calls reuse its memory; pxh_hits_free releases it. */
@@ -267,6 +304,13 @@ typedef struct pxh_hits {
 
 PXH_API void pxh_hits_free(pxh_hits *hits);
 
+/* Verification keeps the copies of a zncc template, and drops what merely resembles it. */
+typedef enum pxh_verify {
+    PXH_VERIFY_AUTO, /* for zncc when no threshold is given, except in pxh_best */
+    PXH_VERIFY_ON,
+    PXH_VERIFY_OFF,
+} pxh_verify;
+
 typedef struct pxh_find_options {
     size_t size;
     const double *threshold; /* the worst score to accept. NULL: the template's default */
@@ -276,11 +320,17 @@ typedef struct pxh_find_options {
     double overlap;          /* the greatest intersection over union of two hits, 0 to 1 */
     bool subpixel;           /* refine each centre */
     bool exhaustive;         /* score every position; the hits are the same */
+    bool compete;            /* pxh_find_many: a place goes to the template that fits it best */
+    uint8_t reserved;        /* 0 */
+    pxh_verify verify;
+    const double *overhang; /* the share of the template that may lie outside the image, under 1.
+                               NULL: 0 upright, 0.1 with poses and 0.4 for shapes */
 } pxh_find_options;
 
 #define PXH_FIND_OPTIONS_INIT                                                                      \
     {                                                                                              \
-        sizeof(pxh_find_options), NULL, NULL, NULL, 0, 0.3, false, false                           \
+        sizeof(pxh_find_options), NULL, NULL, NULL, 0, 0.3, false, false, false, 0,                \
+            PXH_VERIFY_AUTO, NULL                                                                  \
     }
 
 /* Every place that matches, best first. A method with no default threshold needs one, or

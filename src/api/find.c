@@ -100,37 +100,31 @@ static pxh_status start_searches(const pxh_context *context, const request *aske
     return PXH_OK;
 }
 
-static pxh_status finish_search(pxh_context *context, const request *asked, const pxh_part *part,
-                                pxh_rect area, pxi_search *search, pxh_hits *hits)
+/* Searches for templates `first` to `end`, which have one matcher. */
+static pxh_status run_matcher(pxh_context *context, const request *asked, const pxi_scope *scope,
+                              pxi_search *searches, size_t first, size_t end)
 {
-    const bool selects = asked->goal != FIND_CANDIDATES;
-    if (search->templ->has_poses)
-        return pxi_search_poses(context, part, area, search, selects, hits);
-    const size_t first = hits->count;
-    if (selects)
-        PXI_TRY(pxi_search_select(context, search));
-    PXI_TRY(pxi_append_hits(hits, search));
-    if (!asked->options.subpixel || hits->count == first)
-        return PXH_OK;
-    return pxi_refine_centres(context, part, search->templ, hits->items + first,
-                              hits->count - first);
+    const pxi_matcher *matcher = searches[first].templ->matcher;
+    const size_t known = asked->hits[first].count; /* only a part's one list starts with any */
+    PXI_TRY(matcher->search(context, scope, searches + first, end - first, asked->hits + first));
+    for (size_t i = first; i < end && asked->options.subpixel && !matcher->refines_centres; i++)
+        if (asked->hits[i].count > known)
+            PXI_TRY(pxi_refine_centres(context, &scope->part, searches[i].templ,
+                                       asked->hits[i].items + known, asked->hits[i].count - known));
+    return PXH_OK;
 }
 
 static pxh_status run_searches(pxh_context *context, const request *asked, pxh_part part,
                                pxi_search *searches)
 {
-    pxh_rect area;
-    PXI_TRY(choose_area(&part, asked->options.region, &area));
-    PXI_TRY(start_searches(context, asked, &part, area, searches));
-    /* Each run of templates without poses shares its work on the image. */
-    for (size_t first = 0, end = 0; first < asked->count; first = ++end) {
-        while (end < asked->count && !searches[end].templ->has_poses)
+    pxi_scope scope = {.part = part, .selects = asked->goal != FIND_CANDIDATES};
+    PXI_TRY(choose_area(&part, asked->options.region, &scope.area));
+    PXI_TRY(start_searches(context, asked, &scope.part, scope.area, searches));
+    for (size_t first = 0, end = 0; first < asked->count; first = end) {
+        while (end < asked->count && searches[end].templ->matcher == searches[first].templ->matcher)
             end++;
-        if (end > first)
-            PXI_TRY(pxi_search_upright(context, &part, searches + first, end - first));
+        PXI_TRY(run_matcher(context, asked, &scope, searches, first, end));
     }
-    for (size_t i = 0; i < asked->count; i++)
-        PXI_TRY(finish_search(context, asked, &part, area, &searches[i], &asked->hits[i]));
     return PXH_OK;
 }
 
@@ -244,9 +238,5 @@ pxh_status pxh_select_hits(const pxh_template *templ, const pxh_find_options *op
     PXI_REQUIRE(candidates);
     pxh_find_options chosen;
     PXI_TRY(read_find_options(options, &chosen));
-    if (templ->has_poses)
-        return pxi_select_poses(candidates, templ->pattern.scoring.method, chosen.overlap,
-                                chosen.limit);
-    pxi_sort_hits(candidates, templ->pattern.scoring.method);
-    return pxi_suppress_hits(candidates, templ, &chosen);
+    return templ->matcher->select(templ, &chosen, candidates);
 }

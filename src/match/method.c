@@ -2,9 +2,9 @@
 #include "core/error.h"
 
 static const char *const names[] = {
-    [PXH_ZNCC] = "zncc",       [PXH_NCC] = "ncc", [PXH_CCOEFF] = "ccoeff",
-    [PXH_CCORR] = "ccorr",     [PXH_SSD] = "ssd", [PXH_SSD_NORMED] = "ssd_normed",
-    [PXH_MOMENTS] = "moments",
+    [PXH_ZNCC] = "zncc",       [PXH_NCC] = "ncc",     [PXH_CCOEFF] = "ccoeff",
+    [PXH_CCORR] = "ccorr",     [PXH_SSD] = "ssd",     [PXH_SSD_NORMED] = "ssd_normed",
+    [PXH_MOMENTS] = "moments", [PXH_SHAPE] = "shape",
 };
 
 const char *pxh_method_name(pxh_method method)
@@ -24,5 +24,6 @@ pxh_status pxh_method_from_name(const char *name, pxh_method *method)
     }
     return PXI_FAIL(
         PXH_ERROR_VALUE,
-        "unknown method \"%s\": use zncc, ncc, ccoeff, ccorr, ssd, ssd_normed or moments", name);
+        "unknown method \"%s\": use zncc, ncc, ccoeff, ccorr, ssd, ssd_normed, moments or shape",
+        name);
 }

@@ -41,8 +41,10 @@ static pxi_features noise_of(const pxh_image *pixels, int64_t channel, double me
     return (pxi_features){{of_mean, noise * spread, noise, noise}};
 }
 
-pxh_status pxi_prepare_moments(pxh_context *context, pxh_template *templ)
+pxh_status pxi_prepare_moments(pxh_context *context, const pxh_template_options *options,
+                               pxh_template *templ)
 {
+    (void)options;
     const pxh_image *pixels = &templ->pattern.pixels;
     if (templ->pattern.mask)
         return PXI_FAIL(PXH_ERROR_VALUE,

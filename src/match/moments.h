@@ -1,15 +1,14 @@
 /* The moments method: the distance between the window features of the image and the template. */
 #pragma once
 
-#include "match/search.h"
+#include "match/matcher.h"
 
-PXI_INLINE bool pxi_uses_moments(const pxh_template *templ)
-{
-    return templ->pattern.scoring.method == PXH_MOMENTS;
-}
+/* The upright matcher, with these three functions as its engine. */
+extern const pxi_matcher pxi_moments_matcher;
 
 /* Finishes a template whose pattern is ready, or refuses it. */
-pxh_status pxi_prepare_moments(pxh_context *context, pxh_template *templ);
+pxh_status pxi_prepare_moments(pxh_context *context, const pxh_template_options *options,
+                               pxh_template *templ);
 
 /* As the match back end's. */
 pxh_status pxi_moments_map(pxh_context *context, const pxh_image *image, const pxh_template *templ,

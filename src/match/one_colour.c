@@ -41,7 +41,8 @@ pxh_status pxi_find_stand_in(const pxi_search *search, const pxh_template **stan
         if (!held)
             return PXH_ERROR_MEMORY;
         *held = (stand_in_attachment){{.kind = &stand_in_kind, .destroy = destroy_stand_in},
-                                      {.width = templ->width,
+                                      {.matcher = templ->matcher,
+                                       .width = templ->width,
                                        .height = templ->height,
                                        .channels = templ->channels,
                                        .pattern = templ->pattern}};

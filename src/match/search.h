@@ -17,6 +17,7 @@ typedef struct pxi_candidates {
 
 typedef struct pxi_search {
     const pxh_template *templ;
+    const pxh_find_options *options;
     double threshold; /* no lesser similarity can become a hit; it rises as candidates come in */
     double tolerance; /* infinite if there is none */
     int64_t limit;    /* 0 if there is none */

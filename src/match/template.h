@@ -24,6 +24,8 @@ typedef struct pxi_attachment {
 } pxi_attachment;
 
 struct pxh_template {
+    const struct pxi_matcher *matcher;
+    double default_threshold; /* NaN if there is none */
     int64_t width, height;
     int64_t channels;    /* of the image that are read */
     bool may_skip_alpha; /* an image may have one more */

@@ -3,6 +3,7 @@
 #include "core/image.h"
 #include "match/moments.h"
 #include "match/one_colour.h"
+#include "match/select/hits.h"
 
 /* Views are at least this many templates a side, so that little is read twice. */
 enum { MIN_TEMPLATES_PER_VIEW = 4, VIEW_WIDTH = 8192 };
@@ -12,6 +13,7 @@ pxi_search pxi_start_search(const pxh_template *templ, const pxh_find_options *o
 {
     return (pxi_search){
         .templ = templ,
+        .options = options,
         .threshold = threshold,
         .tolerance = options->tolerance ? *options->tolerance : INFINITY,
         .limit = options->limit,
@@ -21,19 +23,14 @@ pxi_search pxi_start_search(const pxh_template *templ, const pxh_find_options *o
     };
 }
 
-/* The moments method has its own engine; each run of other searches shares the back end's work. */
+/* The moments method has an engine of its own. */
 static pxh_status run_searches(pxh_context *context, const pxh_image *view, pxi_search *searches,
                                size_t count)
 {
-    for (size_t first = 0, end = 0; first < count; first = ++end) {
-        while (end < count && !pxi_uses_moments(searches[end].templ))
-            end++;
-        if (end > first)
-            PXI_TRY(
-                PXI_BACKEND(context, match)->search(context, view, searches + first, end - first));
-        if (end < count)
-            PXI_TRY(pxi_moments_search(context, view, &searches[end]));
-    }
+    if (searches->templ->matcher != &pxi_moments_matcher)
+        return PXI_BACKEND(context, match)->search(context, view, searches, count);
+    for (size_t i = 0; i < count; i++)
+        PXI_TRY(pxi_moments_search(context, view, &searches[i]));
     return PXH_OK;
 }
 
@@ -137,3 +134,52 @@ pxh_status pxi_search_upright(pxh_context *context, const pxh_part *part, pxi_se
     pxi_adopt_nearest(searches, &by_distance);
     return status;
 }
+
+static pxh_status prepare(pxh_context *context, const pxh_template_options *options,
+                          pxh_template *templ)
+{
+    (void)context;
+    templ->default_threshold = options->method == PXH_ZNCC ? 0.9 : NAN;
+    return PXH_OK;
+}
+
+/* A window, its neighbours, and what `subpixel` reads around it. */
+static int64_t margin(const pxh_template *templ)
+{
+    return pxi_max(templ->width, templ->height) + 8;
+}
+
+static bool fits(const pxh_template *templ, pxh_rect area)
+{
+    return templ->width <= area.width && templ->height <= area.height;
+}
+
+static pxh_status search(pxh_context *context, const pxi_scope *scope, pxi_search *searches,
+                         size_t count, pxh_hits *hits)
+{
+    PXI_TRY(pxi_search_upright(context, &scope->part, searches, count));
+    for (size_t i = 0; i < count; i++) {
+        if (scope->selects)
+            PXI_TRY(pxi_search_select(context, &searches[i]));
+        PXI_TRY(pxi_append_hits(&hits[i], &searches[i]));
+    }
+    return PXH_OK;
+}
+
+static pxh_status select_hits(const pxh_template *templ, const pxh_find_options *options,
+                              pxh_hits *candidates)
+{
+    pxi_sort_hits(candidates, templ->pattern.scoring.method);
+    return pxi_suppress_hits(candidates, templ, options);
+}
+
+static pxh_status score_map(pxh_context *context, const pxh_image *image, const pxh_template *templ,
+                            const pxh_image *map)
+{
+    return PXI_BACKEND(context, match)->score_map(context, image, templ, map);
+}
+
+const pxi_matcher pxi_upright_matcher = {prepare,     margin,    fits, search,
+                                         select_hits, score_map, false};
+const pxi_matcher pxi_moments_matcher = {pxi_prepare_moments, margin,          fits, search,
+                                         select_hits,         pxi_moments_map, false};

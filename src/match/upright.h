@@ -1,14 +1,14 @@
-/* The search for templates without poses, cut into views that bound its memory. */
+/* The matcher for templates without poses. It cuts an image into views that bound its memory. */
 #pragma once
 
-#include "match/search.h"
+#include "match/matcher.h"
 
-/* Sets a search up. `threshold` is the least similarity to accept. Free its `found.items`
- * afterwards. */
+extern const pxi_matcher pxi_upright_matcher;
+
+/* A search that has found nothing yet. `threshold` is a similarity. It borrows the options. */
 pxi_search pxi_start_search(const pxh_template *templ, const pxh_find_options *options,
                             double threshold);
 
-/* Collects the candidates whose top left pixel the part owns. Windows lie within `part->pixels`,
- * which holds just the templates' channels. */
+/* Leaves in each search the candidates that the part owns. The caller frees them. */
 pxh_status pxi_search_upright(pxh_context *context, const pxh_part *part, pxi_search *searches,
                               size_t count);

@@ -1,7 +1,9 @@
 /* What the rest of the library calls for `angle`, `scale` and `subpixel`. */
 #pragma once
 
-#include "match/search.h"
+#include "match/matcher.h"
+
+extern const pxi_matcher pxi_pose_matcher;
 
 /* Checks the options' ranges, if there are any, and gives the template its poses. */
 pxh_status pxi_prepare_poses(pxh_context *context, const pxh_template_options *options,

@@ -51,7 +51,8 @@ static pxh_context *context_for(pxh_engine engine, int64_t isa)
 {
     static const char *const names[] = {"portable", "avx2", NULL};
     static pxh_context *contexts[PXH_ENGINE_FFT + 1][PXI_LENGTH(names)];
-    const pxh_context_options options = {sizeof options, PXH_DEVICE_CPU, 1, names[isa % 3], engine};
+    const pxh_context_options options = {sizeof options, PXH_DEVICE_CPU, 1,
+                                         names[isa % 3], engine,         0};
     if (!contexts[engine][isa % 3])
         g_assert(pxh_context_create(&options, &contexts[engine][isa % 3]) == PXH_OK);
     return contexts[engine][isa % 3];
@@ -78,7 +79,11 @@ static void compare_searches(input *from, const oracle_problem *problem, const p
                                 next_byte(from) % 8 - 1,
                                 next_number(from),
                                 false,
-                                false};
+                                false,
+                                false,
+                                0,
+                                PXH_VERIFY_OFF,
+                                NULL};
     pxh_hits pruned = {0}, dense = {0};
     const pxh_status status =
         pxh_find(context_for(PXH_ENGINE_AUTO, isa), problem->image, templ, &options, &pruned);

@@ -34,6 +34,8 @@ void pxi_place_hit(pxh_hit *hit, const pxh_template *templ, pxh_point center, do
     hit->center = center;
     hit->angle = angle;
     hit->scale = scale;
+    hit->stretch = 1;
+    hit->mismatch = NAN;
     for (size_t i = 0; i < PXI_LENGTH(signs); i++) {
         const double x = signs[i].x * (double)templ->width / 2;
         const double y = signs[i].y * (double)templ->height / 2;

@@ -1,0 +1,187 @@
+/* Making a template: its arguments, its mask, and the choice of its matcher. */
+#include <inttypes.h>
+
+#include "core/image.h"
+#include "match/mask.h"
+#include "match/moments.h"
+#include "match/upright.h"
+#include "pose/pose.h"
+
+static bool has_alpha(const pxh_image *pixels, pxh_alpha alpha)
+{
+    return (pixels->channels == 4 && alpha != PXH_ALPHA_NONE) ||
+           (pixels->channels == 2 && alpha == PXH_ALPHA_LAST);
+}
+
+static pxh_status check_mask(const pxh_image *mask, const pxh_image *pixels)
+{
+    PXI_TRY(pxi_check_view(mask, "the mask"));
+    if (mask->type == PXH_COMPLEX64 || mask->type == PXH_COMPLEX128)
+        return PXI_FAIL(PXH_ERROR_TYPE, "the mask is complex");
+    if (mask->channels != 1)
+        return PXI_FAIL(PXH_ERROR_VALUE, "the mask has %" PRId64 " channels but must have one",
+                        mask->channels);
+    if (mask->width != pixels->width || mask->height != pixels->height)
+        return PXI_FAIL(PXH_ERROR_VALUE,
+                        "the mask is %" PRId64 "x%" PRId64 " but the template is %" PRId64
+                        "x%" PRId64,
+                        mask->width, mask->height, pixels->width, pixels->height);
+    return PXH_OK;
+}
+
+static pxh_status check_arguments(const pxh_image *pixels, const pxh_template_options *options)
+{
+    PXI_TRY(pxi_check_pixels(pixels, "the template"));
+    if (pixels->width * pixels->height > PXH_MAX_TEMPLATE_PIXELS)
+        return PXI_FAIL(PXH_ERROR_LIMIT,
+                        "the template is %" PRId64 "x%" PRId64 "; the limit is %" PRId64 " pixels",
+                        pixels->width, pixels->height, PXH_MAX_TEMPLATE_PIXELS);
+    if (!pxh_method_name(options->method))
+        return PXI_FAIL(PXH_ERROR_VALUE, "method %d does not exist", (int)options->method);
+    if ((unsigned)options->alpha > PXH_ALPHA_NONE)
+        return PXI_FAIL(PXH_ERROR_VALUE, "alpha mode %d does not exist", (int)options->alpha);
+    if ((unsigned)options->polarity > PXH_POLARITY_LOCAL)
+        return PXI_FAIL(PXH_ERROR_VALUE, "polarity %d does not exist", (int)options->polarity);
+    return options->mask ? check_mask(options->mask, pixels) : PXH_OK;
+}
+
+static pxh_status copy_to_scratch(pxh_context *context, const pxh_image *from, pxh_image *copy)
+{
+    PXI_TRY(
+        pxi_scratch_image(context, from->width, from->height, from->channels, from->type, copy));
+    return pxh_copy(context, from, copy);
+}
+
+/* `mask` may be NULL. */
+static pxh_status make_pattern(const pxh_context *context, const pxh_image *pixels,
+                               const uint8_t *mask, pxh_method method, pxi_pattern *pattern)
+{
+    const size_t area = (size_t)(pixels->width * pixels->height);
+    pattern->pixels =
+        pxh_image_view(NULL, pixels->width, pixels->height, pixels->channels, pixels->type);
+    pattern->pixels.data = pxi_allocate(area * (size_t)pattern->pixels.pixel_stride);
+    if (!pattern->pixels.data)
+        return PXH_ERROR_MEMORY;
+    pxi_copy_pixels(pixels, &pattern->pixels);
+    if (mask) {
+        pattern->mask = pxi_allocate(area);
+        if (!pattern->mask)
+            return PXH_ERROR_MEMORY;
+        memcpy(pattern->mask, mask, area);
+    }
+    return pxi_finish_pattern(context->isa, method, pattern);
+}
+
+static pxh_status prepare_with_alpha(pxh_context *context, const pxh_image *pixels,
+                                     const uint8_t *mask, const pxh_template_options *options,
+                                     pxh_template *templ)
+{
+    const size_t area = (size_t)(pixels->width * pixels->height);
+    uint8_t *opaque = NULL;
+    PXI_TAKE(opaque, &context->scratch, area);
+    memcpy(opaque, mask, area);
+    const pxi_alpha_kind kind = pxi_hide_transparent(pixels, opaque);
+    if (kind == PXI_ALPHA_IS_LIKE_DATA && options->alpha == PXH_ALPHA_AUTO)
+        return PXI_FAIL(
+            PXH_ERROR_VALUE,
+            "the template's fourth channel looks like data, not alpha: pass alpha=False "
+            "if it is data, or alpha=True to mask by it");
+
+    const pxh_image colours = pxi_channels(pixels, 0, templ->channels);
+    if (kind == PXI_ALPHA_IS_CONSTANT || options->method != PXH_ZNCC ||
+        !pxi_has_one_colour(pixels, opaque))
+        return make_pattern(context, &colours, opaque, options->method, &templ->pattern);
+
+    const pxh_image alpha = pxi_channels(pixels, templ->channels, 1);
+    PXI_TRY(make_pattern(context, &colours, opaque, PXH_SSD, &templ->colours));
+    PXI_TRY(make_pattern(context, &alpha, mask, PXH_ZNCC, &templ->pattern));
+    templ->pattern.scoring.is_glyph = true;
+    return PXH_OK;
+}
+
+static pxh_status prepare(pxh_context *context, const pxh_image *given,
+                          const pxh_template_options *options, pxh_template *templ)
+{
+    const bool with_alpha = has_alpha(given, options->alpha);
+    templ->width = given->width;
+    templ->height = given->height;
+    templ->channels = given->channels - with_alpha;
+    templ->may_skip_alpha =
+        has_alpha(&(pxh_image){.channels = templ->channels + 1}, options->alpha);
+
+    pxh_image pixels;
+    PXI_TRY(copy_to_scratch(context, given, &pixels));
+    if (!with_alpha && !options->mask && !pxi_type_is_float(pixels.type))
+        return make_pattern(context, &pixels, NULL, options->method, &templ->pattern);
+
+    uint8_t *mask = NULL;
+    PXI_TAKE(mask, &context->scratch, pixels.width * pixels.height);
+    memset(mask, 255, (size_t)(pixels.width * pixels.height));
+    if (options->mask) {
+        pxh_image given_mask;
+        PXI_TRY(copy_to_scratch(context, options->mask, &given_mask));
+        pxi_hide_zeros(&given_mask, mask);
+    }
+    if (pxi_type_is_float(pixels.type))
+        pxi_hide_nans(&pixels, mask);
+    return with_alpha ? prepare_with_alpha(context, &pixels, mask, options, templ)
+                      : make_pattern(context, &pixels, mask, options->method, &templ->pattern);
+}
+
+static const pxi_matcher *choose_matcher(const pxh_template_options *options)
+{
+    if (options->angle || options->scale)
+        return &pxi_pose_matcher;
+    return options->method == PXH_MOMENTS ? &pxi_moments_matcher : &pxi_upright_matcher;
+}
+
+pxh_status pxh_template_create(pxh_context *context, const pxh_image *pixels,
+                               const pxh_template_options *options, pxh_template **templ)
+{
+    PXI_REQUIRE(templ);
+    *templ = NULL;
+    pxh_template_options chosen = PXH_TEMPLATE_OPTIONS_INIT;
+    PXI_TRY(pxi_read_options(options, &chosen));
+    PXI_TRY(check_arguments(pixels, &chosen));
+    PXI_TRY(pxi_begin_call(context));
+    pxh_template *made = pxi_allocate_zeroed(sizeof *made);
+    pxh_status status = made ? prepare(context, pixels, &chosen, made) : PXH_ERROR_MEMORY;
+    if (status == PXH_OK) {
+        made->matcher = choose_matcher(&chosen);
+        made->default_threshold = NAN;
+        status = made->matcher->prepare(context, &chosen, made);
+    }
+    status = pxi_end_call(context, status);
+    if (status == PXH_OK)
+        *templ = made;
+    else
+        pxh_template_destroy(made);
+    return status;
+}
+
+void pxh_template_destroy(pxh_template *templ)
+{
+    if (!templ)
+        return;
+    pxi_destroy_attachments(templ);
+    pxi_free_pattern(&templ->pattern);
+    pxi_free_pattern(&templ->colours);
+    pxi_free(templ);
+}
+
+pxh_template_info pxh_template_describe(const pxh_template *templ)
+{
+    if (!templ)
+        return (pxh_template_info){0};
+    const pxh_method method = templ->pattern.scoring.method;
+    return (pxh_template_info){
+        .width = templ->width,
+        .height = templ->height,
+        .channels = templ->channels,
+        .type = templ->pattern.pixels.type,
+        .method = method,
+        .lower_is_better = pxi_lower_is_better(method),
+        .default_threshold = templ->default_threshold,
+        .margin = templ->matcher->margin(templ),
+    };
+}
