@@ -1,7 +1,35 @@
 /* Tracking's sums and scores, for C and CUDA alike. */
 #pragma once
 
-#include "pose/scan.h"
+#include "core/simd/lanes.h"
+#include "core/source.h"
+
+/* Below every zncc. It marks an offset whose window leaves the frame or lacks data. */
+#define PXI_UNSCORED (-2.0F)
+
+/* A sample of a surface of scores. */
+typedef struct pxi_surface_peak {
+    int32_t x, y;
+    float score;
+} pxi_surface_peak;
+
+/* Whether no neighbour beats the score. Of equal ones, the first in reading order counts. */
+PXI_INLINE pxi_wholes pxi_is_local_maximum(const float *score, int64_t step, int64_t stride)
+{
+    const pxi_reals here = pxi_load(score);
+    pxi_wholes is_peak = (here > pxi_load(score - step)) & (here >= pxi_load(score + step));
+    for (int64_t dx = -1; dx <= 1; dx++)
+        is_peak &= (here > pxi_load(score - stride + dx * step)) &
+                   (here >= pxi_load(score + stride + dx * step));
+    return is_peak;
+}
+
+/* Where the parabola through a peak and its two neighbours tops out; 0 if one has no score. */
+PXI_INLINE float pxi_parabola_top(const float *peak, int64_t step)
+{
+    const float low = peak[-step], high = peak[step], bend = 2 * *peak - low - high;
+    return low > PXI_UNSCORED && high > PXI_UNSCORED && bend > 0 ? (high - low) / (2 * bend) : 0;
+}
 
 /* Up to this, sums of byte products fit 32 bits, and sums of bytes are exact in a float. */
 enum { PXI_WIDEST_BYTE_WINDOW = 128 };
@@ -132,5 +160,5 @@ PXI_INLINE pxi_reals pxi_offset_score(pxi_reals covariance, pxi_reals variance,
 {
     const pxi_reals zncc = covariance / (pxi_root(variance) * patch_deviation);
     return pxi_choose(variance < INFINITY, pxi_choose(variance > 0, zncc, pxi_spread(0)),
-                      pxi_spread(PXI_NO_SCORE));
+                      pxi_spread(PXI_UNSCORED));
 }

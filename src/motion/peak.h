@@ -14,7 +14,7 @@
 
 enum { PXI_STENCIL = 7, PXI_STENCIL_STRIDE = 8, PXI_NEWTON_STEPS = 4 };
 
-/* The zncc at each offset within the radius, inside a border of PXI_NO_SCORE. */
+/* The zncc at each offset within the radius, inside a border of PXI_UNSCORED. */
 typedef struct pxi_surface {
     const float *scores;
     int32_t step, stride, radius;
@@ -28,8 +28,8 @@ PXI_INLINE const float *pxi_score_at(pxi_surface surface, int32_t x, int32_t y)
 /* What a parabola along each axis makes of a peak. */
 PXI_INLINE float pxi_peak_height(const float *peak, int32_t step, int32_t stride)
 {
-    const float height = *peak + (pxi_peak_offset(peak, step) * (peak[step] - peak[-step]) +
-                                  pxi_peak_offset(peak, stride) * (peak[stride] - peak[-stride])) /
+    const float height = *peak + (pxi_parabola_top(peak, step) * (peak[step] - peak[-step]) +
+                                  pxi_parabola_top(peak, stride) * (peak[stride] - peak[-stride])) /
                                      4;
     return height < 1 ? height : 1;
 }
@@ -81,7 +81,7 @@ PXI_INLINE bool pxi_read_stencil(const float *middle, int32_t step, int32_t stri
             const bool is_in = x >= -half && x <= half && y >= -half && y <= half;
             const float score = is_in ? middle[y * stride + x * step] : 0;
             stencil[(y + 3) * PXI_STENCIL_STRIDE + x + 3] = score;
-            is_whole &= score > PXI_NO_SCORE;
+            is_whole &= score > PXI_UNSCORED;
         }
     }
     return is_whole;
@@ -189,13 +189,13 @@ PXI_INLINE pxi_motion pxi_no_motion(pxh_track_flag flag)
 }
 
 /* `best` is the highest sample, the first if there are several. `rival` is the greatest
- * pxi_peak_height of the other peaks, or PXI_NO_SCORE. */
+ * pxi_peak_height of the other peaks, or PXI_UNSCORED. */
 PXI_INLINE pxi_motion pxi_read_surface(const pxi_patch *patch, int32_t window, pxi_surface surface,
-                                       pxi_seed best, float rival)
+                                       pxi_surface_peak best, float rival)
 {
     if (patch->variance <= 0)
         return pxi_no_motion(PXH_TRACK_FLAT);
-    if (!(patch->variance < INFINITY) || !(best.score > PXI_NO_SCORE))
+    if (!(patch->variance < INFINITY) || !(best.score > PXI_UNSCORED))
         return pxi_no_motion(PXH_TRACK_NO_DATA);
     pxi_motion motion = pxi_refine_peak(surface, best.x, best.y);
     motion.dx += (float)(best.x - surface.radius);

@@ -271,7 +271,7 @@ static vi32 score_offsets(const bench *at, const pxh_image *frame, const lane_co
 {
     const int32_t last_x = (int32_t)(frame->width - at->window);
     const int32_t last_y = (int32_t)(frame->height - at->window);
-    vf32 deviation = {0}, best = vf32_splat(PXI_NO_SCORE);
+    vf32 deviation = {0}, best = vf32_splat(PXI_UNSCORED);
     vi32 best_number = {0};
     for (int lane = 0; lane < F32_LANES; lane++)
         deviation[lane] = sqrtf(patches[lane].variance);
@@ -281,7 +281,7 @@ static vi32 score_offsets(const bench *at, const pxh_image *frame, const lane_co
             const vf32 score =
                 vf32_select((x >= 0) & (x <= last_x) & (y >= 0) & (y <= last_y),
                             pxi_offset_score(at->covariance[i], at->variance[i], deviation),
-                            vf32_splat(PXI_NO_SCORE));
+                            vf32_splat(PXI_UNSCORED));
             *surface_at(at, dx, dy) = score;
             best_number = (best_number & ~(score > best)) | (i & (score > best));
             best = vf32_select(score > best, score, best);
@@ -293,11 +293,12 @@ static vi32 score_offsets(const bench *at, const pxh_image *frame, const lane_co
 static void find_rivals(const bench *at, vi32 best_number, float rivals[F32_LANES])
 {
     const int32_t stride = (int32_t)(at->side + 2) * F32_LANES;
-    vf32_store(rivals, vf32_splat(PXI_NO_SCORE));
+    vf32_store(rivals, vf32_splat(PXI_UNSCORED));
     for (int32_t dy = 0, i = 0; dy < at->side; dy++)
         for (int32_t dx = 0; dx < at->side; dx++, i++) {
             const float *scores = (const float *)surface_at(at, dx, dy);
-            uint32_t lanes = vi32_bits(pxi_is_peak(scores, F32_LANES, stride) & (best_number != i));
+            uint32_t lanes =
+                vi32_bits(pxi_is_local_maximum(scores, F32_LANES, stride) & (best_number != i));
             for (; lanes; lanes &= lanes - 1) {
                 const int lane = __builtin_ctz(lanes);
                 const float height = pxi_peak_height(scores + lane, F32_LANES, stride);
@@ -334,7 +335,7 @@ static void track_together(const pxi_tracking *tracking, const bench *at, const 
     for (int lane = 0; lane < count; lane++) {
         const pxi_surface surface = {(const float *)surface_at(at, 0, 0) + lane, F32_LANES,
                                      (side + 2) * F32_LANES, tracking->radius};
-        pxi_seed best = {.x = best_number[lane] % side, .y = best_number[lane] / side};
+        pxi_surface_peak best = {.x = best_number[lane] % side, .y = best_number[lane] / side};
         best.score = *pxi_score_at(surface, best.x, best.y);
         motions[lane] =
             pxi_patch_fits(tracking, corners[lane])
@@ -351,7 +352,7 @@ static void track(const pxi_tracking *tracking, const pxi_corner *corners, int64
     memset(at.weights, 0, (size_t)at.patch_words * sizeof *at.weights);
     at.prefixes[0] = at.prefixes[1] = vi32_splat(0);
     for (int64_t i = 0; i < (at.side + 2) * (at.side + 2); i++)
-        at.surface[i] = vf32_splat(PXI_NO_SCORE);
+        at.surface[i] = vf32_splat(PXI_UNSCORED);
     for (int64_t first = 0; first < count; first += F32_LANES)
         track_together(tracking, &at, corners + first, pxi_min(count - first, F32_LANES),
                        motions + first);

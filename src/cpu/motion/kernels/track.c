@@ -1,7 +1,6 @@
 #include "cpu/motion/kernels/track.h"
 
 #include "core/simd/sources.h"
-#include "cpu/pose/kernels/pose.h"
 #include "motion/peak.h"
 
 /* Bytes are packed four rows to a word, so that one dot product takes a column of four. */
@@ -13,7 +12,7 @@ typedef struct bench {
     int32_t patch_stride, stride, offset_stride; /* of the patch, the area and the surfaces */
     float *patch, *area, *runs, *sums, *squares;
     float *cross, *covariance, *variance, *surface;
-    pxi_seed *peaks;
+    pxi_surface_peak *peaks;
 } bench;
 
 static float *take(char *memory, size_t *bytes, int64_t count)
@@ -42,7 +41,7 @@ static size_t lay_out(const pxi_tracking *tracking, char *memory, bench *at)
     at->covariance = take(memory, &bytes, offsets);
     at->variance = take(memory, &bytes, offsets);
     at->surface = take(memory, &bytes, offsets);
-    at->peaks = (pxi_seed *)take(memory, &bytes, (int64_t)(at->side + 1) * (at->side + 1));
+    at->peaks = (pxi_surface_peak *)take(memory, &bytes, (int64_t)(at->side + 1) * (at->side + 1));
     return bytes;
 }
 
@@ -250,17 +249,24 @@ static pxi_motion track_patch(const pxi_tracking *tracking, const bench *at, pxi
                                                 vf32_load(at->variance + y * stride + x),
                                                 vf32_splat(sqrtf(patch.variance)));
             vf32_store(surface + y * stride + x,
-                       vf32_select(lanes_below(at->side - x), score, vf32_splat(PXI_NO_SCORE)));
+                       vf32_select(lanes_below(at->side - x), score, vf32_splat(PXI_UNSCORED)));
         }
     int64_t count = 0;
     for (int32_t y = 0; y < at->side; y++)
-        count += PXI_KERNEL_TABLE(pose).find_peaks(surface + y * stride, stride, at->side, -1.5F,
-                                                   (pxi_seed){.y = y}, at->peaks + count);
-    pxi_seed best = {.score = PXI_NO_SCORE};
-    for (const pxi_seed *peak = at->peaks; peak < at->peaks + count; peak++)
+        for (int32_t x = 0; x < at->side; x += F32_LANES) {
+            const float *scores = surface + y * stride + x;
+            uint32_t lanes =
+                vi32_bits(pxi_is_local_maximum(scores, 1, stride) & lanes_below(at->side - x));
+            for (; lanes; lanes &= lanes - 1) {
+                const int lane = __builtin_ctz(lanes);
+                at->peaks[count++] = (pxi_surface_peak){x + lane, y, scores[lane]};
+            }
+        }
+    pxi_surface_peak best = {.score = PXI_UNSCORED};
+    for (const pxi_surface_peak *peak = at->peaks; peak < at->peaks + count; peak++)
         best = peak->score > best.score ? *peak : best;
-    float rival = PXI_NO_SCORE;
-    for (const pxi_seed *peak = at->peaks; peak < at->peaks + count; peak++) {
+    float rival = PXI_UNSCORED;
+    for (const pxi_surface_peak *peak = at->peaks; peak < at->peaks + count; peak++) {
         const float height =
             pxi_peak_height(surface + peak->y * stride + peak->x, 1, (int32_t)stride);
         rival = (peak->x != best.x || peak->y != best.y) && height > rival ? height : rival;
@@ -276,7 +282,7 @@ static void track(const pxi_tracking *tracking, const pxi_corner *corners, int64
     bench at;
     memset(workspace, 0, lay_out(tracking, workspace, &at));
     for (int64_t i = 0; i < (int64_t)at.offset_stride * (at.side + 3); i++)
-        at.surface[i] = PXI_NO_SCORE;
+        at.surface[i] = PXI_UNSCORED;
     for (int64_t i = 0; i < count; i++)
         motions[i] = pxi_patch_fits(tracking, corners[i]) ? track_patch(tracking, &at, corners[i])
                                                           : pxi_no_motion(PXH_TRACK_NO_DATA);

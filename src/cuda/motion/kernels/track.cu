@@ -239,7 +239,7 @@ PXI_DEVICE void sight_peaks(const pxi_track_arguments &job, const pxi_track_layo
                             float *memory, const pxi_patch &patch)
 {
     const int stride = at.side + 2, count = stride * stride;
-    float *surface = memory + at.surface, best = PXI_NO_SCORE, rival = PXI_NO_SCORE;
+    float *surface = memory + at.surface, best = PXI_UNSCORED, rival = PXI_UNSCORED;
     int best_index = 0, unused = 0;
     for (int i = (int)threadIdx.x; i < count; i += PXI_TRACK_THREADS) {
         const unsigned x = i % stride - 1, y = i / stride - 1, offset = y * at.side + x;
@@ -247,19 +247,20 @@ PXI_DEVICE void sight_peaks(const pxi_track_arguments &job, const pxi_track_layo
             x < (unsigned)at.side && y < (unsigned)at.side
                 ? pxi_offset_score(memory[at.covariance + offset], memory[at.variance + offset],
                                    sqrtf(patch.variance))
-                : PXI_NO_SCORE;
+                : PXI_UNSCORED;
         surface[i] = job.surfaces[(int64_t)blockIdx.x * count + i] = score;
         best_index = score > best ? i : best_index;
         best = score > best ? score : best;
     }
     choose_best(&best, &best_index, memory + at.totals);
     for (int i = (int)threadIdx.x; i < count; i += PXI_TRACK_THREADS)
-        if (i != best_index && surface[i] > PXI_NO_SCORE && pxi_is_peak(surface + i, 1, stride))
+        if (i != best_index && surface[i] > PXI_UNSCORED &&
+            pxi_is_local_maximum(surface + i, 1, stride))
             rival = fmaxf(rival, pxi_peak_height(surface + i, 1, stride));
     choose_best(&rival, &unused, memory + at.totals + 2 * PXI_TRACK_WARPS);
     if (threadIdx.x == 0)
         job.sightings[blockIdx.x] = {
-            patch, {best_index % stride - 1, best_index / stride - 1, 0, best, 0, 0}, rival};
+            patch, {best_index % stride - 1, best_index / stride - 1, best}, rival};
 }
 
 template <bool is_bytes>

@@ -15,7 +15,7 @@ enum {
 /* What a block leaves of a patch, beside its surface. */
 typedef struct pxi_sighting {
     pxi_patch patch;
-    pxi_seed best;
+    pxi_surface_peak best;
     float rival;
 } pxi_sighting;
 
