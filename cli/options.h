@@ -13,7 +13,7 @@ typedef struct common_settings {
 extern common_settings common;
 extern const command_option common_options[];
 
-enum { MAX_OPTIONS = 48 };
+enum { MAX_OPTIONS = 64 };
 
 /* The command's own options, followed by NULL; returns how many. */
 int list_options(const command *chosen, const command_option *list[MAX_OPTIONS]);

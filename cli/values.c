@@ -53,6 +53,15 @@ const char *parse_number(const char *text, void *target)
     return NULL;
 }
 
+const char *parse_positive(const char *text, void *target)
+{
+    double number = 0;
+    if (parse_number(text, &number) || number <= 0)
+        return "a number above 0";
+    *(double *)target = number;
+    return NULL;
+}
+
 static bool store_integer(const char *text, int64_t least, int64_t *target)
 {
     int64_t integer = 0;
@@ -124,7 +133,19 @@ const char *parse_method(const char *text, void *target)
 {
     return pxh_method_from_name(text, target) == PXH_OK
                ? NULL
-               : "zncc, ncc, ccoeff, ccorr, ssd, ssd_normed or moments";
+               : "zncc, ncc, ccoeff, ccorr, ssd, ssd_normed, moments or shape";
+}
+
+const char *parse_polarity(const char *text, void *target)
+{
+    static const char *const names[] = {"same", "either", "local"};
+    for (pxh_polarity polarity = PXH_POLARITY_SAME; polarity <= PXH_POLARITY_LOCAL; polarity++) {
+        if (strcmp(text, names[polarity]) == 0) {
+            *(pxh_polarity *)target = polarity;
+            return NULL;
+        }
+    }
+    return "same, either or local";
 }
 
 const char *parse_alpha(const char *text, void *target)

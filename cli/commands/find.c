@@ -9,14 +9,17 @@ enum { BANDS_IN_MEMORY = 4, MAX_MEGABYTES = 1 << 24 };
 
 static struct {
     GPtrArray *templates;
-    double threshold, tolerance; /* NaN unless given */
-    pxh_rect region;             /* empty unless given */
+    double threshold, tolerance, overhang; /* NaN unless given */
+    pxh_rect region;                       /* empty unless given */
     pxh_find_options options;
     int64_t page, megabytes;
     bool best, json, csv, count, quiet;
     const char *drawing;
-} settings = {
-    .threshold = NAN, .tolerance = NAN, .options = PXH_FIND_OPTIONS_INIT, .megabytes = 128};
+} settings = {.threshold = NAN,
+              .tolerance = NAN,
+              .overhang = NAN,
+              .options = PXH_FIND_OPTIONS_INIT,
+              .megabytes = 128};
 
 typedef struct find_run {
     searcher search;
@@ -129,6 +132,7 @@ static bool choose_options(find_run *run)
     run->threshold = isnan(settings.threshold) ? info.default_threshold : settings.threshold;
     options->threshold = isnan(run->threshold) ? NULL : &run->threshold;
     options->tolerance = isnan(settings.tolerance) ? NULL : &settings.tolerance;
+    options->overhang = isnan(settings.overhang) ? NULL : &settings.overhang;
     options->region = settings.region.width > 0 ? &settings.region : NULL;
     if (settings.best) {
         options->threshold = any_score(run->search.patterns);
@@ -215,6 +219,9 @@ static const command_option search_options[] = {
      "Drop hits whose pixels differ by more than D, as a root mean square"},
     {"overlap", 0, "F", parse_number, &settings.options.overlap,
      "The greatest intersection over union of two hits (default 0.3)"},
+    {"overhang", 0, "F", parse_number, &settings.overhang,
+     "The share of the template that may lie outside the image (default 0, or 0.1 with poses, or "
+     "0.4 for shapes)"},
     {"region", 0, "X,Y,W,H", parse_rect, &settings.region, "Search only this rectangle"},
     {"subpixel", 0, NULL, NULL, &settings.options.subpixel,
      "Refine each centre to a fraction of a pixel"},

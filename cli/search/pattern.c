@@ -5,11 +5,12 @@
 #include "files/array.h"
 #include "search/mask.h"
 
-pattern_settings template_settings = {.angle = {NAN, NAN}, .scale = {NAN, NAN}};
+pattern_settings template_settings = {
+    .angle = {NAN, NAN}, .scale = {NAN, NAN}, .stretch = {NAN, NAN}};
 
 const command_option template_options[] = {
     {"method", 'm', "NAME", parse_method, &template_settings.method,
-     "Score by zncc (the default), ncc, ccoeff, ccorr, ssd, ssd_normed or moments"},
+     "Score by zncc (the default), ncc, ccoeff, ccorr, ssd, ssd_normed, moments or shape"},
     {"mask", 0, "FILE", parse_text, &template_settings.mask,
      "Count only the template's pixels where FILE is neither black nor transparent"},
     {"alpha", 0, "BOOL", parse_alpha, &template_settings.alpha,
@@ -23,6 +24,16 @@ const command_option pose_options[] = {
      "Also find copies turned by these degrees, counter-clockwise; -180:180 is every angle"},
     {"scale", 's', "LOW:HIGH", parse_range, &template_settings.scale,
      "Also find copies of these sizes, as multiples of the template's"},
+    {"stretch", 0, "LOW:HIGH", parse_range, &template_settings.stretch,
+     "Also find copies whose scale along the template's x axis is this multiple of --scale"},
+    {"angle-step", 0, "DEGREES", parse_positive, &template_settings.angle_step,
+     "Try only multiples of this angle, within --angle or a full turn"},
+    {"mirror", 0, NULL, NULL, &template_settings.mirror, "Also find mirror images"},
+    {"polarity", 0, "NAME", parse_polarity, &template_settings.polarity,
+     "same (the default); either, for the same figure in any ink on any ground; or, for shapes, "
+     "local, which lets each edge choose"},
+    {"contrast", 0, "STEP", parse_positive, &template_settings.contrast,
+     "For shapes, the least step of an edge in pixel values (default: from the noise)"},
     {0},
 };
 
@@ -50,6 +61,11 @@ static bool prepare(pxh_context *context, const pattern *source, variant *made)
     options.mask = mask.data ? &mask : NULL;
     options.angle = isnan(settings->angle.low) ? NULL : &settings->angle;
     options.scale = isnan(settings->scale.low) ? NULL : &settings->scale;
+    options.stretch = isnan(settings->stretch.low) ? NULL : &settings->stretch;
+    options.angle_step = settings->angle_step;
+    options.mirror = settings->mirror;
+    options.polarity = settings->polarity;
+    options.contrast = settings->contrast;
     is_made =
         is_made && succeeded(pxh_template_create(context, &pixels.view, &options, &made->templ));
     destroy_array(&pixels.copy);

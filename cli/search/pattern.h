@@ -9,11 +9,14 @@
 typedef struct pattern_settings {
     pxh_method method;
     pxh_alpha alpha;
-    const char *mask;       /* or NULL */
-    pxh_range angle, scale; /* NaN unless given */
+    const char *mask;                /* or NULL */
+    pxh_range angle, scale, stretch; /* NaN unless given */
+    double angle_step, contrast;     /* 0 unless given */
+    bool mirror;
+    pxh_polarity polarity;
 } pattern_settings;
 
-/* The first table sets the method, mask and alpha; the second, the angle and scale. */
+/* The first table sets the method, mask and alpha; the second, what only a search takes. */
 extern pattern_settings template_settings;
 extern const command_option template_options[], pose_options[];
 
@@ -42,5 +45,7 @@ pxh_template_info describe_pattern(const pattern *source);
 
 static inline bool has_pose(void)
 {
-    return !isnan(template_settings.angle.low) || !isnan(template_settings.scale.low);
+    return !isnan(template_settings.angle.low) || !isnan(template_settings.scale.low) ||
+           !isnan(template_settings.stretch.low) || template_settings.angle_step > 0 ||
+           template_settings.mirror;
 }

@@ -11,7 +11,8 @@ void print_header(const printer *print)
 {
     if (print->format == FORMAT_CSV)
         puts("image,template,x,y,width,height,score,difference,center_x,center_y,angle,scale,"
-             "corner0_x,corner0_y,corner1_x,corner1_y,corner2_x,corner2_y,corner3_x,corner3_y");
+             "corner0_x,corner0_y,corner1_x,corner1_y,corner2_x,corner2_y,corner3_x,corner3_y,"
+             "mismatch,mirrored,stretch");
 }
 
 static void print_csv(const char *image, const char *templ, const pxh_hits *hits)
@@ -29,7 +30,8 @@ static void print_csv(const char *image, const char *templ, const pxh_hits *hits
         for (size_t j = 0; j < G_N_ELEMENTS(hit->corners); j++)
             printf(",%s,%s", exact_number(hit->corners[j].x).text,
                    exact_number(hit->corners[j].y).text);
-        putchar('\n');
+        printf(",%s,%s,%s\n", isnan(hit->mismatch) ? "" : exact_number(hit->mismatch).text,
+               hit->mirrored ? "true" : "false", exact_number(hit->stretch).text);
     }
 }
 
@@ -51,14 +53,16 @@ static void print_json(const char *image, const char *templ, const pxh_hits *hit
     json_set_alloc_funcs(g_malloc, g_free); /* which never return NULL */
     for (size_t i = 0; i < hits->count && !ferror(stdout); i++) {
         const pxh_hit *hit = &hits->items[i];
-        json_auto_t *object = json_pack(
-            "{ss ss sI sI sI sI so so so so so s[oooo]}", "image", image_text, "template",
-            template_text, "x", (json_int_t)hit->x, "y", (json_int_t)hit->y, "width",
-            (json_int_t)hit->width, "height", (json_int_t)hit->height, "score",
-            json_number(hit->score), "difference", json_number(hit->difference), "center",
-            json_point(hit->center), "angle", json_number(hit->angle), "scale",
-            json_number(hit->scale), "corners", json_point(hit->corners[0]),
-            json_point(hit->corners[1]), json_point(hit->corners[2]), json_point(hit->corners[3]));
+        json_auto_t *object =
+            json_pack("{ss ss sI sI sI sI so so so so so s[oooo] so sb so}", "image", image_text,
+                      "template", template_text, "x", (json_int_t)hit->x, "y", (json_int_t)hit->y,
+                      "width", (json_int_t)hit->width, "height", (json_int_t)hit->height, "score",
+                      json_number(hit->score), "difference", json_number(hit->difference), "center",
+                      json_point(hit->center), "angle", json_number(hit->angle), "scale",
+                      json_number(hit->scale), "corners", json_point(hit->corners[0]),
+                      json_point(hit->corners[1]), json_point(hit->corners[2]),
+                      json_point(hit->corners[3]), "mismatch", json_number(hit->mismatch),
+                      "mirrored", hit->mirrored, "stretch", json_number(hit->stretch));
         g_autofree char *line = json_dumps(object, 0);
         puts(line);
     }
@@ -85,6 +89,10 @@ static void print_pose(FILE *stream, const printer *print, const pxh_hit *hit)
 {
     if (print->shows_pose)
         fprintf(stream, " angle=%.2f scale=%.3f", hit->angle, hit->scale);
+    if (hit->stretch != 1)
+        fprintf(stream, " stretch=%.3f", hit->stretch);
+    if (hit->mirrored)
+        fputs(" mirrored", stream);
 }
 
 static void print_text(const printer *print, const char *image, const char *templ,

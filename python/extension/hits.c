@@ -1,7 +1,7 @@
 /* Hit objects. A search may give thousands, and making them can take longer than finding them. */
 #include "extension.h"
 
-enum { FIELDS = 10, CORNERS = 4, FEWEST_SLOTS = 16, MOST_SLOTS = 1 << 14 };
+enum { FIELDS = 13, CORNERS = 4, FEWEST_SLOTS = 16, MOST_SLOTS = 1 << 14 };
 
 typedef struct slot {
     double value;
@@ -59,6 +59,8 @@ static PyObject *make_hit_with(const numbers *known, const pxh_hit *hit)
     PyObject *corners[CORNERS];
     for (int i = 0; i < CORNERS; i++)
         corners[i] = make_point(known, hit->corners[i]);
+    PyObject *mismatch =
+        isnan(hit->mismatch) ? Py_NewRef(Py_None) : PyFloat_FromDouble(hit->mismatch);
     PyObject *const fields[FIELDS] = {shared_number(known, (double)hit->x, true),
                                       shared_number(known, (double)hit->y, true),
                                       shared_number(known, (double)hit->width, true),
@@ -68,7 +70,10 @@ static PyObject *make_hit_with(const numbers *known, const pxh_hit *hit)
                                       make_point(known, hit->center),
                                       shared_number(known, hit->angle, false),
                                       shared_number(known, hit->scale, false),
-                                      pack(corners, CORNERS)};
+                                      pack(corners, CORNERS),
+                                      mismatch,
+                                      PyBool_FromLong(hit->mirrored),
+                                      shared_number(known, hit->stretch, false)};
     PyObject *arguments = pack((PyObject *[]){pack(fields, FIELDS)}, 1);
     if (!arguments)
         return NULL;

@@ -4,7 +4,7 @@
 /* The options, and the values that they point to. */
 typedef struct search {
     pxh_find_options options;
-    double threshold, tolerance;
+    double threshold, tolerance, overhang;
     pxh_rect region;
 } search;
 
@@ -36,14 +36,26 @@ static bool read_rect(PyObject *object, const char *name, pxh_rect *rect)
     return true;
 }
 
-/* From (threshold, limit, overlap, tolerance, region, subpixel, exhaustive). */
+static bool read_verify(PyObject *object, pxh_verify *verify)
+{
+    bool is_on = false;
+    if (object == Py_None)
+        return true;
+    if (!read_flag(object, &is_on))
+        return false;
+    *verify = is_on ? PXH_VERIFY_ON : PXH_VERIFY_OFF;
+    return true;
+}
+
+/* From the values of SEARCH_OPTIONS in _options.py. */
 static bool read_search(PyObject *tuple, search *asked)
 {
     PyObject *threshold, *limit, *overlap, *tolerance, *region, *subpixel, *exhaustive;
+    PyObject *verify, *overhang, *compete;
     pxh_find_options *options = &asked->options;
     *options = (pxh_find_options)PXH_FIND_OPTIONS_INIT;
-    if (!PyArg_UnpackTuple(tuple, "options", 7, 7, &threshold, &limit, &overlap, &tolerance,
-                           &region, &subpixel, &exhaustive))
+    if (!PyArg_UnpackTuple(tuple, "options", 10, 10, &threshold, &limit, &overlap, &tolerance,
+                           &region, &subpixel, &exhaustive, &verify, &overhang, &compete))
         return false;
     options->region = region == Py_None ? NULL : &asked->region;
     return read_optional(threshold, "threshold", &asked->threshold, &options->threshold) &&
@@ -51,7 +63,10 @@ static bool read_search(PyObject *tuple, search *asked)
            read_double(overlap, "overlap", &options->overlap) &&
            read_optional(tolerance, "tolerance", &asked->tolerance, &options->tolerance) &&
            (!options->region || read_rect(region, "region", &asked->region)) &&
-           read_flag(subpixel, &options->subpixel) && read_flag(exhaustive, &options->exhaustive);
+           read_flag(subpixel, &options->subpixel) && read_flag(exhaustive, &options->exhaustive) &&
+           read_verify(verify, &options->verify) &&
+           read_optional(overhang, "overhang", &asked->overhang, &options->overhang) &&
+           read_flag(compete, &options->compete);
 }
 
 /* NULL if the template does not fit, which is left for the library to say. */

@@ -31,32 +31,80 @@ static bool read_range(PyObject *object, const char *name, pxh_range *range,
     double ends[2];
     if (object == Py_None)
         return true;
-    if (!read_doubles(object, name, "(low, high)", 2, ends))
+    const bool is_single = PyNumber_Check(object) && PyObject_Length(object) < 0;
+    PyErr_Clear();
+    if (is_single ? !read_double(object, name, ends)
+                  : !read_doubles(object, name, "(low, high) or one number", 2, ends))
         return false;
-    *range = (pxh_range){ends[0], ends[1]};
+    *range = (pxh_range){ends[0], ends[!is_single]};
     *option = range;
     return true;
 }
 
-/* prepare(pixels, method, mask, alpha, angle, scale) -> prepared */
+/* Leaves `value` 0 if the object is None. */
+static bool read_positive(PyObject *object, const char *name, double *value)
+{
+    if (object == Py_None)
+        return true;
+    if (!read_double(object, name, value))
+        return false;
+    if (!(*value > 0))
+        PyErr_Format(PyExc_ValueError, "%s must be above 0, or None, not %R", name, object);
+    return *value > 0;
+}
+
+static bool read_polarity(PyObject *object, pxh_polarity *polarity)
+{
+    static const char *const names[] = {"same", "either", "local"};
+    const char *name = read_text(object, "polarity");
+    for (*polarity = PXH_POLARITY_SAME; name && *polarity <= PXH_POLARITY_LOCAL; ++*polarity)
+        if (strcmp(name, names[*polarity]) == 0)
+            return true;
+    if (name)
+        PyErr_Format(PyExc_ValueError, "polarity must be \"same\", \"either\" or \"local\", not %R",
+                     object);
+    return false;
+}
+
+/* The options, and the values that they point to. */
+typedef struct template_settings {
+    pxh_template_options options;
+    pxh_range angle, scale, stretch;
+    PyObject *mask;
+} template_settings;
+
+/* From the Settings of _options.py. */
+static bool read_settings(PyObject *tuple, template_settings *named)
+{
+    PyObject *method, *alpha, *angle, *scale, *stretch, *angle_step, *mirror, *polarity, *contrast;
+    pxh_template_options *options = &named->options;
+    *options = (pxh_template_options)PXH_TEMPLATE_OPTIONS_INIT;
+    return PyArg_UnpackTuple(tuple, "settings", 10, 10, &method, &named->mask, &alpha, &angle,
+                             &scale, &stretch, &angle_step, &mirror, &polarity, &contrast) &&
+           read_method(method, &options->method) && read_alpha(alpha, &options->alpha) &&
+           read_range(angle, "angle", &named->angle, &options->angle) &&
+           read_range(scale, "scale", &named->scale, &options->scale) &&
+           read_range(stretch, "stretch", &named->stretch, &options->stretch) &&
+           read_positive(angle_step, "angle_step", &options->angle_step) &&
+           read_flag(mirror, &options->mirror) && read_polarity(polarity, &options->polarity) &&
+           read_positive(contrast, "contrast", &options->contrast);
+}
+
+/* prepare(pixels, settings) -> prepared */
 static PyObject *prepare(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
 {
     (void)module;
-    pxh_template_options options = PXH_TEMPLATE_OPTIONS_INIT;
-    pxh_range angle, scale;
-    if (!check_argument_count(count, 6) || !read_method(arguments[1], &options.method) ||
-        !read_alpha(arguments[3], &options.alpha) ||
-        !read_range(arguments[4], "angle", &angle, &options.angle) ||
-        !read_range(arguments[5], "scale", &scale, &options.scale))
+    template_settings named;
+    if (!check_argument_count(count, 2) || !read_settings(arguments[1], &named))
         return NULL;
 
     py_call call;
     call_start(&call, Py_None);
     const array *pixels = call_image(&call, arguments[0], "the template", ARRAY_READ);
-    if (arguments[2] != Py_None)
-        options.mask = &call_image(&call, arguments[2], "the mask", ARRAY_READ)->image;
+    if (named.mask != Py_None)
+        named.options.mask = &call_image(&call, named.mask, "the mask", ARRAY_READ)->image;
     pxh_template *templ = NULL;
-    CALL_RUN(&call, pxh_template_create(call.context, &pixels->image, &options, &templ));
+    CALL_RUN(&call, pxh_template_create(call.context, &pixels->image, &named.options, &templ));
     PyObject *capsule = call.failed ? NULL : PyCapsule_New(templ, capsule_name, destroy_capsule);
     if (!capsule)
         pxh_template_destroy(templ);
@@ -71,8 +119,17 @@ static PyObject *margin(PyObject *module, PyObject *prepared)
     return templ ? PyLong_FromLongLong(pxh_template_describe(templ).margin) : NULL;
 }
 
+/* kind(prepared) -> its name */
+static PyObject *kind(PyObject *module, PyObject *prepared)
+{
+    (void)module;
+    const pxh_template *templ = read_template(prepared);
+    return templ ? PyUnicode_FromString(pxh_kind_name(pxh_template_describe(templ).kind)) : NULL;
+}
+
 PyMethodDef template_functions[] = {
     FUNCTION(prepare),
     {"margin", margin, METH_O, NULL},
+    {"kind", kind, METH_O, NULL},
     {0},
 };

@@ -4,8 +4,9 @@ from typing import Any, NewType
 import numpy as np
 from numpy.typing import NDArray
 
+from ._options import Settings
 from ._results import Hit
-from ._types import DeviceLike, Form, Range, Region, SearchOptions
+from ._types import DeviceLike, Form, Kind, Region, SearchOptions
 
 _Prepared = NewType("_Prepared", object)
 
@@ -19,15 +20,8 @@ def copy(array: object, name: str, like: object, /) -> Any: ...
 def form_of(image: NDArray[Any], /) -> Form: ...
 def common_form(a: Form, b: Form, /) -> Form: ...
 def convert(image: NDArray[Any], own: Form, common: Form, channels: int, /) -> NDArray[Any]: ...
-def prepare(
-    pixels: object,
-    method: str,
-    mask: object,
-    alpha: bool | None,
-    angle: Range | None,
-    scale: Range | None,
-    /,
-) -> _Prepared: ...
+def prepare(pixels: object, settings: Settings, /) -> _Prepared: ...
+def kind(prepared: _Prepared, /) -> Kind: ...
 def margin(prepared: _Prepared, /) -> int: ...
 def score_map(
     image: object, prepared: _Prepared, dtype: str, out: object, device: DeviceLike, /

@@ -1,17 +1,17 @@
 """Score maps and searches."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, overload
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _core, _files
 from ._libraries import dtype_name
+from ._options import NO_SETTINGS, Settings, sort_keywords
 from ._pictures import Picture, common_form, is_plain
 from ._results import Hit
 from ._template import (
-    Settings,
     Template,
     TemplateLike,
     conversion_key,
@@ -20,17 +20,22 @@ from ._template import (
 from ._types import (
     DEFAULT_DTYPE,
     DEFAULT_METHOD,
+    DEFAULT_POLARITY,
     ArrayT,
     DeviceLike,
+    FindOptions,
     Form,
     ImageLike,
     Method,
+    Polarity,
     Range,
     Region,
 )
 
 if TYPE_CHECKING:
     from ._core import _Prepared
+
+Key = TypeVar("Key")
 
 
 def prepare_for(image: Picture, template: Any, named: Settings) -> tuple[Form | None, "_Prepared"]:
@@ -46,27 +51,18 @@ def prepare_for(image: Picture, template: Any, named: Settings) -> tuple[Form | 
     return common, prepare_picture(picture, common, named)
 
 
-def _pair(
-    image: Any,
-    template: Any,
-    method: Method,
-    mask: Any,
-    alpha: bool | None,
-    angle: Range | None,
-    scale: Range | None,
-) -> tuple[Any, "_Prepared"]:
+def _pair(image: Any, template: Any, named: Settings) -> tuple[Any, "_Prepared"]:
     """The image and the template as the extension takes them. Plain arrays go straight through."""
     if is_plain(image):
         if type(template) is Template:
             if template._plain is not None:
-                names_nothing = mask is None and alpha is None and angle is None and scale is None
-                if not (names_nothing and method is DEFAULT_METHOD):
-                    template._check_agrees(Settings(method, mask, alpha, angle, scale))
+                if named is not NO_SETTINGS:
+                    template._check_agrees(named)
                 return image, template._plain
-        elif is_plain(template) and (mask is None or type(mask) is np.ndarray):
-            return image, _core.prepare(template, method, mask, alpha, angle, scale)
+        elif is_plain(template) and (named.mask is None or type(named.mask) is np.ndarray):
+            return image, _core.prepare(template, named)
     picture = Picture.read(image, "the image")
-    common, prepared = prepare_for(picture, template, Settings(method, mask, alpha, angle, scale))
+    common, prepared = prepare_for(picture, template, named)
     return picture.converted(common), prepared
 
 
@@ -82,21 +78,35 @@ def find(
     mask: ImageLike | None = None,
     alpha: bool | None = None,
     region: Region | None = None,
-    angle: Range | None = None,
-    scale: Range | None = None,
+    angle: Range | float | None = None,
+    scale: Range | float | None = None,
+    stretch: Range | float | None = None,
+    angle_step: float | None = None,
+    mirror: bool = False,
+    polarity: Polarity = DEFAULT_POLARITY,
+    contrast: float | None = None,
+    verify: bool | None = None,
+    overhang: float | None = None,
+    compete: bool = False,
     subpixel: bool = False,
     exhaustive: bool = False,
     device: DeviceLike = None,
 ) -> list[Hit]:
-    """Every place where the template matches, best first.
+    """Every copy of the template, best first; or with a `threshold`, every place that meets it.
 
     Args:
         image: An array of shape (H, W) or (H, W, 1..4) from NumPy, PyTorch, CuPy or JAX, a path or
             a Pillow image.
         template: The same, or a `Template`.
-        method, mask, alpha, angle, scale: See `Template`.
-        threshold: The worst score to accept. For "zncc" it defaults to 0.9, or to 0.8 with `angle`
-            or `scale`; other methods need it or `limit`.
+        method, mask, alpha, angle, scale, stretch, angle_step, mirror, polarity, contrast:
+            See `Template`.
+        threshold: The worst score to accept. Without it "zncc" finds the copies and "shape" uses
+            0.6; other methods need it or `limit`.
+        verify: Whether to keep only the copies. By default, "zncc" does if there is no `threshold`.
+            False with no `threshold` uses 0.9, or 0.8 with poses.
+        overhang: The share of the template that may lie outside the image, under 1. By default 0,
+            or 0.1 with poses, or 0.4 for "shape". The score covers the rest.
+        compete: In `find_many`, give each place to the template that fits it best.
         limit: At most this many hits.
         overlap: The greatest intersection over union of two hits, from 0 to 1.
         tolerance: The greatest `difference` to accept, in pixel values.
@@ -110,90 +120,70 @@ def find(
         TypeError: For a bad type.
         RuntimeError: If the GPU is missing or fails.
     """
-    image, prepared = _pair(image, template, method, mask, alpha, angle, scale)
+    named = Settings(
+        method, mask, alpha, angle, scale, stretch, angle_step, mirror, polarity, contrast
+    )
+    image, prepared = _pair(image, template, named)
     options = (threshold, limit, overlap, tolerance, region, subpixel, exhaustive)
-    return _core.find_many(image, (prepared,), options, device)[0]
+    return _core.find_many(image, (prepared,), (*options, verify, overhang, compete), device)[0]
 
 
-def best(
-    image: ImageLike,
-    template: TemplateLike,
-    *,
-    method: Method = DEFAULT_METHOD,
-    threshold: float | None = None,
-    limit: int | None = None,
-    overlap: float = 0.3,
-    tolerance: float | None = None,
-    mask: ImageLike | None = None,
-    alpha: bool | None = None,
-    region: Region | None = None,
-    angle: Range | None = None,
-    scale: Range | None = None,
-    subpixel: bool = False,
-    exhaustive: bool = False,
-    device: DeviceLike = None,
-) -> Hit | None:
-    """The best place for the template, however poor.
+def best(image: ImageLike, template: TemplateLike, **keywords: Unpack[FindOptions]) -> Hit | None:
+    """The best place for the template, however poor. To ask if it is there, use `find(limit=1)`.
 
-    It takes the arguments of `find`, though `limit` and `overlap` cannot change the answer. It
-    returns None if no place meets a given `threshold` or `tolerance`, or every window holds NaN.
+    It takes the keywords of `find`, though `limit` and `overlap` cannot change the answer. It
+    returns None if no place meets a given `threshold`, `tolerance` or `verify=True`, or every
+    window holds NaN.
     """
-    image, prepared = _pair(image, template, method, mask, alpha, angle, scale)
-    options = (threshold, limit, overlap, tolerance, region, subpixel, exhaustive)
-    return _core.best(image, prepared, options, device)
+    named, options, device = sort_keywords(keywords)
+    return _core.best(*_pair(image, template, named), options, device)
 
 
+@overload
+def find_many(  # type: ignore[overload-overlap]
+    image: ImageLike, templates: Mapping[Key, TemplateLike], **keywords: Unpack[FindOptions]
+) -> dict[Key, list[Hit]]: ...
+@overload
 def find_many(
-    image: ImageLike,
-    templates: Iterable[TemplateLike],
-    *,
-    method: Method = DEFAULT_METHOD,
-    threshold: float | None = None,
-    limit: int | None = None,
-    overlap: float = 0.3,
-    tolerance: float | None = None,
-    mask: ImageLike | None = None,
-    alpha: bool | None = None,
-    region: Region | None = None,
-    angle: Range | None = None,
-    scale: Range | None = None,
-    subpixel: bool = False,
-    exhaustive: bool = False,
-    device: DeviceLike = None,
-) -> list[list[Hit]]:
-    """What `find` gives for each template, in their order, sharing the work on the image.
+    image: ImageLike, templates: Iterable[TemplateLike], **keywords: Unpack[FindOptions]
+) -> list[list[Hit]]: ...
+def find_many(image: ImageLike, templates: Any, **keywords: Unpack[FindOptions]) -> Any:
+    """What `find` gives for each template, sharing the work on the image.
 
-    The templates may differ in size, and as `Template`s in method, mask and ranges.
+    A list of templates gives a list of results, and a dict gives a dict. The templates may differ
+    in size, and as `Template`s in method, mask and ranges. It takes the keywords of `find`.
     """
+    named, options, device = sort_keywords(keywords)
     picture = Picture.read(image, "the image")
     _check_is_collection(templates, picture)
-    named = Settings(method, mask, alpha, angle, scale)
-    options = (threshold, limit, overlap, tolerance, region, subpixel, exhaustive)
+    by_key = templates if isinstance(templates, Mapping) else dict(enumerate(templates))
 
     # Templates from files may each need the image in another form.
-    groups: dict[object, tuple[Form | None, dict[int, _Prepared]]] = {}
-    for index, template in enumerate(templates):
+    groups: dict[object, tuple[Form | None, dict[object, _Prepared]]] = {}
+    for key, template in by_key.items():
         try:
             if is_plain(image) and is_plain(template):
-                common, prepared = None, _pair(image, template, *named)[1]
+                common, prepared = None, _pair(image, template, named)[1]
             else:
                 common, prepared = prepare_for(picture, template, named)
         except (ValueError, TypeError) as error:
-            error.add_note(f"in template {index}")
+            error.add_note(f"in template {key!r}")
             raise
-        groups.setdefault(conversion_key(picture, common), (common, {}))[1][index] = prepared
+        groups.setdefault(conversion_key(picture, common), (common, {}))[1][key] = prepared
 
-    found: dict[int, list[Hit]] = {}
+    found: dict[object, list[Hit]] = dict.fromkeys(by_key, [])  # noqa: RUF024
     for common, members in groups.values():
         lists = _core.find_many(picture.converted(common), (*members.values(),), options, device)
         found.update(zip(members, lists, strict=True))
-    return [found[index] for index in range(len(found))]
+    return found if by_key is templates else list(found.values())
 
 
 def _check_is_collection(templates: Any, image: Picture) -> None:
     is_one_array = getattr(templates, "ndim", 4) <= len(image.shape)
     if is_one_array or _files.is_file(templates) or isinstance(templates, Template):
-        raise TypeError("templates must be a list of templates; ph.find takes a single one")
+        raise TypeError(
+            "templates must be a list or a dict of templates; ph.find takes a single one"
+        )
 
 
 @overload
@@ -264,7 +254,9 @@ def score_map(
 
     A map on a GPU is ready in the order of the caller's current stream.
     """
-    image, prepared = _pair(image, template, method, mask, alpha, None, None)
+    names_nothing = method is DEFAULT_METHOD and mask is None and alpha is None
+    named = NO_SETTINGS if names_nothing else Settings(method, mask, alpha)
+    image, prepared = _pair(image, template, named)
     if dtype is not DEFAULT_DTYPE:
         name = dtype_name(dtype)
     else:

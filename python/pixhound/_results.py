@@ -16,6 +16,9 @@ class Hit(NamedTuple):
         angle: Degrees counter-clockwise as displayed, in (-180, 180].
         scale: The size in the image over the template's.
         corners: The template's outer corners as (x, y), clockwise from its top left.
+        mismatch: The worst local disagreement, from 0 to 1; None if the hit was not verified.
+        mirrored: Whether the template was flipped left to right before it was turned.
+        stretch: The scale along the template's x axis over that along its y axis, which is `scale`.
     """
 
     x: int
@@ -28,6 +31,9 @@ class Hit(NamedTuple):
     angle: float
     scale: float
     corners: tuple[Point, Point, Point, Point]
+    mismatch: float | None = None
+    mirrored: bool = False
+    stretch: float = 1.0
 
     def __repr__(self) -> str:
         text = (
@@ -37,6 +43,12 @@ class Hit(NamedTuple):
         )
         if (self.angle, self.scale) != (0, 1):
             text += f", angle={self.angle:.2f}, scale={self.scale:.4g}"
+        if self.stretch != 1:
+            text += f", stretch={self.stretch:.4g}"
+        if self.mirrored:
+            text += ", mirrored=True"
+        if self.mismatch is not None:
+            text += f", mismatch={self.mismatch:.3f}"
         return text + ")"
 
 

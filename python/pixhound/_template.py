@@ -1,26 +1,20 @@
 """Prepared templates."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
+from operator import is_
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._options import NO_SETTINGS, Settings
 from ._pictures import Picture, read_mask
-from ._types import DEFAULT_METHOD, Form, ImageLike, Method, Range
+from ._types import Form, ImageLike, Kind, Method, Polarity, Range
 
 if TYPE_CHECKING:
     from ._core import _Prepared
 
-
-class Settings(NamedTuple):
-    """The arguments of a call that belong to its template."""
-
-    method: Method
-    mask: Any
-    alpha: bool | None
-    angle: Range | None
-    scale: Range | None
+_RANGES = ("angle", "scale", "stretch")
 
 
 class Template:
@@ -31,13 +25,20 @@ class Template:
 
     Args:
         pixels: An array of shape (H, W) or (H, W, 1..4), a path or a Pillow image.
-        method: "zncc", "ncc", "ccoeff", "ccorr", "ssd", "ssd_normed" or "moments".
+        method: "zncc", "ncc", "ccoeff", "ccorr", "ssd", "ssd_normed", "moments" or "shape".
         mask: Of the template's size; only its non-zero pixels count.
         alpha: True if the last of two or four channels is alpha, which becomes the mask; False if
             an array's channels are all data, or to ignore a file's alpha. By default a file's
             alpha and an array's fourth channel are alpha.
-        angle: (low, high) in degrees, counter-clockwise as displayed, to find turned copies.
-        scale: (low, high) of the size in the image over the template's, to find resized copies.
+        angle: (low, high) or one value, in degrees counter-clockwise as displayed.
+        scale: (low, high) or one value, of the size in the image over the template's.
+        stretch: (low, high) or one value, of the scale along the template's x axis over `scale`.
+        angle_step: Only its multiples, within `angle` or a full turn.
+        mirror: Also the template flipped left to right before it is turned.
+        polarity: "same"; "either" for the same figure in any ink on any ground; or, for "shape",
+            "local", which lets each edge choose its own sign.
+        contrast: For "shape", the least step of an edge in pixel values. By default it is chosen
+            from the noise.
     """
 
     __slots__ = ("__weakref__", "_converted", "_own", "_picture", "_plain", "_settings")
@@ -49,13 +50,23 @@ class Template:
         method: Method = "zncc",
         mask: ImageLike | None = None,
         alpha: bool | None = None,
-        angle: Range | None = None,
-        scale: Range | None = None,
+        angle: Range | float | None = None,
+        scale: Range | float | None = None,
+        stretch: Range | float | None = None,
+        angle_step: float | None = None,
+        mirror: bool = False,
+        polarity: Polarity = "same",
+        contrast: float | None = None,
     ) -> None:
         picture = Picture.read(pixels, "the template").copy()
         if mask is not None:
             mask = _core.copy(read_mask(mask), "the mask", None)
-        self._set_up(picture, Settings(method, mask, alpha, angle, scale))
+        self._set_up(
+            picture,
+            Settings(
+                method, mask, alpha, angle, scale, stretch, angle_step, mirror, polarity, contrast
+            ),
+        )
 
     def _set_up(self, picture: Picture, settings: Settings) -> None:
         self._picture, self._settings = picture, settings
@@ -67,6 +78,8 @@ class Template:
             method=cast(Method, str(settings.method)),
             angle=_as_range(settings.angle),
             scale=_as_range(settings.scale),
+            stretch=_as_range(settings.stretch),
+            polarity=cast(Polarity, str(settings.polarity)),
         )
 
     def _prepare(self, common: Form | None) -> "_Prepared":
@@ -76,13 +89,14 @@ class Template:
         return self._converted[key]
 
     def _check_agrees(self, named: Settings) -> None:
+        if all(map(is_, named, NO_SETTINGS)):
+            return
         own = self._settings
-        if named.method is not DEFAULT_METHOD and named.method != own.method:
-            raise ValueError(f"the Template has method={own.method!r}, not {named.method!r}")
-        for name in ("alpha", "angle", "scale"):
-            value = getattr(named, name)
-            if value is not None and not np.array_equal(value, getattr(own, name)):
-                raise ValueError(f"the Template has {name}={getattr(own, name)}, not {value}")
+        for name, value, default, held in zip(own._fields, named, NO_SETTINGS, own, strict=True):
+            if value is default or name == "mask":
+                continue
+            if (_as_range(value) if name in _RANGES else value) != held:
+                raise ValueError(f"the Template has {name}={held!r}, not {value!r}")
         if named.mask is not None:
             mask = _core.copy(read_mask(named.mask), "the mask", None)
             if own.mask is None or not np.array_equal(mask != 0, own.mask != 0):
@@ -102,18 +116,23 @@ class Template:
 
     @property
     def angle(self) -> Range | None:
-        return self._settings.angle
+        return _as_range(self._settings.angle)
 
     @property
     def scale(self) -> Range | None:
-        return self._settings.scale
+        return _as_range(self._settings.scale)
+
+    @property
+    def kind(self) -> Kind:
+        """What the template was taken for, which decides what counts as a copy of it."""
+        return _core.kind(self._own)
 
     def __repr__(self) -> str:
         picture, settings = self._picture, self._settings
         parts = [f"{self.width}x{self.height}x{picture.channels} {picture.dtype}", self.method]
         parts += ["masked"] * (settings.mask is not None)
-        for name in ("alpha", "angle", "scale"):
-            if getattr(settings, name) is not None:
+        for name in Settings._fields[2:]:
+            if getattr(settings, name) != getattr(NO_SETTINGS, name):
                 parts.append(f"{name}={getattr(settings, name)}")
         return f"<Template {', '.join(parts)}>"
 
@@ -129,8 +148,11 @@ Template.__module__ = "pixhound"
 TemplateLike: TypeAlias = ImageLike | Template
 
 
-def _as_range(ends: Range | None) -> Range | None:
-    return None if ends is None else (float(ends[0]), float(ends[1]))
+def _as_range(value: Any) -> Range | None:
+    if value is None:
+        return None
+    low, high = np.broadcast_to(value, 2)
+    return float(low), float(high)
 
 
 def conversion_key(picture: Picture, common: Form | None) -> object:
@@ -144,8 +166,8 @@ def conversion_key(picture: Picture, common: Form | None) -> object:
 
 
 def prepare_picture(picture: Picture, common: Form | None, settings: Settings) -> "_Prepared":
-    method, mask, alpha, angle, scale = settings
+    alpha = settings.alpha
     pixels = picture.converted(common, keep_alpha=alpha is not False)
     if picture.is_file and alpha is None and not (picture.may_hold_data and pixels.shape[2] == 4):
         alpha = True
-    return _core.prepare(pixels, method, read_mask(mask), alpha, angle, scale)
+    return _core.prepare(pixels, settings._replace(mask=read_mask(settings.mask), alpha=alpha))

@@ -31,14 +31,16 @@ Array: TypeAlias = SupportsDLPack | SupportsArray | SupportsArrayInterface | mem
 ArrayT = TypeVar("ArrayT", bound=SupportsDLPack)
 ImageLike: TypeAlias = Array | Path
 DeviceLike: TypeAlias = str | Device | None
-Method: TypeAlias = Literal["zncc", "ncc", "ccoeff", "ccorr", "ssd", "ssd_normed", "moments"]
+Method: TypeAlias = Literal[
+    "zncc", "ncc", "ccoeff", "ccorr", "ssd", "ssd_normed", "moments", "shape"
+]
+Polarity: TypeAlias = Literal["same", "either", "local"]
+Kind: TypeAlias = Literal["photographed", "drawn", "glyph", "swatch"]
 Range: TypeAlias = tuple[float, float]
 Region: TypeAlias = tuple[int, int, int, int]
 
-# threshold, limit, overlap, tolerance, region, subpixel, exhaustive
-SearchOptions: TypeAlias = tuple[
-    float | None, int | None, float, float | None, Region | None, bool, bool
-]
+# The values of SEARCH_OPTIONS in _options.py.
+SearchOptions: TypeAlias = tuple[Any, ...]
 # dtype, colours, least value, greatest value, white: see pxh_form
 Form: TypeAlias = tuple[str, int, float, float, float]
 
@@ -54,8 +56,16 @@ class FindOptions(TypedDict, total=False):
     mask: ImageLike | None
     alpha: bool | None
     region: Region | None
-    angle: Range | None
-    scale: Range | None
+    angle: Range | float | None
+    scale: Range | float | None
+    stretch: Range | float | None
+    angle_step: float | None
+    mirror: bool
+    polarity: Polarity
+    contrast: float | None
+    verify: bool | None
+    overhang: float | None
+    compete: bool
     subpixel: bool
     exhaustive: bool
     device: DeviceLike
@@ -68,4 +78,5 @@ class _Unnamed(str):
 
 
 DEFAULT_METHOD = cast(Method, _Unnamed("zncc"))
+DEFAULT_POLARITY = cast(Polarity, _Unnamed("same"))
 DEFAULT_DTYPE = _Unnamed("float32")

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from . import _core, _match
+from . import _core
+from ._options import sort_keywords
 from ._pictures import Picture, common_form
 from ._results import Hit
 from ._runtime import using
-from ._template import Settings, Template, TemplateLike
+from ._template import Template, TemplateLike
 from ._types import DeviceLike, FindOptions, Form, Path, Region, SearchOptions
 
 try:
@@ -40,19 +41,13 @@ class _Search(NamedTuple):
 
 
 def _read_search(template: TemplateLike, keywords: FindOptions) -> _Search:
-    values: dict[str, Any] = dict(_match.find.__kwdefaults__ or {})
-    if unknown := keywords.keys() - values.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    values.update(keywords)
-    settings = {name: values[name] for name in Settings._fields}
+    named, options, device = sort_keywords(keywords)
     if isinstance(template, Template):
-        template._check_agrees(Settings(**settings))
+        template._check_agrees(named)
     else:
-        template = Template(template, **settings)
-    names = ("threshold", "limit", "overlap", "tolerance", "region", "subpixel", "exhaustive")
-    options: Any = tuple(values[name] for name in names)
+        template = Template(template, **named._asdict())
     _core.select_hits(template._own, options, b"")  # refuses bad options before any task starts
-    return _Search(template, options, values["device"])
+    return _Search(template, options, device)
 
 
 def _share(value: object) -> Any:

@@ -36,6 +36,9 @@ def test_fields_of_a_hit(scene):
             "angle": 0,
             "scale": 1,
             "corners": [[69.5, 39.5], [109.5, 39.5], [109.5, 71.5], [69.5, 71.5]],
+            "mismatch": None,
+            "mirrored": False,
+            "stretch": 1,
         }
     ]
 

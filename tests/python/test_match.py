@@ -82,7 +82,7 @@ def test_find_many_names_the_bad_template(image, patch):
     with pytest.raises(ValueError, match="in template 1"):
         ph.find_many(image, [patch, patch[:0]])
     for single in (patch, "icon.png", ph.Template(patch)):
-        with pytest.raises(TypeError, match="list of templates"):
+        with pytest.raises(TypeError, match="list or a dict of templates"):
             ph.find_many(image, single)
 
 
@@ -145,7 +145,7 @@ def test_template_refuses_other_settings(image, patch):
         ({"region": (0, 0, 9)}, ValueError, "x, y, width, height"),
         ({"region": (0.5, 0, 30, 30)}, TypeError, "four integers"),
         ({"region": (500, 0, 30, 30)}, ValueError, "holds none"),
-        ({"angle": 30}, TypeError, r"\(low, high\)"),
+        ({"angle": "30"}, TypeError, r"\(low, high\)"),
         ({"alpha": "yes"}, TypeError, "alpha"),
         ({"mask": np.zeros((12, 16))}, ValueError, "mask"),
         ({"mask": np.ones((16, 12))}, ValueError, "12x16 but the template is 16x12"),
