@@ -5,9 +5,10 @@
  * left is (bX + b - 1, bY + b - 1). Group (X, Y) is the b x b positions from (bX, bY); every window
  * in it wholly covers the cells (X, Y) + tap. Position (bX + px, bY + py) has phase py * b + px.
  *
- * A window's cells have a closeness to each phase, and to the phases' mean. A closeness below the
- * need proves that the similarity is below the threshold; NaN proves nothing. All rounding is
- * outward, for float sums taken in any order, with or without fused multiply-add. */
+ * A window's cells have a cell similarity to each phase, and to the phases' mean. The search's
+ * threshold gives each of those a bound threshold. A cell similarity below its bound threshold
+ * proves that the window is below the search's; NaN proves nothing. All rounding is outward, for
+ * float sums taken in any order, with or without fused multiply-add. */
 #pragma once
 
 #include "match/score.h"
@@ -62,8 +63,8 @@ PXI_INLINE pxi_cell_window pxi_describe_cells(pxi_bound bound, const pxi_level_s
 
 /* `dot` is the sum over the taps of weight * (cell - pivot). `level` and `energy` go with those
  * weights. The cosine, or minus the distance, rounded up. */
-PXI_INLINE float pxi_closeness(pxi_bound bound, const pxi_level_shape *shape,
-                               pxi_cell_window window, float dot, float level, float energy)
+PXI_INLINE float pxi_cell_similarity(pxi_bound bound, const pxi_level_shape *shape,
+                                     pxi_cell_window window, float dot, float level, float energy)
 {
     if (bound == PXI_BOUND_DISTANCE) {
         const float gap = window.level - level;
@@ -81,11 +82,11 @@ PXI_INLINE float pxi_closeness(pxi_bound bound, const pxi_level_shape *shape,
 /* Covers rounding in the template's cells, inside the image's cells, and in the score itself. */
 #define PXI_THRESHOLD_SLACK 1e-5F
 
-/* The closeness that a phase needs to reach the similarity `threshold`. For a cosine, `share` is
+/* The bound threshold of one phase, for the similarity `threshold`. For a cosine, `share` is
  * the part of the template's energy that the phase's cells hold; for a distance it is the
  * template's norm. */
-PXI_INLINE float pxi_phase_need(pxi_bound bound, const pxi_level_shape *shape, float threshold,
-                                float share)
+PXI_INLINE float pxi_phase_threshold(pxi_bound bound, const pxi_level_shape *shape, float threshold,
+                                     float share)
 {
     if (bound == PXI_BOUND_DISTANCE)
         return -(sqrtf(threshold < 0 ? -threshold : 0) * (1 + 2 * PXI_THRESHOLD_SLACK) +
@@ -96,14 +97,14 @@ PXI_INLINE float pxi_phase_need(pxi_bound bound, const pxi_level_shape *shape, f
     return least > 0 && squared > 0x1p-20F ? sqrtf(squared - 0x1p-21F) : -INFINITY;
 }
 
-/* The closeness to the phases' mean that a window needs, if it is to have `need` with a phase at
- * the distance `spread` from that mean. The group's need is the least over its phases. */
-PXI_INLINE float pxi_widen_need(pxi_bound bound, float need, float spread)
+/* The bound threshold for the phases' mean that keeps every window which meets `threshold` with a
+ * phase at the distance `spread` from that mean. A group takes the least over its phases. */
+PXI_INLINE float pxi_widen_threshold(pxi_bound bound, float threshold, float spread)
 {
     if (bound == PXI_BOUND_DISTANCE)
-        return (need - spread) * (1 + 0x1p-22F);
+        return (threshold - spread) * (1 + 0x1p-22F);
     const float cosine = 1 - spread * spread / 2, sine = spread * sqrtf(1 - spread * spread / 4);
-    const float capped = need < 1 ? need : 1;
+    const float capped = threshold < 1 ? threshold : 1;
     const float widened = capped * cosine - sqrtf((1 - capped) * (1 + capped)) * sine - 0x1p-20F;
-    return need > 0 && widened > 0 ? widened : -INFINITY;
+    return threshold > 0 && widened > 0 ? widened : -INFINITY;
 }

@@ -2,13 +2,13 @@
  *
  * An engine takes three kinds of sum about pivots, perhaps with rounding error. Every method is a
  * linear form of them, over the root of a quadratic one if it is normalised. Where the error bounds
- * cannot vouch for the result the window is doubtful, and the engine scores it by
+ * cannot vouch for the result the window is uncertain, and the engine scores it by
  * score.h instead. */
 #pragma once
 
 #include "match/score.h"
 
-/* A result that is not doubtful is within this of the definition: absolutely for zncc and ncc, and
+/* A result that is not uncertain is within this of the definition: absolutely for zncc and ncc, and
  * relatively for the other methods. */
 #define PXI_ESTIMATE_ERROR 1e-6
 #define PXI_FLOAT_ESTIMATE_ERROR 8e-6
@@ -54,13 +54,13 @@ PXI_INLINE pxi_integer_sums pxi_undo_pivots(const pxi_scoring *scoring, const px
 
 typedef struct pxi_form {
     double cross, squares, sum[PXH_MAX_CHANNELS], sum_squared, constant;
-    double least; /* a smaller magnitude is doubtful */
+    double least; /* a smaller magnitude is uncertain */
 } pxi_form;
 
 typedef struct pxi_estimator {
     pxi_form top, bottom;
     double top_factor, bottom_factor; /* they also keep both within float's range */
-    double most; /* a greater magnitude is doubtful: it may be a perfect score */
+    double most; /* a greater magnitude is uncertain: it may be a perfect score */
     double bottom_error;
     double blank_limit, blank_score; /* a window with a lesser bottom has that score */
     bool is_normalised, is_absolute;
@@ -74,7 +74,7 @@ PXI_INLINE double pxi_form_value(const pxi_form *form, int planes, const pxi_win
     return value;
 }
 
-/* The score, or NaN if it is doubtful. `in_float` trades the last digits for speed. */
+/* The score, or NaN if it is uncertain. `in_float` trades the last digits for speed. */
 PXI_INLINE double pxi_estimate_ratio(const pxi_estimator *estimator, double top, double bottom,
                                      bool in_float)
 {
@@ -185,7 +185,7 @@ PXI_INLINE pxi_form_limits pxi_limit_form(const pxi_form *form, const pxi_scorin
     return limits;
 }
 
-/* Its results are within `error`, or doubtful. */
+/* Its results are within `error`, or uncertain. */
 PXI_INLINE pxi_estimator pxi_estimator_within(const pxi_scoring *scoring, const pxi_frame *frame,
                                               double error)
 {
@@ -253,7 +253,7 @@ PXI_INLINE double pxi_fine_error(const pxi_scoring *scoring)
 }
 
 /* A blank window is one whose bottom is truly 0: flat, or for the uncentred methods black. Rounding
- * makes it doubtful, unless different values, 0 included, are known to be at least `gap` apart. */
+ * makes it uncertain, unless different values, 0 included, are known to be at least `gap` apart. */
 PXI_INLINE void pxi_recognise_blanks(const pxi_scoring *scoring, const pxi_frame *frame, double gap,
                                      pxi_estimator *estimator)
 {

@@ -36,7 +36,7 @@ typedef struct pxi_search {
 
 /* A sought copy mostly has this zncc, at which bounds reject quickly. A search for the best
  * position alone first acts as if it will find one, and starts again if it does not. */
-#define PXI_HOPEFUL_THRESHOLD 0.97
+#define PXI_SPECULATIVE_THRESHOLD 0.97
 
 /* If so, any position may be offered, and its similarity is a threshold: the best of all is a peak.
  */
@@ -45,10 +45,10 @@ PXI_INLINE bool pxi_wants_only_best(const pxi_search *search)
     return search->limit == 1 && search->tolerance == INFINITY;
 }
 
-PXI_INLINE bool pxi_may_hope(const pxi_search *search, double threshold)
+PXI_INLINE bool pxi_may_speculate(const pxi_search *search, double threshold)
 {
     return search->templ->pattern.scoring.method == PXH_ZNCC && pxi_wants_only_best(search) &&
-           !search->exhaustive && threshold < PXI_HOPEFUL_THRESHOLD - 0.01;
+           !search->exhaustive && threshold < PXI_SPECULATIVE_THRESHOLD - 0.01;
 }
 
 PXI_INLINE bool pxi_candidate_precedes(const pxi_candidate *a, const pxi_candidate *b)

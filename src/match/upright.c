@@ -79,10 +79,10 @@ static pxh_status search_hopefully(pxh_context *context, const pxh_part *part,
                                    const view_grid *grid, pxi_search *search, bool *is_found)
 {
     const double threshold = search->threshold;
-    if (!pxi_may_hope(search, threshold) ||
+    if (!pxi_may_speculate(search, threshold) ||
         part->pixels.memory != PXI_BACKEND(context, device)->memory)
         return PXH_OK;
-    search->threshold = PXI_HOPEFUL_THRESHOLD;
+    search->threshold = PXI_SPECULATIVE_THRESHOLD;
     PXI_TRY(search_views(context, part, grid, search, 1));
     *is_found = search->found.count > 0;
     search->threshold = *is_found ? search->threshold : threshold;

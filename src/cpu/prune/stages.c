@@ -97,15 +97,15 @@ static pxh_status search_hopefully(pxi_hunt *hunt)
     pxi_block_state *before = NULL;
     PXI_TAKE(before, &hunt->context->scratch, hunt->block_count);
     memcpy(before, hunt->blocks, size);
-    hunt->ladder.hoped_threshold = PXI_HOPEFUL_THRESHOLD;
+    hunt->ladder.hoped_threshold = PXI_SPECULATIVE_THRESHOLD;
     PXI_TRY(run_quick_passes(hunt, 1));
     /* A copy makes its own block a hard one. The second round has fewer blocks to share
      * its time. */
-    for (int round = 0; round < 2 && hunt->ladder.collector->threshold < PXI_HOPEFUL_THRESHOLD;
+    for (int round = 0; round < 2 && hunt->ladder.collector->threshold < PXI_SPECULATIVE_THRESHOLD;
          round++)
         PXI_TRY(pxi_retry_blocks(hunt, SHARE_FOR_STRAGGLERS * hunt->sure_block_time *
                                            (double)hunt->block_count));
-    const bool has_failed = hunt->ladder.collector->threshold < PXI_HOPEFUL_THRESHOLD;
+    const bool has_failed = hunt->ladder.collector->threshold < PXI_SPECULATIVE_THRESHOLD;
     /* Levels that left much open even at that threshold are not worth trying at a lower one. */
     if (!has_failed || pxi_open_share(hunt) < 0.25)
         hunt->swept_levels = 0;
@@ -124,7 +124,7 @@ static pxh_status run_early_stages(pxi_hunt *hunt)
         return PXH_OK;
     if (is_quick(hunt, 0))
         PXI_TRY(start_levels(hunt));
-    if (pxi_may_hope(hunt->collector.search, hunt->collector.threshold))
+    if (pxi_may_speculate(hunt->collector.search, hunt->collector.threshold))
         PXI_TRY(search_hopefully(hunt));
     /* The closeness that seeding measured lasts only through this stage. */
     return hunt->collector.search->limit ? sweep_quick_level(hunt, 0) : PXH_OK;

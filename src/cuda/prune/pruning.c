@@ -8,9 +8,9 @@ static bool can_reject(const pxi_level *level, double threshold)
 {
     const pxi_level_shape *shape = &level->shape;
     for (int phase = 0; phase < shape->side * shape->side; phase++) {
-        const float need = pxi_phase_need(shape->bound, shape, (float)fmin(threshold, 0x1p127),
-                                          level->share[phase]);
-        if (pxi_widen_need(shape->bound, need, level->spread[phase]) == -INFINITY)
+        const float need = pxi_phase_threshold(shape->bound, shape, (float)fmin(threshold, 0x1p127),
+                                               level->share[phase]);
+        if (pxi_widen_threshold(shape->bound, need, level->spread[phase]) == -INFINITY)
             return false;
     }
     return true;
@@ -29,7 +29,7 @@ static int choose_level(const pxh_context *context, const pxi_levels *levels,
                         const pxi_gpu_plan *dense, const pxi_gpu_job *job)
 {
     const bool is_best = job->aim == PXI_AIM_BEST;
-    const int enough_taps = is_best || job->threshold >= PXI_HOPEFUL_THRESHOLD ? 45 : 120;
+    const int enough_taps = is_best || job->threshold >= PXI_SPECULATIVE_THRESHOLD ? 45 : 120;
     int chosen = -1;
     for (int index = 0; index < levels->count; index++) {
         const pxi_level_shape *shape = &levels->level[index].shape;
@@ -70,7 +70,7 @@ static bool is_gamble(const pxh_context *context, const pxi_gpu_plan *dense, con
 {
     const double time =
         3 * PXI_LAUNCH_TIME + 1.5e-3 * pxi_area(job->wanted) * pxi_gpu_slowness(context);
-    return job->aim == PXI_AIM_BEST && job->threshold < PXI_HOPEFUL_THRESHOLD &&
+    return job->aim == PXI_AIM_BEST && job->threshold < PXI_SPECULATIVE_THRESHOLD &&
            dense->engine == PXI_GPU_FUSED && time > 0.12 * dense->time;
 }
 

@@ -22,7 +22,7 @@ PXI_INLINE vf32 widen_needs(pxi_bound bound, const float *needs, const float *sp
     float widened[F32_LANES];
 #pragma GCC unroll 1
     for (int i = 0; i < F32_LANES; i++) {
-        const float wide = pxi_widen_need(bound, needs[i], spreads[i]);
+        const float wide = pxi_widen_threshold(bound, needs[i], spreads[i]);
         /* Flat cells can be rejected wherever each phase can reject them. */
         widened[i] = needs[i] >= -FLT_MAX ? (wide > -FLT_MAX ? wide : -FLT_MAX) : -INFINITY;
     }
@@ -43,7 +43,7 @@ PXI_INLINE void needs_for(pxi_bound bound, const pxi_level *level, float thresho
 #pragma GCC unroll 1
         for (int i = 0; i < F32_LANES; i++) {
             phase_needs[start + i] =
-                pxi_phase_need(bound, &shape, threshold, level->share[start + i]);
+                pxi_phase_threshold(bound, &shape, threshold, level->share[start + i]);
             quarters[i] = pxi_quarter_of_phase(shape.side, start + i);
         }
         const vf32 whole = widen_needs(bound, phase_needs + start, level->spread + start);
@@ -78,7 +78,7 @@ PXI_INLINE void finish_groups(pxi_bound bound, const pxi_level *level, const gro
         const pxi_cell_window window = pxi_describe_cells(
             bound, &shape, (pxi_cell_sums){sums->pivot[i], sums->sum[i], sums->squares[i]});
         const float value =
-            pxi_closeness(bound, &shape, window, sums->dot[i], mean_level, mean_energy);
+            pxi_cell_similarity(bound, &shape, window, sums->dot[i], mean_level, mean_energy);
         closeness[i] = bound != PXI_BOUND_DISTANCE && window.error == 0 ? -INFINITY : value;
     }
 }

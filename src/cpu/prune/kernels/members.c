@@ -49,8 +49,8 @@ PXI_INLINE uint32_t judge_lanes(pxi_bound bound, int count, const pxi_level_shap
         int32_t all_rejected = -1;
 #pragma GCC unroll 16
         for (int n = 0; n < count; n++)
-            all_rejected &= -(pxi_closeness(bound, shape, window, dots[n][i], set.level[n],
-                                            set.energy[n]) < set.needs[n]);
+            all_rejected &= -(pxi_cell_similarity(bound, shape, window, dots[n][i], set.level[n],
+                                                  set.energy[n]) < set.needs[n]);
         survives[i] = ~all_rejected;
     }
     return vi32_bits(vi32_load(survives));
@@ -214,8 +214,8 @@ PXI_INLINE uint64_t reject_phases(pxi_bound bound, int vectors, const pxi_level 
                (int64_t)shape.side * shape.side, dots);
 #pragma GCC unroll 1
     for (int i = 0; i < vectors * F32_LANES; i++)
-        closeness[first + i] = pxi_closeness(bound, &shape, window, dots[i],
-                                             level->level[first + i], level->energy[first + i]);
+        closeness[first + i] = pxi_cell_similarity(
+            bound, &shape, window, dots[i], level->level[first + i], level->energy[first + i]);
     uint64_t rejected = 0;
     for (int i = 0; i < vectors * F32_LANES; i += F32_LANES)
         rejected |= (uint64_t)vi32_bits(vf32_load(closeness + first + i) <
@@ -259,8 +259,8 @@ PXI_INLINE int64_t test_phases_for(pxi_bound bound, const pxi_placed_level *plac
     pxi_cell_sums sums;
     const float dot = gather_cells(placed, placed->cells + offset, gathered, &sums);
     const pxi_cell_window window = pxi_describe_cells(bound, &level->shape, sums);
-    if (pxi_closeness(bound, &level->shape, window, dot, level->group_level, level->group_energy) <
-        needs->group) {
+    if (pxi_cell_similarity(bound, &level->shape, window, dot, level->group_level,
+                            level->group_energy) < needs->group) {
         *phases = (pxi_phase_set){0};
         return 0;
     }

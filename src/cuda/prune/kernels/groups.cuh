@@ -117,8 +117,9 @@ struct sweep {
 
     __device__ __forceinline__ float closeness_to_mean(pxi_cell_sums sums, float dot) const
     {
-        return pxi_closeness(shape.bound, &shape, pxi_describe_cells(shape.bound, &shape, sums),
-                             dot, level.group_level, level.group_energy);
+        return pxi_cell_similarity(shape.bound, &shape,
+                                   pxi_describe_cells(shape.bound, &shape, sums), dot,
+                                   level.group_level, level.group_energy);
     }
 
     /* Calls visit(group, closeness to the phases' mean). */
@@ -223,8 +224,8 @@ struct sweep {
                 const int phase = 4 * quad + i, x = x_of(group, phase), y = y_of(group, phase);
                 if (item < items && slice == 0 && span.holds(x, y))
                     visit(x, y, phase,
-                          pxi_closeness(shape.bound, &shape, window, dots[i], (&levels.x)[i],
-                                        (&energies.x)[i]));
+                          pxi_cell_similarity(shape.bound, &shape, window, dots[i], (&levels.x)[i],
+                                              (&energies.x)[i]));
             }
         }
     }

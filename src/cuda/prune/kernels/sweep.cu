@@ -11,9 +11,10 @@ PXI_DEVICE float find_needs(const sweep &block)
     float least = INFINITY;
     for (int phase = (int)threadIdx.x; phase < block.phase_count(); phase += PXI_SWEEP_THREADS) {
         const pxi_bound bound = block.shape.bound;
-        const float need = pxi_phase_need(bound, &block.shape, threshold, block.level.share[phase]);
+        const float need =
+            pxi_phase_threshold(bound, &block.shape, threshold, block.level.share[phase]);
         block.needs[phase] = need;
-        least = fminf(least, pxi_widen_need(bound, need, block.level.spread[phase]));
+        least = fminf(least, pxi_widen_threshold(bound, need, block.level.spread[phase]));
     }
     return -pxi_block_max(-least);
 }
