@@ -217,7 +217,7 @@ static pxi_aim choose_aim(const pxi_search *search)
 {
     const int64_t tiles =
         search->wanted.width * search->wanted.height / ((int64_t)PXI_TILE_WIDTH * PXI_TILE_HEIGHT);
-    const bool is_cosine = search->templ->pattern.scoring.method <= PXH_NCC;
+    const bool is_cosine = pxi_is_cosine(search->templ->pattern.scoring.method);
     const bool is_loose = search->threshold == -INFINITY || (is_cosine && search->threshold < 0.5);
     if (pxi_wants_only_best(search))
         return PXI_AIM_BEST;

@@ -138,7 +138,7 @@ PXI_INLINE void pxi_choose_forms(const pxi_scoring *scoring, const pxi_frame *fr
 {
     const pxh_method method = scoring->method;
     const bool is_centred = pxi_is_centred(method);
-    const bool is_distance = pxi_lower_is_better(method);
+    const bool is_distance = pxi_is_distance(method);
     const double count = (double)scoring->pixels;
     const double unit = pxi_difference_scale(scoring, frame->scale);
     const double of_window = unit / frame->scale, of_template = unit / scoring->scale;
@@ -191,6 +191,7 @@ PXI_INLINE pxi_estimator pxi_estimator_within(const pxi_scoring *scoring, const 
 {
     const double tolerance = error / 4; /* top, bottom and float's rounding share it */
     const pxh_method method = scoring->method;
+    const bool is_centred = pxi_is_centred(method), is_distance = pxi_is_distance(method);
     const double unit = pxi_difference_scale(scoring, frame->scale);
     const pxi_pivoted_template pivoted = pxi_pivot_template(scoring, frame);
     pxi_estimator made;
@@ -212,18 +213,18 @@ PXI_INLINE pxi_estimator pxi_estimator_within(const pxi_scoring *scoring, const 
         return made;
     }
     if (!made.is_normalised) {
-        made.top_factor = method == PXH_SSD ? 1 / unit / unit : 1 / frame->scale / scoring->scale;
-        made.top_factor /= method == PXH_CCOEFF ? (double)scoring->pixels : 1;
+        made.top_factor = is_distance ? 1 / unit / unit : 1 / frame->scale / scoring->scale;
+        made.top_factor /= is_centred ? (double)scoring->pixels : 1;
         if (!(made.top_factor > 0 && made.top_factor < INFINITY))
             made.top.least = NAN;
-        if (method == PXH_CCOEFF && scoring->variance == 0)
+        if (is_centred && scoring->variance == 0)
             made.top_factor = made.top.least = 0;
         return made;
     }
 
-    const double norm = sqrt(method == PXH_ZNCC ? scoring->variance : scoring->squares);
+    const double norm = sqrt(is_centred ? scoring->variance : scoring->squares);
     made.top_factor = sqrt(made.bottom_factor) / norm;
-    if (method == PXH_SSD_NORMED) {
+    if (is_distance) {
         made.top_factor *= (frame->scale / unit) * (scoring->scale / unit);
         made.most = norm > 0 ? 0x1p60 : INFINITY;
     } else if (norm > 0) { /* the top's error is judged against the denominator */
@@ -234,7 +235,7 @@ PXI_INLINE pxi_estimator pxi_estimator_within(const pxi_scoring *scoring, const 
     } else {
         made.top_factor = made.top.least = 0;
     }
-    if (method == PXH_SSD_NORMED || norm == 0 || scoring->is_float) /* 0/0 needs the full rule */
+    if (is_distance || norm == 0 || scoring->is_float) /* 0/0 needs the full rule */
         made.bottom.least = fmax(made.bottom.least, 0x1p-1022);
     return made;
 }
@@ -261,17 +262,18 @@ PXI_INLINE void pxi_recognise_blanks(const pxi_scoring *scoring, const pxi_frame
     const bool is_centred = pxi_is_centred(method);
     const double least = (is_centred ? (double)scoring->pixels / 2 : 1) * (gap * frame->scale) *
                          (gap * frame->scale);
-    if (method == PXH_SSD || (is_centred ? scoring->variance : scoring->squares) == 0 ||
+    if ((pxi_is_distance(method) && !pxi_is_normalised(method)) ||
+        (is_centred ? scoring->variance : scoring->squares) == 0 ||
         !(least > 4 * estimator->bottom_error))
         return;
     estimator->blank_limit = least / 2;
-    estimator->blank_score = method == PXH_SSD_NORMED ? INFINITY : 0;
+    estimator->blank_score = pxi_is_distance(method) ? INFINITY : 0;
 }
 
 /* The most that an estimate can differ from a score or similarity near `value`, float
  * storage included. */
 PXI_INLINE double pxi_estimate_slack(pxh_method method, double value)
 {
-    const double size = method == PXH_ZNCC || method == PXH_NCC ? 1 : fmin(fabs(value), 0x1p1000);
+    const double size = pxi_is_cosine(method) ? 1 : fmin(fabs(value), 0x1p1000);
     return 1.25 * PXI_FLOAT_ESTIMATE_ERROR * size + 0x1p-126;
 }

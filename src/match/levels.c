@@ -12,11 +12,13 @@ static pxi_bound choose_bound(const pxi_pattern *pattern)
     const pxi_scoring *scoring = &pattern->scoring;
     if (!pxi_suits_float_bounds(pattern))
         return PXI_BOUND_NONE;
-    if (scoring->method == PXH_ZNCC && scoring->variance > 0)
+    if (pxi_is_correlation(scoring->method) && scoring->variance > 0)
         return scoring->is_glyph ? PXI_BOUND_ABSOLUTE : PXI_BOUND_CENTRED;
-    if (scoring->method == PXH_NCC && scoring->squares > 0)
+    if (pxi_is_cosine(scoring->method) && !pxi_is_centred(scoring->method) && scoring->squares > 0)
         return PXI_BOUND_RAW;
-    return scoring->method == PXH_SSD ? PXI_BOUND_DISTANCE : PXI_BOUND_NONE;
+    return pxi_is_distance(scoring->method) && !pxi_is_normalised(scoring->method)
+               ? PXI_BOUND_DISTANCE
+               : PXI_BOUND_NONE;
 }
 
 /* Whether the cell lies under the mask at every phase. */

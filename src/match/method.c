@@ -1,11 +1,10 @@
 /* The methods' names. */
+#include "match/method.h"
+
 #include "core/error.h"
 
-static const char *const names[] = {
-    [PXH_ZNCC] = "zncc",       [PXH_NCC] = "ncc",     [PXH_CCOEFF] = "ccoeff",
-    [PXH_CCORR] = "ccorr",     [PXH_SSD] = "ssd",     [PXH_SSD_NORMED] = "ssd_normed",
-    [PXH_MOMENTS] = "moments", [PXH_SHAPE] = "shape",
-};
+#define NAME_OF(value, name, traits) [value] = (name),
+static const char *const names[] = {PXI_METHODS(NAME_OF)};
 
 const char *pxh_method_name(pxh_method method)
 {

@@ -60,5 +60,5 @@ void pxi_adopt_nearest(pxi_search *search, const pxi_search *by_distance)
         return;
     pxi_candidate *nearest = search->found.items;
     nearest->similarity =
-        search->templ->pattern.scoring.method == PXH_ZNCC && nearest->difference == 0;
+        pxi_is_cosine(search->templ->pattern.scoring.method) && nearest->difference == 0;
 }

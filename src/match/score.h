@@ -2,7 +2,7 @@
  * without fused multiply-add, so it has the same bits wherever and however it was found. */
 #pragma once
 
-#include "core/common.h"
+#include "match/method.h"
 
 /* What the formulas need to know of a template. Sums run over the mask. */
 typedef struct pxi_scoring {
@@ -27,27 +27,6 @@ typedef struct pxi_score {
     double value; /* NaN if the window holds NaN or infinity */
     double difference;
 } pxi_score;
-
-PXI_INLINE bool pxi_lower_is_better(pxh_method method)
-{
-    return method == PXH_SSD || method == PXH_SSD_NORMED || method == PXH_MOMENTS;
-}
-
-PXI_INLINE bool pxi_is_centred(pxh_method method)
-{
-    return method == PXH_ZNCC || method == PXH_CCOEFF;
-}
-
-PXI_INLINE bool pxi_is_normalised(pxh_method method)
-{
-    return method == PXH_ZNCC || method == PXH_NCC || method == PXH_SSD_NORMED;
-}
-
-/* A similarity is a score turned so that higher is better. This converts either way. */
-PXI_INLINE double pxi_similarity(pxh_method method, double score)
-{
-    return pxi_lower_is_better(method) ? -score : score;
-}
 
 /* One window's side of the definitions. */
 typedef struct pxi_terms {
@@ -77,28 +56,31 @@ PXI_INLINE double pxi_unscale(double value, double a, double b)
     return (a < 1) == (b < 1) ? value / a / b : value / (a * b);
 }
 
+/* NaN for a method that is neither a product nor a distance. */
 PXI_INLINE double pxi_method_value(const pxi_scoring *scoring, const pxi_terms *terms)
 {
+    const pxh_method method = scoring->method;
     const double unit = terms->unit;
     const bool is_identical = terms->squared_difference == 0;
-    switch (scoring->method) {
-    case PXH_ZNCC: {
-        const double zncc =
-            pxi_cosine(terms->covariance, terms->variance, scoring->variance, is_identical);
-        return scoring->is_glyph ? fabs(zncc) : zncc;
+    if (pxi_is_cosine(method)) {
+        const double cosine =
+            pxi_is_centred(method)
+                ? pxi_cosine(terms->covariance, terms->variance, scoring->variance, is_identical)
+                : pxi_cosine(terms->cross, terms->squares, scoring->squares, is_identical);
+        return scoring->is_glyph ? fabs(cosine) : cosine;
     }
-    case PXH_NCC: return pxi_cosine(terms->cross, terms->squares, scoring->squares, is_identical);
-    case PXH_CCOEFF:
-        return pxi_unscale(terms->covariance / (double)scoring->pixels, terms->scale,
-                           scoring->scale);
-    case PXH_CCORR: return pxi_unscale(terms->cross, terms->scale, scoring->scale);
-    case PXH_SSD_NORMED:
-        if (is_identical)
-            return 0;
-        return terms->squared_difference / sqrt(fmax(terms->squares, 0.0) * scoring->squares) *
-               (terms->scale / unit) * (scoring->scale / unit);
-    default: return terms->squared_difference / unit / unit;
-    }
+    if (pxi_is_product(method))
+        return pxi_unscale(pxi_is_centred(method) ? terms->covariance / (double)scoring->pixels
+                                                  : terms->cross,
+                           terms->scale, scoring->scale);
+    if (!pxi_is_distance(method))
+        return NAN;
+    if (!pxi_is_normalised(method))
+        return terms->squared_difference / unit / unit;
+    if (is_identical)
+        return 0;
+    return terms->squared_difference / sqrt(fmax(terms->squares, 0.0) * scoring->squares) *
+           (terms->scale / unit) * (scoring->scale / unit);
 }
 
 PXI_INLINE pxi_score pxi_score_of_terms(const pxi_scoring *scoring, const pxi_terms *terms)

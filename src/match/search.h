@@ -47,8 +47,9 @@ PXI_INLINE bool pxi_wants_only_best(const pxi_search *search)
 
 PXI_INLINE bool pxi_may_speculate(const pxi_search *search, double threshold)
 {
-    return search->templ->pattern.scoring.method == PXH_ZNCC && pxi_wants_only_best(search) &&
-           !search->exhaustive && threshold < PXI_SPECULATIVE_THRESHOLD - 0.01;
+    return pxi_is_correlation(search->templ->pattern.scoring.method) &&
+           pxi_wants_only_best(search) && !search->exhaustive &&
+           threshold < PXI_SPECULATIVE_THRESHOLD - 0.01;
 }
 
 PXI_INLINE bool pxi_candidate_precedes(const pxi_candidate *a, const pxi_candidate *b)

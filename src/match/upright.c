@@ -139,7 +139,7 @@ static pxh_status prepare(pxh_context *context, const pxh_template_options *opti
                           pxh_template *templ)
 {
     (void)context;
-    templ->default_threshold = options->method == PXH_ZNCC ? 0.9 : NAN;
+    templ->default_threshold = pxi_is_correlation(options->method) ? 0.9 : NAN;
     return PXH_OK;
 }
 

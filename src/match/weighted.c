@@ -138,7 +138,7 @@ pxh_status pxh_weighted_map(pxh_context *context, const pxh_image *image, const 
 {
     PXI_REQUIRE(context);
     PXI_TRY(check_weights(weights, pixels));
-    if (method == PXH_MOMENTS || context->device != PXH_DEVICE_CPU)
+    if (!(pxi_is_product(method) || pxi_is_distance(method)) || context->device != PXH_DEVICE_CPU)
         return PXI_FAIL(PXH_ERROR_VALUE, "weights serve OpenCV's six methods, on the CPU");
     pxi_weighted work = {.method = method,
                          .width = pixels->width,

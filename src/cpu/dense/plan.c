@@ -50,7 +50,7 @@ double pxi_exact_time(pxi_isa isa, const pxh_template *templ)
 bool pxi_suits_short_cut(const pxh_template *templ)
 {
     const pxi_scoring *scoring = &templ->pattern.scoring;
-    return templ->pattern.pixels.type == PXH_UINT8 && scoring->method == PXH_ZNCC &&
+    return templ->pattern.pixels.type == PXH_UINT8 && pxi_is_correlation(scoring->method) &&
            templ->channels == 1 && !templ->pattern.mask && !scoring->is_glyph &&
            scoring->variance > 0 && scoring->pixels <= PXI_GREY_MAX_AREA;
 }

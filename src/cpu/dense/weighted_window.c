@@ -45,9 +45,9 @@ static double score_of(const pxi_weighted *weighted, const totals *all)
         return pxi_weighted_score(method, (double)all->cross, (double)all->distance, 0);
     const long double norm = sqrtl(all->squares) * sqrtl(weighted->energy);
     if (all->distance == 0)
-        return method == PXH_SSD_NORMED ? 0 : 1;
+        return pxi_is_distance(method) ? 0 : 1;
     if (!(norm > 0))
-        return method == PXH_SSD_NORMED ? INFINITY : 0;
+        return pxi_is_distance(method) ? INFINITY : 0;
     return pxi_weighted_score(method, (double)(all->cross / norm), (double)(all->distance / norm),
                               1);
 }

@@ -34,6 +34,7 @@ pxh_status pxi_run_round(pxh_context *context, const pxi_gpu_piece *piece, pxi_g
 PXI_INLINE pxh_type pxi_estimate_type(const pxh_template *templ)
 {
     const pxi_scoring *scoring = &templ->pattern.scoring;
-    return scoring->method > PXH_NCC && !pxi_suits_float_bounds(&templ->pattern) ? PXH_FLOAT64
-                                                                                 : PXH_FLOAT32;
+    return !pxi_is_cosine(scoring->method) && !pxi_suits_float_bounds(&templ->pattern)
+               ? PXH_FLOAT64
+               : PXH_FLOAT32;
 }

@@ -1,9 +1,11 @@
+/* Scores from a row of weighted sums, as one loop for each kind of method. */
 #include "cpu/dense/kernels/weighted.h"
 
 PXI_INLINE bool estimate_by(pxh_method method, pxi_weighted_row row, double *restrict scores)
 {
     /* A blank template has the cosine 0 with any other window. */
-    const double root_energy = row.energy == 0 && method == PXH_NCC ? INFINITY : sqrt(row.energy);
+    const double root_energy =
+        row.energy == 0 && pxi_is_cosine(method) ? INFINITY : sqrt(row.energy);
     int64_t doubts = 0;
     for (int64_t x = 0; x < row.count; x++) {
         const double cross = row.cross[x], squares = row.squares[x];
@@ -22,13 +24,11 @@ PXI_INLINE bool estimate_by(pxh_method method, pxi_weighted_row row, double *res
 /* The sums are already centred for the methods that take off a mean. */
 static bool estimate(pxh_method method, const pxi_weighted_row *row, double *scores)
 {
-    switch (method) {
-    case PXH_SSD: return estimate_by(PXH_SSD, *row, scores);
-    case PXH_SSD_NORMED: return estimate_by(PXH_SSD_NORMED, *row, scores);
-    case PXH_ZNCC:
-    case PXH_NCC: return estimate_by(PXH_NCC, *row, scores);
-    default: return estimate_by(PXH_CCORR, *row, scores);
-    }
+    if (pxi_is_distance(method))
+        return pxi_is_normalised(method) ? estimate_by(PXH_SSD_NORMED, *row, scores)
+                                         : estimate_by(PXH_SSD, *row, scores);
+    return pxi_is_normalised(method) ? estimate_by(PXH_NCC, *row, scores)
+                                     : estimate_by(PXH_CCORR, *row, scores);
 }
 
 const pxi_weighted_kernels PXI_KERNEL_TABLE(weighted) = {estimate};

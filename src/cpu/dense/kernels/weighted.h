@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/isa.h"
+#include "match/method.h"
 
 typedef struct pxi_weighted_row {
     const double *cross, *squares;
@@ -14,12 +15,10 @@ typedef struct pxi_weighted_row {
  * identical or blank windows. */
 PXI_INLINE double pxi_weighted_score(pxh_method method, double cross, double distance, double norm)
 {
-    if (method == PXH_SSD)
-        return distance;
-    if (method == PXH_CCORR || method == PXH_CCOEFF)
+    if (pxi_is_distance(method))
+        return pxi_is_normalised(method) ? distance / norm : distance;
+    if (!pxi_is_normalised(method))
         return cross;
-    if (method == PXH_SSD_NORMED)
-        return distance / norm;
     const double ratio = cross / norm, capped = ratio < 1 ? ratio : 1;
     return capped > -1 ? capped : -1;
 }
