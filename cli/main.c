@@ -5,6 +5,30 @@
 #include "options.h"
 #include "terminal.h"
 
+static void print_report(const pxh_report *report)
+{
+    const size_t size = pxh_report_format(report, NULL, 0) + 1;
+    g_autofree char *table = g_malloc(size);
+    pxh_report_format(report, table, size);
+    hide_progress();
+    fputs(table, stderr);
+}
+
+static exit_status run_in_context(const command *chosen, const invocation *call)
+{
+    pxh_report *report = NULL;
+    if (!succeeded(pxh_context_set_without(call->context, common.without)) ||
+        (common.explains && !succeeded(pxh_report_create(&report))))
+        return STATUS_ERROR;
+    pxh_context_set_report(call->context, report);
+    const exit_status status = chosen->run(call);
+    if (report && status != STATUS_ERROR)
+        print_report(report);
+    pxh_context_set_report(call->context, NULL);
+    pxh_report_destroy(report);
+    return status;
+}
+
 static exit_status run_command(const command *chosen, int count, char **words)
 {
     invocation call = {0};
@@ -20,7 +44,7 @@ static exit_status run_command(const command *chosen, int count, char **words)
     if (!succeeded(pxh_context_create(&options, &call.context)))
         return STATUS_ERROR;
     common.threads = pxh_context_describe(call.context).threads;
-    const exit_status status = chosen->run(&call);
+    const exit_status status = run_in_context(chosen, &call);
     pxh_context_destroy(call.context);
     return status;
 }

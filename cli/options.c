@@ -10,6 +10,10 @@ const command_option common_options[] = {
      "Run on cpu (the default), cuda or cuda:N"},
     {"threads", 0, "N", parse_count, &common.threads,
      "Use at most N threads (default: PIXHOUND_THREADS, or every core)"},
+    {"explain", 0, NULL, NULL, &common.explains,
+     "Print each stage of the search, with its counts and times, on standard error"},
+    {"without", 0, "STAGE,...", parse_text, &common.without,
+     "Turn off these stages, which only changes the time"},
     {"help", 'h', NULL, NULL, &common.wants_help, "Show the command's help"},
     {0},
 };

@@ -7,7 +7,8 @@
 typedef struct common_settings {
     int device;
     int64_t threads;
-    bool wants_help;
+    const char *without;
+    bool explains, wants_help;
 } common_settings;
 
 extern common_settings common;

@@ -142,6 +142,10 @@ typedef struct pxh_context_info {
 
 PXH_API pxh_context_info pxh_context_describe(const pxh_context *context);
 
+/* Describes a GPU that can run the library's kernels, or fails with the reason. Unlike making a
+ * context, it does not start CUDA in this process, so children that are forked later can use it. */
+PXH_API pxh_status pxh_probe_gpu(int device, pxh_context_info *info);
+
 /* Uninitialised, unpadded pixels on the context's device. Free them with the same context. */
 PXH_API pxh_status pxh_image_create(pxh_context *context, int64_t width, int64_t height,
                                     int64_t channels, pxh_type type, pxh_image *image);
@@ -149,6 +153,41 @@ PXH_API void pxh_image_destroy(pxh_context *context, pxh_image *image);
 
 /* Copies between views of one shape and type. GPU memory needs a GPU context. */
 PXH_API pxh_status pxh_copy(pxh_context *context, const pxh_image *from, const pxh_image *to);
+
+/* ---- Seeing what a search did --------------------------------------------------------------- */
+
+/* The totals of one stage. Stages and their names may change from one version to the next. */
+typedef struct pxh_stage {
+    const char *name;
+    int64_t runs;
+    int64_t positions_in, positions_out; /* or poses or candidates, in a stage that takes those */
+    double predicted_seconds;            /* for one core or one card; NaN if it predicts nothing */
+    double seconds;
+    bool is_optional; /* pxh_context_set_without can turn it off */
+    uint8_t reserved[15];
+} pxh_stage;
+
+/* The stages that ran, in the order of their first runs. Read it only between calls. */
+typedef struct pxh_report pxh_report;
+
+PXH_API pxh_status pxh_report_create(pxh_report **report);
+PXH_API void pxh_report_destroy(pxh_report *report);
+
+/* Later calls add their stages to `report`, which the context holds until it is given NULL.
+ * Counting takes some time, and a GPU waits after every stage. */
+PXH_API void pxh_context_set_report(pxh_context *context, pxh_report *report);
+
+/* NULL past the last stage. */
+PXH_API const pxh_stage *pxh_report_stage(const pxh_report *report, size_t index);
+
+PXH_API void pxh_report_add(pxh_report *total, const pxh_report *part);
+
+/* Writes the table as snprintf does, and returns its whole length. */
+PXH_API size_t pxh_report_format(const pxh_report *report, char *text, size_t size);
+
+/* Turns off just the stages in a list of names with commas between; NULL names none. A stage that
+ * the answer needs runs all the same. An unknown name is an error, which changes nothing. */
+PXH_API pxh_status pxh_context_set_without(pxh_context *context, const char *names);
 
 /* ---- Templates ------------------------------------------------------------------------------ */
 

@@ -45,9 +45,15 @@ pooled_context *take_context(int device)
         *link = taken->next;
     else
         taken = create_context(device);
-    if (taken)
-        pxh_context_set_threads(taken->context, chosen.threads);
-    return taken;
+    if (!taken)
+        return NULL;
+    pxh_context_set_threads(taken->context, chosen.threads);
+    pxh_context_set_report(taken->context, current_report());
+    const char *without = chosen.without ? PyBytes_AsString(chosen.without) : NULL;
+    if (check_status(pxh_context_set_without(taken->context, without)))
+        return taken;
+    return_context(taken);
+    return NULL;
 }
 
 void return_context(pooled_context *pooled)
@@ -78,17 +84,21 @@ static PyObject *start_process(PyObject *module, PyObject *const *arguments, Py_
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 
-/* configure(threads, engine, isa) -> the three that they replace */
+/* configure(threads, engine, isa, without) -> the four that they replace */
 static PyObject *configure(PyObject *module, PyObject *arguments)
 {
     (void)module;
     int threads = 0, engine = 0;
     const char *isa = NULL;
-    if (!PyArg_ParseTuple(arguments, "iis", &threads, &engine, &isa))
+    PyObject *without = NULL;
+    if (!PyArg_ParseTuple(arguments, "iisS", &threads, &engine, &isa, &without))
         return NULL;
-    PyObject *former = Py_BuildValue("iis", chosen.threads, (int)chosen.engine, chosen.isa);
+    PyObject *former = Py_BuildValue("iisy", chosen.threads, (int)chosen.engine, chosen.isa,
+                                     chosen.without ? PyBytes_AsString(chosen.without) : "");
     if (former) {
+        Py_XDECREF(chosen.without);
         chosen = (settings){.threads = threads, .engine = (pxh_engine)engine};
+        chosen.without = PyBytes_Size(without) > 0 ? Py_NewRef(without) : NULL;
         PyOS_snprintf(chosen.isa, sizeof chosen.isa, "%s", isa);
     }
     return former;
@@ -106,9 +116,21 @@ static PyObject *describe(PyObject *module, PyObject *device)
                        call.failed ? NULL : Py_BuildValue("sis", info.isa, info.threads, info.gpu));
 }
 
+/* probe_gpu() -> the first GPU's name */
+static PyObject *probe_gpu(PyObject *module, PyObject *nothing)
+{
+    (void)module, (void)nothing;
+    pxh_context_info info;
+    PyThreadState *thread = PyEval_SaveThread();
+    const pxh_status status = pxh_probe_gpu(0, &info);
+    PyEval_RestoreThread(thread);
+    return check_status(status) ? PyUnicode_FromString(info.gpu) : NULL;
+}
+
 PyMethodDef context_functions[] = {
     FUNCTION(start_process),
     {"configure", configure, METH_VARARGS, NULL},
     {"describe", describe, METH_O, NULL},
+    {"probe_gpu", probe_gpu, METH_NOARGS, NULL},
     {0},
 };

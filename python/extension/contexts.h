@@ -7,7 +7,8 @@
 typedef struct settings {
     int threads;
     pxh_engine engine;
-    char isa[16]; /* empty for the default */
+    char isa[16];      /* empty for the default */
+    PyObject *without; /* a strong reference to the stages' names as bytes, or NULL */
 } settings;
 
 typedef struct pooled_context {
@@ -20,6 +21,9 @@ typedef struct pooled_context {
 /* An idle context for the device and this thread's settings, or a new one. */
 pooled_context *take_context(int device);
 void return_context(pooled_context *pooled);
+
+/* What this thread's calls are recorded in, or NULL. */
+pxh_report *current_report(void);
 
 /* Only this thread runs Python's signal handlers. */
 bool is_main_thread(void);

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from . import compat
 from ._core import version as __version__
 from ._draw import draw
+from ._explain import Report, Stage, explain
 from ._files import load
 from ._match import best, find, find_many, score_map
 from ._primitives import (
@@ -33,6 +34,8 @@ __all__ = [
     "Field",
     "Hit",
     "Info",
+    "Report",
+    "Stage",
     "Template",
     "TrackFlag",
     "__version__",
@@ -41,6 +44,7 @@ __all__ = [
     "block_reduce",
     "compat",
     "draw",
+    "explain",
     "find",
     "find_many",
     "flip",

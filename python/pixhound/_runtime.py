@@ -4,7 +4,7 @@ import contextlib
 import operator
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from . import _core
@@ -37,7 +37,7 @@ def info() -> Info:
     """The version, instruction set and thread count, and the first GPU or why there is none."""
     isa, threads, _ = _core.describe("cpu")
     try:
-        return Info(_core.version, isa, threads, _core.describe("cuda")[2], None)
+        return Info(_core.version, isa, threads, _core.probe_gpu(), None)
     except (RuntimeError, MemoryError) as error:
         return Info(_core.version, isa, threads, None, str(error))
 
@@ -48,6 +48,7 @@ def using(
     threads: int | None = None,
     isa: Literal["portable", "avx2", "avx512", "neon"] | None = None,
     engine: Literal["auto", "direct", "fft"] | None = None,
+    without: Iterable[str] | str = (),
 ) -> Iterator[None]:
     """Changes how this thread's calls run inside a `with` block. Hits stay the same.
 
@@ -55,18 +56,26 @@ def using(
         threads: At most this many CPU threads, in place of PIXHOUND_THREADS or every core.
         isa: At most this instruction set, in place of PIXHOUND_ISA or the best there is.
         engine: The dense engine, wherever it applies, in place of the planner's choice.
+        without: Stages to turn off, by the names that `explain` shows, besides those of an outer
+            block. A stage that the answer needs runs all the same.
     """
     if threads is not None and operator.index(threads) < 1:
         raise ValueError(f"threads must be at least 1, not {threads}")
     if engine is not None and engine not in _ENGINES:
         raise ValueError(f'engine must be "auto", "direct" or "fft", not {engine!r}')
-    outer = _core.configure(0, 0, "")
+    names = (without if isinstance(without, str) else ",".join(without)).encode()
+    if b"\0" in names:
+        raise ValueError("without holds a null character")
+    outer = _core.configure(0, 0, "", b"")
     try:
         _core.configure(
             threads or outer[0],
             outer[1] if engine is None else _ENGINES.index(engine),
             isa or outer[2],
+            b",".join(filter(None, (outer[3], names))),
         )
+        if names:
+            _core.describe("cpu")  # refuses an unknown name now, and not at the first search
         yield
     finally:
         _core.configure(*outer)

@@ -13,13 +13,14 @@
 #define PXI_BACKEND(context, area) (&pxi_cpu_##area)
 #endif
 
-/* The device itself. The first five entries are NULL where there is nothing to do. */
+/* The device itself. The first six entries are NULL where there is nothing to do. */
 typedef struct pxi_device_backend {
     pxh_status (*open)(pxh_context *context); /* leaves nothing to close if it fails */
     void (*close)(pxh_context *context);
     void (*name)(const pxh_context *context, char *name, size_t size);
     pxh_status (*begin_call)(pxh_context *context); /* around the outermost call */
     pxh_status (*end_call)(pxh_context *context, pxh_status status);
+    void (*finish)(pxh_context *context); /* waits for queued work; a later call reports failure */
 
     pxh_memory memory;
     void *(*allocate)(pxh_context *context, size_t bytes); /* NULL, with the message set */

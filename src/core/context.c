@@ -113,6 +113,18 @@ pxh_context_info pxh_context_describe(const pxh_context *context)
     return info;
 }
 
+pxh_status pxh_probe_gpu(int device, pxh_context_info *info)
+{
+    PXI_REQUIRE(info);
+    pxh_context_options options = PXH_CONTEXT_OPTIONS_INIT;
+    options.device = device;
+    pxh_context *context = NULL;
+    const pxh_status status = pxh_context_create(&options, &context);
+    *info = pxh_context_describe(context);
+    pxh_context_destroy(context);
+    return status;
+}
+
 pxh_status pxi_begin_call(pxh_context *context)
 {
     PXI_REQUIRE(context);

@@ -5,7 +5,7 @@
 #include "core/isa.h"
 #include "core/memory.h"
 
-enum { PXI_MAX_THREADS = 256 };
+enum { PXI_MAX_THREADS = 256, PXI_STAGE_SWITCHES = 96 };
 
 struct pxh_context {
     int device;
@@ -23,6 +23,9 @@ struct pxh_context {
     bool (*should_stop)(void *user);
     void *should_stop_user;
     int64_t next_poll; /* nanoseconds; 0 until the call's first poll */
+
+    pxh_report *report; /* NULL unless the caller wants one; see explain.h */
+    bool is_stage_off[PXI_STAGE_SWITCHES];
 };
 
 /* A public call does its work between these two, which nest. pxi_end_call returns `status`

@@ -263,6 +263,11 @@ static pxh_status end_call(pxh_context *context, pxh_status status)
     return status;
 }
 
+static void finish(pxh_context *context)
+{
+    pxi_driver.cuStreamSynchronize(context->stream);
+}
+
 pxi_cuda_state *pxi_cuda_open_state(pxh_context *context, const void *kind, size_t size,
                                     void (*destroy)(pxi_cuda_state *state))
 {
@@ -295,6 +300,7 @@ const pxi_device_backend pxi_cuda_device = {.open = open_device,
                                             .name = name_device,
                                             .begin_call = begin_call,
                                             .end_call = end_call,
+                                            .finish = finish,
                                             .memory = PXH_MEMORY_CUDA,
                                             .allocate = pxi_cuda_allocate,
                                             .release = pxi_cuda_release,

@@ -1,0 +1,33 @@
+/* Every stage that a search can report, under the name that users see. A stage is one step that
+ * takes in positions, or whatever else its search counts, and passes some of them on.
+ *
+ * An OPTIONAL stage only saves time, so a caller can turn it off. The answer depends on a NEEDED
+ * one, which always runs. Devices that do the same step give it the same name. */
+#pragma once
+
+// clang-format off
+#define PXI_FOR_EACH_STAGE(X)                                                                      \
+    /* Upright searches. */                                                                        \
+    X(SEED, "seed", OPTIONAL)             /* scores likely positions, to raise the threshold */    \
+    X(CELL_BOUND, "cell-bound", OPTIONAL) /* rejects positions by the sums over cells */           \
+    X(DENSE, "dense", NEEDED)             /* scores every position that is left */                 \
+                                                                                                   \
+    /* Upright searches on the GPU alone. */                                                       \
+                                                                                                   \
+    /* Copies. */                                                                                  \
+                                                                                                   \
+    /* Poses. */                                                                                   \
+                                                                                                   \
+    /* Shapes. */                                                                                  \
+                                                                                                   \
+    /* Motion. */                                                                                  \
+                                                                                                   \
+    /* Volumes. */                                                                                 \
+                                                                                                   \
+    /* Any search. */                                                                              \
+    X(SUPPRESS, "suppress", NEEDED) /* orders candidates, and drops those that overlap */
+// clang-format on
+
+#define PXI_STAGE_CONSTANT(constant, name, need) PXI_STAGE_##constant,
+
+typedef enum pxi_stage_id { PXI_FOR_EACH_STAGE(PXI_STAGE_CONSTANT) PXI_STAGE_COUNT } pxi_stage_id;
