@@ -4,7 +4,7 @@
 #include "core/image.h"
 #include "match/select/hits.h"
 #include "match/upright.h"
-#include "pose/pose.h"
+#include "pose/matcher.h"
 
 typedef enum goal {
     FIND_HITS,

@@ -5,7 +5,7 @@
 #include "match/mask.h"
 #include "match/moments.h"
 #include "match/upright.h"
-#include "pose/pose.h"
+#include "pose/matcher.h"
 
 static bool has_alpha(const pxh_image *pixels, pxh_alpha alpha)
 {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/backend.h"
-#include "pose/fit.h"
-#include "pose/model.h"
+#include "pose/refine/fit.h"
+#include "pose/model/model.h"
 
 /* Sources lie in the device's memory; other arrays lie in the host's. */
 typedef struct pxi_pose_backend {

@@ -1,5 +1,5 @@
 /* The matcher that finds turned and scaled copies by correlation. */
-#include "pose/pose.h"
+#include "pose/matcher.h"
 
 static pxh_status prepare(pxh_context *context, const pxh_template_options *options,
                           pxh_template *templ)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "match/search.h"
-#include "pose/seeds.h"
+#include "pose/detect/seeds.h"
 
 typedef struct pxi_report {
     const pxi_search *search;

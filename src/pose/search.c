@@ -1,7 +1,7 @@
 /* The search for templates with poses: its passes, and the views of each. */
 #include "match/select/hits.h"
-#include "pose/descent.h"
-#include "pose/pose.h"
+#include "pose/refine/refinement.h"
+#include "pose/matcher.h"
 #include "pose/report.h"
 
 /* Copies are located by zncc, whatever the method. With a limit, a pass at USUAL_THRESHOLD comes

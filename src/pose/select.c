@@ -3,7 +3,7 @@
 
 #include "pose/boxes.h"
 #include "pose/grid.h"
-#include "pose/pose.h"
+#include "pose/matcher.h"
 
 /* Hits whose corners all lie this close are one, whatever overlap is allowed. */
 #define SAME_POSE_PIXELS 1.0

@@ -2,7 +2,7 @@
 
 #include "core/memory.h"
 #include "core/simd/sources.h"
-#include "pose/climb.h"
+#include "pose/refine/gauss_newton.h"
 
 /* A large fit goes by strips, so that the texels of one row are still in the cache for the next. */
 enum { STRIP_WIDTH = 96, ROWS_AHEAD = 12 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/isa.h"
-#include "pose/fit.h"
+#include "pose/refine/fit.h"
 
 typedef struct pxi_fit_kernels {
     void (*fit)(const pxi_fit *fit, const pxi_texture *texture, pxi_trial *trial);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/isa.h"
-#include "pose/scan.h"
+#include "pose/detect/scan.h"
 
 /* Rows of scores are padded to this, and so is their number to PXI_SCAN_ROWS. */
 enum { PXI_SCAN_COLUMNS = 16, PXI_SCAN_ROWS = 12 };

@@ -1,8 +1,8 @@
 /* The arguments of pose.cu. */
 #pragma once
 
-#include "pose/climb.h"
-#include "pose/scan.h"
+#include "pose/refine/gauss_newton.h"
+#include "pose/detect/scan.h"
 
 enum {
     PXI_POSE_THREADS = 256,

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "pose/fit.h"
+#include "pose/refine/fit.h"
 
 /* Distances are in samples. */
 #define PXI_LONGEST_STEP 1.0

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "match/template.h"
-#include "pose/scan.h"
-#include "pose/texture.h"
+#include "pose/detect/scan.h"
+#include "pose/model/texture.h"
 
 #define PXI_PI 3.14159265358979323846
 

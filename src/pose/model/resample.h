@@ -1,8 +1,8 @@
 /* A sheet's means over boxes, and the textures that hold them. */
 #pragma once
 
-#include "pose/model.h"
-#include "pose/sheet.h"
+#include "pose/model/model.h"
+#include "pose/model/float_template.h"
 
 pxh_status pxi_make_table(pxi_sheet *sheet, int plane);
 

@@ -1,6 +1,6 @@
-#include "pose/ridge.h"
+#include "pose/refine/ridge.h"
 
-#include "pose/climb.h"
+#include "pose/refine/gauss_newton.h"
 
 #define LOOSE_ERROR 0.5 /* a ridge ends where the error has grown by this share */
 #define SPACING 1.3     /* between starts, in samples */

@@ -1,9 +1,9 @@
-#include "pose/descent.h"
+#include "pose/refine/refinement.h"
 
 #include "pose/boxes.h"
-#include "pose/retry.h"
-#include "pose/rim.h"
-#include "pose/rivals.h"
+#include "pose/refine/retry.h"
+#include "pose/refine/border.h"
+#include "pose/refine/ranking.h"
 
 /* bench/pose_recall.py measures what these choices find. A sample is a cell of the stage, and a
  * cell is one of the rung's coarsest. */

@@ -1,6 +1,6 @@
 /* `subpixel`: a fit from each upright hit, with the angle and scale held. */
 #include "match/select/hits.h"
-#include "pose/pose.h"
+#include "pose/matcher.h"
 #include "pose/pyramid.h"
 
 #define ROUNDING_NOISE 1e-4 /* an exact copy keeps its exact centre */

@@ -1,4 +1,4 @@
-#include "pose/seeds.h"
+#include "pose/detect/seeds.h"
 
 #include "match/upright.h"
 

@@ -1,4 +1,4 @@
-#include "pose/rivals.h"
+#include "pose/refine/ranking.h"
 
 #include "core/context.h"
 

@@ -2,8 +2,8 @@
  * detail then peaks too far along that ridge for one fit to reach. */
 #pragma once
 
-#include "pose/fit.h"
-#include "pose/model.h"
+#include "pose/refine/fit.h"
+#include "pose/model/model.h"
 
 enum { PXI_STARTS_EACH_WAY = 3, PXI_MOST_RIDGE_STARTS = PXI_FREEDOMS * 2 * PXI_STARTS_EACH_WAY };
 

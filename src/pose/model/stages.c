@@ -1,6 +1,6 @@
 /* Choosing the fits that a rung's seeds go through, and what each of them sees. */
-#include "pose/draft.h"
-#include "pose/fit.h"
+#include "pose/model/level_plan.h"
+#include "pose/refine/fit.h"
 
 #define SHARE_INSET 0.25F /* in texels, beyond a stage's own: the outermost cells seldom count */
 #define SPREAD_ERROR 2.2

@@ -2,8 +2,8 @@
  * trial beyond the reach. */
 #pragma once
 
-#include "pose/fit.h"
-#include "pose/model.h"
+#include "pose/refine/fit.h"
+#include "pose/model/model.h"
 
 /* A rival outranks a trial if it scores more than `lead` above it, and lies within `reach` pixels
  * on each axis and within `turn` in angle and in log scale. */

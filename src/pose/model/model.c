@@ -1,9 +1,9 @@
-#include "pose/model.h"
+#include "pose/model/model.h"
 
 #include <inttypes.h>
 
-#include "pose/plan.h"
-#include "pose/resample.h"
+#include "pose/model/plan.h"
+#include "pose/model/resample.h"
 
 static const char model_kind;
 

@@ -1,4 +1,4 @@
-#include "pose/resample.h"
+#include "pose/model/resample.h"
 
 pxh_status pxi_make_table(pxi_sheet *sheet, int plane)
 {

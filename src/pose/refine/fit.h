@@ -6,7 +6,7 @@
 #pragma once
 
 #include "core/source.h"
-#include "pose/texture.h"
+#include "pose/model/texture.h"
 
 /* Moments are the sums of the products of every two of these. The first four are the template's
  * derivatives. */

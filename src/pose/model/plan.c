@@ -1,6 +1,6 @@
-#include "pose/plan.h"
+#include "pose/model/plan.h"
 
-#include "pose/draft.h"
+#include "pose/model/level_plan.h"
 
 #define STEP_DISTANCE                                                                              \
     0.9 /* in cells, between neighbouring poses at the template's typical radius */

@@ -1,5 +1,5 @@
 /* Making a rung's probes, and judging how well they stand for its poses. */
-#include "pose/draft.h"
+#include "pose/model/level_plan.h"
 
 #define PROBE_BLUR 1.5 /* in cells: a cell's mean over its phases is about this wide */
 #define OVERHANG 0.3   /* the share of a probe's reach that may leave the image */

@@ -1,7 +1,7 @@
 /* What the planner's files share. bench/pose_recall.py measures what their choices find. */
 #pragma once
 
-#include "pose/resample.h"
+#include "pose/model/resample.h"
 
 /* In cells. It keeps the ground out of a cell, though the pose is not exact. */
 #define PXI_CELL_INSET 0.9

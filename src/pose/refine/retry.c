@@ -1,7 +1,7 @@
-#include "pose/retry.h"
+#include "pose/refine/retry.h"
 
-#include "pose/climb.h"
-#include "pose/ridge.h"
+#include "pose/refine/gauss_newton.h"
+#include "pose/refine/ridge.h"
 
 /* The losses in score that call for starts along ridges, at other sizes, and in every direction. */
 #define NOTABLE_LOSS 0.02F

@@ -1,6 +1,6 @@
-#include "pose/rim.h"
+#include "pose/refine/border.h"
 
-#include "pose/climb.h"
+#include "pose/refine/gauss_newton.h"
 
 #define RIM_WIDTH 1.5F       /* in pixels */
 #define LEAST_PROMISE 0.008F /* of gain in score */

@@ -1,7 +1,7 @@
 /* From seeds to refined poses, in one view. */
 #pragma once
 
-#include "pose/seeds.h"
+#include "pose/detect/seeds.h"
 
 /* Seeds this many of the coarsest cells from a pose can bear on it, by drifting there or by
  * outranking one that would have. */

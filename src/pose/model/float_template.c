@@ -1,4 +1,4 @@
-#include "pose/sheet.h"
+#include "pose/model/float_template.h"
 
 PXI_INLINE void centre_plane(pxh_type type, const pxi_pattern *pattern, int plane, double unit,
                              float *values)
