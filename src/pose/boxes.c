@@ -1,7 +1,7 @@
 #include "pose/boxes.h"
 
-#include "pose/refine/gauss_newton.h"
 #include "pose/matcher.h"
+#include "pose/refine/gauss_newton.h"
 
 /* Each cut adds at most one corner to a convex polygon; the rest is room for rounding. */
 enum { MOST_CORNERS = 4 << 4 };

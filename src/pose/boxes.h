@@ -1,8 +1,8 @@
 /* Rotated boxes. */
 #pragma once
 
-#include "pose/refine/fit.h"
 #include "pose/model/model.h"
+#include "pose/refine/fit.h"
 
 /* Corners run clockwise as displayed. */
 double pxi_box_area(const pxh_point box[4]);

@@ -19,7 +19,7 @@ pxh_status pxi_choose_source(pxh_context *context, const pxh_template *templ,
 }
 
 pxh_status pxi_open_pyramid(pxh_context *context, const pxi_source *source, int64_t x, int64_t y,
-                            pxh_rect view, pxi_pyramid *pyramid)
+                            pxh_rect view, pxi_pose_pyramid *pyramid)
 {
     const pxi_device_backend *device = PXI_BACKEND(context, device);
     const pxh_image pixels = pxi_crop(&source->image, view);
@@ -31,13 +31,13 @@ pxh_status pxi_open_pyramid(pxh_context *context, const pxi_source *source, int6
     return device->input(context, &pixels, "the image", &pyramid->levels[0].source.image);
 }
 
-void pxi_close_pyramid(pxi_pyramid *pyramid)
+void pxi_close_pyramid(pxi_pose_pyramid *pyramid)
 {
     pxi_arena_release(pyramid->device_mark);
     pxi_arena_release(pyramid->host_mark);
 }
 
-pxh_status pxi_pyramid_level(pxi_pyramid *pyramid, int64_t side, const pxi_cells **level)
+pxh_status pxi_pose_pyramid_level(pxi_pose_pyramid *pyramid, int64_t side, const pxi_cells **level)
 {
     const pxi_cells *finer = pyramid->levels;
     for (const pxi_cells *other = finer; other < pyramid->levels + pyramid->count; other++)

@@ -1,6 +1,6 @@
 /* Checking and clipping `angle` and `scale`. */
-#include "pose/model/model.h"
 #include "pose/matcher.h"
+#include "pose/model/model.h"
 
 /* Scales are clipped to where the template keeps this many pixels, or all that it has. */
 enum { LEAST_PIXELS = 64, LEAST_SIDE = 2 };

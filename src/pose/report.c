@@ -17,17 +17,17 @@ double pxi_implied_zncc(const pxi_scoring *scoring, double similarity)
 /* Sums are scaled to the template's own number of pixels, so that they do not grow with its size in
  * the image. `unit` is a texel's. */
 static pxi_score score_of(const pxi_scoring *pattern, double unit, const pxi_source *source,
-                          const pxi_trial *trial)
+                          const pxi_hypothesis *hypothesis)
 {
     const double count = (double)pattern->pixels, gain = pattern->scale / source->scale;
-    const double window_variance = gain * gain * trial->window_variance;
-    const double template_variance = unit * unit * trial->template_variance;
-    const double covariance = gain * unit * trial->covariance;
+    const double window_variance = gain * gain * hypothesis->window_variance;
+    const double template_variance = unit * unit * hypothesis->template_variance;
+    const double covariance = gain * unit * hypothesis->covariance;
     double cross = covariance, window_squares = window_variance, squares = template_variance;
     double difference = fmax(window_variance - 2 * covariance + template_variance, 0);
     for (int plane = 0; plane < pattern->planes; plane++) {
-        const double window = gain * (trial->means.window[plane] + source->pivot[plane]);
-        const double templ = unit * trial->means.templ[plane] + pattern->pivot[plane];
+        const double window = gain * (hypothesis->means.window[plane] + source->pivot[plane]);
+        const double templ = unit * hypothesis->means.templ[plane] + pattern->pivot[plane];
         cross += window * templ;
         window_squares += window * window;
         squares += templ * templ;
@@ -46,11 +46,11 @@ static pxi_score score_of(const pxi_scoring *pattern, double unit, const pxi_sou
     if (isnan(score.difference))
         score.difference = INFINITY;
     if (pattern->method == PXH_ZNCC)
-        score.value = trial->score;
+        score.value = hypothesis->score;
     return score;
 }
 
-static pxh_hit make_hit(const pxi_report *report, pxi_pose pose, pxi_score score)
+static pxh_hit make_hit(const pxi_pose_report *report, pxi_pose pose, pxi_score score)
 {
     const pxh_template *templ = report->search->templ;
     double degrees = pose.angle * (180 / PXI_PI);
@@ -74,19 +74,19 @@ static pxh_hit make_hit(const pxi_report *report, pxi_pose pose, pxi_score score
 }
 
 /* A glyph's `difference` comes from its colours, at the poses that its shape has found. */
-static pxh_status measure_tints(const pxi_report *report, const pxi_trials *trials,
-                                pxi_trial **tints)
+static pxh_status measure_tints(const pxi_pose_report *report, const pxi_hypotheses *hypotheses,
+                                pxi_hypothesis **tints)
 {
     pxh_context *context = report->pyramid->context;
     pxi_fit fit = pxi_fit_to(report->pyramid->levels, report->search->templ);
     fit.scores_result = true;
-    PXI_TAKE(*tints, &context->scratch, trials->count);
-    for (size_t i = 0; i < trials->count; i++)
-        (*tints)[i] = (pxi_trial){.pose = trials->items[i].pose,
-                                  .texture = PXI_TINT_TEXTURE,
-                                  .inset = PXI_LEAST_INSET,
-                                  .means.window = {NAN}};
-    return pxi_fit_trials(context, report->search->templ, &fit, *tints, trials->count);
+    PXI_TAKE(*tints, &context->scratch, hypotheses->count);
+    for (size_t i = 0; i < hypotheses->count; i++)
+        (*tints)[i] = (pxi_hypothesis){.pose = hypotheses->items[i].pose,
+                                       .texture = PXI_TINT_TEXTURE,
+                                       .inset = PXI_LEAST_INSET,
+                                       .means.window = {NAN}};
+    return pxi_fit_hypotheses(context, report->search->templ, &fit, *tints, hypotheses->count);
 }
 
 bool pxi_owns_pose(pxh_rect area, pxh_rect owned, pxi_pose pose)
@@ -95,24 +95,25 @@ bool pxi_owns_pose(pxh_rect area, pxh_rect owned, pxi_pose pose)
                              pxi_clamp(llround(pose.y), 0, area.height - 1));
 }
 
-pxh_status pxi_report_trials(const pxi_report *report, const pxi_trials *trials, pxh_hits *hits)
+pxh_status pxi_report_hypotheses(const pxi_pose_report *report, const pxi_hypotheses *hypotheses,
+                                 pxh_hits *hits)
 {
     const pxh_template *templ = report->search->templ;
     const pxi_scoring *scoring = &templ->pattern.scoring;
     const pxi_source *source = &report->pyramid->levels[0].source;
-    pxi_trial *tints = NULL;
-    if (scoring->is_glyph && trials->count > 0)
-        PXI_TRY(measure_tints(report, trials, &tints));
-    PXI_TRY(pxi_reserve_hits(hits, trials->count));
-    for (size_t i = 0; i < trials->count; i++) {
-        const pxi_trial *trial = &trials->items[i];
-        pxi_score score = score_of(scoring, pxi_pose_model(templ)->unit, source, trial);
+    pxi_hypothesis *tints = NULL;
+    if (scoring->is_glyph && hypotheses->count > 0)
+        PXI_TRY(measure_tints(report, hypotheses, &tints));
+    PXI_TRY(pxi_reserve_hits(hits, hypotheses->count));
+    for (size_t i = 0; i < hypotheses->count; i++) {
+        const pxi_hypothesis *hypothesis = &hypotheses->items[i];
+        pxi_score score = score_of(scoring, pxi_pose_model(templ)->unit, source, hypothesis);
         if (tints)
             score.difference = score_of(&templ->colours.scoring, 1, source, &tints[i]).difference;
-        if (pxi_owns_pose(report->area, report->owned, trial->pose) &&
+        if (pxi_owns_pose(report->area, report->owned, hypothesis->pose) &&
             pxi_similarity(scoring->method, score.value) >= report->search->threshold &&
             score.difference <= report->search->tolerance)
-            hits->items[hits->count++] = make_hit(report, trial->pose, score);
+            hits->items[hits->count++] = make_hit(report, hypothesis->pose, score);
     }
     if (hits->count > (size_t)PXH_MAX_CANDIDATES)
         return PXI_FAIL(PXH_ERROR_LIMIT, "too many poses meet the threshold: tighten it");

@@ -1,15 +1,15 @@
-/* From finished trials to hits, with the scores of the template's method. */
+/* From finished hypotheses to hits, with the scores of the template's method. */
 #pragma once
 
 #include "match/search.h"
 #include "pose/detect/seeds.h"
 
-typedef struct pxi_report {
+typedef struct pxi_pose_report {
     const pxi_search *search;
-    const pxi_pyramid *pyramid;
+    const pxi_pose_pyramid *pyramid;
     pxh_rect area;  /* in the whole image */
     pxh_rect owned; /* in the area */
-} pxi_report;
+} pxi_pose_report;
 
 /* The least zncc of a window that has this similarity: no gain and offset bring a window closer to
  * the template than its zncc allows. */
@@ -18,5 +18,6 @@ double pxi_implied_zncc(const pxi_scoring *scoring, double similarity);
 /* A centre beyond the area belongs to the nearest pixel. */
 bool pxi_owns_pose(pxh_rect area, pxh_rect owned, pxi_pose pose);
 
-/* Appends the owned trials that meet the threshold and the tolerance. */
-pxh_status pxi_report_trials(const pxi_report *report, const pxi_trials *trials, pxh_hits *hits);
+/* Appends the owned hypotheses that meet the threshold and the tolerance. */
+pxh_status pxi_report_hypotheses(const pxi_pose_report *report, const pxi_hypotheses *hypotheses,
+                                 pxh_hits *hits);

@@ -1,7 +1,7 @@
 /* The search for templates with poses: its passes, and the views of each. */
 #include "match/select/hits.h"
-#include "pose/refine/refinement.h"
 #include "pose/matcher.h"
+#include "pose/refine/refinement.h"
 #include "pose/report.h"
 
 /* Copies are located by zncc, whatever the method. With a limit, a pass at USUAL_THRESHOLD comes
@@ -18,17 +18,17 @@ enum { VIEW_PIXELS = 1 << 24, VIEW_PROBE_POSITIONS = 1 << 26 };
 typedef struct hunt {
     pxh_context *context;
     const pxi_search *search;
-    pxi_descent descent;
+    pxi_refinement descent;
     pxi_source source;
     pxh_rect area;        /* in the whole image */
     pxh_rect held, owned; /* in the area */
-    pxi_trials trials;
+    pxi_hypotheses hypotheses;
     bool is_first_of_two;
-    pxi_trials known; /* that pass's finished trials */
+    pxi_hypotheses known; /* that pass's finished hypotheses */
     pxh_hits hits;
 } hunt;
 
-/* What rungs ask of a view, in pixels. */
+/* What levels ask of a view, in pixels. */
 typedef struct layout {
     int64_t halo;       /* around a hit, the seeds that bear on it */
     int64_t reach;      /* around a seed, what its scan and its fits may read */
@@ -36,20 +36,20 @@ typedef struct layout {
     double probes_per_pixel;
 } layout;
 
-static void add_rung(const pxh_template *templ, const pxi_rung *rung, layout *needs)
+static void add_level(const pxh_template *templ, const pxi_scale_level *level, layout *needs)
 {
     const double radius = hypot((double)templ->width, (double)templ->height) / 2;
-    const double largest = fmin(templ->scale.high, 4 * exp(rung->log_scale));
-    needs->halo = pxi_max(needs->halo, PXI_HALO_CELLS * rung->side + PXI_HALO_PIXELS);
+    const double largest = fmin(templ->scale.high, 4 * exp(level->log_scale));
+    needs->halo = pxi_max(needs->halo, PXI_HALO_CELLS * level->side + PXI_HALO_PIXELS);
     needs->reach =
-        pxi_max(needs->reach, (int64_t)(largest * radius) + 4 * rung->side + PXI_HALO_PIXELS);
+        pxi_max(needs->reach, (int64_t)(largest * radius) + 4 * level->side + PXI_HALO_PIXELS);
     needs->beam_reach =
         pxi_max(needs->beam_reach,
-                pxi_max(BEAM_CELLS * rung->side, (int64_t)(1.5 * radius * exp(rung->log_scale))));
-    needs->probes_per_pixel += rung->probes / (double)(rung->side * rung->side);
+                pxi_max(BEAM_CELLS * level->side, (int64_t)(1.5 * radius * exp(level->log_scale))));
+    needs->probes_per_pixel += level->probes / (double)(level->side * level->side);
 }
 
-/* A beam compares trials within a third of its reach, and later within all of it. */
+/* A beam compares hypotheses within a third of its reach, and later within all of it. */
 static int64_t beam_halo(int64_t beam_reach)
 {
     return beam_reach + beam_reach / 2;
@@ -59,19 +59,19 @@ int64_t pxi_pose_margin(const pxh_template *templ)
 {
     const pxi_model *model = pxi_pose_model(templ);
     layout needs = {0};
-    for (size_t i = 0; i < model->rung_count; i++)
-        add_rung(templ, &model->rungs[i], &needs);
+    for (size_t i = 0; i < model->level_count; i++)
+        add_level(templ, &model->levels[i], &needs);
     return needs.halo + beam_halo(needs.beam_reach) + needs.reach;
 }
 
 /* Keeps those that the view owns, and those just beyond what the part owns. */
-static pxh_status remember_trials(hunt *state, pxh_rect owned)
+static pxh_status remember_hypotheses(hunt *state, pxh_rect owned)
 {
-    PXI_TRY(pxi_reserve_trials(&state->known, state->trials.count));
-    for (size_t i = 0; i < state->trials.count; i++)
-        if (pxi_owns_pose(state->area, owned, state->trials.items[i].pose) ||
-            !pxi_owns_pose(state->area, state->owned, state->trials.items[i].pose))
-            state->known.items[state->known.count++] = state->trials.items[i];
+    PXI_TRY(pxi_reserve_hypotheses(&state->known, state->hypotheses.count));
+    for (size_t i = 0; i < state->hypotheses.count; i++)
+        if (pxi_owns_pose(state->area, owned, state->hypotheses.items[i].pose) ||
+            !pxi_owns_pose(state->area, state->owned, state->hypotheses.items[i].pose))
+            state->known.items[state->known.count++] = state->hypotheses.items[i];
     return PXH_OK;
 }
 
@@ -81,30 +81,31 @@ static pxh_status search_view(hunt *state, const layout *needs, pxh_rect owned)
     pxh_rect view = pxi_rect_intersect(pxi_rect_grow(seeded, needs->reach), state->held);
     view.x -= state->held.x;
     view.y -= state->held.y;
-    pxi_pyramid pyramid;
+    pxi_pose_pyramid pyramid;
     PXI_TRY(pxi_open_pyramid(state->context, &state->source, state->held.x, state->held.y, view,
                              &pyramid));
-    PXI_TRY(pxi_sow(&state->descent, &pyramid, seeded, &state->trials));
-    PXI_TRY(pxi_follow_seeds(&state->descent, &pyramid, &state->trials));
+    PXI_TRY(pxi_sow(&state->descent, &pyramid, seeded, &state->hypotheses));
+    PXI_TRY(pxi_follow_seeds(&state->descent, &pyramid, &state->hypotheses));
     if (state->descent.beam_reach > 0)
-        PXI_TRY(pxi_add_middle_pose(&state->descent, &pyramid, owned, &state->trials));
+        PXI_TRY(pxi_add_middle_pose(&state->descent, &pyramid, owned, &state->hypotheses));
     if (state->is_first_of_two)
-        PXI_TRY(remember_trials(state, owned));
+        PXI_TRY(remember_hypotheses(state, owned));
     else if (state->known.count > 0)
-        PXI_TRY(pxi_drop_known(&state->descent, state->context, &state->known, &state->trials));
-    const pxi_report report = {state->search, &pyramid, state->area, owned};
-    PXI_TRY(pxi_report_trials(&report, &state->trials, &state->hits));
+        PXI_TRY(pxi_drop_known(&state->descent, state->context, &state->known, &state->hypotheses));
+    const pxi_pose_report report = {state->search, &pyramid, state->area, owned};
+    PXI_TRY(pxi_report_hypotheses(&report, &state->hypotheses, &state->hits));
     pxi_close_pyramid(&pyramid);
     return pxi_poll_interrupt(state->context);
 }
 
-static layout lay_out(const pxi_descent *descent)
+static layout lay_out(const pxi_refinement *descent)
 {
     const pxi_model *model = pxi_pose_model(descent->templ);
     layout needs = {0};
-    for (const pxi_rung *rung = model->rungs; rung < model->rungs + model->rung_count; rung++)
-        if (rung == model->rungs || pxi_rung_may_fit(descent, rung))
-            add_rung(descent->templ, rung, &needs);
+    for (const pxi_scale_level *level = model->levels; level < model->levels + model->level_count;
+         level++)
+        if (level == model->levels || pxi_level_may_fit(descent, level))
+            add_level(descent->templ, level, &needs);
     needs.halo += beam_halo((int64_t)descent->beam_reach);
     return needs;
 }
@@ -126,7 +127,7 @@ static pxh_status run_pass(hunt *state)
 }
 
 /* It depends on the whole area, never on the part, so that hits do not depend on the cuts. */
-static double choose_beam_reach(const pxi_descent *descent, int64_t limit)
+static double choose_beam_reach(const pxi_refinement *descent, int64_t limit)
 {
     const double pixels_per_hit = (double)descent->area_width * (double)descent->area_height /
                                   (4 * (double)limit + BEAM_SPARE_HITS);
@@ -210,7 +211,7 @@ pxh_status pxi_search_poses(pxh_context *context, const pxh_part *part, pxh_rect
     const pxi_mark mark = pxi_arena_mark(&context->scratch);
     const pxh_status status = hunt_part(&state, part, selects, hits);
     pxi_arena_release(mark);
-    pxi_free(state.trials.items);
+    pxi_free(state.hypotheses.items);
     pxi_free(state.known.items);
     pxh_hits_free(&state.hits);
     return status;

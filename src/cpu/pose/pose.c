@@ -45,7 +45,7 @@ typedef struct fit_task {
     const pxi_fit_kernels *kernels;
     const pxi_model *model;
     const pxi_fit *fit;
-    pxi_trial *trials;
+    pxi_hypothesis *hypotheses;
     int64_t count, per_job;
 } fit_task;
 
@@ -54,21 +54,23 @@ static pxh_status fit_some(void *argument, int64_t job, const pxi_worker *worker
     (void)worker;
     const fit_task *task = argument;
     for (int64_t i = job * task->per_job; i < pxi_min((job + 1) * task->per_job, task->count); i++)
-        task->kernels->fit(task->fit, &task->model->textures[task->trials[i].texture],
-                           &task->trials[i]);
+        task->kernels->fit(task->fit, &task->model->textures[task->hypotheses[i].texture],
+                           &task->hypotheses[i]);
     return PXH_OK;
 }
 
-static pxh_status fit_trials(pxh_context *context, const pxh_template *templ, const pxi_fit *fit,
-                             pxi_trial *trials, size_t count)
+static pxh_status fit_hypotheses(pxh_context *context, const pxh_template *templ,
+                                 const pxi_fit *fit, pxi_hypothesis *hypotheses, size_t count)
 {
     const pxi_model *model = pxi_pose_model(templ);
-    const pxi_texture *texture = &model->textures[trials->texture];
-    const double samples = (pxi_trial_samples(fit, texture, trials->pose) + 200) * texture->planes;
-    fit_task task = {PXI_KERNELS(context->isa, fit),          model, fit, trials, (int64_t)count,
-                     (int64_t)(SAMPLES_PER_JOB / samples) + 1};
+    const pxi_texture *texture = &model->textures[hypotheses->texture];
+    const double samples =
+        (pxi_hypothesis_samples(fit, texture, hypotheses->pose) + 200) * texture->planes;
+    fit_task task = {
+        PXI_KERNELS(context->isa, fit),          model, fit, hypotheses, (int64_t)count,
+        (int64_t)(SAMPLES_PER_JOB / samples) + 1};
     return pxi_parallel(context, pxi_divide_up(task.count, task.per_job),
                         (double)count * samples * NANOSECONDS_PER_SAMPLE, fit_some, &task);
 }
 
-const pxi_pose_backend pxi_cpu_pose = {shrink, pxi_cpu_scan_probes, fit_trials};
+const pxi_pose_backend pxi_cpu_pose = {shrink, pxi_cpu_scan_probes, fit_hypotheses};

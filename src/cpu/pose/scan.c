@@ -12,7 +12,7 @@ enum { JOBS_PER_THREAD = 8, GRADE_STRIDE = TILE_WIDTH + PXI_SCAN_COLUMNS };
 #define MOST_TAPS_PER_JOB 5e8
 #define NANOSECONDS_PER_TAP 0.02
 
-/* A job is some of the sheaves on one tile. */
+/* A job is some of the batches on one tile. */
 typedef struct scan_task {
     const pxi_pose_kernels *kernels;
     const pxi_model *model;
@@ -24,7 +24,7 @@ typedef struct scan_task {
 
 typedef struct scan_tile {
     pxh_rect inner, border; /* the border takes in the neighbours */
-    pxi_sheaf_job job;      /* its cells and scores start at the border's top left */
+    pxi_batch_job job;      /* its cells and scores start at the border's top left */
     pxi_seed *seeds;
     int32_t *grades; /* from the inner top left; NULL without plots */
 } scan_tile;
@@ -37,7 +37,7 @@ static void clear_scores(float *scores, int64_t count, int64_t step)
 
 static float *scores_at(const scan_tile *tile, int member, int64_t x, int64_t y)
 {
-    const pxi_sheaf_job *job = &tile->job;
+    const pxi_batch_job *job = &tile->job;
     return job->scores + member * job->score_size + (y - tile->border.y) * job->score_stride + x -
            tile->border.x;
 }
@@ -55,7 +55,7 @@ static void fence_scores(const scan_tile *tile, int member, pxh_rect block)
 
 static void reap_probe(scan_task *task, const scan_tile *tile, int member)
 {
-    const pxi_probe *probe = &tile->job.probes[member];
+    const pxi_coarse_template *probe = &tile->job.probes[member];
     const int32_t number = (int32_t)(probe - task->model->probes);
     const pxh_rect positions = pxi_probe_positions(probe, &task->scan->cells.image);
     const pxh_rect inner = pxi_rect_intersect(tile->inner, positions);
@@ -82,12 +82,12 @@ static void reap_probe(scan_task *task, const scan_tile *tile, int member)
         task->harvest->seeds[first + i] = tile->seeds[i];
 }
 
-static void scan_sheaf(scan_task *task, scan_tile *tile, int64_t first)
+static void scan_batch(scan_task *task, scan_tile *tile, int64_t first)
 {
     const pxi_scan *scan = task->scan;
-    pxi_sheaf_job *job = &tile->job;
+    pxi_batch_job *job = &tile->job;
     job->probes = task->model->probes + scan->first_probe + first;
-    job->members = (int32_t)pxi_min(PXI_SHEAF, scan->probes - first);
+    job->members = (int32_t)pxi_min(PXI_COARSE_BATCH, scan->probes - first);
     pxh_rect block = {0};
     for (int member = 0; member < job->members; member++) {
         const pxh_rect own = pxi_rect_intersect(
@@ -144,14 +144,14 @@ static pxh_status open_tile(const scan_task *task, int64_t number, pxi_arena *sc
     const int64_t score_size = width * (height + 2);
     float *cells = NULL, *scores = NULL;
     PXI_TAKE(cells, scratch, read.width * read.height + PXI_SCAN_COLUMNS);
-    PXI_TAKE(scores, scratch, PXI_SHEAF * score_size + PXI_SCAN_COLUMNS);
+    PXI_TAKE(scores, scratch, PXI_COARSE_BATCH * score_size + PXI_SCAN_COLUMNS);
     PXI_TAKE(tile->seeds, scratch, (TILE_WIDTH / 2 + 1) * (TILE_HEIGHT / 2 + 1));
     if (scan->plot_side) {
         PXI_TAKE(tile->grades, scratch, GRADE_STRIDE * TILE_HEIGHT);
         memset(tile->grades, 0, sizeof *tile->grades * GRADE_STRIDE * TILE_HEIGHT);
     }
     task->kernels->read_tile(&scan->cells, read, cells);
-    tile->job = (pxi_sheaf_job){.taps = task->model->taps,
+    tile->job = (pxi_batch_job){.taps = task->model->taps,
                                 .is_glyph = scan->is_glyph,
                                 .cells = cells + scan->reach_y * read.width + scan->reach_x,
                                 .scores = scores + width + PXI_SCAN_COLUMNS,
@@ -166,9 +166,9 @@ static pxh_status scan_share(void *argument, int64_t job, const pxi_worker *work
     scan_task *task = argument;
     scan_tile tile = {0};
     PXI_TRY(open_tile(task, job / task->shares, worker->scratch, &tile));
-    for (int64_t first = job % task->shares * PXI_SHEAF; first < task->scan->probes;
-         first += task->shares * PXI_SHEAF)
-        scan_sheaf(task, &tile, first);
+    for (int64_t first = job % task->shares * PXI_COARSE_BATCH; first < task->scan->probes;
+         first += task->shares * PXI_COARSE_BATCH)
+        scan_batch(task, &tile, first);
     if (tile.grades)
         report_leaders(task, &tile);
     return PXH_OK;
@@ -188,7 +188,8 @@ pxh_status pxi_cpu_scan_probes(pxh_context *context, const pxh_template *templ,
         .model = pxi_pose_model(templ),
         .scan = scan,
         .columns = columns,
-        .shares = pxi_min(pxi_divide_up(jobs, tiles), pxi_divide_up(scan->probes, PXI_SHEAF)),
+        .shares =
+            pxi_min(pxi_divide_up(jobs, tiles), pxi_divide_up(scan->probes, PXI_COARSE_BATCH)),
         .harvest = harvest,
     };
     memset(harvest->leaders, 0, pxi_plot_count(scan) * sizeof *harvest->leaders);

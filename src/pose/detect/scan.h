@@ -6,22 +6,22 @@
 #include "core/source.h"
 
 /* A probe's weights sum to 0 and their squares to 1. */
-typedef struct pxi_probe_tap {
+typedef struct pxi_tap {
     int16_t x, y;
     float weight;
-} pxi_probe_tap;
+} pxi_tap;
 
-/* A rung's probes are scanned in sheaves of this many, which share the sums of the cells that all
+/* A level's probes are scanned in batches of this many, which share the sums of the cells that all
  * of them cover. */
-enum { PXI_SHEAF = 4 };
+enum { PXI_COARSE_BATCH = 4 };
 
 /* The template at one angle and scale, averaged over the poses and positions nearest to it. */
-typedef struct pxi_probe {
+typedef struct pxi_coarse_template {
     int32_t first_tap, taps;
-    int32_t shared_taps; /* the first so many lie on the same cells throughout its sheaf */
+    int32_t shared_taps; /* the first so many lie on the same cells throughout its batch */
     int32_t left, top, right, bottom; /* cells that must lie on each side of a position */
     float angle;
-} pxi_probe;
+} pxi_coarse_template;
 
 /* A position that reaches the need, and that none of its neighbours beats for that probe. */
 typedef struct pxi_seed {
@@ -64,14 +64,14 @@ PXI_INLINE void pxi_add_tap(pxi_probe_sums *sums, pxi_reals deviation, float wei
     sums->dot = pxi_fma(deviation, pxi_spread(weight), sums->dot);
 }
 
-/* The same for the taps that a sheaf shares. */
-typedef struct pxi_sheaf_sums {
-    pxi_reals sum, squares, dots[PXI_SHEAF];
-} pxi_sheaf_sums;
+/* The same for the taps that a batch shares. */
+typedef struct pxi_batch_sums {
+    pxi_reals sum, squares, dots[PXI_COARSE_BATCH];
+} pxi_batch_sums;
 
 /* For several rows of positions. This order holds one weight at a time, which spares registers. */
-PXI_INLINE void pxi_add_shared_tap(int rows, pxi_sheaf_sums *sums, const pxi_reals *deviations,
-                                   const pxi_probe_tap *const taps[PXI_SHEAF], int64_t index)
+PXI_INLINE void pxi_add_shared_tap(int rows, pxi_batch_sums *sums, const pxi_reals *deviations,
+                                   const pxi_tap *const taps[PXI_COARSE_BATCH], int64_t index)
 {
     PXI_UNROLL
     for (int row = 0; row < rows; row++) {
@@ -79,7 +79,7 @@ PXI_INLINE void pxi_add_shared_tap(int rows, pxi_sheaf_sums *sums, const pxi_rea
         sums[row].squares = pxi_fma(deviations[row], deviations[row], sums[row].squares);
     }
     PXI_UNROLL
-    for (int member = 0; member < PXI_SHEAF; member++) {
+    for (int member = 0; member < PXI_COARSE_BATCH; member++) {
         const pxi_reals weight = pxi_spread(taps[member][index].weight);
         PXI_UNROLL
         for (int row = 0; row < rows; row++)
@@ -87,9 +87,9 @@ PXI_INLINE void pxi_add_shared_tap(int rows, pxi_sheaf_sums *sums, const pxi_rea
     }
 }
 
-PXI_INLINE pxi_probe_sums pxi_member_sums(const pxi_sheaf_sums *sheaf, int member)
+PXI_INLINE pxi_probe_sums pxi_member_sums(const pxi_batch_sums *batch, int member)
 {
-    const pxi_probe_sums sums = {sheaf->sum, sheaf->squares, sheaf->dots[member]};
+    const pxi_probe_sums sums = {batch->sum, batch->squares, batch->dots[member]};
     return sums;
 }
 
@@ -102,7 +102,7 @@ PXI_INLINE pxi_reals pxi_probe_score(pxi_probe_sums sums, int32_t taps, bool is_
                       pxi_spread(PXI_NO_SCORE));
 }
 
-PXI_INLINE pxh_rect pxi_probe_positions(const pxi_probe *probe, const pxh_image *cells)
+PXI_INLINE pxh_rect pxi_probe_positions(const pxi_coarse_template *probe, const pxh_image *cells)
 {
     return pxi_rect(probe->left, probe->top, cells->width - probe->left - probe->right,
                     cells->height - probe->top - probe->bottom);

@@ -9,27 +9,27 @@
 
 enum { USUAL_SEEDS = 1 << 18, MOST_SEEDS = 1 << 22, LEAST_PLOT = 2 };
 
-pxh_status pxi_reserve_trials(pxi_trials *trials, size_t extra)
+pxh_status pxi_reserve_hypotheses(pxi_hypotheses *hypotheses, size_t extra)
 {
-    pxi_trial *items = pxi_grow(trials->items, sizeof *items, trials->count,
-                                trials->count + extra + 1, &trials->capacity);
+    pxi_hypothesis *items = pxi_grow(hypotheses->items, sizeof *items, hypotheses->count,
+                                     hypotheses->count + extra + 1, &hypotheses->capacity);
     if (!items)
         return PXH_ERROR_MEMORY;
-    trials->items = items;
+    hypotheses->items = items;
     return PXH_OK;
 }
 
-pxh_status pxi_append_trial(pxi_trials *trials, pxi_trial trial)
+pxh_status pxi_append_hypothesis(pxi_hypotheses *hypotheses, pxi_hypothesis hypothesis)
 {
-    PXI_TRY(pxi_reserve_trials(trials, 1));
-    trials->items[trials->count++] = trial;
+    PXI_TRY(pxi_reserve_hypotheses(hypotheses, 1));
+    hypotheses->items[hypotheses->count++] = hypothesis;
     return PXH_OK;
 }
 
-bool pxi_rung_may_fit(const pxi_descent *descent, const pxi_rung *rung)
+bool pxi_level_may_fit(const pxi_refinement *descent, const pxi_scale_level *level)
 {
     const pxi_model *model = pxi_pose_model(descent->templ);
-    const double scale = exp(rung->log_scale - rung->step / 2);
+    const double scale = exp(level->log_scale - level->step / 2);
     const double width = scale * (model->solid_u.high - model->solid_u.low);
     const double height = scale * (model->solid_v.high - model->solid_v.low);
     return PXI_LEAST_VISIBLE * width * height <=
@@ -72,23 +72,23 @@ static void lay_out_plots(double beam_reach, const pxi_cells *cells, pxi_scan *s
     scan->plots.height = pxi_divide_up(scan->wanted.y + scan->wanted.height - scan->plots.y, side);
 }
 
-static pxi_scan plan_scan(const pxi_descent *descent, const pxi_cells *cells, pxh_rect seeded,
-                          const pxi_rung *rung)
+static pxi_scan plan_scan(const pxi_refinement *descent, const pxi_cells *cells, pxh_rect seeded,
+                          const pxi_scale_level *level)
 {
-    const int64_t side = rung->side;
+    const int64_t side = level->side;
     const pxh_rect wanted = {seeded.x / side - cells->x, seeded.y / side - cells->y,
                              seeded.width / side + 2, seeded.height / side + 2};
     pxi_scan scan = {
         .cells = cells->source,
         .wanted = pxi_rect_intersect(
             wanted, pxi_rect(0, 0, cells->source.image.width, cells->source.image.height)),
-        .first_probe = rung->first_probe,
-        .probes = rung->probes,
-        .reach_x = rung->reach_x,
-        .reach_y = rung->reach_y,
-        .most_taps = rung->most_taps,
-        .need = NEED_SLACK * pxi_coarse_need(descent->threshold, rung->share) *
-                fmaxf(rung->closeness, 0),
+        .first_probe = level->first_probe,
+        .probes = level->probes,
+        .reach_x = level->reach_x,
+        .reach_y = level->reach_y,
+        .most_taps = level->most_taps,
+        .need = NEED_SLACK * pxi_coarse_need(descent->threshold, level->share) *
+                fmaxf(level->closeness, 0),
         .is_glyph = descent->templ->pattern.scoring.is_glyph,
     };
     if (descent->beam_reach > 0)
@@ -96,90 +96,93 @@ static pxi_scan plan_scan(const pxi_descent *descent, const pxi_cells *cells, px
     return scan;
 }
 
-static pxi_trial trial_of(const pxi_model *model, const pxi_rung *rung, const pxi_cells *cells,
-                          pxi_seed seed)
+static pxi_hypothesis trial_of(const pxi_model *model, const pxi_scale_level *level,
+                               const pxi_cells *cells, pxi_seed seed)
 {
-    const double side = (double)rung->side;
-    return (pxi_trial){
+    const double side = (double)level->side;
+    return (pxi_hypothesis){
         .pose = {((double)(cells->x + seed.x) + seed.dx + 0.5) * side - 0.5,
                  ((double)(cells->y + seed.y) + seed.dy + 0.5) * side - 0.5,
-                 model->probes[seed.probe].angle, rung->log_scale},
-        .rung = (int32_t)(rung - model->rungs),
+                 model->probes[seed.probe].angle, level->log_scale},
+        .level = (int32_t)(level - model->levels),
         .score = seed.score,
     };
 }
 
-static pxh_status sow_rung(const pxi_descent *descent, pxi_pyramid *pyramid, pxh_rect seeded,
-                           const pxi_rung *rung, pxi_trials *trials)
+static pxh_status sow_level(const pxi_refinement *descent, pxi_pose_pyramid *pyramid,
+                            pxh_rect seeded, const pxi_scale_level *level,
+                            pxi_hypotheses *hypotheses)
 {
     const pxi_model *model = pxi_pose_model(descent->templ);
     const pxi_cells *cells = NULL;
-    PXI_TRY(pxi_pyramid_level(pyramid, rung->side, &cells));
-    const pxi_scan scan = plan_scan(descent, cells, seeded, rung);
+    PXI_TRY(pxi_pose_pyramid_level(pyramid, level->side, &cells));
+    const pxi_scan scan = plan_scan(descent, cells, seeded, level);
     if (pxi_rect_is_empty(scan.wanted) || scan.probes == 0)
         return PXH_OK;
 
     const pxi_mark mark = pxi_arena_mark(&pyramid->context->scratch);
     const size_t plots = pxi_plot_count(&scan);
     pxi_harvest harvest;
-    if (trials->count + plots > MOST_SEEDS)
+    if (hypotheses->count + plots > MOST_SEEDS)
         return too_many();
     PXI_TRY(collect_seeds(pyramid->context, descent->templ, &scan,
-                          MOST_SEEDS - trials->count - plots, &harvest));
-    PXI_TRY(pxi_reserve_trials(trials, harvest.count + plots));
+                          MOST_SEEDS - hypotheses->count - plots, &harvest));
+    PXI_TRY(pxi_reserve_hypotheses(hypotheses, harvest.count + plots));
     for (size_t i = 0; i < harvest.count; i++)
-        trials->items[trials->count++] = trial_of(model, rung, cells, harvest.seeds[i]);
+        hypotheses->items[hypotheses->count++] = trial_of(model, level, cells, harvest.seeds[i]);
     for (size_t plot = 0; plot < plots; plot++) {
         const pxi_seed leader = pxi_leader_of(&scan, (int64_t)plot, harvest.leaders[plot]);
         if (leader.score > PXI_NO_SCORE)
-            trials->items[trials->count++] = trial_of(model, rung, cells, leader);
+            hypotheses->items[hypotheses->count++] = trial_of(model, level, cells, leader);
     }
     pxi_arena_release(mark);
     return PXH_OK;
 }
 
 /* Makes the levels that will be needed, finest first, so that the pixels are read least often. */
-static pxh_status make_levels(const pxi_descent *descent, pxi_pyramid *pyramid)
+static pxh_status make_levels(const pxi_refinement *descent, pxi_pose_pyramid *pyramid)
 {
     const pxi_model *model = pxi_pose_model(descent->templ);
     for (int64_t made = 1;;) {
         int64_t next = INT64_MAX;
-        for (const pxi_rung *rung = model->rungs; rung < model->rungs + model->rung_count; rung++)
-            for (int i = pxi_rung_may_fit(descent, rung) ? 0 : rung->stages; i < rung->stages; i++)
-                if (rung->stage[i].side > made)
-                    next = pxi_min(next, rung->stage[i].side);
+        for (const pxi_scale_level *level = model->levels;
+             level < model->levels + model->level_count; level++)
+            for (int i = pxi_level_may_fit(descent, level) ? 0 : level->stages; i < level->stages;
+                 i++)
+                if (level->stage[i].side > made)
+                    next = pxi_min(next, level->stage[i].side);
         if (next == INT64_MAX)
             return PXH_OK;
         const pxi_cells *cells = NULL;
-        PXI_TRY(pxi_pyramid_level(pyramid, next, &cells));
+        PXI_TRY(pxi_pose_pyramid_level(pyramid, next, &cells));
         made = next;
     }
 }
 
-/* The rung that holds scale 1, if the ranges hold the template as it is. */
-static const pxi_rung *upright_rung(const pxh_template *templ, double *angle)
+/* The level that holds scale 1, if the ranges hold the template as it is. */
+static const pxi_scale_level *upright_level(const pxh_template *templ, double *angle)
 {
     const pxi_model *model = pxi_pose_model(templ);
     const double turns = ceil(templ->angle.low / 360);
     *angle = 2 * PXI_PI * turns;
     if (360 * turns > templ->angle.high || templ->scale.low > 1 || templ->scale.high < 1)
         return NULL;
-    const pxi_rung *rung = model->rungs;
-    while (rung + 1 < model->rungs + model->rung_count && rung->log_scale + rung->step / 2 < 0)
-        rung++;
-    return rung;
+    const pxi_scale_level *level = model->levels;
+    while (level + 1 < model->levels + model->level_count && level->log_scale + level->step / 2 < 0)
+        level++;
+    return level;
 }
 
 /* A close copy at the template's own pose is found by the exact search, and needs only a last fit.
  */
-static pxh_status sow_upright(const pxi_descent *descent, const pxi_pyramid *pyramid,
-                              pxh_rect seeded, pxi_trials *trials)
+static pxh_status sow_upright(const pxi_refinement *descent, const pxi_pose_pyramid *pyramid,
+                              pxh_rect seeded, pxi_hypotheses *hypotheses)
 {
     const pxh_template *templ = descent->templ;
     const pxi_cells *pixels = pyramid->levels;
     double angle = 0;
-    const pxi_rung *rung = upright_rung(templ, &angle);
-    if (!rung || templ->pattern.scoring.method != PXH_ZNCC)
+    const pxi_scale_level *level = upright_level(templ, &angle);
+    if (!level || templ->pattern.scoring.method != PXH_ZNCC)
         return PXH_OK;
     const pxh_part part = {pixels->source.image,
                            pixels->x,
@@ -192,29 +195,30 @@ static pxh_status sow_upright(const pxi_descent *descent, const pxi_pyramid *pyr
                                          fmax(descent->threshold, UPRIGHT_THRESHOLD));
     pxh_status status = pxi_search_upright(pyramid->context, &part, &search, 1);
     if (status == PXH_OK)
-        status = search.found.count > MOST_SEEDS - trials->count
+        status = search.found.count > MOST_SEEDS - hypotheses->count
                      ? too_many()
-                     : pxi_reserve_trials(trials, search.found.count);
+                     : pxi_reserve_hypotheses(hypotheses, search.found.count);
     for (size_t i = 0; i < search.found.count && status == PXH_OK; i++)
-        trials->items[trials->count++] = (pxi_trial){
+        hypotheses->items[hypotheses->count++] = (pxi_hypothesis){
             .pose = {search.found.items[i].x + (double)(templ->width - 1) / 2,
                      search.found.items[i].y + (double)(templ->height - 1) / 2, angle, 0},
-            .rung = (int32_t)(rung - pxi_pose_model(templ)->rungs),
-            .stage = (uint8_t)(rung->stages - 1),
+            .level = (int32_t)(level - pxi_pose_model(templ)->levels),
+            .stage = (uint8_t)(level->stages - 1),
             .score = (float)search.found.items[i].similarity,
         };
     pxi_free(search.found.items);
     return status;
 }
 
-pxh_status pxi_sow(const pxi_descent *descent, pxi_pyramid *pyramid, pxh_rect seeded,
-                   pxi_trials *trials)
+pxh_status pxi_sow(const pxi_refinement *descent, pxi_pose_pyramid *pyramid, pxh_rect seeded,
+                   pxi_hypotheses *hypotheses)
 {
     const pxi_model *model = pxi_pose_model(descent->templ);
-    trials->count = 0;
+    hypotheses->count = 0;
     PXI_TRY(make_levels(descent, pyramid));
-    for (const pxi_rung *rung = model->rungs; rung < model->rungs + model->rung_count; rung++)
-        if (pxi_rung_may_fit(descent, rung))
-            PXI_TRY(sow_rung(descent, pyramid, seeded, rung, trials));
-    return descent->beam_reach > 0 ? PXH_OK : sow_upright(descent, pyramid, seeded, trials);
+    for (const pxi_scale_level *level = model->levels; level < model->levels + model->level_count;
+         level++)
+        if (pxi_level_may_fit(descent, level))
+            PXI_TRY(sow_level(descent, pyramid, seeded, level, hypotheses));
+    return descent->beam_reach > 0 ? PXH_OK : sow_upright(descent, pyramid, seeded, hypotheses);
 }

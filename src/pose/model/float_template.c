@@ -33,7 +33,7 @@ static void spread_distances(int64_t width, int64_t height, float *reached, int3
                 }
 }
 
-static pxh_status apply_mask(const uint8_t *mask, pxi_sheet *sheet)
+static pxh_status apply_mask(const uint8_t *mask, pxi_float_template *sheet)
 {
     const int64_t area = sheet->width * sheet->height;
     int32_t *origins = NULL;
@@ -57,7 +57,7 @@ static pxh_status apply_mask(const uint8_t *mask, pxi_sheet *sheet)
 }
 
 /* The principal axis of the colours, by power iteration from the strongest channel. */
-static void choose_grey(const uint8_t *mask, pxi_sheet *sheet)
+static void choose_grey(const uint8_t *mask, pxi_float_template *sheet)
 {
     const int planes = sheet->planes;
     double products[PXH_MAX_CHANNELS][PXH_MAX_CHANNELS] = {{0}}, axis[PXH_MAX_CHANNELS] = {0};
@@ -83,7 +83,7 @@ static void choose_grey(const uint8_t *mask, pxi_sheet *sheet)
         sheet->grey[a] = (float)axis[a];
 }
 
-static pxh_status mix_grey(const uint8_t *mask, pxi_sheet *sheet)
+static pxh_status mix_grey(const uint8_t *mask, pxi_float_template *sheet)
 {
     const int64_t area = sheet->width * sheet->height;
     choose_grey(mask, sheet);
@@ -95,10 +95,11 @@ static pxh_status mix_grey(const uint8_t *mask, pxi_sheet *sheet)
     return PXH_OK;
 }
 
-pxh_status pxi_make_sheet(pxi_arena *scratch, const pxi_pattern *pattern, pxi_sheet *sheet)
+pxh_status pxi_make_float_template(pxi_arena *scratch, const pxi_pattern *pattern,
+                                   pxi_float_template *sheet)
 {
     const pxi_scoring *scoring = &pattern->scoring;
-    *sheet = (pxi_sheet){
+    *sheet = (pxi_float_template){
         .scratch = scratch,
         .width = pattern->pixels.width,
         .height = pattern->pixels.height,

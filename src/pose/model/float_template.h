@@ -5,7 +5,7 @@
 
 /* Plane 0 is the grey mix, and the pattern's own planes follow it. Hidden pixels repeat the nearest
  * one that counts. */
-typedef struct pxi_sheet {
+typedef struct pxi_float_template {
     pxi_arena *scratch;
     int64_t width, height;
     int64_t pixels; /* that count */
@@ -15,6 +15,7 @@ typedef struct pxi_sheet {
     float *clearance; /* from a pixel's centre to a hidden pixel's edge; NULL without a mask */
     double unit;      /* the root of the variance summed over the planes; 1 if that is 0 */
     float grey[PXH_MAX_CHANNELS];
-} pxi_sheet;
+} pxi_float_template;
 
-pxh_status pxi_make_sheet(pxi_arena *scratch, const pxi_pattern *pattern, pxi_sheet *sheet);
+pxh_status pxi_make_float_template(pxi_arena *scratch, const pxi_pattern *pattern,
+                                   pxi_float_template *sheet);

@@ -12,13 +12,13 @@ static void destroy_model(pxi_attachment *attachment)
     pxi_model *model = (pxi_model *)attachment;
     for (int i = 0; i < PXI_TEXTURES; i++)
         pxi_free((void *)model->textures[i].texels);
-    pxi_free(model->rungs);
+    pxi_free(model->levels);
     pxi_free(model->probes);
     pxi_free(model->taps);
     pxi_free(model);
 }
 
-static float clearance_at(const pxi_sheet *sheet, int64_t x, int64_t y)
+static float clearance_at(const pxi_float_template *sheet, int64_t x, int64_t y)
 {
     const int64_t to_edge =
         pxi_min(pxi_min(x, sheet->width - 1 - x), pxi_min(y, sheet->height - 1 - y));
@@ -28,7 +28,7 @@ static float clearance_at(const pxi_sheet *sheet, int64_t x, int64_t y)
 
 /* Finds the box around the mask and the point deepest within it, and counts the pixels that are not
  * on its edge. */
-static int64_t measure_mask(const pxi_sheet *sheet, pxi_model *model)
+static int64_t measure_mask(const pxi_float_template *sheet, pxi_model *model)
 {
     int64_t left = sheet->width, top = sheet->height, right = 0, bottom = 0;
     int64_t inner = 0;
@@ -56,7 +56,7 @@ static int64_t measure_mask(const pxi_sheet *sheet, pxi_model *model)
 }
 
 /* The root mean square distance from the centre: of the box, or of the detail if that is more. */
-static float typical_radius(const pxi_sheet *sheet)
+static float typical_radius(const pxi_float_template *sheet)
 {
     const int64_t width = sheet->width, height = sheet->height;
     double detail = 0, moment = 0;
@@ -76,16 +76,16 @@ static float typical_radius(const pxi_sheet *sheet)
 
 static pxh_status make_tint(pxh_context *context, const pxh_template *templ, pxi_model *model)
 {
-    pxi_sheet sheet;
-    PXI_TRY(pxi_make_sheet(&context->scratch, &templ->colours, &sheet));
+    pxi_float_template sheet;
+    PXI_TRY(pxi_make_float_template(&context->scratch, &templ->colours, &sheet));
     return pxi_make_texture(&sheet, false, 1, &model->textures[PXI_TINT_TEXTURE]);
 }
 
 static pxh_status fill_model(pxh_context *context, const pxh_template *templ, pxi_model *model)
 {
     const bool is_glyph = templ->pattern.scoring.is_glyph;
-    pxi_sheet sheet;
-    PXI_TRY(pxi_make_sheet(&context->scratch, &templ->pattern, &sheet));
+    pxi_float_template sheet;
+    PXI_TRY(pxi_make_float_template(&context->scratch, &templ->pattern, &sheet));
     model->unit = sheet.unit;
     for (int channel = 0; channel < PXH_MAX_CHANNELS; channel++)
         model->grey[channel] = is_glyph ? 1 : sheet.grey[channel];

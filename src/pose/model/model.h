@@ -29,7 +29,7 @@ typedef struct pxi_stage {
 } pxi_stage;
 
 /* One step of scale: its probes, and the fits that their seeds go through. */
-typedef struct pxi_rung {
+typedef struct pxi_scale_level {
     double log_scale, step; /* the step is the same in angle and in log scale */
     int64_t side;
     float share;
@@ -37,7 +37,7 @@ typedef struct pxi_rung {
     int32_t first_probe, probes, reach_x, reach_y, most_taps;
     int32_t stages; /* two or more; the last is at full resolution, on all planes */
     pxi_stage stage[PXI_MAX_STAGES];
-} pxi_rung;
+} pxi_scale_level;
 
 /* A texel is (t * scale - pivot) / unit, with the scale and pivots of the pattern's scoring. */
 typedef struct pxi_model {
@@ -52,10 +52,10 @@ typedef struct pxi_model {
 
     /* The rest is for poses alone. */
     pxh_range angle, log_scale; /* a full turn is unbounded */
-    pxi_rung *rungs;
-    pxi_probe *probes;
-    pxi_probe_tap *taps;
-    size_t rung_count, probe_count, tap_count;
+    pxi_scale_level *levels;
+    pxi_coarse_template *probes;
+    pxi_tap *taps;
+    size_t level_count, probe_count, tap_count;
 } pxi_model;
 
 /* Builds it on first use; the template owns it. */
@@ -74,8 +74,8 @@ PXI_INLINE float pxi_coarse_need(double threshold, double share)
     return (float)(0.99 * sqrt(share / (share + error + 1e-9)));
 }
 
-/* Scores take the pixels that lie wholly on the template, since the others blend with the ground.
- * `cell` is a pixel's size in the template's. */
+/* Scores take the pixels that lie wholly on the template, since the others blend with the
+ * background. `cell` is a pixel's size in the template's. */
 PXI_INLINE float pxi_scoring_inset(const pxi_model *model, double cell)
 {
     return model->is_wiry ? PXI_LEAST_INSET : (float)(fmax(cell, 1) / 2 - 0.03);

@@ -20,47 +20,48 @@ static int64_t side_below(int64_t side)
     return side % 3 == 0 ? side / 3 * 2 : side > 2 ? side / 4 * 3 : side - 1;
 }
 
-/* Tries a cell size for the rung that starts at `low`. */
+/* Tries a cell size for the level that starts at `low`. */
 static pxh_status try_side(pxi_planner *plan, double low, int64_t side, double caution,
-                           pxi_draft *draft)
+                           pxi_level_plan *draft)
 {
     const pxi_model *model = plan->model;
     const double step =
         fmin(STEP_DISTANCE * (double)side / (model->radius * exp(low)), LONGEST_STEP);
-    *draft = (pxi_draft){.rung = {.log_scale = low + fmin(step, model->log_scale.high - low) / 2,
-                                  .step = step,
-                                  .side = side},
+    *draft =
+        (pxi_level_plan){.level = {.log_scale = low + fmin(step, model->log_scale.high - low) / 2,
+                                   .step = step,
+                                   .side = side},
                          .caution = caution};
     return pxi_judge_draft(plan, draft);
 }
 
-static double significance(const pxi_draft *draft)
+static double significance(const pxi_level_plan *draft)
 {
-    return pxi_coarse_need(PLANNED_THRESHOLD, draft->rung.share) * draft->rung.closeness *
+    return pxi_coarse_need(PLANNED_THRESHOLD, draft->level.share) * draft->level.closeness *
            sqrt(draft->least_taps);
 }
 
-static bool stands_out(const pxi_draft *draft)
+static bool stands_out(const pxi_level_plan *draft)
 {
-    return draft->least_taps >= LEAST_TAPS && draft->rung.closeness >= LEAST_CLOSENESS &&
+    return draft->least_taps >= LEAST_TAPS && draft->level.closeness >= LEAST_CLOSENESS &&
            significance(draft) >= LEAST_SIGNIFICANCE;
 }
 
-/* Whether the rung sees too little of the template, and could afford the next finer cells. */
-static bool wants_finer(const pxi_model *model, const pxi_draft *draft)
+/* Whether the level sees too little of the template, and could afford the next finer cells. */
+static bool wants_finer(const pxi_model *model, const pxi_level_plan *draft)
 {
-    const pxi_rung *rung = &draft->rung;
-    const double finer = (double)side_below(rung->side), ratio = (double)rung->side / finer;
-    const double step = rung->step / ratio;
+    const pxi_scale_level *level = &draft->level;
+    const double finer = (double)side_below(level->side), ratio = (double)level->side / finer;
+    const double step = level->step / ratio;
     const double poses = pxi_angle_count(model, step) *
                          fmax(1, (model->log_scale.high - model->log_scale.low) / step);
-    return rung->side > 1 && rung->share < AMPLE_SHARE &&
+    return level->side > 1 && level->share < AMPLE_SHARE &&
            poses * draft->least_taps * ratio * ratio <= SPARE_TAPS * finer * finer;
 }
 
 /* The coarsest cells in which a copy stands out from chance. Failing that, single pixels, and those
  * nearer the edge if that is where the template's detail lies. */
-static pxh_status draft_rung(pxi_planner *plan, double low, pxi_draft *best)
+static pxh_status draft_level(pxi_planner *plan, double low, pxi_level_plan *best)
 {
     const double coarsest = exp(low) * sqrt((double)plan->sheet->pixels / LEAST_TAPS);
     int64_t side = 1;
@@ -74,7 +75,7 @@ static pxh_status draft_rung(pxi_planner *plan, double low, pxi_draft *best)
             return PXH_OK;
     }
     for (int halves = 1; halves >= 0; halves--) {
-        pxi_draft bolder;
+        pxi_level_plan bolder;
         PXI_TRY(try_side(plan, low, 1, halves / 2.0, &bolder));
         if (significance(&bolder) > 1.25 * significance(best))
             *best = bolder;
@@ -82,13 +83,13 @@ static pxh_status draft_rung(pxi_planner *plan, double low, pxi_draft *best)
     return PXH_OK;
 }
 
-/* Refuses before the work is done, reckoning that the rungs to come take half as much as this one.
+/* Refuses before the work is done, reckoning that the levels to come take half as much as this one.
  */
-static pxh_status check_limits(const pxi_model *model, const pxi_draft *next)
+static pxh_status check_limits(const pxi_model *model, const pxi_level_plan *next)
 {
-    const double left = model->log_scale.high - next->rung.log_scale;
+    const double left = model->log_scale.high - next->level.log_scale;
     const double poses =
-        pxi_angle_count(model, next->rung.step) * fmax(1, left / next->rung.step / 2);
+        pxi_angle_count(model, next->level.step) * fmax(1, left / next->level.step / 2);
     if ((double)model->probe_count + poses > PXH_MAX_POSES)
         return PXI_FAIL(
             PXH_ERROR_LIMIT,
@@ -98,28 +99,28 @@ static pxh_status check_limits(const pxi_model *model, const pxi_draft *next)
         return PXI_FAIL(PXH_ERROR_LIMIT,
                         "the template's poses would take more than %zu MB: narrow the angle and "
                         "scale ranges, or crop the template",
-                        MOST_TAPS * sizeof(pxi_probe_tap) >> 20);
+                        MOST_TAPS * sizeof(pxi_tap) >> 20);
     return PXH_OK;
 }
 
-pxh_status pxi_plan_poses(pxh_context *context, pxi_sheet *sheet, pxi_model *model)
+pxh_status pxi_plan_poses(pxh_context *context, pxi_float_template *sheet, pxi_model *model)
 {
     pxi_planner plan = {.context = context, .sheet = sheet, .model = model};
     PXI_TRY(pxi_make_table(sheet, 0));
     double low = model->log_scale.low;
     do {
-        pxi_draft next = {0};
-        PXI_TRY(draft_rung(&plan, low, &next));
+        pxi_level_plan next = {0};
+        PXI_TRY(draft_level(&plan, low, &next));
         PXI_TRY(check_limits(model, &next));
         PXI_TRY(pxi_add_probes(&plan, &next));
         PXI_TRY(pxi_add_stages(&plan, &next));
-        pxi_rung *rungs = pxi_grow(model->rungs, sizeof *rungs, model->rung_count,
-                                   model->rung_count + 1, &plan.rung_capacity);
-        if (!rungs)
+        pxi_scale_level *levels = pxi_grow(model->levels, sizeof *levels, model->level_count,
+                                           model->level_count + 1, &plan.level_capacity);
+        if (!levels)
             return PXH_ERROR_MEMORY;
-        model->rungs = rungs;
-        rungs[model->rung_count++] = next.rung;
-        low += next.rung.step;
+        model->levels = levels;
+        levels[model->level_count++] = next.level;
+        low += next.level.step;
     } while (low < model->log_scale.high);
     return PXH_OK;
 }

@@ -1,6 +1,6 @@
 #include "pose/model/resample.h"
 
-pxh_status pxi_make_table(pxi_sheet *sheet, int plane)
+pxh_status pxi_make_table(pxi_float_template *sheet, int plane)
 {
     const int64_t stride = sheet->width + 1;
     if (sheet->tables[plane])
@@ -48,7 +48,7 @@ static double sum_before(const double *table, int64_t stride, cut x, cut y)
     return upper + y.part * (bottom[0] + x.part * (bottom[1] - bottom[0]) - upper);
 }
 
-double pxi_box_mean(const pxi_sheet *sheet, double u, double v, double side)
+double pxi_box_mean(const pxi_float_template *sheet, double u, double v, double side)
 {
     const double *table = sheet->tables[0];
     const int64_t stride = sheet->width + 1;
@@ -67,7 +67,8 @@ static double texel_position(const pxi_texture *texture, int64_t index, int64_t 
 }
 
 /* A texel's box reaches to its neighbours, so each corner's sum serves four texels. */
-static pxh_status blur_plane(pxi_sheet *sheet, int plane, const pxi_texture *texture, float *texels)
+static pxh_status blur_plane(pxi_float_template *sheet, int plane, const pxi_texture *texture,
+                             float *texels)
 {
     const int64_t width = texture->width, stride = width + 2;
     cut *columns = NULL, rows[3];
@@ -97,7 +98,7 @@ PXI_INLINE float halfway(float a, float b, float c, float d, float e, float f)
 }
 
 /* Pixels become the texels of odd row and column. */
-static pxh_status double_plane(const pxi_sheet *sheet, int plane, float *texels)
+static pxh_status double_plane(const pxi_float_template *sheet, int plane, float *texels)
 {
     const int64_t width = sheet->width, height = sheet->height, stride = 2 * width + 1;
     float *padded = NULL;
@@ -126,7 +127,8 @@ static pxh_status double_plane(const pxi_sheet *sheet, int plane, float *texels)
     return PXH_OK;
 }
 
-static void resample_clearance(const pxi_sheet *sheet, const pxi_texture *texture, float *texels)
+static void resample_clearance(const pxi_float_template *sheet, const pxi_texture *texture,
+                               float *texels)
 {
     const int64_t last_x = sheet->width - 1, last_y = sheet->height - 1;
     const int64_t right = last_x > 0, below = last_y > 0 ? sheet->width : 0;
@@ -142,7 +144,8 @@ static void resample_clearance(const pxi_sheet *sheet, const pxi_texture *textur
     }
 }
 
-pxh_status pxi_make_texture(pxi_sheet *sheet, bool is_grey, double blur, pxi_texture *texture)
+pxh_status pxi_make_texture(pxi_float_template *sheet, bool is_grey, double blur,
+                            pxi_texture *texture)
 {
     *texture = (pxi_texture){
         .width = 2 * (int32_t)ceil((double)sheet->width / blur) + 1,
@@ -167,7 +170,7 @@ pxh_status pxi_make_texture(pxi_sheet *sheet, bool is_grey, double blur, pxi_tex
     return PXH_OK;
 }
 
-pxh_status pxi_need_texture(pxi_model *model, pxi_sheet *sheet, bool is_grey, double blur,
+pxh_status pxi_need_texture(pxi_model *model, pxi_float_template *sheet, bool is_grey, double blur,
                             int32_t *texture)
 {
     const int32_t index = (int32_t)pxi_clamp(lround(2 * log2(blur) - 0.1), 0, PXI_BLURS - 1);

@@ -1,19 +1,20 @@
 /* A sheet's means over boxes, and the textures that hold them. */
 #pragma once
 
-#include "pose/model/model.h"
 #include "pose/model/float_template.h"
+#include "pose/model/model.h"
 
-pxh_status pxi_make_table(pxi_sheet *sheet, int plane);
+pxh_status pxi_make_table(pxi_float_template *sheet, int plane);
 
 /* The mean of a square of the grey plane, whose table has been made. */
-double pxi_box_mean(const pxi_sheet *sheet, double u, double v, double side);
+double pxi_box_mean(const pxi_float_template *sheet, double u, double v, double side);
 
 /* `blur` is the side of the box that each texel averages. Free the texels with pxi_free. */
-pxh_status pxi_make_texture(pxi_sheet *sheet, bool is_grey, double blur, pxi_texture *texture);
+pxh_status pxi_make_texture(pxi_float_template *sheet, bool is_grey, double blur,
+                            pxi_texture *texture);
 
 /* Gives the number of the model's texture nearest to `blur`, and makes it if need be. */
-pxh_status pxi_need_texture(pxi_model *model, pxi_sheet *sheet, bool is_grey, double blur,
+pxh_status pxi_need_texture(pxi_model *model, pxi_float_template *sheet, bool is_grey, double blur,
                             int32_t *texture);
 
 /* The first plane at a point. Fails unless that is `inset` within the template. */

@@ -1,4 +1,4 @@
-/* Choosing the fits that a rung's seeds go through, and what each of them sees. */
+/* Choosing the fits that a level's seeds go through, and what each of them sees. */
 #include "pose/model/level_plan.h"
 #include "pose/refine/fit.h"
 
@@ -33,7 +33,7 @@ static float stage_share(const pxi_planner *plan, const pxi_stage *stage)
 /* The share of the template's variance that a texture has blurred away, or lost with the colour. */
 static float lost_detail(const pxi_planner *plan, const pxi_texture *texture)
 {
-    const pxi_sheet *sheet = plan->sheet;
+    const pxi_float_template *sheet = plan->sheet;
     const int64_t area = sheet->width * sheet->height;
     double count = 0, blurred = 0, grey = 0;
     for (int64_t i = 0; i < area; i += 1 + area / 2048 * 2) {
@@ -51,9 +51,9 @@ static float lost_detail(const pxi_planner *plan, const pxi_texture *texture)
                  : 1;
 }
 
-static double box_cells(const pxi_planner *plan, const pxi_rung *rung, int64_t side)
+static double box_cells(const pxi_planner *plan, const pxi_scale_level *level, int64_t side)
 {
-    return (double)(plan->sheet->width * plan->sheet->height) * exp(2 * rung->log_scale) /
+    return (double)(plan->sheet->width * plan->sheet->height) * exp(2 * level->log_scale) /
            (double)(side * side);
 }
 
@@ -64,38 +64,38 @@ static float workable_share(float share, double cells)
     return (float)fmax(share, fmin(fmin(SPREAD_ERROR * share, SPREAD_SHARE), FEW_CELLS / cells));
 }
 
-static pxh_status add_stage(const pxi_planner *plan, pxi_draft *to, int64_t side, bool is_last)
+static pxh_status add_stage(const pxi_planner *plan, pxi_level_plan *to, int64_t side, bool is_last)
 {
-    pxi_stage *stage = &to->rung.stage[to->rung.stages++];
-    const double cell = (double)side * exp(-to->rung.log_scale);
+    pxi_stage *stage = &to->level.stage[to->level.stages++];
+    const double cell = (double)side * exp(-to->level.log_scale);
     const float inset = is_last ? pxi_scoring_inset(plan->model, cell)
                                 : (float)(to->caution * PXI_CELL_INSET * cell);
     *stage = (pxi_stage){side,
                          0,
                          fmaxf(inset, PXI_LEAST_INSET),
-                         to->rung.stages == 1 ||
-                             box_cells(plan, &to->rung, side) <= 2 * PXI_ENOUGH_SAMPLES,
+                         to->level.stages == 1 ||
+                             box_cells(plan, &to->level, side) <= 2 * PXI_ENOUGH_SAMPLES,
                          0,
                          0};
     PXI_TRY(pxi_need_texture(plan->model, plan->sheet, !is_last, cell, &stage->texture));
     stage->detail = is_last ? 0 : lost_detail(plan, &plan->model->textures[stage->texture]);
     if (!is_last && stage->is_quick)
-        stage->share = fminf(stage_share(plan, stage), to->rung.stages == 1 ? to->rung.share : 1);
-    const double ratio = (double)to->rung.side / (double)side;
+        stage->share = fminf(stage_share(plan, stage), to->level.stages == 1 ? to->level.share : 1);
+    const double ratio = (double)to->level.side / (double)side;
     stage->share = workable_share(stage->share, to->least_taps * ratio * ratio);
     return PXH_OK;
 }
 
 /* The first halving weeds out false seeds. After it, a fit is exact enough to skip a size. */
-pxh_status pxi_add_stages(const pxi_planner *plan, pxi_draft *to)
+pxh_status pxi_add_stages(const pxi_planner *plan, pxi_level_plan *to)
 {
-    for (int64_t side = to->rung.side; side > 1;) {
+    for (int64_t side = to->level.side; side > 1;) {
         PXI_TRY(add_stage(plan, to, side, false));
-        side = side == 3 ? 2 : side == to->rung.side ? side / 2 : side == 6 ? 2 : side / 4;
+        side = side == 3 ? 2 : side == to->level.side ? side / 2 : side == 6 ? 2 : side / 4;
     }
-    if (to->rung.side == 1 || plan->sheet->planes > 1 ||
-        box_cells(plan, &to->rung, 1) > 3 * PXI_ENOUGH_SAMPLES)
+    if (to->level.side == 1 || plan->sheet->planes > 1 ||
+        box_cells(plan, &to->level, 1) > 3 * PXI_ENOUGH_SAMPLES)
         PXI_TRY(add_stage(plan, to, 1, false));
-    to->rung.share = workable_share(to->rung.share, to->least_taps);
+    to->level.share = workable_share(to->level.share, to->least_taps);
     return add_stage(plan, to, 1, true);
 }

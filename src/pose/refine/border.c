@@ -11,7 +11,7 @@ enum { MOVES = 2 * PXI_FREEDOMS, NO_MOVE = -1, MOST_ROUNDS = 16, BATCH = 4096 };
 
 /* A compass search. Moves come in opposite pairs. */
 typedef struct compass {
-    pxi_trial *trial;
+    pxi_hypothesis *hypothesis;
     double distance;
     int way_back;       /* the move to the pose that it came from */
     size_t ends[MOVES]; /* of each move's attempts, of which there is one or none */
@@ -23,17 +23,17 @@ typedef struct survey {
     pxi_fit fit;   /* takes no step */
     double corner; /* its distance from the centre */
     compass *compasses;
-    pxi_trial *attempts;
+    pxi_hypothesis *attempts;
     size_t count;
 } survey;
 
 static pxh_status score_attempts(const survey *state, size_t count)
 {
-    return pxi_fit_trials(state->context, state->templ, &state->fit, state->attempts, count);
+    return pxi_fit_hypotheses(state->context, state->templ, &state->fit, state->attempts, count);
 }
 
-/* The score if the rim's error were no worse than the inside's. */
-static float clean_score(const pxi_trial *whole, const pxi_trial *inside)
+/* The score if the border's error were no worse than the inside's. */
+static float clean_score(const pxi_hypothesis *whole, const pxi_hypothesis *inside)
 {
     const float gain = inside->covariance / inside->template_variance;
     const float explained = gain * gain * whole->template_variance;
@@ -41,28 +41,28 @@ static float clean_score(const pxi_trial *whole, const pxi_trial *inside)
     return sqrtf(explained / (explained + error));
 }
 
-/* Scores the inside of each compass's trial, and keeps those that have enough to gain. */
+/* Scores the inside of each compass's hypothesis, and keeps those that have enough to gain. */
 static pxh_status keep_hopeful(survey *state)
 {
     const size_t suspects = state->count;
     for (size_t i = 0; i < suspects; i++) {
-        pxi_trial *inside = &state->attempts[i];
-        *inside = *state->compasses[i].trial;
+        pxi_hypothesis *inside = &state->attempts[i];
+        *inside = *state->compasses[i].hypothesis;
         inside->inset += RIM_WIDTH * fmaxf(1, expf((float)-inside->pose.log_scale));
     }
     PXI_TRY(score_attempts(state, suspects));
     state->count = 0;
     for (size_t i = 0; i < suspects; i++) {
-        const pxi_trial *trial = state->compasses[i].trial;
-        const float clean = clean_score(trial, &state->attempts[i]);
-        if (clean >= trial->need && clean > trial->score + LEAST_PROMISE)
+        const pxi_hypothesis *hypothesis = state->compasses[i].hypothesis;
+        const float clean = clean_score(hypothesis, &state->attempts[i]);
+        if (clean >= hypothesis->need && clean > hypothesis->score + LEAST_PROMISE)
             state->compasses[state->count++] = state->compasses[i];
     }
     return PXH_OK;
 }
 
 /* Moves the corners by about `distance`. Moves follow the template's own axes, so that one side can
- * come off the ground without another going on. */
+ * come off the background without another going on. */
 static pxi_pose moved(const survey *state, pxi_pose pose, int freedom, double distance)
 {
     double move[PXI_FREEDOMS] = {0};
@@ -80,10 +80,10 @@ static size_t list_attempts(survey *state)
     size_t count = 0;
     for (compass *at = state->compasses; at < state->compasses + state->count; at++)
         for (int move = 0; move < MOVES; move++) {
-            const pxi_pose pose =
-                moved(state, at->trial->pose, move / 2, move % 2 ? at->distance : -at->distance);
-            if (move != at->way_back && !is_same_pose(pose, at->trial->pose)) {
-                state->attempts[count] = *at->trial;
+            const pxi_pose pose = moved(state, at->hypothesis->pose, move / 2,
+                                        move % 2 ? at->distance : -at->distance);
+            if (move != at->way_back && !is_same_pose(pose, at->hypothesis->pose)) {
+                state->attempts[count] = *at->hypothesis;
                 state->attempts[count++].pose = pose;
             }
             at->ends[move] = count;
@@ -91,20 +91,20 @@ static size_t list_attempts(survey *state)
     return count;
 }
 
-/* Each trial takes the best of its moves, or tries shorter ones next. */
+/* Each hypothesis takes the best of its moves, or tries shorter ones next. */
 static pxh_status run_round(survey *state)
 {
     PXI_TRY(score_attempts(state, list_attempts(state)));
     size_t kept = 0;
     for (size_t i = 0, attempt = 0; i < state->count; i++) {
         compass at = state->compasses[i];
-        const float before = at.trial->score;
+        const float before = at.hypothesis->score;
         for (int move = 0; move < MOVES; attempt = at.ends[move++])
-            if (attempt < at.ends[move] && state->attempts[attempt].score > at.trial->score) {
-                *at.trial = state->attempts[attempt];
+            if (attempt < at.ends[move] && state->attempts[attempt].score > at.hypothesis->score) {
+                *at.hypothesis = state->attempts[attempt];
                 at.way_back = move ^ 1;
             }
-        if (!(at.trial->score > before + WORTHWHILE)) {
+        if (!(at.hypothesis->score > before + WORTHWHILE)) {
             at.distance /= 2;
             at.way_back = NO_MOVE;
         }
@@ -115,8 +115,8 @@ static pxh_status run_round(survey *state)
     return PXH_OK;
 }
 
-pxh_status pxi_clear_rims(pxh_context *context, const pxh_template *templ, const pxi_fit *last_fit,
-                          pxi_trial *trials, size_t count)
+pxh_status pxi_clear_borders(pxh_context *context, const pxh_template *templ,
+                             const pxi_fit *last_fit, pxi_hypothesis *hypotheses, size_t count)
 {
     const pxi_mark mark = pxi_arena_mark(&context->scratch);
     const size_t room = count < BATCH ? count : BATCH;
@@ -125,10 +125,10 @@ pxh_status pxi_clear_rims(pxh_context *context, const pxh_template *templ, const
     state.corner = hypot((double)templ->width, (double)templ->height) / 2;
     PXI_TAKE(state.compasses, &context->scratch, room);
     PXI_TAKE(state.attempts, &context->scratch, room * MOVES);
-    for (pxi_trial *trial = trials; trial < trials + count;) {
-        for (state.count = 0; trial < trials + count && state.count < BATCH; trial++)
-            if (trial->is_front_runner && trial->score < 1 - LEAST_PROMISE)
-                state.compasses[state.count++] = (compass){trial, 1, NO_MOVE, {0}};
+    for (pxi_hypothesis *hypothesis = hypotheses; hypothesis < hypotheses + count;) {
+        for (state.count = 0; hypothesis < hypotheses + count && state.count < BATCH; hypothesis++)
+            if (hypothesis->is_front_runner && hypothesis->score < 1 - LEAST_PROMISE)
+                state.compasses[state.count++] = (compass){hypothesis, 1, NO_MOVE, {0}};
         PXI_TRY(keep_hopeful(&state));
         for (int round = 0; round < MOST_ROUNDS && state.count > 0; round++)
             PXI_TRY(run_round(&state));

@@ -28,11 +28,11 @@ typedef struct pxi_means {
 } pxi_means;
 
 /* One candidate on its way to a hit. It is kept small, since thousands go to a GPU and back. */
-typedef struct pxi_trial {
+typedef struct pxi_hypothesis {
     pxi_pose pose;
 
     /* The search's own. */
-    int32_t rung;
+    int32_t level;
     uint8_t stage;
     bool is_outranked;    /* in the latest ranking */
     bool is_front_runner; /* it entered the stage among the best of its neighbourhood */
@@ -51,7 +51,7 @@ typedef struct pxi_trial {
         pxi_means means;                 /* if the fit scores its result; or else... */
         float curvature[PXI_CURVATURES]; /* of the relative error, by the template's own freedoms */
     };
-} pxi_trial;
+} pxi_hypothesis;
 
 typedef struct pxi_fit {
     pxi_source source;         /* each sample is the mean of side x side pixels */
@@ -68,7 +68,8 @@ typedef struct pxi_fit {
 } pxi_fit;
 
 /* About how many samples a step reads of each plane. */
-PXI_INLINE double pxi_trial_samples(const pxi_fit *fit, const pxi_texture *texture, pxi_pose pose)
+PXI_INLINE double pxi_hypothesis_samples(const pxi_fit *fit, const pxi_texture *texture,
+                                         pxi_pose pose)
 {
     const double size = 2 * expf((float)pose.log_scale) / (double)fit->side;
     return size * size * texture->half_width * texture->half_height;
@@ -106,7 +107,7 @@ typedef struct pxi_placement {
 } pxi_placement;
 
 PXI_INLINE pxi_placement pxi_place(const pxi_fit *fit, const pxi_texture *texture,
-                                   const pxi_trial *trial, pxi_pose pose)
+                                   const pxi_hypothesis *hypothesis, pxi_pose pose)
 {
     const double x = (pose.x - fit->origin_x) / (double)fit->side;
     const double y = (pose.y - fit->origin_y) / (double)fit->side;
@@ -121,10 +122,11 @@ PXI_INLINE pxi_placement pxi_place(const pxi_fit *fit, const pxi_texture *textur
     const float dx = (float)((double)at.x - x), dy = (float)((double)at.y - y);
     at.u = at.cosine * dx - at.sine * dy;
     at.v = at.sine * dx + at.cosine * dy;
-    const float inset = at.inset = trial->inset;
-    const double samples = pxi_trial_samples(fit, texture, pose);
+    const float inset = at.inset = hypothesis->inset;
+    const double samples = pxi_hypothesis_samples(fit, texture, pose);
     const double share = fmax(PXI_ENOUGH_SAMPLES / samples, PXI_ENOUGH_ROWS / sqrt(samples));
-    at.row_quota = trial->skips_rows && share < 1 ? (uint32_t)(share * UINT32_MAX) : UINT32_MAX;
+    at.row_quota =
+        hypothesis->skips_rows && share < 1 ? (uint32_t)(share * UINT32_MAX) : UINT32_MAX;
     at.row_draw = (uint32_t)(at.y + (int64_t)fit->origin_y / fit->side) * PXI_GOLDEN_STEP;
     at.bands[0] = pxi_make_band(at.u, at.cosine, -at.sine, texture->half_width - inset);
     at.bands[1] = pxi_make_band(at.v, at.sine, at.cosine, texture->half_height - inset);

@@ -1,9 +1,9 @@
 /* The steps of a fit, for C and CUDA alike. A device runs:
  *
- *     pxi_climb climb = pxi_start_climb(trial);
+ *     pxi_gauss_newton climb = pxi_start_gauss_newton(hypothesis);
  *     do
  *         gather the evidence at climb.pose;
- *     while (pxi_climb_on(fit, texture, &evidence, &climb, trial));
+ *     while (pxi_gauss_newton_step(fit, texture, &evidence, &climb, hypothesis));
  */
 #pragma once
 
@@ -20,17 +20,17 @@
 
 enum { PXI_PATIENT_STEPS = 3 };
 
-typedef struct pxi_climb {
+typedef struct pxi_gauss_newton {
     pxi_pose pose, start;
     double length; /* of the step that led to `pose` */
     int32_t steps;
     bool is_last; /* that step promised next to nothing */
-} pxi_climb;
+} pxi_gauss_newton;
 
-PXI_INLINE pxi_climb pxi_start_climb(pxi_trial *trial)
+PXI_INLINE pxi_gauss_newton pxi_start_gauss_newton(pxi_hypothesis *hypothesis)
 {
-    const pxi_climb climb = {trial->pose, trial->pose, 0, 0, false};
-    trial->score = NAN;
+    const pxi_gauss_newton climb = {hypothesis->pose, hypothesis->pose, 0, 0, false};
+    hypothesis->score = NAN;
     return climb;
 }
 
@@ -132,7 +132,7 @@ PXI_INLINE pxi_pose pxi_move_pose(const pxi_fit *fit, pxi_pose from,
 
 /* Moves the climb's pose, and sets its length. */
 PXI_INLINE void pxi_take_step(const pxi_fit *fit, const pxi_texture *texture, const pxi_step *step,
-                              pxi_climb *climb)
+                              pxi_gauss_newton *climb)
 {
     const double *move = step->move;
     const pxi_pose from = climb->pose;
@@ -174,29 +174,31 @@ PXI_INLINE float pxi_evidence_score(const pxi_evidence *evidence, bool is_glyph)
 
 PXI_INLINE void pxi_record(const pxi_fit *fit, const pxi_texture *texture,
                            const pxi_evidence *evidence, pxi_pose pose, float score,
-                           pxi_trial *trial)
+                           pxi_hypothesis *hypothesis)
 {
-    trial->pose = pose;
-    trial->score = score;
-    trial->covariance = (float)evidence->covariance[pxi_moment(PXI_TEMPLATE, PXI_WINDOW)];
-    trial->window_variance = (float)evidence->covariance[pxi_moment(PXI_WINDOW, PXI_WINDOW)];
-    trial->template_variance = (float)evidence->covariance[pxi_moment(PXI_TEMPLATE, PXI_TEMPLATE)];
-    const float per_variance = texture->density * texture->density / trial->template_variance;
+    hypothesis->pose = pose;
+    hypothesis->score = score;
+    hypothesis->covariance = (float)evidence->covariance[pxi_moment(PXI_TEMPLATE, PXI_WINDOW)];
+    hypothesis->window_variance = (float)evidence->covariance[pxi_moment(PXI_WINDOW, PXI_WINDOW)];
+    hypothesis->template_variance =
+        (float)evidence->covariance[pxi_moment(PXI_TEMPLATE, PXI_TEMPLATE)];
+    const float per_variance = texture->density * texture->density / hypothesis->template_variance;
     if (fit->scores_result)
-        trial->means = evidence->means;
+        hypothesis->means = evidence->means;
     for (int i = 0; i < PXI_CURVATURES && !fit->scores_result; i++)
-        trial->curvature[i] = (float)evidence->covariance[i] * per_variance;
+        hypothesis->curvature[i] = (float)evidence->covariance[i] * per_variance;
 }
 
-/* Takes the evidence at the climb's pose, and says whether there is another pose to try. The trial
- * holds the best so far. */
-PXI_INLINE bool pxi_climb_on(const pxi_fit *fit, const pxi_texture *texture,
-                             const pxi_evidence *evidence, pxi_climb *climb, pxi_trial *trial)
+/* Takes the evidence at the climb's pose, and says whether there is another pose to try. The
+ * hypothesis holds the best so far. */
+PXI_INLINE bool pxi_gauss_newton_step(const pxi_fit *fit, const pxi_texture *texture,
+                                      const pxi_evidence *evidence, pxi_gauss_newton *climb,
+                                      pxi_hypothesis *hypothesis)
 {
     const float score = pxi_evidence_score(evidence, fit->is_glyph);
     const bool may_go_on = climb->steps++ < fit->most_steps && !climb->is_last;
-    if (score != score || (score < trial->score && climb->length > PXI_TRUSTED_STEP)) {
-        const pxi_pose far = climb->pose, best = trial->pose;
+    if (score != score || (score < hypothesis->score && climb->length > PXI_TRUSTED_STEP)) {
+        const pxi_pose far = climb->pose, best = hypothesis->pose;
         const pxi_pose halfway = {(far.x + best.x) / 2, (far.y + best.y) / 2,
                                   (far.angle + best.angle) / 2,
                                   (far.log_scale + best.log_scale) / 2};
@@ -204,22 +206,22 @@ PXI_INLINE bool pxi_climb_on(const pxi_fit *fit, const pxi_texture *texture,
         climb->length /= 2;
         return may_go_on && climb->length > fmax((double)fit->precision, PXI_TRUSTED_STEP);
     }
-    pxi_record(fit, texture, evidence, climb->pose, score, trial);
+    pxi_record(fit, texture, evidence, climb->pose, score, hypothesis);
     if (!may_go_on || score <= 0)
         return false;
 
     const pxi_step step = pxi_choose_step(fit, evidence, climb->pose);
     const double gain = step.forecast - score;
     const float slack = climb->steps <= PXI_PATIENT_STEPS
-                            ? PXI_PATIENCE * fabsf(trial->need) / (float)climb->steps
+                            ? PXI_PATIENCE * fabsf(hypothesis->need) / (float)climb->steps
                             : 0;
-    if (score + PXI_OPTIMISM * gain < trial->need - slack)
+    if (score + PXI_OPTIMISM * gain < hypothesis->need - slack)
         return false;
     pxi_take_step(fit, texture, &step, climb);
     climb->is_last = gain < PXI_NEGLIGIBLE_GAIN * (1 - score);
     if (climb->length >= fit->precision && !(climb->is_last && climb->length < PXI_TRUSTED_STEP))
         return true;
     if (!fit->scores_result)
-        trial->pose = climb->pose;
+        hypothesis->pose = climb->pose;
     return false;
 }

@@ -7,7 +7,7 @@ enum { LANES = 4, STEPS_PER_PIXEL = 256, TRIALS_PER_POLL = 1 << 14 };
 typedef float reals __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
 typedef int32_t wholes __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
 
-/* A trial, packed. Distances are in whole steps, so that they do not depend on the origin. */
+/* A hypothesis, packed. Distances are in whole steps, so that they do not depend on the origin. */
 typedef struct entrant {
     int64_t x, y;
     float angle, log_scale, score, most_turn, lead;
@@ -23,14 +23,14 @@ typedef struct roster {
     float *angle, *log_scale, *score;
 } roster;
 
-static entrant enter(const pxi_trial *trial, pxi_rivalry terms)
+static entrant enter(const pxi_hypothesis *hypothesis, pxi_rivalry terms)
 {
-    const pxi_pose pose = trial->pose;
+    const pxi_pose pose = hypothesis->pose;
     return (entrant){(int64_t)(pose.x * STEPS_PER_PIXEL),
                      (int64_t)(pose.y * STEPS_PER_PIXEL),
                      (float)pose.angle,
                      (float)pose.log_scale,
-                     trial->score,
+                     hypothesis->score,
                      (float)terms.turn,
                      terms.lead,
                      (int32_t)pxi_min((int64_t)(terms.reach * STEPS_PER_PIXEL), INT32_MAX / 4),
@@ -147,8 +147,8 @@ static bool is_outranked(const roster *list, const entrant *own)
     return ahead > own->tolerated;
 }
 
-pxh_status pxi_rank_trials(pxh_context *context, pxi_rivalry_rule rule, const void *argument,
-                           pxi_trial *trials, size_t count)
+pxh_status pxi_rank_hypotheses(pxh_context *context, pxi_rivalry_rule rule, const void *argument,
+                               pxi_hypothesis *hypotheses, size_t count)
 {
     if (count == 0)
         return PXH_OK;
@@ -157,10 +157,10 @@ pxh_status pxi_rank_trials(pxh_context *context, pxi_rivalry_rule rule, const vo
     roster list;
     PXI_TAKE(entrants, &context->scratch, count);
     for (size_t i = 0; i < count; i++)
-        entrants[i] = enter(&trials[i], rule(argument, &trials[i]));
+        entrants[i] = enter(&hypotheses[i], rule(argument, &hypotheses[i]));
     PXI_TRY(make_roster(&context->scratch, entrants, count, &list));
     for (size_t i = 0; i < count; i++) {
-        trials[i].is_outranked =
+        hypotheses[i].is_outranked =
             entrants[i].tolerated != PXI_UNJUDGED && is_outranked(&list, &entrants[i]);
         if ((i + 1) % TRIALS_PER_POLL == 0)
             PXI_TRY(pxi_poll_interrupt(context));

@@ -10,14 +10,15 @@ enum { PXI_HALO_CELLS = 20, PXI_HALO_PIXELS = 24 };
 /* A pass at a threshold of 0.8 is trusted to find what scores this much. */
 #define PXI_SURE_SCORE 0.85
 
-/* Takes the seeds through their stages, and leaves the finished trials that meet their need. */
-pxh_status pxi_follow_seeds(const pxi_descent *descent, pxi_pyramid *pyramid, pxi_trials *trials);
+/* Takes the seeds through their stages, and leaves the finished hypotheses that meet their need. */
+pxh_status pxi_follow_seeds(const pxi_refinement *descent, pxi_pose_pyramid *pyramid,
+                            pxi_hypotheses *hypotheses);
 
-/* Adds a finished trial in the middle of the area, if that is owned. A flat area has no seeds, but
- * it still has a best pose. */
-pxh_status pxi_add_middle_pose(const pxi_descent *descent, pxi_pyramid *pyramid, pxh_rect owned,
-                               pxi_trials *trials);
+/* Adds a finished hypothesis in the middle of the area, if that is owned. A flat area has no seeds,
+ * but it still has a best pose. */
+pxh_status pxi_add_middle_pose(const pxi_refinement *descent, pxi_pose_pyramid *pyramid,
+                               pxh_rect owned, pxi_hypotheses *hypotheses);
 
-/* Drops the finished trials that lie beside a known one. */
-pxh_status pxi_drop_known(const pxi_descent *descent, pxh_context *context, const pxi_trials *known,
-                          pxi_trials *trials);
+/* Drops the finished hypotheses that lie beside a known one. */
+pxh_status pxi_drop_known(const pxi_refinement *descent, pxh_context *context,
+                          const pxi_hypotheses *known, pxi_hypotheses *hypotheses);

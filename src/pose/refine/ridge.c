@@ -11,16 +11,17 @@ typedef double matrix[PXI_FREEDOMS][PXI_FREEDOMS];
 
 /* The covariance of a pose's freedoms, in template pixels at the typical radius, at which the error
  * grows by LOOSE_ERROR. It is 0 for those that are held. */
-static void find_looseness(const pxi_model *model, const pxi_trial *trial, matrix loose)
+static void find_looseness(const pxi_model *model, const pxi_hypothesis *hypothesis, matrix loose)
 {
     const double radius = model->radius;
-    const double error = LOOSE_ERROR * (1.001 / (trial->score * trial->score) - 1);
+    const double error = LOOSE_ERROR * (1.001 / (hypothesis->score * hypothesis->score) - 1);
     const double units[] = {1, 1, model->angle.low < model->angle.high ? 1 / radius : 0,
                             model->log_scale.low < model->log_scale.high ? 1 / radius : 0};
     for (int i = 0; i < PXI_FREEDOMS; i++) {
         for (int j = 0; j <= i; j++)
-            loose[i][j] = loose[j][i] = units[i] * units[j] * trial->curvature[pxi_moment(j, i)];
-        loose[i][i] += 1e-4 * (trial->curvature[0] + trial->curvature[2]) + 1e-30;
+            loose[i][j] = loose[j][i] =
+                units[i] * units[j] * hypothesis->curvature[pxi_moment(j, i)];
+        loose[i][i] += 1e-4 * (hypothesis->curvature[0] + hypothesis->curvature[2]) + 1e-30;
     }
     for (int k = 0; k < PXI_FREEDOMS; k++) {
         const double inverse = 1 / loose[k][k];
@@ -57,8 +58,8 @@ static double take_ridge(matrix loose, double ridge[PXI_FREEDOMS])
     return sqrt(squares);
 }
 
-size_t pxi_list_ridge_starts(const pxi_model *model, const pxi_fit *fit, const pxi_trial *former,
-                             bool tries_all, pxi_trial *starts)
+size_t pxi_list_ridge_starts(const pxi_model *model, const pxi_fit *fit,
+                             const pxi_hypothesis *former, bool tries_all, pxi_hypothesis *starts)
 {
     const double spacing = SPACING * (double)fit->side * exp(-former->pose.log_scale);
     size_t count = 0;

@@ -13,7 +13,7 @@ typedef struct refinement {
     const pxh_template *templ;
     pxi_source source;
     pxh_hit **batch;
-    pxi_trial *trials;
+    pxi_hypothesis *hypotheses;
     size_t count;
 } refinement;
 
@@ -43,7 +43,7 @@ static pxh_status refine_batch(refinement *state)
 {
     if (state->count == 0)
         return PXH_OK;
-    pxi_pyramid pyramid;
+    pxi_pose_pyramid pyramid;
     PXI_TRY(pxi_open_pyramid(state->context, &state->source, state->part->x, state->part->y,
                              batch_view(state), &pyramid));
     pxi_fit fit = pxi_fit_to(pyramid.levels, state->templ);
@@ -52,16 +52,17 @@ static pxh_status refine_batch(refinement *state)
     fit.most_steps = 12;
     const bool is_grey = state->templ->pattern.scoring.planes == 1;
     for (size_t i = 0; i < state->count; i++)
-        state->trials[i] = (pxi_trial){
+        state->hypotheses[i] = (pxi_hypothesis){
             .pose = {.x = state->batch[i]->center.x, .y = state->batch[i]->center.y},
             .texture = is_grey ? PXI_GREY_TEXTURES : PXI_FULL_TEXTURES,
             .inset = pxi_scoring_inset(pxi_pose_model(state->templ), 1),
         };
-    PXI_TRY(pxi_fit_trials(state->context, state->templ, &fit, state->trials, state->count));
+    PXI_TRY(
+        pxi_fit_hypotheses(state->context, state->templ, &fit, state->hypotheses, state->count));
     pxi_close_pyramid(&pyramid);
     for (size_t i = 0; i < state->count; i++) {
         pxh_hit *hit = state->batch[i];
-        const pxi_pose pose = state->trials[i].pose;
+        const pxi_pose pose = state->hypotheses[i].pose;
         const pxh_point center = {settle(hit->center.x, pose.x), settle(hit->center.y, pose.y)};
         pxi_place_hit(hit, state->templ, center, 0, 1);
     }
@@ -91,7 +92,7 @@ pxh_status pxi_refine_centres(pxh_context *context, const pxh_part *part, const 
     PXI_TRY(pxi_template_model(context, templ, &model));
     PXI_TRY(pxi_choose_source(context, templ, &part->pixels, &state.source));
     PXI_TAKE(state.batch, &context->scratch, pxi_min((int64_t)count, MOST_TRIALS));
-    PXI_TAKE(state.trials, &context->scratch, pxi_min((int64_t)count, MOST_TRIALS));
+    PXI_TAKE(state.hypotheses, &context->scratch, pxi_min((int64_t)count, MOST_TRIALS));
     for (int64_t y = 0; y < part->pixels.height; y += VIEW_SIDE)
         for (int64_t x = 0; x < part->pixels.width; x += VIEW_SIDE)
             PXI_TRY(refine_view(&state, pxi_rect(part->x + x, part->y + y, VIEW_SIDE, VIEW_SIDE),

@@ -133,18 +133,19 @@ static void add_plane(const pxi_source *source, const pxi_texture *texture, int 
         add_rows(layout, source, texture, plane, at, evidence);
 }
 
-static void fit_trial(const pxi_fit *fit, const pxi_texture *texture, pxi_trial *trial)
+static void fit_hypothesis(const pxi_fit *fit, const pxi_texture *texture,
+                           pxi_hypothesis *hypothesis)
 {
-    pxi_climb climb = pxi_start_climb(trial);
+    pxi_gauss_newton climb = pxi_start_gauss_newton(hypothesis);
     pxi_evidence evidence;
     do {
-        const pxi_placement at = pxi_place(fit, texture, trial, climb.pose);
+        const pxi_placement at = pxi_place(fit, texture, hypothesis, climb.pose);
         memset(&evidence, 0, sizeof evidence);
         for (int plane = 0; plane < texture->planes; plane++) {
             const pxi_source source = pxi_plane_source(fit, texture, plane);
             add_plane(&source, texture, plane, &at, &evidence);
         }
-    } while (pxi_climb_on(fit, texture, &evidence, &climb, trial));
+    } while (pxi_gauss_newton_step(fit, texture, &evidence, &climb, hypothesis));
 }
 
-const pxi_fit_kernels PXI_KERNEL_TABLE(fit) = {fit_trial};
+const pxi_fit_kernels PXI_KERNEL_TABLE(fit) = {fit_hypothesis};

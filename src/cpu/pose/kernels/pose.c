@@ -5,7 +5,7 @@
 enum {
     MOST_ROWS = 4,
     LONE_ROWS = VECTOR_REGISTERS == 32 ? 4 : 3,
-    SHEAF_ROWS = VECTOR_REGISTERS == 32 ? 3 : 2,
+    COARSE_BATCH_ROWS = VECTOR_REGISTERS == 32 ? 3 : 2,
 };
 
 PXI_INLINE void sum_columns(int64_t factor, const float *restrict sums, int64_t width,
@@ -60,12 +60,12 @@ typedef struct footing {
     vf32 pivots[MOST_ROWS];
 } footing;
 
-PXI_INLINE vf32 cells_under(const footing *at, pxi_probe_tap tap, int row)
+PXI_INLINE vf32 cells_under(const footing *at, pxi_tap tap, int row)
 {
     return vf32_load(at->cells + tap.y * at->stride + tap.x + row * at->stride);
 }
 
-PXI_INLINE footing stand_on(int rows, const float *cells, int64_t stride, pxi_probe_tap pivot)
+PXI_INLINE footing stand_on(int rows, const float *cells, int64_t stride, pxi_tap pivot)
 {
     footing at = {.cells = cells, .stride = stride};
     for (int row = 0; row < rows; row++)
@@ -74,12 +74,12 @@ PXI_INLINE footing stand_on(int rows, const float *cells, int64_t stride, pxi_pr
 }
 
 /* Adds the probe's taps from `first` on, and writes its scores. */
-PXI_INLINE void finish_probe(int rows, const pxi_sheaf_job *job, const footing *at, int member,
+PXI_INLINE void finish_probe(int rows, const pxi_batch_job *job, const footing *at, int member,
                              int32_t first, pxi_probe_sums sums[MOST_ROWS], float *scores)
 {
-    const pxi_probe *probe = &job->probes[member];
-    const pxi_probe_tap *taps = job->taps + probe->first_tap;
-    for (const pxi_probe_tap *tap = taps + first; tap < taps + probe->taps; tap++)
+    const pxi_coarse_template *probe = &job->probes[member];
+    const pxi_tap *taps = job->taps + probe->first_tap;
+    for (const pxi_tap *tap = taps + first; tap < taps + probe->taps; tap++)
         for (int row = 0; row < rows; row++)
             pxi_add_tap(&sums[row], cells_under(at, *tap, row) - at->pivots[row], tap->weight);
     for (int row = 0; row < rows; row++)
@@ -88,16 +88,16 @@ PXI_INLINE void finish_probe(int rows, const pxi_sheaf_job *job, const footing *
 }
 
 /* Taps run down columns, so most find all but one of their rows already loaded. */
-PXI_INLINE void score_alone(const pxi_sheaf_job *job, int member, const float *cells, float *scores)
+PXI_INLINE void score_alone(const pxi_batch_job *job, int member, const float *cells, float *scores)
 {
-    const pxi_probe *probe = &job->probes[member];
-    const pxi_probe_tap *tap = job->taps + probe->first_tap, *end = tap + probe->taps;
+    const pxi_coarse_template *probe = &job->probes[member];
+    const pxi_tap *tap = job->taps + probe->first_tap, *end = tap + probe->taps;
     const footing at = stand_on(LONE_ROWS, cells, job->cell_stride, *tap);
     pxi_probe_sums sums[MOST_ROWS];
     for (int row = 0; row < LONE_ROWS; row++)
         sums[row] = (pxi_probe_sums){{0}, {0}, {0}};
     while (tap < end) {
-        const pxi_probe_tap top = *tap;
+        const pxi_tap top = *tap;
         vf32 under[LONE_ROWS];
         for (int row = 1; row < LONE_ROWS; row++)
             under[row] = cells_under(&at, top, row - 1);
@@ -113,37 +113,38 @@ PXI_INLINE void score_alone(const pxi_sheaf_job *job, int member, const float *c
     finish_probe(LONE_ROWS, job, &at, member, probe->taps, sums, scores);
 }
 
-PXI_INLINE void score_together(const pxi_sheaf_job *job, const float *cells, float *scores)
+PXI_INLINE void score_together(const pxi_batch_job *job, const float *cells, float *scores)
 {
-    const pxi_probe_tap *taps[PXI_SHEAF];
-    for (int member = 0; member < PXI_SHEAF; member++)
+    const pxi_tap *taps[PXI_COARSE_BATCH];
+    for (int member = 0; member < PXI_COARSE_BATCH; member++)
         taps[member] = job->taps + job->probes[member < job->members ? member : 0].first_tap;
-    const footing at = stand_on(SHEAF_ROWS, cells, job->cell_stride, *taps[0]);
+    const footing at = stand_on(COARSE_BATCH_ROWS, cells, job->cell_stride, *taps[0]);
     const int32_t shared = job->probes->shared_taps;
-    pxi_sheaf_sums together[SHEAF_ROWS];
-    for (int row = 0; row < SHEAF_ROWS; row++)
-        together[row] = (pxi_sheaf_sums){{0}, {0}, {{0}}};
+    pxi_batch_sums together[COARSE_BATCH_ROWS];
+    for (int row = 0; row < COARSE_BATCH_ROWS; row++)
+        together[row] = (pxi_batch_sums){{0}, {0}, {{0}}};
     for (int64_t i = 1; i < shared; i++) {
-        vf32 deviations[SHEAF_ROWS];
-        for (int row = 0; row < SHEAF_ROWS; row++)
+        vf32 deviations[COARSE_BATCH_ROWS];
+        for (int row = 0; row < COARSE_BATCH_ROWS; row++)
             deviations[row] = cells_under(&at, taps[0][i], row) - at.pivots[row];
-        pxi_add_shared_tap(SHEAF_ROWS, together, deviations, taps, i);
+        pxi_add_shared_tap(COARSE_BATCH_ROWS, together, deviations, taps, i);
     }
     PXI_UNROLL
-    for (int member = 0; member < PXI_SHEAF; member++) {
+    for (int member = 0; member < PXI_COARSE_BATCH; member++) {
         pxi_probe_sums sums[MOST_ROWS];
-        for (int row = 0; row < SHEAF_ROWS; row++)
+        for (int row = 0; row < COARSE_BATCH_ROWS; row++)
             sums[row] = pxi_member_sums(&together[row], member);
         if (member < job->members)
-            finish_probe(SHEAF_ROWS, job, &at, member, shared, sums, scores);
+            finish_probe(COARSE_BATCH_ROWS, job, &at, member, shared, sums, scores);
     }
 }
 
-static void score(const pxi_sheaf_job *shared, pxh_rect block)
+static void score(const pxi_batch_job *shared, pxh_rect block)
 {
-    const pxi_sheaf_job job = *shared;
+    const pxi_batch_job job = *shared;
     const bool is_bound = job.probes->shared_taps > 0;
-    for (int64_t y = block.y; y < block.y + block.height; y += is_bound ? SHEAF_ROWS : LONE_ROWS)
+    for (int64_t y = block.y; y < block.y + block.height;
+         y += is_bound ? COARSE_BATCH_ROWS : LONE_ROWS)
         for (int64_t x = block.x; x < block.x + block.width; x += F32_LANES) {
             const float *cells = job.cells + y * job.cell_stride + x;
             float *scores = job.scores + y * job.score_stride + x;

@@ -7,16 +7,16 @@
 /* Rows of scores are padded to this, and so is their number to PXI_SCAN_ROWS. */
 enum { PXI_SCAN_COLUMNS = 16, PXI_SCAN_ROWS = 12 };
 
-/* One sheaf on one tile. Each member's scores lie `score_size` after those of the one before. */
-typedef struct pxi_sheaf_job {
-    const pxi_probe *probes;
-    const pxi_probe_tap *taps; /* the model's */
+/* One batch on one tile. Each member's scores lie `score_size` after those of the one before. */
+typedef struct pxi_batch_job {
+    const pxi_coarse_template *probes;
+    const pxi_tap *taps; /* the model's */
     int32_t members;
     bool is_glyph;
     const float *cells;
     float *scores;
     int64_t cell_stride, score_stride, score_size;
-} pxi_sheaf_job;
+} pxi_batch_job;
 
 typedef struct pxi_pose_kernels {
     /* Row `y` of the cells. `sums` has room for a row of the source and PXI_SCAN_COLUMNS more. */
@@ -28,7 +28,7 @@ typedef struct pxi_pose_kernels {
     void (*read_tile)(const pxi_source *source, pxh_rect rect, float *tile);
 
     /* The scores at `block`, a rectangle of both the cells and the scores. */
-    void (*score)(const pxi_sheaf_job *job, pxh_rect block);
+    void (*score)(const pxi_batch_job *job, pxh_rect block);
 
     /* Raises a row of grades to those of the scores. Both have PXI_SCAN_COLUMNS to spare. */
     void (*raise_grades)(const float *scores, int64_t width, int32_t probe, int32_t *grades);

@@ -32,28 +32,28 @@ struct column {
     float pivots[SCAN_ROWS];
 };
 
-template <bool is_at_edge> PXI_DEVICE float cell_under(const column &at, pxi_probe_tap tap, int row)
+template <bool is_at_edge> PXI_DEVICE float cell_under(const column &at, pxi_tap tap, int row)
 {
     const int dx = is_at_edge ? min(max((int)tap.x, -at.x), at.width - 1 - at.x) : tap.x;
     const int dy = is_at_edge ? min(max(tap.y + row, -at.y), at.height - 1 - at.y) : tap.y + row;
     return __ldg(at.cells + ((int64_t)dy * at.stride + dx));
 }
 
-template <bool is_at_edge> PXI_DEVICE void take_pivots(column &at, pxi_probe_tap tap)
+template <bool is_at_edge> PXI_DEVICE void take_pivots(column &at, pxi_tap tap)
 {
     for (int row = 0; row < SCAN_ROWS; row++)
         at.pivots[row] = cell_under<is_at_edge>(at, tap, row);
 }
 
 template <bool is_at_edge>
-PXI_DEVICE void score_column(const pxi_scan_arguments &job, const pxi_probe *sheaf, int members,
-                             column at, float *scores)
+PXI_DEVICE void score_column(const pxi_detect_arguments &job, const pxi_coarse_template *batch,
+                             int members, column at, float *scores)
 {
-    const pxi_probe_tap *taps[PXI_SHEAF];
-    for (int member = 0; member < PXI_SHEAF; member++)
-        taps[member] = job.taps + sheaf[member < members ? member : 0].first_tap;
-    const int shared = sheaf->shared_taps;
-    pxi_sheaf_sums together[SCAN_ROWS] = {};
+    const pxi_tap *taps[PXI_COARSE_BATCH];
+    for (int member = 0; member < PXI_COARSE_BATCH; member++)
+        taps[member] = job.taps + batch[member < members ? member : 0].first_tap;
+    const int shared = batch->shared_taps;
+    pxi_batch_sums together[SCAN_ROWS] = {};
     take_pivots<is_at_edge>(at, *taps[0]);
 #pragma unroll 2
     for (int i = 1; i < shared; i++) {
@@ -63,10 +63,10 @@ PXI_DEVICE void score_column(const pxi_scan_arguments &job, const pxi_probe *she
         pxi_add_shared_tap(SCAN_ROWS, together, deviations, taps, i);
     }
 #pragma unroll
-    for (int member = 0; member < PXI_SHEAF; member++) {
+    for (int member = 0; member < PXI_COARSE_BATCH; member++) {
         if (member == members)
             break;
-        const int count = sheaf[member].taps;
+        const int count = batch[member].taps;
         pxi_probe_sums sums[SCAN_ROWS];
         for (int row = 0; row < SCAN_ROWS; row++)
             sums[row] = pxi_member_sums(&together[row], member);
@@ -74,12 +74,12 @@ PXI_DEVICE void score_column(const pxi_scan_arguments &job, const pxi_probe *she
             take_pivots<is_at_edge>(at, *taps[member]);
 #pragma unroll 2
         for (int i = shared; i < count; i++) {
-            const pxi_probe_tap tap = taps[member][i];
+            const pxi_tap tap = taps[member][i];
             for (int row = 0; row < SCAN_ROWS; row++)
                 pxi_add_tap(&sums[row], cell_under<is_at_edge>(at, tap, row) - at.pivots[row],
                             tap.weight);
         }
-        const pxh_rect positions = pxi_probe_positions(&sheaf[member], &job.scan.cells.image);
+        const pxh_rect positions = pxi_probe_positions(&batch[member], &job.scan.cells.image);
         for (int row = 0; row < SCAN_ROWS; row++)
             scores[member * SCAN_SCORES + row * PXI_SCAN_SIDE] =
                 pxi_rect_contains(positions, at.x, at.y + row)
@@ -88,7 +88,7 @@ PXI_DEVICE void score_column(const pxi_scan_arguments &job, const pxi_probe *she
     }
 }
 
-PXI_DEVICE void raise_leader(const pxi_scan_arguments &job, int32_t grade, int x, int y)
+PXI_DEVICE void raise_leader(const pxi_detect_arguments &job, int32_t grade, int x, int y)
 {
     const pxi_scan &scan = job.scan;
     const int across = x - (int)scan.plots.x, down = y - (int)scan.plots.y, side = scan.plot_side;
@@ -96,8 +96,8 @@ PXI_DEVICE void raise_leader(const pxi_scan_arguments &job, int32_t grade, int x
               (unsigned long long)pxi_leader_key(grade, across % side, down % side));
 }
 
-/* Reports one position of a sheaf whose first probe has that number. */
-PXI_DEVICE void reap_position(const pxi_scan_arguments &job, const float *score, int number,
+/* Reports one position of a batch whose first probe has that number. */
+PXI_DEVICE void reap_position(const pxi_detect_arguments &job, const float *score, int number,
                               int members, int x, int y)
 {
     int32_t grade = 0;
@@ -113,14 +113,15 @@ PXI_DEVICE void reap_position(const pxi_scan_arguments &job, const float *score,
         raise_leader(job, grade, x, y);
 }
 
-PXI_KERNEL(pose_scan, pxi_scan_arguments, job, PXI_POSE_THREADS, 3)
+PXI_KERNEL(pose_scan, pxi_detect_arguments, job, PXI_POSE_THREADS, 3)
 {
     const pxi_scan &scan = job.scan;
     const pxh_image &cells = scan.cells.image;
-    const int sheaves = (scan.probes + PXI_SHEAF - 1) / PXI_SHEAF;
-    const int tile = (int)blockIdx.x / sheaves, skipped = (int)blockIdx.x % sheaves * PXI_SHEAF;
+    const int batches = (scan.probes + PXI_COARSE_BATCH - 1) / PXI_COARSE_BATCH;
+    const int tile = (int)blockIdx.x / batches,
+              skipped = (int)blockIdx.x % batches * PXI_COARSE_BATCH;
     const int number = scan.first_probe + skipped;
-    const int members = min(scan.probes - skipped, (int)PXI_SHEAF);
+    const int members = min(scan.probes - skipped, (int)PXI_COARSE_BATCH);
     const int left = (int)scan.wanted.x + tile % job.columns * PXI_SCAN_TILE - 1;
     const int top = (int)scan.wanted.y + tile / job.columns * PXI_SCAN_TILE - 1;
     const int x = pxi_lane(), first = pxi_warp() * SCAN_ROWS;
@@ -143,10 +144,10 @@ PXI_KERNEL(pose_scan, pxi_scan_arguments, job, PXI_POSE_THREADS, 3)
             reap_position(job, scores + y * PXI_SCAN_SIDE, number, members, left + x, top + y);
 }
 
-PXI_DEVICE float *moments_of(const pxi_fit_arguments &job, int64_t trial, int slice, int plane)
+PXI_DEVICE float *moments_of(const pxi_fit_arguments &job, int64_t hypothesis, int slice, int plane)
 {
     return job.moments +
-           ((trial * job.most_slices + slice) * job.most_planes + plane) * PXI_MOMENTS;
+           ((hypothesis * job.most_slices + slice) * job.most_planes + plane) * PXI_MOMENTS;
 }
 
 PXI_DEVICE void sum_slice(pxh_type type, const pxi_source &source, const pxi_texture &texture,
@@ -175,16 +176,16 @@ PXI_DEVICE void sum_slice(pxh_type type, const pxi_source &source, const pxi_tex
 PXI_KERNEL(pose_sum, pxi_fit_arguments, job, PXI_POSE_THREADS)
 {
     const int warp = (int)blockIdx.x * (PXI_POSE_THREADS / 32) + pxi_warp();
-    const int trial = warp / job.most_slices, slice = warp % job.most_slices;
-    if (trial >= job.count || slice >= job.climbers[trial].slices)
+    const int hypothesis = warp / job.most_slices, slice = warp % job.most_slices;
+    if (hypothesis >= job.count || slice >= job.climbers[hypothesis].slices)
         return;
-    const pxi_placement at = job.climbers[trial].at;
-    const pxi_texture texture = job.textures[job.trials[trial].texture];
+    const pxi_placement at = job.climbers[hypothesis].at;
+    const pxi_texture texture = job.textures[job.hypotheses[hypothesis].texture];
     for (int plane = 0; plane < texture.planes; plane++) {
         const pxi_source source = pxi_plane_source(&job.fit, &texture, plane);
         float moments[PXI_MOMENTS] = {};
         PXI_FOR_PIXEL_TYPE(source.image.type, sum_slice, source, texture, plane, at, slice,
-                           job.climbers[trial].slices, moments);
+                           job.climbers[hypothesis].slices, moments);
         float mine = 0;
 #pragma unroll
         for (int i = 0; i < PXI_MOMENTS; i++) {
@@ -192,14 +193,14 @@ PXI_KERNEL(pose_sum, pxi_fit_arguments, job, PXI_POSE_THREADS)
             mine = i == pxi_lane() ? sum : mine;
         }
         if (pxi_lane() < PXI_MOMENTS)
-            moments_of(job, trial, slice, plane)[pxi_lane()] = mine;
+            moments_of(job, hypothesis, slice, plane)[pxi_lane()] = mine;
     }
 }
 
 PXI_DEVICE pxi_evidence gather_evidence(const pxi_fit_arguments &job, const pxi_texture &texture,
-                                        int trial)
+                                        int hypothesis)
 {
-    const pxi_climber &climber = job.climbers[trial];
+    const pxi_climber &climber = job.climbers[hypothesis];
     pxi_evidence evidence = {};
     for (int plane = 0; plane < texture.planes; plane++) {
         const pxi_source source = pxi_plane_source(&job.fit, &texture, plane);
@@ -208,7 +209,7 @@ PXI_DEVICE pxi_evidence gather_evidence(const pxi_fit_arguments &job, const pxi_
         for (int slice = 0; slice < climber.slices; slice++) {
 #pragma unroll
             for (int i = 0; i < PXI_MOMENTS; i++)
-                moments[i] += moments_of(job, trial, slice, plane)[i];
+                moments[i] += moments_of(job, hypothesis, slice, plane)[i];
         }
         pxi_add_plane(&evidence, plane, pxi_read_anchor(&source, &climber.at), moments);
     }
@@ -220,17 +221,18 @@ PXI_KERNEL(pose_climb, pxi_fit_arguments, job, PXI_CLIMB_THREADS)
     const int index = (int)(blockIdx.x * PXI_CLIMB_THREADS + threadIdx.x);
     if (index >= job.count || (!job.is_first && job.climbers[index].slices == 0))
         return;
-    pxi_trial *trial = &job.trials[index];
+    pxi_hypothesis *hypothesis = &job.hypotheses[index];
     pxi_climber *climber = &job.climbers[index];
-    const pxi_texture texture = job.textures[trial->texture];
+    const pxi_texture texture = job.textures[hypothesis->texture];
     if (job.is_first) {
-        climber->climb = pxi_start_climb(trial);
-        climber->slices = min(pxi_slice_count(pxi_trial_samples(&job.fit, &texture, trial->pose)),
-                              job.most_slices);
+        climber->climb = pxi_start_gauss_newton(hypothesis);
+        climber->slices =
+            min(pxi_slice_count(pxi_hypothesis_samples(&job.fit, &texture, hypothesis->pose)),
+                job.most_slices);
     } else {
         const pxi_evidence evidence = gather_evidence(job, texture, index);
-        if (!pxi_climb_on(&job.fit, &texture, &evidence, &climber->climb, trial))
+        if (!pxi_gauss_newton_step(&job.fit, &texture, &evidence, &climber->climb, hypothesis))
             climber->slices = 0;
     }
-    climber->at = pxi_place(&job.fit, &texture, trial, climber->climb.pose);
+    climber->at = pxi_place(&job.fit, &texture, hypothesis, climber->climb.pose);
 }

@@ -1,8 +1,8 @@
 /* The arguments of pose.cu. */
 #pragma once
 
-#include "pose/refine/gauss_newton.h"
 #include "pose/detect/scan.h"
+#include "pose/refine/gauss_newton.h"
 
 enum {
     PXI_POSE_THREADS = 256,
@@ -19,34 +19,35 @@ typedef struct pxi_shrink_arguments {
     int32_t factor;
 } pxi_shrink_arguments;
 
-/* The cells are one channel of floats. A block takes one sheaf on one tile. */
-typedef struct pxi_scan_arguments {
+/* The cells are one channel of floats. A block takes one batch on one tile. */
+typedef struct pxi_detect_arguments {
     pxi_scan scan;
-    const pxi_probe *probes;
-    const pxi_probe_tap *taps;
+    const pxi_coarse_template *probes;
+    const pxi_tap *taps;
     int32_t columns;
     pxi_seed *seeds;
     unsigned long long *count, *leaders, room;
-} pxi_scan_arguments;
+} pxi_detect_arguments;
 
 typedef struct pxi_climber {
-    pxi_climb climb;
+    pxi_gauss_newton climb;
     pxi_placement at;
-    int32_t slices; /* 0 once the trial is done */
+    int32_t slices; /* 0 once the hypothesis is done */
 } pxi_climber;
 
-/* A step is two launches: a warp sums each slice of each trial's rows, then a thread climbs. */
+/* A step is two launches: a warp sums each slice of each hypothesis's rows, then a thread climbs.
+ */
 typedef struct pxi_fit_arguments {
     pxi_fit fit;
     const pxi_texture *textures;
-    pxi_trial *trials;
+    pxi_hypothesis *hypotheses;
     pxi_climber *climbers;
-    float *moments; /* [trial][slice][plane][moment] */
+    float *moments; /* [hypothesis][slice][plane][moment] */
     int32_t count, most_slices, most_planes;
     bool is_first; /* there are no moments yet */
 } pxi_fit_arguments;
 
-/* It depends on the trial alone, so that its sums have one order in any batch. */
+/* It depends on the hypothesis alone, so that its sums have one order in any batch. */
 PXI_INLINE int32_t pxi_slice_count(double samples)
 {
     return samples < PXI_MOST_SLICES * PXI_SLICE_SAMPLES
