@@ -1,0 +1,74 @@
+"""Tracking."""
+
+import csv
+import io
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import assert_refused, load, run, save, texture
+
+
+@pytest.fixture
+def frames(rng):
+    """The first has a flat corner. The second, 16-bit and grey, moves it 3 left and 2 down."""
+    before = texture(rng, 100, 130)
+    before[:45, :45] = 90
+    grey = np.array(Image.fromarray(before).convert("L"))
+    after = np.roll(grey, (2, -3), axis=(0, 1)) * np.uint16(257)
+    return save("before.png", before), save("after.png", after)
+
+
+def track(*words):
+    done = run("track", *words, "--csv")
+    assert done.returncode == 0, done.stderr
+    rows = csv.DictReader(io.StringIO(done.stdout))
+    return [{name: float(value) for name, value in row.items()} for row in rows]
+
+
+def test_track_follows_a_grid(frames):
+    flat, *rest = track(*frames, "--step", "40", "--draw", "flow.png")
+    assert (flat["x"], flat["y"], flat["valid"], flat["flags"]) == (23.5, 23.5, 0, 1)
+    assert len(rest) == 5
+    for vector in rest:
+        assert (vector["dx"], vector["dy"], vector["valid"]) == pytest.approx((-3, 2, 1), abs=0.02)
+    picture = load("flow.png").astype(int)
+    assert picture[74, 88, 0] > 200 > 100 > picture[74, 88, 2]  # on a yellow arrow
+    assert run("track", *frames).stdout.splitlines()[1].endswith("flat")
+
+
+def test_track_says_when_the_radius_is_too_small(frames):
+    done = run("track", *frames, "--radius", "2")
+    assert done.returncode == 1 and "--radius" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "80,50\n60.5,70",
+        "\ufeffX;Y\r\n80;50\r\n\r\n60.5;70;\r\n",
+        '# markers\nname\ty\tx\n"a\tb"\t50\t80\nc\t70\t60.5\n',
+        " 8.0e+01  50\n 60.5 70\n",
+        "x,y,center_x,center_y\r1,1,80,50\r2,2,60.5,70\r",
+    ],
+)
+def test_points_as_people_write_them(frames, text):
+    Path("points.csv").write_bytes(text.encode())
+    vectors = track(*frames, "--points", "points.csv")
+    assert [(vector["x"], vector["y"]) for vector in vectors] == [(80, 50), (60.5, 70)]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (b"x,y\n", "no points"),
+        (b"1,80,50\n", "2 fields, not 3"),
+        (b"80,50\n#DIV/0!,70\n", "line 2 has '#DIV/0!'"),
+        (b"x;y\r\n80;50\r\n60,5;70\r\n", "line 3 has '60,5'"),
+        ("80,50".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_ambiguous_points_are_refused(frames, text, cause):
+    Path("points.csv").write_bytes(text)
+    assert_refused(run("track", *frames, "--points", "points.csv"), "points.csv", cause)

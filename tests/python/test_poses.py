@@ -1,0 +1,47 @@
+"""That poses are translated faithfully. The C tests hold their accuracy."""
+
+import pickle
+
+import cv2
+import numpy as np
+import pytest
+
+import pixhound as ph
+
+
+@pytest.fixture
+def ground(rng):
+    smooth = cv2.GaussianBlur(rng.normal(size=(140, 180)), None, 1.6)
+    return np.clip(128 + 35 * smooth / smooth.std(), 0, 255).astype(np.uint8)
+
+
+def test_a_turned_and_resized_copy(ground):
+    patch, centre = ground[46:94, 66:114], (89.5, 69.5)
+    image = cv2.warpAffine(ground, cv2.getRotationMatrix2D(centre, 25, 1.2), (180, 140))
+    ranges = {"angle": (0, 40), "scale": [0.9, 1.4]}
+    (hit,) = ph.find(image, patch, **ranges)
+    assert hit.angle == pytest.approx(25, abs=0.2) and hit.scale == pytest.approx(1.2, abs=0.01)
+    assert hit.center == pytest.approx(centre, abs=0.1)
+
+    template = pickle.loads(pickle.dumps(ph.Template(patch, **ranges)))
+    assert (template.angle, template.scale) == ((0, 40), (0.9, 1.4))
+    assert ph.find(image, template, **ranges) == ph.find_many(image, [template])[0] == [hit]
+    with pytest.raises(ValueError, match="no single score map"):
+        ph.score_map(image, template)
+    with pytest.raises(ValueError, match="angle"):
+        ph.find(image, patch, angle=(np.nan, 5))
+
+
+@pytest.mark.parametrize("options", [{"angle": (-180, 180)}, {"subpixel": True}], ids=str)
+def test_poses_across_dask_chunks(ground, options):
+    da = pytest.importorskip("dask.array")
+    mosaic = np.block([[ground, np.rot90(ground, 2)], [ground, ground]])
+    want = ph.find(mosaic, ground[80:112, 70:106], **options)
+    assert len(want) == (4 if "angle" in options else 3)
+    assert ph.dask.find(da.from_array(mosaic, 90), ground[80:112, 70:106], **options) == want
+
+
+def test_subpixel(ground):
+    moved = cv2.warpAffine(ground, np.array([[1, 0, 0.25], [0, 1, -0.375]]), (180, 140))
+    hit = ph.best(moved, ground[40:80, 60:100], subpixel=True)
+    assert hit.center == pytest.approx((79.75, 59.125), abs=0.05)
