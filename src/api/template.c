@@ -6,6 +6,7 @@
 #include "match/moments.h"
 #include "match/upright.h"
 #include "pose/matcher.h"
+#include "pose/ranges.h"
 
 static bool has_alpha(const pxh_image *pixels, pxh_alpha alpha)
 {
@@ -130,7 +131,7 @@ static pxh_status prepare(pxh_context *context, const pxh_image *given,
 
 static const pxi_matcher *choose_matcher(const pxh_template_options *options)
 {
-    if (options->angle || options->scale)
+    if (pxi_wants_poses(options))
         return &pxi_pose_matcher;
     return options->method == PXH_MOMENTS ? &pxi_moments_matcher : &pxi_upright_matcher;
 }

@@ -23,6 +23,15 @@ typedef struct pxi_attachment {
     struct pxi_attachment *next;
 } pxi_attachment;
 
+/* The poses to search, checked and clipped. */
+typedef struct pxi_ranges {
+    pxh_range
+        angle; /* degrees; it starts within half a turn of 0, and a full turn is -180 to 180 */
+    pxh_range scale, stretch;
+    double angle_step; /* unless 0, only its multiples count, and `angle` starts and ends on one */
+    bool mirror;
+} pxi_ranges;
+
 struct pxh_template {
     const struct pxi_matcher *matcher;
     double default_threshold; /* NaN if there is none */
@@ -32,7 +41,7 @@ struct pxh_template {
     pxi_pattern pattern; /* what is scored: for a glyph, its alpha */
     pxi_pattern colours; /* a glyph's pixels, which give `difference`; else unused */
     bool has_poses;
-    pxh_range angle, scale;
+    pxi_ranges ranges; /* set by the matchers that take poses */
     pxi_attachment *PXI_ATOMIC attachments;
 };
 

@@ -1,8 +1,5 @@
 #include "pose/boxes.h"
 
-#include "pose/matcher.h"
-#include "pose/refine/gauss_newton.h"
-
 /* Each cut adds at most one corner to a convex polygon; the rest is room for rounding. */
 enum { MOST_CORNERS = 4 << 4 };
 
@@ -14,13 +11,14 @@ static double turn(pxh_point a, pxh_point b, pxh_point c)
 
 double pxi_box_area(const pxh_point box[4])
 {
-    return turn(box[0], box[1], box[2]);
+    return fabs(turn(box[0], box[1], box[2]));
 }
 
 /* Cuts one box by each side of the other. */
 double pxi_shared_area(const pxh_point a[4], const pxh_point b[4])
 {
     pxh_point polygons[2][MOST_CORNERS];
+    const double inward = turn(b[0], b[1], b[2]) < 0 ? -1 : 1;
     int count = 4;
     memcpy(polygons[0], a, 4 * sizeof *a);
     for (int side = 0; side < 4; side++) {
@@ -29,8 +27,8 @@ double pxi_shared_area(const pxh_point a[4], const pxh_point b[4])
         int kept = 0;
         for (int i = 0; i < count; i++) {
             const pxh_point here = from[i], next = from[(i + 1) % count];
-            const double depth = turn(b[side], b[(side + 1) % 4], here);
-            const double next_depth = turn(b[side], b[(side + 1) % 4], next);
+            const double depth = inward * turn(b[side], b[(side + 1) % 4], here);
+            const double next_depth = inward * turn(b[side], b[(side + 1) % 4], next);
             if (depth >= 0)
                 to[kept++] = here;
             if ((depth >= 0) != (next_depth >= 0)) {
@@ -44,75 +42,29 @@ double pxi_shared_area(const pxh_point a[4], const pxh_point b[4])
     double area = 0;
     for (int i = 2; i < count; i++)
         area += turn(polygons[0][0], polygons[0][i - 1], polygons[0][i]) / 2;
-    return area;
+    return fabs(area);
 }
 
-static void make_box(pxh_range across, pxh_range down, pxh_point box[4])
+void pxi_map_box(pxi_linear map, pxh_point centre, pxh_range u, pxh_range v, pxh_point box[4])
 {
-    box[0] = (pxh_point){across.low, down.low};
-    box[1] = (pxh_point){across.high, down.low};
-    box[2] = (pxh_point){across.high, down.high};
-    box[3] = (pxh_point){across.low, down.high};
-}
-
-/* The box around the mask, relative to the pose's centre. */
-static void turn_solid_box(const pxi_model *model, pxi_pose pose, pxh_point box[4])
-{
-    const double scale = exp(pose.log_scale);
-    const double cosine = scale * cos(pose.angle), sine = scale * sin(pose.angle);
-    make_box(model->solid_u, model->solid_v, box);
-    for (int i = 0; i < 4; i++)
-        box[i] =
-            (pxh_point){cosine * box[i].x + sine * box[i].y, cosine * box[i].y - sine * box[i].x};
-}
-
-double pxi_visible_share(const pxi_model *model, pxi_pose pose, int64_t width, int64_t height)
-{
-    const double reach = model->reach * expf((float)pose.log_scale);
-    const pxh_range across = {-0.5 - pose.x, (double)width - 0.5 - pose.x};
-    const pxh_range down = {-0.5 - pose.y, (double)height - 0.5 - pose.y};
-    if (across.low < -reach && across.high > reach && down.low < -reach && down.high > reach)
-        return 1;
-    pxh_point box[4], area[4];
-    make_box(across, down, area);
-    turn_solid_box(model, pose, box);
-    return pxi_shared_area(box, area) / pxi_box_area(box);
-}
-
-pxi_pose pxi_pull_inside(const pxi_model *model, pxi_pose pose, int64_t width, int64_t height,
-                         double most)
-{
-    pxh_point box[4], inside = {pose.x, pose.y};
-    turn_solid_box(model, pose, box);
     for (int i = 0; i < 4; i++) {
-        inside.x = pxi_within(inside.x, -0.5 - box[i].x, (double)width - 0.5 - box[i].x);
-        inside.y = pxi_within(inside.y, -0.5 - box[i].y, (double)height - 0.5 - box[i].y);
+        const pxh_point offset =
+            pxi_apply(map, i == 1 || i == 2 ? u.high : u.low, i < 2 ? v.low : v.high);
+        box[i] = (pxh_point){centre.x + offset.x, centre.y + offset.y};
     }
-    pose.x += pxi_within(inside.x - pose.x, -most, most);
-    pose.y += pxi_within(inside.y - pose.y, -most, most);
-    return pose;
 }
 
-bool pxi_fitting_pose(const pxh_template *templ, int64_t width, int64_t height, pxi_pose *pose)
+double pxi_visible_share(const pxh_point box[4], pxh_rect area)
 {
-    const double across = templ->scale.low * (double)templ->width;
-    const double down = templ->scale.low * (double)templ->height;
-    for (int64_t i = (int64_t)floor(4 * templ->angle.low); (double)i < 4 * templ->angle.high + 1;
-         i++) {
-        const double degrees = fmin(fmax((double)i / 4, templ->angle.low), templ->angle.high);
-        const double angle = degrees * (PXI_PI / 180);
-        const double cosine = fabs(cos(angle)), sine = fabs(sin(angle));
-        *pose = (pxi_pose){(double)(width - 1) / 2, (double)(height - 1) / 2, angle,
-                           log(templ->scale.low)};
-        if (cosine * across + sine * down < (double)width + 0.5 &&
-            sine * across + cosine * down < (double)height + 0.5)
-            return true;
-    }
-    return false;
-}
-
-bool pxi_some_pose_fits(const pxh_template *templ, pxh_rect area)
-{
-    pxi_pose pose;
-    return pxi_fitting_pose(templ, area.width, area.height, &pose);
+    const pxh_range x = {(double)area.x - 0.5, (double)(area.x + area.width) - 0.5};
+    const pxh_range y = {(double)area.y - 0.5, (double)(area.y + area.height) - 0.5};
+    bool is_within = true;
+    for (int i = 0; i < 4; i++)
+        is_within &=
+            box[i].x >= x.low && box[i].x <= x.high && box[i].y >= y.low && box[i].y <= y.high;
+    if (is_within)
+        return 1;
+    const pxh_point outline[] = {
+        {x.low, y.low}, {x.high, y.low}, {x.high, y.high}, {x.low, y.high}};
+    return pxi_shared_area(box, outline) / pxi_box_area(box);
 }

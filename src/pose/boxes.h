@@ -1,19 +1,13 @@
-/* Rotated boxes. */
+/* The areas of turned boxes, and of what they share. A box's corners may run either way round. */
 #pragma once
 
-#include "pose/model/model.h"
-#include "pose/refine/fit.h"
+#include "pose/pose.h"
 
-/* Corners run clockwise as displayed. */
+/* The corners of a rectangle of template coordinates, from its top left and then its top right. */
+void pxi_map_box(pxi_linear map, pxh_point centre, pxh_range u, pxh_range v, pxh_point box[4]);
+
 double pxi_box_area(const pxh_point box[4]);
 double pxi_shared_area(const pxh_point a[4], const pxh_point b[4]);
 
-/* The share of the box around the template's mask that lies within an area of that size. */
-double pxi_visible_share(const pxi_model *model, pxi_pose pose, int64_t width, int64_t height);
-
-/* The pose moved by at most `most` on each axis, so that the box around the mask lies within. */
-pxi_pose pxi_pull_inside(const pxi_model *model, pxi_pose pose, int64_t width, int64_t height,
-                         double most);
-
-/* A pose at which the template lies within an area of that size, if there is one. */
-bool pxi_fitting_pose(const pxh_template *templ, int64_t width, int64_t height, pxi_pose *pose);
+/* The share of a box that lies on the pixels of `area`. */
+double pxi_visible_share(const pxh_point box[4], pxh_rect area);

@@ -1,6 +1,7 @@
 #include "pose/report.h"
 
 #include "match/select/hits.h"
+#include "pose/hits.h"
 
 double pxi_implied_zncc(const pxi_scoring *scoring, double similarity)
 {
@@ -53,23 +54,10 @@ static pxi_score score_of(const pxi_scoring *pattern, double unit, const pxi_sou
 static pxh_hit make_hit(const pxi_pose_report *report, pxi_pose pose, pxi_score score)
 {
     const pxh_template *templ = report->search->templ;
-    double degrees = pose.angle * (180 / PXI_PI);
-    if (templ->angle.high - templ->angle.low < 360)
-        degrees = fmin(fmax(degrees, templ->angle.low), templ->angle.high);
-    degrees = remainder(degrees, 360);
-    pxh_hit hit = {.score = score.value, .difference = score.difference};
-    pxi_place_hit(&hit, templ,
-                  (pxh_point){pose.x + (double)report->area.x, pose.y + (double)report->area.y},
-                  degrees == -180 ? 180 : degrees + 0.0,
-                  fmin(fmax(exp(pose.log_scale), templ->scale.low), templ->scale.high));
-    const double half_width =
-        fmax(fabs(hit.corners[0].x - hit.center.x), fabs(hit.corners[1].x - hit.center.x));
-    const double half_height =
-        fmax(fabs(hit.corners[0].y - hit.center.y), fabs(hit.corners[1].y - hit.center.y));
-    hit.width = llround(2 * half_width);
-    hit.height = llround(2 * half_height);
-    hit.x = llround(hit.center.x - (double)(hit.width - 1) / 2);
-    hit.y = llround(hit.center.y - (double)(hit.height - 1) / 2);
+    pxh_hit hit = {.score = score.value, .difference = score.difference, .mismatch = NAN};
+    pose.x += (double)report->area.x;
+    pose.y += (double)report->area.y;
+    pxi_set_hit_pose(&hit, templ, pose);
     return hit;
 }
 

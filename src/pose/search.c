@@ -1,5 +1,6 @@
 /* The search for templates with poses: its passes, and the views of each. */
 #include "match/select/hits.h"
+#include "pose/hits.h"
 #include "pose/matcher.h"
 #include "pose/refine/refinement.h"
 #include "pose/report.h"
@@ -39,7 +40,7 @@ typedef struct layout {
 static void add_level(const pxh_template *templ, const pxi_scale_level *level, layout *needs)
 {
     const double radius = hypot((double)templ->width, (double)templ->height) / 2;
-    const double largest = fmin(templ->scale.high, 4 * exp(level->log_scale));
+    const double largest = fmin(templ->ranges.scale.high, 4 * exp(level->log_scale));
     needs->halo = pxi_max(needs->halo, PXI_HALO_CELLS * level->side + PXI_HALO_PIXELS);
     needs->reach =
         pxi_max(needs->reach, (int64_t)(largest * radius) + 4 * level->side + PXI_HALO_PIXELS);
@@ -136,8 +137,8 @@ static double choose_beam_reach(const pxi_refinement *descent, int64_t limit)
 
 static pxh_status select_hits(const pxi_search *search, pxh_hits *hits)
 {
-    return pxi_select_poses(hits, search->templ->pattern.scoring.method, search->overlap,
-                            search->limit);
+    pxh_find_options options = {.overlap = search->overlap, .limit = search->limit};
+    return pxi_select_poses(search->templ, pxi_shared_pixels, &options, hits);
 }
 
 /* Selects among a copy of the hits, since a later one may yet change which of them stay. */

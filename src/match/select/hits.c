@@ -24,24 +24,14 @@ pxh_status pxi_reserve_hits(pxh_hits *hits, size_t extra)
     return PXH_OK;
 }
 
-void pxi_place_hit(pxh_hit *hit, const pxh_template *templ, pxh_point center, double angle,
-                   double scale)
+void pxi_place_hit(pxh_hit *hit, const pxh_template *templ, pxh_point center)
 {
-    static const pxh_point signs[] = {{-1, -1}, {1, -1}, {1, 1}, {-1, 1}};
-    const double radians = angle * (3.14159265358979323846 / 180);
-    const double cosine = angle == 0 ? scale : scale * cos(radians);
-    const double sine = angle == 0 ? 0 : scale * sin(radians);
+    const double x = (double)templ->width / 2, y = (double)templ->height / 2;
     hit->center = center;
-    hit->angle = angle;
-    hit->scale = scale;
-    hit->stretch = 1;
-    hit->mismatch = NAN;
-    for (size_t i = 0; i < PXI_LENGTH(signs); i++) {
-        const double x = signs[i].x * (double)templ->width / 2;
-        const double y = signs[i].y * (double)templ->height / 2;
-        hit->corners[i] =
-            (pxh_point){center.x + cosine * x + sine * y, center.y - sine * x + cosine * y};
-    }
+    hit->corners[0] = (pxh_point){center.x - x, center.y - y};
+    hit->corners[1] = (pxh_point){center.x + x, center.y - y};
+    hit->corners[2] = (pxh_point){center.x + x, center.y + y};
+    hit->corners[3] = (pxh_point){center.x - x, center.y + y};
 }
 
 pxh_status pxi_append_hits(pxh_hits *hits, const pxi_search *search)
@@ -57,10 +47,13 @@ pxh_status pxi_append_hits(pxh_hits *hits, const pxi_search *search)
                       .width = templ->width,
                       .height = templ->height,
                       .score = pxi_similarity(templ->pattern.scoring.method, candidate->similarity),
-                      .difference = candidate->difference};
+                      .difference = candidate->difference,
+                      .scale = 1,
+                      .mismatch = NAN,
+                      .stretch = 1};
         const pxh_point center = {candidate->x + (double)(templ->width - 1) / 2,
                                   candidate->y + (double)(templ->height - 1) / 2};
-        pxi_place_hit(hit, templ, center, 0, 1);
+        pxi_place_hit(hit, templ, center);
     }
     return PXH_OK;
 }

@@ -6,9 +6,8 @@
 /* Makes room for `extra` more. */
 pxh_status pxi_reserve_hits(pxh_hits *hits, size_t extra);
 
-/* Sets the centre, the pose and the corners that follow from them. */
-void pxi_place_hit(pxh_hit *hit, const pxh_template *templ, pxh_point center, double angle,
-                   double scale);
+/* Sets an upright hit's centre, and the corners that follow from it. */
+void pxi_place_hit(pxh_hit *hit, const pxh_template *templ, pxh_point center);
 
 /* Appends the search's candidates as upright hits. */
 pxh_status pxi_append_hits(pxh_hits *hits, const pxi_search *search);

@@ -72,7 +72,9 @@ bool pxi_suppression_keep(pxi_suppression *suppression, int64_t x, int64_t y)
     }
     while (waiting > 0) {
         const struct pxi_kept_box box = suppression->kept[links[waiting - 1] - 1];
-        if (conflict(suppression, llabs(box.x - x), llabs(box.y - y)))
+        if (conflict(suppression, llabs(box.x - x), llabs(box.y - y)) &&
+            (!suppression->confirm ||
+             suppression->confirm(suppression->argument, (size_t)links[waiting - 1] - 1)))
             return false;
         links[waiting - 1] = box.next;
         waiting -= box.next == 0;

@@ -1,4 +1,5 @@
-/* Greedy suppression among upright boxes of one size, in constant time a box. */
+/* Greedy suppression, in constant time a hit. It works on upright boxes of one size. Hits of other
+ * shapes give a box that holds any of them, and confirm each conflict themselves. */
 #pragma once
 
 #include "core/common.h"
@@ -12,6 +13,11 @@ typedef struct pxi_suppression {
     int32_t kept_count;
     int32_t *buckets;
     size_t bucket_mask;
+
+    /* If set, a conflict stands only if this agrees. `kept` counts the boxes kept before that one.
+     */
+    bool (*confirm)(const void *argument, size_t kept);
+    const void *argument;
 } pxi_suppression;
 
 /* Boxes conflict if their intersection over union exceeds `overlap`; or, with

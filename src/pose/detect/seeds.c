@@ -103,7 +103,7 @@ static pxi_hypothesis trial_of(const pxi_model *model, const pxi_scale_level *le
     return (pxi_hypothesis){
         .pose = {((double)(cells->x + seed.x) + seed.dx + 0.5) * side - 0.5,
                  ((double)(cells->y + seed.y) + seed.dy + 0.5) * side - 0.5,
-                 model->probes[seed.probe].angle, level->log_scale},
+                 model->probes[seed.probe].angle, level->log_scale, 0, false},
         .level = (int32_t)(level - model->levels),
         .score = seed.score,
     };
@@ -163,9 +163,10 @@ static pxh_status make_levels(const pxi_refinement *descent, pxi_pose_pyramid *p
 static const pxi_scale_level *upright_level(const pxh_template *templ, double *angle)
 {
     const pxi_model *model = pxi_pose_model(templ);
-    const double turns = ceil(templ->angle.low / 360);
+    const double turns = ceil(templ->ranges.angle.low / 360);
     *angle = 2 * PXI_PI * turns;
-    if (360 * turns > templ->angle.high || templ->scale.low > 1 || templ->scale.high < 1)
+    if (360 * turns > templ->ranges.angle.high || templ->ranges.scale.low > 1 ||
+        templ->ranges.scale.high < 1)
         return NULL;
     const pxi_scale_level *level = model->levels;
     while (level + 1 < model->levels + model->level_count && level->log_scale + level->step / 2 < 0)
@@ -201,7 +202,7 @@ static pxh_status sow_upright(const pxi_refinement *descent, const pxi_pose_pyra
     for (size_t i = 0; i < search.found.count && status == PXH_OK; i++)
         hypotheses->items[hypotheses->count++] = (pxi_hypothesis){
             .pose = {search.found.items[i].x + (double)(templ->width - 1) / 2,
-                     search.found.items[i].y + (double)(templ->height - 1) / 2, angle, 0},
+                     search.found.items[i].y + (double)(templ->height - 1) / 2, angle, 0, 0, false},
             .level = (int32_t)(level - pxi_pose_model(templ)->levels),
             .stage = (uint8_t)(level->stages - 1),
             .score = (float)search.found.items[i].similarity,

@@ -103,11 +103,11 @@ static pxh_status fill_model(pxh_context *context, const pxh_template *templ, px
         return pxi_need_texture(model, &sheet, false, 1, &texture);
     }
 
-    model->angle =
-        (pxh_range){templ->angle.low * (PXI_PI / 180), templ->angle.high * (PXI_PI / 180)};
-    if (templ->angle.high - templ->angle.low >= 360)
+    model->angle = (pxh_range){templ->ranges.angle.low * (PXI_PI / 180),
+                               templ->ranges.angle.high * (PXI_PI / 180)};
+    if (templ->ranges.angle.high - templ->ranges.angle.low >= 360)
         model->angle = (pxh_range){-INFINITY, INFINITY};
-    model->log_scale = (pxh_range){log(templ->scale.low), log(templ->scale.high)};
+    model->log_scale = (pxh_range){log(templ->ranges.scale.low), log(templ->ranges.scale.high)};
     if (is_glyph)
         PXI_TRY(make_tint(context, templ, model));
     return pxi_plan_poses(context, &sheet, model);

@@ -4,8 +4,7 @@
 #include "match/template.h"
 #include "pose/detect/scan.h"
 #include "pose/model/texture.h"
-
-#define PXI_PI 3.14159265358979323846
+#include "pose/pose.h"
 
 /* Textures come blurred by 1, 1.5, 2, 3, 4, 6... template pixels: first in grey, then with the
  * template's own planes. The last holds a glyph's colours. */

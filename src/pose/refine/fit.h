@@ -7,6 +7,7 @@
 
 #include "core/source.h"
 #include "pose/model/texture.h"
+#include "pose/pose.h"
 
 /* Moments are the sums of the products of every two of these. The first four are the template's
  * derivatives. */
@@ -16,11 +17,6 @@ enum { PXI_CURVATURES = PXI_FREEDOMS * (PXI_FREEDOMS + 1) / 2 };
 
 /* What single precision may cost a score. An exact copy still scores exactly 1. */
 #define PXI_ROUNDING 2e-6
-
-/* The centre is in the searched area's pixels, and the angle in radians. */
-typedef struct pxi_pose {
-    double x, y, angle, log_scale;
-} pxi_pose;
 
 /* Of each plane. */
 typedef struct pxi_means {

@@ -126,6 +126,8 @@ PXI_INLINE pxi_pose pxi_move_pose(const pxi_fit *fit, pxi_pose from,
         pxi_within(from.angle + amount * move[PXI_TURN], fit->angle.low, fit->angle.high),
         pxi_within(from.log_scale - amount * move[PXI_GROW], fit->log_scale.low,
                    fit->log_scale.high),
+        0,
+        false,
     };
     return to;
 }
@@ -199,9 +201,12 @@ PXI_INLINE bool pxi_gauss_newton_step(const pxi_fit *fit, const pxi_texture *tex
     const bool may_go_on = climb->steps++ < fit->most_steps && !climb->is_last;
     if (score != score || (score < hypothesis->score && climb->length > PXI_TRUSTED_STEP)) {
         const pxi_pose far = climb->pose, best = hypothesis->pose;
-        const pxi_pose halfway = {(far.x + best.x) / 2, (far.y + best.y) / 2,
+        const pxi_pose halfway = {(far.x + best.x) / 2,
+                                  (far.y + best.y) / 2,
                                   (far.angle + best.angle) / 2,
-                                  (far.log_scale + best.log_scale) / 2};
+                                  (far.log_scale + best.log_scale) / 2,
+                                  0,
+                                  false};
         climb->pose = halfway;
         climb->length /= 2;
         return may_go_on && climb->length > fmax((double)fit->precision, PXI_TRUSTED_STEP);

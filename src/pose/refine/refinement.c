@@ -1,9 +1,10 @@
 #include "pose/refine/refinement.h"
 
-#include "pose/boxes.h"
+#include "pose/ranges.h"
 #include "pose/refine/border.h"
 #include "pose/refine/ranking.h"
 #include "pose/refine/retry.h"
+#include "pose/refine/visible.h"
 
 /* bench/pose_recall.py measures what these choices find. A sample is a cell of the stage, and a
  * cell is one of the level's coarsest. */
@@ -145,8 +146,8 @@ static void keep(heat *state, bool (*stays)(const heat *state, const pxi_hypothe
 static bool is_promising(const heat *state, const pxi_hypothesis *hypothesis)
 {
     return hypothesis->score >= hypothesis->need &&
-           pxi_visible_share(state->model, hypothesis->pose, state->descent->area_width,
-                             state->descent->area_height) >=
+           pxi_model_visible_share(state->model, hypothesis->pose, state->descent->area_width,
+                                   state->descent->area_height) >=
                (stages_left(state, hypothesis) == 0 ? PXI_LEAST_VISIBLE : LEAST_VISIBLE_EARLY);
 }
 
@@ -230,7 +231,8 @@ static pxh_status add_inner_twins(const pxi_refinement *descent, pxi_hypotheses 
     const pxi_model *model = pxi_pose_model(descent->templ);
     const int64_t width = descent->area_width, height = descent->area_height;
     for (size_t i = 0, seeds = hypotheses->count; i < seeds; i++) {
-        if (pxi_visible_share(model, hypotheses->items[i].pose, width, height) >= TWIN_VISIBLE)
+        if (pxi_model_visible_share(model, hypotheses->items[i].pose, width, height) >=
+            TWIN_VISIBLE)
             continue;
         pxi_hypothesis twin = hypotheses->items[i];
         twin.pose = pxi_pull_inside(model, twin.pose, width, height,

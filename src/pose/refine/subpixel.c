@@ -64,7 +64,7 @@ static pxh_status refine_batch(refinement *state)
         pxh_hit *hit = state->batch[i];
         const pxi_pose pose = state->hypotheses[i].pose;
         const pxh_point center = {settle(hit->center.x, pose.x), settle(hit->center.y, pose.y)};
-        pxi_place_hit(hit, state->templ, center, 0, 1);
+        pxi_place_hit(hit, state->templ, center);
     }
     state->count = 0;
     return PXH_OK;
