@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 600
 export BUILD JOBS
 export CMAKE_GENERATOR ?= $(if $(shell command -v ninja),Ninja,Unix Makefiles)
 
-.PHONY: all setup test test-gpu lint docs install fuzz soak clean help
+.PHONY: all setup check test test-gpu lint docs install fuzz soak clean help
 
 all: ## Build the libraries and build/pixhound; CMAKE_OPTIONS=... configures
 	@cmake -S . -B $(BUILD) --log-level=WARNING -DPIXHOUND_CLI=ON $(CMAKE_OPTIONS)
@@ -15,6 +15,13 @@ all: ## Build the libraries and build/pixhound; CMAKE_OPTIONS=... configures
 
 setup: ## Install the missing Debian or Ubuntu packages, and build
 	scripts/setup
+
+check: ## Build the CPU library with assertions, and run its C tests briefly; TEST=... narrows them
+	@cmake -S . -B $(BUILD)/check --log-level=WARNING -DPIXHOUND_TESTS=ON -DPIXHOUND_CUDA=OFF \
+		-DPIXHOUND_CLI=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1
+	@cmake --build $(BUILD)/check --parallel $(JOBS)
+	@PIXHOUND_TEST_EFFORT=$${PIXHOUND_TEST_EFFORT:-0.1} ctest --test-dir $(BUILD)/check \
+		--output-on-failure --no-tests=error --parallel $(JOBS) -R '$(or $(TEST),.)'
 
 test: ## Install what is missing, and run the tests
 	scripts/test

@@ -7,14 +7,47 @@ if(NOT PIXHOUND_CUDA)
     return()
 endif()
 
+# Leaves this file with a message of that level, which is an error if the back end was demanded.
+macro(go_without_cuda level reason)
+    if(NOT PIXHOUND_CUDA STREQUAL "AUTO")
+        message(FATAL_ERROR "PIXHOUND_CUDA is on, but ${reason}")
+    endif()
+    message(${level} "Building without the GPU back end, since ${reason}")
+    return()
+endmacro()
+
+# The kernels take most of a build's time. A wheel, or a build for named architectures, may be meant
+# for another machine. /dev/dxg is the card under WSL.
+if(PIXHOUND_CUDA STREQUAL "AUTO" AND NOT SKBUILD AND NOT PIXHOUND_CUDA_ARCHITECTURES
+   AND NOT EXISTS /dev/nvidiactl AND NOT EXISTS /proc/driver/nvidia AND NOT EXISTS /dev/dxg)
+    go_without_cuda(STATUS "this machine has no NVIDIA card; -DPIXHOUND_CUDA=ON builds it anyway")
+endif()
+
 find_package(CUDAToolkit 12.0 QUIET)
 find_file(cufft_header cufft.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH NO_CACHE)
 if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE OR NOT cufft_header)
-    if(NOT PIXHOUND_CUDA STREQUAL "AUTO")
-        message(FATAL_ERROR "PIXHOUND_CUDA is on, but nvcc 12.0 or newer, or cufft.h, was not found")
+    go_without_cuda(STATUS "nvcc 12.0 or newer, or cufft.h, was not found")
+endif()
+
+if(NOT "$ENV{CUDAHOSTCXX}" STREQUAL "")
+    set(CMAKE_CUDA_HOST_COMPILER "$ENV{CUDAHOSTCXX}" CACHE STRING "The compiler under nvcc" FORCE)
+endif()
+set(nvcc ${CUDAToolkit_NVCC_EXECUTABLE})
+if(CMAKE_CUDA_HOST_COMPILER)
+    list(APPEND nvcc -ccbin=${CMAKE_CUDA_HOST_COMPILER})
+endif()
+
+# nvcc refuses a host compiler that is newer than itself.
+if(NOT PIXHOUND_CUDA_ARCHITECTURES STREQUAL "none" AND NOT working_nvcc STREQUAL nvcc)
+    set(probe ${PROJECT_BINARY_DIR}/cuda/probe.cu)
+    file(WRITE ${probe} "__global__ void probe() {}\n")
+    execute_process(COMMAND ${nvcc} -std=c++17 -fatbin -o ${probe}.fatbin ${probe}
+                    RESULT_VARIABLE result OUTPUT_VARIABLE output ERROR_VARIABLE output)
+    if(NOT result EQUAL 0)
+        message(WARNING "${output}")
+        go_without_cuda(WARNING "nvcc fails with the host compiler; CUDAHOSTCXX names another")
     endif()
-    message(STATUS "No nvcc 12.0 or newer with cufft.h: building without the GPU back end")
-    return()
+    set(working_nvcc "${nvcc}" CACHE INTERNAL "")
 endif()
 
 set(architectures ${PIXHOUND_CUDA_ARCHITECTURES})
@@ -48,8 +81,7 @@ foreach(kernel ${cuda_kernels})
     else()
         add_custom_command(OUTPUT ${fatbin} DEPENDS ${kernel} DEPFILE ${fatbin}.d VERBATIM
             COMMENT "Compiling CUDA kernels ${name}.cu"
-            COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} ${nvcc_flags} -fatbin -MD -MF ${fatbin}.d
-                    -o ${fatbin} ${kernel})
+            COMMAND ${nvcc} ${nvcc_flags} -fatbin -MD -MF ${fatbin}.d -o ${fatbin} ${kernel})
     endif()
     configure_file(cmake/module.c.in ${fatbin}.c @ONLY)
     set_source_files_properties(${fatbin}.c PROPERTIES OBJECT_DEPENDS ${fatbin})

@@ -42,7 +42,8 @@ static pxh_status check_options(const pxh_context_options *options)
         return PXI_FAIL(PXH_ERROR_VALUE, "engine %d does not exist", (int)options->engine);
 #ifndef PXI_HAVE_CUDA
     if (options->device != PXH_DEVICE_CPU)
-        return PXI_FAIL(PXH_ERROR_DEVICE, "this pixhound was built without CUDA");
+        return PXI_FAIL(PXH_ERROR_DEVICE,
+                        "this pixhound was built without CUDA, which -DPIXHOUND_CUDA=ON adds");
 #endif
     return PXH_OK;
 }

@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(user LANGUAGES C CXX)
 
-find_package(pixhound 0.1 REQUIRED)
+find_package(pixhound 0.1 REQUIRED) # any later release of the same major version serves
 add_compile_options(-Wall -Wextra -Wpedantic -Werror)
 
 add_executable(user_c user.c)

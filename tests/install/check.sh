@@ -11,7 +11,7 @@ cd "$work"
 mv first prefix
 libraries=$(dirname "$(find "$PWD/prefix" -name libpixhound.a)")
 
-readelf -d "$libraries/libpixhound.so" | grep 'SONAME.*libpixhound\.so\.[0-9]' >/dev/null
+readelf -d "$libraries/libpixhound.so" | grep -F 'soname: [libpixhound.so.1]' >/dev/null
 # The shared library exports what the header declares, and nothing else.
 diff <(nm -D --defined-only --format=just-symbols "$libraries/libpixhound.so" | sort) \
     <(grep '^PXH_API' prefix/include/pixhound.h | grep -o 'pxh_\w*(' | tr -d '(' | sort)
@@ -33,4 +33,5 @@ cc user/user.c $(pkg-config --static --cflags --libs pixhound) -o static_c
 prefix/bin/pixhound find "$root/samples/icon.png" "$root/samples/screen.png" --quiet
 warnings=$(groff -man -ww -z prefix/share/man/man1/pixhound.1 2>&1)
 [[ -z $warnings ]] || { echo "$warnings" >&2 && exit 1; }
+"$root/tests/install/check_cuda_choice.sh"
 echo "The installed libraries, program and man page work."
