@@ -1,3 +1,4 @@
+/* pixhound info. */
 #include <stdio.h>
 #include <vips/vips.h>
 
@@ -6,14 +7,11 @@
 
 static void print_gpu(void)
 {
-    pxh_context_options options = PXH_CONTEXT_OPTIONS_INIT;
-    options.device = MAX(common.device, 0);
-    pxh_context *context = NULL;
-    if (pxh_context_create(&options, &context) == PXH_OK)
-        printf("gpu: %s\n", pxh_context_describe(context).gpu);
+    pxh_context_info info;
+    if (pxh_probe_gpu(MAX(common.device, 0), &info) == PXH_OK)
+        printf("gpu: %s\n", info.gpu);
     else
         printf("gpu: none (%s)\n", pxh_last_error());
-    pxh_context_destroy(context);
 }
 
 static exit_status run(const invocation *call)

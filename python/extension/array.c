@@ -1,7 +1,15 @@
+/* Choosing the protocol by which an array is borrowed, and making arrays for results. */
 #include "array.h"
 
 #include "buffer.h"
 #include "tensor.h"
+
+static bool announce_write(PyObject *object, const char *name)
+{
+    PyObject *answer = PyObject_CallFunction(imports.announce_write, "Os", object, name);
+    Py_XDECREF(answer);
+    return answer != NULL;
+}
 
 bool array_borrow(array *borrowed, PyObject *object, const char *name, int use, stream_order *order)
 {
@@ -12,6 +20,8 @@ bool array_borrow(array *borrowed, PyObject *object, const char *name, int use, 
     borrowed->device = PXH_DEVICE_CPU;
     if (PyObject_TypeCheck(object, (PyTypeObject *)imports.ndarray))
         return borrow_buffer(borrowed, name, use);
+    if ((use & ARRAY_WRITE) && !announce_write(object, name))
+        return false;
     const dlpack_exchange *exchange = find_exchange(object);
     if (exchange)
         return borrow_exchanged(borrowed, exchange, name, use, order);

@@ -1,3 +1,4 @@
+/* The steps of a call: choosing its device, borrowing its arrays, and running it. */
 #include "call.h"
 
 #include "contexts.h"
@@ -30,6 +31,15 @@ static bool read_device(PyObject *object, int *device)
     return ok;
 }
 
+/* A library's own object for "cuda" means that library's current card. */
+static bool read_current_gpu(PyObject *device, int *number)
+{
+    PyObject *answer = PyObject_CallFunctionObjArgs(imports.current_gpu, device, NULL);
+    *number = answer ? (int)PyLong_AsLong(answer) : 0;
+    Py_XDECREF(answer);
+    return !PyErr_Occurred();
+}
+
 void call_start(py_call *call, PyObject *device)
 {
     call->context = NULL;
@@ -37,6 +47,9 @@ void call_start(py_call *call, PyObject *device)
     call->order = (stream_order){0};
     call->array_count = 0;
     call->failed = device != Py_None && !read_device(device, &call->device);
+    call->usual_gpu = 0;
+    if (!call->failed && call->device == DEVICE_ANY_GPU && !PyUnicode_Check(device))
+        call->failed = !read_current_gpu(device, &call->usual_gpu);
 }
 
 static bool settle_device(py_call *call, const array *borrowed, const char *name)
@@ -132,7 +145,7 @@ bool call_enter(py_call *call)
     if (call->failed)
         return false;
     const int device = call->device == DEVICE_OF_ARRAYS ? PXH_DEVICE_CPU
-                       : call->device == DEVICE_ANY_GPU ? 0
+                       : call->device == DEVICE_ANY_GPU ? call->usual_gpu
                                                         : call->device;
     call->pooled = take_context(device);
     call->failed = !call->pooled;
@@ -169,9 +182,9 @@ void call_leave(py_call *call, pxh_status status)
         status = status == PXH_OK ? waited : status;
     }
     PyEval_RestoreThread(call->thread);
+    call->failed = PyErr_Occurred() || !check_status(status);
     return_context(call->pooled);
     call->context = NULL;
-    call->failed = PyErr_Occurred() || !check_status(status);
 }
 
 PyObject *call_finish(py_call *call, PyObject *result)

@@ -21,6 +21,7 @@ typedef struct py_call {
     pxh_context *context; /* inside CALL_RUN */
 
     int device;
+    int usual_gpu; /* for "cuda", unless an array is on another */
     stream_order order;
     int array_count;
     array arrays[MAX_CALL_ARRAYS];

@@ -1,8 +1,13 @@
+/* The pool of contexts, and the settings that each thread gives them. */
 #include "contexts.h"
 
 #include "call.h"
 
-static pooled_context *idle;
+/* A context keeps its working memory. Busy threads take theirs straight back, so few are idle until
+ * a burst of threads has ended. */
+enum { MOST_IDLE_CONTEXTS = 8 };
+
+static pooled_context *idle; /* the latest to be used comes first */
 static unsigned long main_thread;
 static _Thread_local settings chosen;
 
@@ -60,6 +65,20 @@ void return_context(pooled_context *pooled)
 {
     pooled->next = idle;
     idle = pooled;
+
+    /* CPU contexts never push out those of a card, which take long to make again. */
+    int kept = 0;
+    pooled_context **link = &idle;
+    while (*link && ((*link)->device != pooled->device || kept++ < MOST_IDLE_CONTEXTS))
+        link = &(*link)->next;
+    pooled_context *oldest = *link;
+    if (!oldest)
+        return;
+    *link = oldest->next;
+    PyThreadState *thread = PyEval_SaveThread();
+    pxh_context_destroy(oldest->context);
+    PyEval_RestoreThread(thread);
+    PyMem_Free(oldest);
 }
 
 bool is_main_thread(void)

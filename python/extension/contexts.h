@@ -20,6 +20,8 @@ typedef struct pooled_context {
 
 /* An idle context for the device and this thread's settings, or a new one. */
 pooled_context *take_context(int device);
+
+/* May destroy another that is idle, and release the GIL meanwhile. */
 void return_context(pooled_context *pooled);
 
 /* What this thread's calls are recorded in, or NULL. */

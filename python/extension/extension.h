@@ -25,7 +25,8 @@ extern struct imports {
     PyObject *ndarray, *numpy_empty, *large_empty;
     PyObject *dtypes[PXH_COMPLEX128 + 1];
     PyObject *hit_type;
-    PyObject *as_numpy, *export_dlpack, *empty_like; /* see _libraries.py */
+    PyObject *as_numpy, *export_dlpack, *empty_like, *announce_write,
+        *current_gpu; /* see _libraries.py */
     PyObject *exchange_name, *dlpack_name, *is_neg_name, *is_conj_name, *transpose_name;
 } imports;
 

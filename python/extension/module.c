@@ -43,6 +43,8 @@ static bool import_all(void)
            import_from("pixhound._libraries", "as_numpy", &imports.as_numpy) &&
            import_from("pixhound._libraries", "export_dlpack", &imports.export_dlpack) &&
            import_from("pixhound._libraries", "empty_like", &imports.empty_like) &&
+           import_from("pixhound._libraries", "announce_write", &imports.announce_write) &&
+           import_from("pixhound._libraries", "current_gpu", &imports.current_gpu) &&
            intern("__dlpack_c_exchange_api__", &imports.exchange_name) &&
            intern("__dlpack__", &imports.dlpack_name) && intern("is_neg", &imports.is_neg_name) &&
            intern("is_conj", &imports.is_conj_name) && intern("transpose", &imports.transpose_name);

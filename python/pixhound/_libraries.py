@@ -1,7 +1,7 @@
-"""What DLPack leaves to each array library: its current stream, and how it allocates.
+"""What DLPack leaves to each array library: its current card and stream, allocation and autograd.
 
-The extension calls export_dlpack, empty_like and as_numpy. A library is reached through
-`sys.modules`, since it has been imported if one of its arrays is here.
+The extension calls the public functions here. A library is reached through `sys.modules`, since it
+has been imported if one of its arrays is here.
 """
 
 import functools
@@ -24,6 +24,12 @@ class _Library:
         """None if the library does not say which stream it works on."""
         return None
 
+    def current_gpu(self) -> int:
+        return 0
+
+    def announce_write(self, array: Any, name: str) -> None:
+        """Tells the library that the array is about to change, or refuses to change it."""
+
     def exportable(self, array: Any) -> tuple[Any, bool]:
         """The array as its __dlpack__ accepts it, and whether that took a copy."""
         return array, False
@@ -43,6 +49,21 @@ def _torch_dtype(dtype: np.dtype[Any]) -> Any:
 class _Torch(_Library):
     def current_stream(self, device: int) -> int:
         return int(sys.modules["torch"].cuda.current_stream(device).cuda_stream)
+
+    def current_gpu(self) -> int:
+        cuda = sys.modules["torch"].cuda
+        return int(cuda.current_device()) if cuda.is_initialized() else 0
+
+    def announce_write(self, array: Any, name: str) -> None:
+        torch = sys.modules["torch"]
+        if array.requires_grad and torch.is_grad_enabled():
+            raise ValueError(
+                f"{name} requires a gradient, and autograd cannot follow a change to it: "
+                "detach it, or use torch.no_grad()"
+            )
+        # A backward pass that saved the old values then fails, as after PyTorch's own writes.
+        if not array.is_inference():
+            torch.autograd.graph.increment_version(array)
 
     def exportable(self, array: Any) -> tuple[Any, bool]:
         return array.detach().resolve_conj().resolve_neg(), array.is_conj() or array.is_neg()
@@ -106,6 +127,16 @@ def export_dlpack(array: Any, stream: int | None) -> tuple[object, int | None, b
     except TypeError:  # a producer from before DLPack 1.0
         capsule = array.__dlpack__() if named is None else array.__dlpack__(stream=named)
     return capsule, stream, is_foreign, is_copy or library.is_immutable
+
+
+def current_gpu(device: object) -> int:
+    """The card that a library's device object means when it names none."""
+    return _library_of(device.__class__).current_gpu()
+
+
+def announce_write(array: Any, name: str) -> None:
+    """Comes before a call writes to an array that it was given."""
+    _library_of(array.__class__).announce_write(array, name)
 
 
 def empty_like(like: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:

@@ -5,9 +5,7 @@ fill and return; it must not overlap an input. Otherwise the result is a new arr
 library, on its device. `device` is as for `find`.
 """
 
-import contextlib
 import functools
-import importlib
 import os
 import sys
 from typing import Any, Literal
@@ -136,20 +134,17 @@ def add(a: ImageLike, b: ImageLike, *, out: Any = None, device: DeviceLike = Non
 
 
 @functools.cache
-def _load_openblas() -> None:
-    """NumPy's own comes first, since the idle threads of two would slow each other.
+def _load_blas() -> None:
+    """Takes NumPy's own, since the idle threads of two would slow each other.
 
-    If neither it nor scipy-openblas32 is there, the library seeks the system's.
+    If NumPy was built with none, the library seeks the system's OpenBLAS.
     """
     for name in ("numpy._core._multiarray_umath", "numpy.core._multiarray_umath"):
         path = getattr(sys.modules.get(name), "__file__", None)
         if path and _core.load_openblas(os.fsencode(path)):
             return
-    with contextlib.suppress(ImportError):
-        package = importlib.import_module("scipy_openblas32")
-        _core.load_openblas(os.fsencode(f"{package.get_lib_dir()}/libscipy_openblas.so"))
 
 
 def matmul(a: ImageLike, b: ImageLike, *, out: Any = None, device: DeviceLike = None) -> Any:
-    """a @ b, for float32 or float64 matrices, at full precision through OpenBLAS or cuBLAS."""
-    return _core.matmul(_pixels(a), _pixels(b), out, device, _load_openblas)
+    """a @ b, for float32 or float64 matrices, at full precision through NumPy's BLAS or cuBLAS."""
+    return _core.matmul(_pixels(a), _pixels(b), out, device, _load_blas)

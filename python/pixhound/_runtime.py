@@ -1,6 +1,7 @@
 """Where and how calls run."""
 
 import contextlib
+import functools
 import operator
 import os
 import threading
@@ -33,11 +34,20 @@ class Info(NamedTuple):
         )
 
 
+@functools.lru_cache(maxsize=1)
+def _working_gpu(process: int) -> str:
+    """Trying a card can take a second, so each process remembers that it works."""
+    return _core.probe_gpu()
+
+
 def info() -> Info:
-    """The version, instruction set and thread count, and the first GPU or why there is none."""
+    """The version, instruction set and thread count, and the first GPU or why there is none.
+
+    It does not start CUDA in this process, so children that are forked later can use the GPU.
+    """
     isa, threads, _ = _core.describe("cpu")
     try:
-        return Info(_core.version, isa, threads, _core.probe_gpu(), None)
+        return Info(_core.version, isa, threads, _working_gpu(os.getpid()), None)
     except (RuntimeError, MemoryError) as error:
         return Info(_core.version, isa, threads, None, str(error))
 

@@ -60,9 +60,13 @@ def matchTemplate(
         shape = tuple(a - b + 1 for a, b in zip(np.shape(image)[:2], np.shape(templ), strict=False))
         if result.shape != shape or result.dtype != np.float32:
             result = None
+        elif isinstance(result, np.ndarray) and not result.flags.writeable:
+            raise ValueError("result is read-only")
     scores: NDArray[np.float32]
     if mask is None:
         scores = score_map(image, templ, method=_METHODS[method], alpha=False, out=result)
+        if method == TM_SQDIFF_NORMED:  # OpenCV cuts these at 1, though not under a mask
+            scores[scores > 1] = 1
     else:
         pictures = Picture.read(image, "the image"), Picture.read(templ, "the template")
         common = common_form(*pictures)

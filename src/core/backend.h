@@ -34,3 +34,6 @@ typedef struct pxi_device_backend {
 } pxi_device_backend;
 
 PXI_DECLARE_BACKEND(device);
+
+/* pxh_probe_gpu, for a build with CUDA. */
+pxh_status pxi_cuda_probe(int device, pxh_context_info *info);

@@ -1,3 +1,4 @@
+/* Making and describing contexts, and what begins and ends every call. */
 #include "core/context.h"
 
 #include <stdlib.h>
@@ -6,30 +7,46 @@
 #include "core/image.h"
 #include "core/platform.h"
 
-enum { KEPT_SCRATCH_BYTES = 128 << 20, POLL_NANOSECONDS = 50000000 };
+enum {
+    KEPT_SCRATCH_BYTES = 128 << 20,
+    POLL_NANOSECONDS = 50000000,
+    CORE_COUNT_NANOSECONDS = 100000000
+};
+
+/* Memory that a context frees suits the next one, so a program that makes one for each call should
+ * keep it. After a burst of threads, though, the allocator would hold all of theirs for good. */
+enum { MANY_CONTEXTS = 8 };
+static _Atomic int live_contexts;
 
 const char *pxh_version(void)
 {
     return PXH_VERSION;
 }
 
-static int default_thread_count(void)
+/* Counting takes longer than a small call does, so each thread trusts its count for a while. */
+static int core_count(bool must_count)
 {
-    static _Atomic int cores;
-    const char *setting = getenv("PIXHOUND_THREADS");
-    const int64_t wanted = setting ? strtol(setting, NULL, 10) : 0;
-    if (wanted > 0)
-        return (int)pxi_min(wanted, PXI_MAX_THREADS);
-    if (!cores)
+    static _Thread_local int cores;
+    static _Thread_local int64_t next_count;
+    const int64_t now = pxi_platform_nanoseconds();
+    if (must_count || now >= next_count) {
         cores = pxi_platform_core_count();
+        next_count = now + CORE_COUNT_NANOSECONDS;
+    }
     return cores;
+}
+
+static int thread_count(int asked, bool must_count)
+{
+    const char *setting = asked > 0 ? NULL : getenv("PIXHOUND_THREADS");
+    const int64_t wanted = setting ? strtol(setting, NULL, 10) : asked;
+    return (int)pxi_min(wanted > 0 ? wanted : core_count(must_count), PXI_MAX_THREADS);
 }
 
 void pxh_context_set_threads(pxh_context *context, int threads)
 {
     if (context)
-        context->threads =
-            (int)pxi_min(threads > 0 ? threads : default_thread_count(), PXI_MAX_THREADS);
+        context->asked_threads = threads;
 }
 
 static pxh_status check_options(const pxh_context_options *options)
@@ -65,15 +82,18 @@ pxh_status pxh_context_create(const pxh_context_options *options, pxh_context **
     made->isa = isa;
     made->engine = chosen.engine;
     made->worker_scratch = (pxi_arena *)(made + 1);
-    pxh_context_set_threads(made, chosen.threads);
+    made->asked_threads = chosen.threads;
+    made->threads = thread_count(chosen.threads, false);
 
     const pxi_device_backend *device = PXI_BACKEND(made, device);
     const pxh_status status = device->open ? device->open(made) : PXH_OK;
-    if (status == PXH_OK)
-        *context = made;
-    else
+    if (status != PXH_OK) {
         pxi_free(made);
-    return status;
+        return status;
+    }
+    live_contexts++;
+    *context = made;
+    return PXH_OK;
 }
 
 void pxh_context_destroy(pxh_context *context)
@@ -86,6 +106,8 @@ void pxh_context_destroy(pxh_context *context)
     for (int i = 0; i < context->workers_used; i++)
         pxi_arena_destroy(&context->worker_scratch[i]);
     pxi_free(context);
+    if (--live_contexts >= MANY_CONTEXTS)
+        pxi_platform_return_free_memory();
 }
 
 void pxh_context_set_stream(pxh_context *context, void *stream)
@@ -108,7 +130,7 @@ pxh_context_info pxh_context_describe(const pxh_context *context)
     if (!context)
         return info;
     info.isa = pxi_isa_name(context->isa);
-    info.threads = context->threads;
+    info.threads = thread_count(context->asked_threads, true);
     if (PXI_BACKEND(context, device)->name)
         PXI_BACKEND(context, device)->name(context, info.gpu, sizeof info.gpu);
     return info;
@@ -117,13 +139,14 @@ pxh_context_info pxh_context_describe(const pxh_context *context)
 pxh_status pxh_probe_gpu(int device, pxh_context_info *info)
 {
     PXI_REQUIRE(info);
-    pxh_context_options options = PXH_CONTEXT_OPTIONS_INIT;
-    options.device = device;
-    pxh_context *context = NULL;
-    const pxh_status status = pxh_context_create(&options, &context);
-    *info = pxh_context_describe(context);
-    pxh_context_destroy(context);
-    return status;
+    *info = pxh_context_describe(NULL);
+    if (device < 0)
+        return PXI_FAIL(PXH_ERROR_VALUE, "GPU %d does not exist", device);
+#ifdef PXI_HAVE_CUDA
+    return pxi_cuda_probe(device, info);
+#else
+    return check_options(&(pxh_context_options){.device = device});
+#endif
 }
 
 pxh_status pxi_begin_call(pxh_context *context)
@@ -131,6 +154,7 @@ pxh_status pxi_begin_call(pxh_context *context)
     PXI_REQUIRE(context);
     if (context->depth == 0) {
         context->next_poll = 0;
+        context->threads = thread_count(context->asked_threads, false);
         if (PXI_BACKEND(context, device)->begin_call)
             PXI_TRY(PXI_BACKEND(context, device)->begin_call(context));
     }

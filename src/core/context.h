@@ -9,7 +9,8 @@ enum { PXI_MAX_THREADS = 256, PXI_STAGE_SWITCHES = 96 };
 
 struct pxh_context {
     int device;
-    int threads;
+    int threads;       /* for this call */
+    int asked_threads; /* 0 for the default, which may change between calls */
     pxi_isa isa;
     pxh_engine engine;
     void *stream;

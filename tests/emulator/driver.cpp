@@ -145,10 +145,10 @@ void emulator::fault(const char *what)
 }
 
 // clang-format off
-CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
+CUresult cuInit(unsigned) { return answer(&pxi_emulator.is_started, 1); }
 CUresult cuGetErrorString(CUresult, const char **text) { return answer(text, "emulated error"); }
 CUresult cuDeviceGet(CUdevice *device, int number) { return answer(device, number); }
-CUresult cuDeviceGetCount(int *count) { return answer(count, 1); }
+CUresult cuDeviceGetCount(int *count) { return pxi_emulator.is_started ? answer(count, 1) : CUDA_ERROR_NOT_INITIALIZED; }
 CUresult cuDeviceGetName(char *name, int size, CUdevice) { snprintf(name, size, "emulated GPU"); return CUDA_SUCCESS; }
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice) { return answer(bytes, pxi_emulator.memory); }
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice) { return answer(context, &lock); }
@@ -234,6 +234,8 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule, const char *name)
 {
     static void *const self = dlopen("libcuda.so.1", RTLD_NOW);
     const std::lock_guard guard(lock);
+    if (pxi_emulator.lacks_code)
+        return CUDA_ERROR_NO_BINARY_FOR_GPU;
     const void *threads = dlsym(self, (std::string(name) + "_most_threads").c_str());
     if (!threads)
         return CUDA_ERROR_NOT_FOUND;

@@ -88,6 +88,17 @@ def test_weights_over_several_tiles_and_an_unused_channel(rng):
     assert got[300, 1] == 1
 
 
+def test_normed_differences_are_cut_as_opencv_cuts_them(rng):
+    image = noise(rng, (40, 60))
+    image[:, :15], image[:, 15:30] = 0, image[:, 15:30] // 16
+    templ = image[10:20, 40:50]
+    for mask in (None, np.ones_like(templ)):
+        got = compat.matchTemplate(image, templ, compat.TM_SQDIFF_NORMED, mask=mask)
+        want = cv2.matchTemplate(image, templ, cv2.TM_SQDIFF_NORMED, mask=mask)
+        assert (got.max() == 1) == (mask is None)
+        np.testing.assert_allclose(got[:, 10:], want[:, 10:], rtol=1e-3, atol=1e-4)
+
+
 def test_result_is_reused_only_if_it_fits(rng):
     image = noise(rng, (20, 20))
     fitting, other = np.zeros((16, 16), np.float32), np.zeros((3, 3), np.float32)
@@ -99,6 +110,8 @@ def test_refusals(rng):
     image = noise(rng, (20, 20))
     with pytest.raises(ValueError, match="TM_"):
         compat.matchTemplate(image, image, 6)
+    with pytest.raises(ValueError, match="result is read-only"):
+        compat.matchTemplate(image, image, 0, np.broadcast_to(np.float32(0), (1, 1)))
     for mask in (np.full((5, 5), -1.0), np.zeros((5, 5)), np.ones((5, 5, 3)), np.ones((4, 5))):
         with pytest.raises(ValueError, match="mask"):
             compat.matchTemplate(image, image[:5, :5], 0, mask=mask)

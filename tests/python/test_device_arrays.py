@@ -50,6 +50,7 @@ class DeviceArray:
         context, self.pointer = c.c_void_p(), c.c_void_p()
         self.shape, self.dtype, self.streams, self.loans = values.shape, values.dtype, [], 0
         values = np.ascontiguousarray(values)
+        driver("cuInit", 0)
         driver("cuDevicePrimaryCtxRetain", c.byref(context), 0)
         driver("cuCtxPushCurrent_v2", context)
         driver("cuMemAlloc_v2", c.byref(self.pointer), c.c_size_t(values.nbytes))
@@ -139,6 +140,15 @@ def test_cupy_is_asked_for_its_current_stream(image, monkeypatch):
     sent = type("ndarray", (DeviceArray,), {"__module__": "cupy"})(image)
     assert places(ph.find(sent, image[9:21, 30:46])) == [(30, 9)]
     assert set(sent.streams) == {PER_THREAD_STREAM}
+
+
+def test_a_torch_device_with_no_number_is_the_current_card(image, monkeypatch):
+    cuda = types.SimpleNamespace(is_initialized=lambda: True, current_device=lambda: 17)
+    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(cuda=cuda))
+    device = type("device", (), {"__module__": "torch", "__str__": lambda _: "cuda"})()
+    with pytest.raises(RuntimeError, match="no GPU 17"):
+        ph.best(image, image[:9, :9], device=device)
+    assert ph.best(DeviceArray(image), image[:9, :9], device=device).score == 1
 
 
 def test_a_field_is_put_on_the_device(image):

@@ -110,6 +110,24 @@ def test_torch_gradients_and_deferred_signs(device, rng):
         ph.best(image.bfloat16(), image)
 
 
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_autograd_learns_of_writes(device):
+    torch = require("torch", device)
+    weights = torch.ones(2, 3, device=device, requires_grad=True)
+    for write in (ph.flip, lambda a: ph.add(*[torch.ones_like(a)] * 2, out=a)):
+        values = torch.arange(6.0, device=device).reshape(2, 3)
+        loss = (weights * values).sum()
+        write(values)
+        with pytest.raises(RuntimeError, match="inplace"):
+            loss.backward()
+        with pytest.raises(ValueError, match="gradient"):
+            write(weights)
+        with torch.no_grad():
+            write(weights)
+        with torch.inference_mode():
+            write(torch.ones(2, 3, device=device))
+
+
 def test_cupy_negative_strides(rng):
     cupy = require("cupy", "cuda")
     image = noise(rng, (60, 70), "uint16")

@@ -161,16 +161,8 @@ def test_matmul(rng):
     assert_array_equal(ph.matmul(a[:, :0], b[:0]), np.zeros((40, 70)))
 
 
-@pytest.mark.parametrize(
-    ("hidden", "library"),
-    [
-        ([], None),
-        (["numpy._core._multiarray_umath"], "scipy_openblas32/"),
-        (["numpy._core._multiarray_umath", "scipy_openblas32"], "/libopenblas"),
-    ],
-)
-def test_matmul_takes_any_openblas(hidden, library):
-    pytest.importorskip("scipy_openblas32")
+@pytest.mark.parametrize("hidden", [[], ["numpy._core._multiarray_umath"]])
+def test_matmul_takes_numpys_blas_or_else_the_systems(hidden):
     script = f"""
 import sys, numpy, pixhound
 factors = [numpy.arange(6, dtype=dtype).reshape(2, 3) for dtype in "fd"]
@@ -179,7 +171,8 @@ assert all(pixhound.matmul(a, a.T).tolist() == [[5, 14], [14, 50]] for a in fact
 print(open("/proc/self/maps").read())
 """
     maps = subprocess.check_output([sys.executable, "-c", script], env=os.environ, text=True)
-    assert library is None or library in maps
+    assert "scipy_openblas32/" not in maps
+    assert not hidden or "/libopenblas" in maps
 
 
 def test_files_are_read(tmp_path, rng):

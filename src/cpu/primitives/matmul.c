@@ -1,4 +1,4 @@
-/* Matrix products through OpenBLAS, which is loaded on first use. */
+/* Matrix products through OpenBLAS or another CBLAS, which is loaded on first use. */
 #include "primitives/matmul.h"
 
 #include <sched.h>
@@ -22,7 +22,7 @@ enum { ROW_MAJOR = 101, AS_STORED = 111, TRANSPOSED = 112 };
 typedef struct openblas {
     void (*sgemm)(void), (*dgemm)(void); /* each is a GEMM */
     bool has_wide_indices;
-    int (*get_threads)(void);
+    int (*get_threads)(void); /* NULL unless it is OpenBLAS */
     void (*set_threads)(int threads);
 } openblas;
 
@@ -47,10 +47,13 @@ static bool find_functions(void *library, openblas *blas)
         const char *prefix = form & 1 ? "scipy_" : "", *suffix = form & 2 ? "64_" : "";
         blas->has_wide_indices = *suffix;
         if (find(library, prefix, "cblas_sgemm", suffix, (void *)&blas->sgemm) &&
-            find(library, prefix, "cblas_dgemm", suffix, (void *)&blas->dgemm) &&
-            find(library, prefix, "openblas_get_num_threads", suffix, (void *)&blas->get_threads) &&
-            find(library, prefix, "openblas_set_num_threads", suffix, (void *)&blas->set_threads))
+            find(library, prefix, "cblas_dgemm", suffix, (void *)&blas->dgemm)) {
+            if (find(library, prefix, "openblas_set_num_threads", suffix,
+                     (void *)&blas->set_threads))
+                find(library, prefix, "openblas_get_num_threads", suffix,
+                     (void *)&blas->get_threads);
             return true;
+        }
     }
     return false;
 }
@@ -61,12 +64,11 @@ pxh_status pxh_load_openblas(const char *path)
     PXI_REQUIRE(path);
     if (is_loaded)
         return PXH_OK;
-    openblas found;
+    openblas found = {0};
     void *library = pxi_platform_load_library(path);
     if (!library || !find_functions(library, &found))
         return PXI_FAIL(PXH_ERROR_LIBRARY,
-                        "matmul needs OpenBLAS, which %.200s did not supply: install libopenblas0, "
-                        "or for Python scipy-openblas32",
+                        "matmul needs OpenBLAS, which %.200s did not supply: install libopenblas0",
                         path);
     if (!atomic_exchange(&is_claimed, true)) {
         loaded = found;
@@ -140,7 +142,7 @@ static atomic_bool is_lowered;
 /* Returns the count to restore, or 0. */
 static int limit_threads(int most)
 {
-    if (loaded.get_threads() <= most || atomic_exchange(&is_lowered, true))
+    if (!loaded.get_threads || loaded.get_threads() <= most || atomic_exchange(&is_lowered, true))
         return 0;
     const int usual = loaded.get_threads();
     loaded.set_threads(most);

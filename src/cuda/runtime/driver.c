@@ -1,3 +1,4 @@
+/* Loading the CUDA driver and NVIDIA's libraries, and turning their errors into messages. */
 #include "cuda/runtime/driver.h"
 
 #include <pthread.h>
@@ -6,6 +7,7 @@
 
 #include "core/platform.h"
 
+#define DRIVER_FILE "libcuda.so.1"
 #define FORK_ADVICE "CUDA cannot be used in a process forked from one that has used it: spawn it"
 
 pxi_cuda_driver pxi_driver;
@@ -55,9 +57,10 @@ static const char *find_symbols(void *library, const char *const *symbols, void 
 static pxh_status load_driver(void)
 {
     static const char *const symbols[] = {PXI_DRIVER_FUNCTIONS(QUOTE_CURRENT)};
-    void *library = pxi_platform_load_library("libcuda.so.1");
+    void *library = pxi_platform_load_library(DRIVER_FILE);
     if (!library)
-        return PXI_FAIL(PXH_ERROR_DEVICE, "no GPU: the NVIDIA driver (libcuda.so.1) is not there");
+        return PXI_FAIL(PXH_ERROR_DEVICE,
+                        "no GPU: the NVIDIA driver (" DRIVER_FILE ") is not there");
     const char *missing = find_symbols(library, symbols, (void **)&pxi_driver, PXI_LENGTH(symbols));
     if (missing)
         return PXI_FAIL(PXH_ERROR_DEVICE, "the NVIDIA driver is too old: it lacks %s", missing);
@@ -79,6 +82,16 @@ pxh_status pxi_cuda_start_driver(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_driver_once);
     return obstacle[0] ? PXI_FAIL(PXH_ERROR_DEVICE, "%s", obstacle) : PXH_OK;
+}
+
+bool pxi_cuda_driver_is_unstarted(void)
+{
+    static const char *const symbol = "cuDeviceGetCount";
+    void *library = pxi_platform_load_library(DRIVER_FILE);
+    __typeof__(cuDeviceGetCount) *get_count = NULL;
+    int count = 0;
+    return library && !find_symbols(library, &symbol, (void **)&get_count, 1) &&
+           get_count(&count) == CUDA_ERROR_NOT_INITIALIZED;
 }
 
 static void *load_from(const char *root, const char *folder, const char *file)

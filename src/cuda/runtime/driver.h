@@ -53,6 +53,9 @@ extern pxi_cuda_driver pxi_driver;
 /* Fails, and says why, if there is no usable driver or this is the forked child of its user. */
 pxh_status pxi_cuda_start_driver(void);
 
+/* Whether there is a driver that nothing in this process has started. Asking does not start it. */
+bool pxi_cuda_driver_is_unstarted(void);
+
 /* Sets the message for a driver call that failed. */
 pxh_status pxi_cuda_failure(CUresult result, const char *call);
 

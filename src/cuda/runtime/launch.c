@@ -17,6 +17,18 @@ struct pxi_cuda_functions {
     } slots[FUNCTION_SLOTS];
 };
 
+/* The driver may load a module lazily, so either of two calls can find that it has no code. */
+static pxh_status loading_status(const pxh_context *context, CUresult result, const char *call)
+{
+    if (result == CUDA_ERROR_NO_BINARY_FOR_GPU || result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION ||
+        result == CUDA_ERROR_INVALID_IMAGE)
+        return PXI_FAIL(PXH_ERROR_DEVICE,
+                        "the GPU (%s) is unsupported: this pixhound holds no code for it, or its "
+                        "driver is older than CUDA %d.%d",
+                        context->cuda->card.name, CUDA_VERSION / 1000, CUDA_VERSION / 10 % 100);
+    return pxi_cuda_status(result, call);
+}
+
 static pxh_status load_module(const pxh_context *context, pxi_cuda_module *module, CUmodule *loaded)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -27,13 +39,7 @@ static pxh_status load_module(const pxh_context *context, pxi_cuda_module *modul
     if (result == CUDA_SUCCESS)
         module->loaded[context->device] = *loaded;
     pthread_mutex_unlock(&lock);
-    if (result == CUDA_ERROR_NO_BINARY_FOR_GPU || result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION ||
-        result == CUDA_ERROR_INVALID_IMAGE)
-        return PXI_FAIL(PXH_ERROR_DEVICE,
-                        "the GPU (%s) is unsupported: this pixhound holds no code for it, or its "
-                        "driver is older than CUDA %d.%d",
-                        context->cuda->card.name, CUDA_VERSION / 1000, CUDA_VERSION / 10 % 100);
-    return pxi_cuda_status(result, "cuModuleLoadData");
+    return loading_status(context, result, "cuModuleLoadData");
 }
 
 static pxh_status load_function(const pxh_context *context, pxi_cuda_module *module,
@@ -45,7 +51,7 @@ static pxh_status load_function(const pxh_context *context, pxi_cuda_module *mod
     if (pxi_cuda_has_less_free_than(ROOM_FOR_A_KERNEL))
         return pxi_cuda_status(CUDA_ERROR_OUT_OF_MEMORY, name);
     PXI_TRY(load_module(context, module, &loaded));
-    PXI_TRY(pxi_cuda_status(pxi_driver.cuModuleGetFunction(function, loaded, name), name));
+    PXI_TRY(loading_status(context, pxi_driver.cuModuleGetFunction(function, loaded, name), name));
     PXI_TRY(PXI_CUDA(cuFuncGetAttribute, &static_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
                      *function));
     return PXI_CUDA(cuFuncSetAttribute, *function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
@@ -75,6 +81,12 @@ static pxh_status find_function(const pxh_context *context, pxi_cuda_module *mod
     }
     *found = slot;
     return PXH_OK;
+}
+
+pxh_status pxi_cuda_load(pxh_context *context, pxi_cuda_module *module, const char *kernel)
+{
+    const struct function_slot *slot = NULL;
+    return find_function(context, module, kernel, &slot);
 }
 
 pxh_status pxi_cuda_launch(pxh_context *context, pxi_cuda_module *module, const char *kernel,

@@ -107,6 +107,9 @@ typedef struct pxi_cuda_grid {
 pxh_status pxi_cuda_launch(pxh_context *context, pxi_cuda_module *module, const char *kernel,
                            pxi_cuda_grid grid, const void *arguments);
 
+/* Loads a kernel, as its first launch would. */
+pxh_status pxi_cuda_load(pxh_context *context, pxi_cuda_module *module, const char *kernel);
+
 pxh_status pxi_cuda_zero(pxh_context *context, void *memory, size_t bytes);
 
 /* ---- Moving pixels (transfer.c). Views are checked and not empty ---- */
