@@ -403,6 +403,75 @@ PXH_API pxh_status pxh_find_part(pxh_context *context, const pxh_part *part,
 PXH_API pxh_status pxh_select_hits(const pxh_template *templ, const pxh_find_options *options,
                                    pxh_hits *candidates);
 
+/* ---- Volumes --------------------------------------------------------------------------------
+ * Upright matching in three dimensions. A volume and its template have one of the five types that
+ * matching takes, and the same one. The limits on an image's sides and a template's pixels hold.
+ * For a search, depth times height is at most PXH_MAX_IMAGE_SIDE too. */
+
+/* A borrowed view of voxels. Strides are in bytes and may be negative or unaligned. */
+typedef struct pxh_volume {
+    void *data; /* the top left voxel of the first slice */
+    int64_t width, height, depth;
+    int64_t slice_stride, row_stride, voxel_stride;
+    pxh_type type;
+    pxh_memory memory;
+} pxh_volume;
+
+/* A view of host voxels stored slice after slice and row after row, with no padding. */
+PXH_API pxh_volume pxh_volume_view(const void *data, int64_t width, int64_t height, int64_t depth,
+                                   pxh_type type);
+
+/* A map reads only `method` and `mask`. */
+typedef struct pxh_volume_options {
+    size_t size;
+    pxh_method method;       /* PXH_ZNCC or PXH_SSD */
+    bool subpixel;           /* refine each centre */
+    bool exhaustive;         /* score every position; the hits are the same */
+    uint8_t reserved[2];     /* 0 */
+    const pxh_volume *mask;  /* the template's shape, any real type; non-zero counts. NULL: all */
+    const double *threshold; /* the worst score to accept. NULL: 0.9 for zncc */
+    int64_t limit;           /* at most this many hits; 0: all */
+    double overlap;          /* the greatest intersection over union of two hits, 0 to 1 */
+} pxh_volume_options;
+
+#define PXH_VOLUME_OPTIONS_INIT                                                                    \
+    {                                                                                              \
+        sizeof(pxh_volume_options), PXH_ZNCC, false, false, {0}, NULL, NULL, 0, 0.3                \
+    }
+
+typedef struct pxh_volume_hit {
+    int64_t x, y, z, width, height, depth; /* the box */
+    double score;
+    double difference; /* root mean square of w-t, in voxel values */
+    double center[3];  /* x, y and z. Voxel centres lie on integers */
+    uint8_t reserved[40];
+} pxh_volume_hit;
+
+/* Start it zeroed. Calls reuse its memory; pxh_volume_hits_free releases it. */
+typedef struct pxh_volume_hits {
+    pxh_volume_hit *items;
+    size_t count, capacity;
+} pxh_volume_hits;
+
+PXH_API void pxh_volume_hits_free(pxh_volume_hits *hits);
+
+/* Scores every position. `map` is float32 or float64, and is the volume's size less the template's,
+ * plus one each way. */
+PXH_API pxh_status pxh_volume_score_map(pxh_context *context, const pxh_volume *volume,
+                                        const pxh_volume *templ, const pxh_volume_options *options,
+                                        const pxh_volume *map);
+
+/* Every place that matches and that none of its 26 neighbours beats, best first. ssd needs a
+ * threshold or a limit. */
+PXH_API pxh_status pxh_volume_find(pxh_context *context, const pxh_volume *volume,
+                                   const pxh_volume *templ, const pxh_volume_options *options,
+                                   pxh_volume_hits *hits);
+
+/* The best place, however poor unless the options give a threshold. */
+PXH_API pxh_status pxh_volume_best(pxh_context *context, const pxh_volume *volume,
+                                   const pxh_volume *templ, const pxh_volume_options *options,
+                                   pxh_volume_hit *hit, bool *found);
+
 /* ---- Tracking ------------------------------------------------------------------------------- */
 
 typedef struct pxh_track_options {

@@ -23,8 +23,8 @@ static void fill_roots(int64_t length, double *roots)
     }
 }
 
-static pxh_status plan_axis(pxh_context *context, int64_t length, const pxi_fft_kernels *kernels,
-                            pxi_fft_axis *axis)
+pxh_status pxi_plan_fft_axis(pxh_context *context, int64_t length, const pxi_fft_kernels *kernels,
+                             pxi_fft_axis *axis)
 {
     double *roots = NULL;
     PXI_TAKE(roots, &context->scratch, 2 * length);
@@ -107,8 +107,8 @@ pxh_status pxi_make_spectra(pxh_context *context, const pxi_plan *plan, pxi_spec
     spectra->strips = plan->fft_width / kernels->lanes;
     spectra->strip_bytes = spectra->shape.strip_pitch * kernels->element_size;
     spectra->work_bytes = plan->fft_width * 2 * kernels->lanes * kernels->element_size;
-    PXI_TRY(plan_axis(context, plan->fft_width, kernels, &spectra->shape.across));
-    PXI_TRY(plan_axis(context, plan->fft_height, kernels, &spectra->shape.down));
+    PXI_TRY(pxi_plan_fft_axis(context, plan->fft_width, kernels, &spectra->shape.across));
+    PXI_TRY(pxi_plan_fft_axis(context, plan->fft_height, kernels, &spectra->shape.down));
     for (int64_t i = 0; i < spectra->count; i++)
         PXI_TAKE(spectra->grids[i], &context->scratch, spectra->strips * spectra->strip_bytes);
     PXI_TRY(pxi_parallel(context, spectra->count, 0, touch_spectrum, spectra));
