@@ -1,3 +1,4 @@
+/* Reads an array's type, shape and strides from the buffer protocol. */
 #include "buffer.h"
 
 #include "layout.h"

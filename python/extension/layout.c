@@ -1,3 +1,4 @@
+/* Checks an array's element type and axes, and makes its pxh_image. */
 #include "layout.h"
 
 static bool find_type(char kind, int64_t item_size, pxh_type *type)

@@ -1,3 +1,4 @@
+/* Takes a tensor from a DLPack capsule or table of functions, on the right stream. */
 #include "tensor.h"
 
 #include "layout.h"

@@ -1,3 +1,4 @@
+/* The per-thread message, and reading option structs of any size. */
 #include "core/error.h"
 
 #include <stdarg.h>

@@ -1,3 +1,4 @@
+/* Element types, and the checks, crops and copies of views. */
 #include "core/image.h"
 
 #include <inttypes.h>

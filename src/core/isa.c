@@ -1,3 +1,4 @@
+/* Finding which instruction sets the processor runs, and capping them by name. */
 #include "core/isa.h"
 
 #include "core/error.h"

@@ -1,3 +1,4 @@
+/* Aligned allocation that tests can make fail, growing arrays, and arenas. */
 #include "core/memory.h"
 
 #include <assert.h>

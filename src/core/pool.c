@@ -1,3 +1,5 @@
+/* The thread pool. One call owns it at a time, and offers its batch of jobs to each helper thread.
+ * A thread runs its own share of the jobs, and then takes from the others' shares. */
 #include "core/pool.h"
 
 #include <pthread.h>

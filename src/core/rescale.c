@@ -1,3 +1,4 @@
+/* Chooses the offset and the gain under which a float image is read in single precision. */
 #include "core/rescale.h"
 
 #include <stdlib.h>

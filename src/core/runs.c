@@ -1,3 +1,4 @@
+/* Reads runs of pixels of any real type as doubles, and writes them back. */
 #include "core/runs.h"
 
 #include "core/image.h"

@@ -5,7 +5,7 @@
 
 enum { PXI_RUN = 256 };
 
-/* Of the three integer types that matching takes. */
+/* The ranges of the three integer types that matching takes. */
 extern const pxh_range pxi_integer_ranges[PXH_INT16 + 1];
 
 /* Refuses an image that cannot be read in this way. */

@@ -7,7 +7,7 @@
 enum { LEAST_PIECE_POSITIONS = 1 << 14, MOST_PIECE_SIDE = 1 << 20 };
 
 /* Work that is left running on return is shorter than this, if it can be interrupted at all. */
-#define UNWATCHED_TIME 1e7
+#define UNWATCHED_COST 1e7
 
 static bool is_oversized(pxh_rect positions)
 {
@@ -42,7 +42,7 @@ static pxh_status map_piece(pxh_context *context, const pxi_gpu_plan *plan, cons
     PXI_TRY(pxi_cuda_output(context, map, "the map", &scores));
     PXI_TRY(pxi_gpu_pixels(context, image, &pixels));
     PXI_TRY(pxi_gpu_map(context, plan, &pixels, templ, &scores, NULL));
-    if (plan->time > UNWATCHED_TIME && context->should_stop)
+    if (plan->cost > UNWATCHED_COST && context->should_stop)
         PXI_TRY(pxi_cuda_wait(context));
     return pxi_cuda_deliver(context, &scores, map);
 }
@@ -54,7 +54,7 @@ static pxh_status score_map(pxh_context *context, const pxh_image *image, const 
     pxi_gpu_plan plan;
     PXI_TRY(pxi_gpu_plan_map(context, templ, positions, map->type, &plan));
     if (!is_oversized(positions) &&
-        !(pxi_gpu_is_too_long(&plan, plan.time) && can_halve(positions))) {
+        !(pxi_gpu_is_too_long(&plan, plan.cost) && can_halve(positions))) {
         const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
         const pxh_status status = map_piece(context, &plan, image, templ, map);
         pxi_arena_release(mark);
@@ -74,58 +74,59 @@ static pxh_status score_map(pxh_context *context, const pxh_image *image, const 
 /* ---- Searches ---- */
 
 /* The tasks that are not done with some positions of the view. */
-typedef struct errand {
+typedef struct piece_search {
     const pxh_image *view;
     pxh_rect positions;
     pxi_gpu_task *tasks;
     size_t count;
-    bool is_too_much; /* for one round */
-    bool is_spoilt;   /* a search took only part of its candidates */
-} errand;
+    bool is_too_large;      /* for one round */
+    bool is_partly_offered; /* a search took only part of its candidates */
+} piece_search;
 
-/* A search of its own takes the surveyed candidates, since the next round finds them again. */
-static pxh_status set_threshold_by_survey(pxi_gpu_task *task)
+/* Raises the task's threshold to what its tiles' peaks allow. A copy of the search takes them,
+ * since the next round finds them again. */
+static pxh_status seed_from_tile_peaks(pxi_gpu_task *task)
 {
-    pxi_search trial = *task->search;
-    trial.found = (pxi_candidates){0};
-    trial.next_trim = 0;
-    const pxh_status status = pxi_search_offer(&trial, task->found, task->found_count);
-    pxi_free(trial.found.items);
+    pxi_search copy = *task->search;
+    copy.found = (pxi_candidates){0};
+    copy.next_trim = 0;
+    const pxh_status status = pxi_search_offer(&copy, task->found, task->found_count);
+    pxi_free(copy.found.items);
     PXI_TRY(status);
-    task->threshold = fmax(task->threshold, trial.threshold);
-    task->last_needed = trial.last_needed;
+    task->threshold = fmax(task->threshold, copy.threshold);
+    task->last_needed = copy.last_needed;
     task->aim = PXI_AIM_ALL;
-    task->has_surveyed = true;
+    task->has_tile_peaks = true;
     return PXH_OK;
 }
 
 /* Leaves the tasks that need another round. */
-static pxh_status take_results(errand *work)
+static pxh_status take_results(piece_search *work)
 {
     size_t kept = 0;
-    work->is_spoilt = true;
+    work->is_partly_offered = true;
     for (pxi_gpu_task *task = work->tasks; task < work->tasks + work->count; task++) {
-        const bool is_done = !task->gave_up && task->aim != PXI_AIM_SURVEY;
+        const bool is_done = !task->gave_up && task->aim != PXI_AIM_TILE_PEAKS;
         task->is_dense |= task->gave_up;
-        if (task->aim == PXI_AIM_SURVEY)
-            PXI_TRY(set_threshold_by_survey(task));
+        if (task->aim == PXI_AIM_TILE_PEAKS)
+            PXI_TRY(seed_from_tile_peaks(task));
         if (is_done)
             PXI_TRY(pxi_search_offer(task->search, task->found, task->found_count));
         else
             work->tasks[kept++] = *task;
     }
     work->count = kept;
-    work->is_spoilt = false;
+    work->is_partly_offered = false;
     return PXH_OK;
 }
 
 /* Gives the pixels that the positions and their neighbours cover. */
-static pxh_status plan_tasks(const pxh_context *context, errand *work, pxh_rect *area)
+static pxh_status plan_tasks(const pxh_context *context, piece_search *work, pxh_rect *area)
 {
     const pxh_rect near = pxi_rect_grow(work->positions, 1);
-    double time = 0;
+    double cost = 0;
     *area = near;
-    work->is_too_much = work->count > PXI_MAX_JOBS || is_oversized(work->positions);
+    work->is_too_large = work->count > PXI_MAX_JOBS || is_oversized(work->positions);
     for (pxi_gpu_task *task = work->tasks; task < work->tasks + work->count; task++) {
         const pxh_template *templ = task->search->templ;
         area->width = pxi_max(area->width, near.width + templ->width - 1);
@@ -133,48 +134,48 @@ static pxh_status plan_tasks(const pxh_context *context, errand *work, pxh_rect 
         PXI_TRY(pxi_gpu_plan_map(context, templ,
                                  pxi_rect_intersect(near, pxi_positions(work->view, templ)),
                                  pxi_estimate_type(templ), &task->plan));
-        time += task->plan.time;
+        cost += task->plan.cost;
         if (work->count > 1)
-            work->is_too_much |= pxi_gpu_is_too_long(&(pxi_gpu_plan){0}, time);
+            work->is_too_large |= pxi_gpu_is_too_long(&(pxi_gpu_plan){0}, cost);
         else
-            work->is_too_much |=
-                pxi_gpu_is_too_long(&task->plan, time) && can_halve(work->positions);
+            work->is_too_large |=
+                pxi_gpu_is_too_long(&task->plan, cost) && can_halve(work->positions);
     }
     *area = pxi_rect_intersect(*area, pxi_rect(0, 0, work->view->width, work->view->height));
     return PXH_OK;
 }
 
-/* After an overflow, a survey may let a search with a limit list far less. Says whether any will.
- */
-static bool turn_to_surveys(const errand *work)
+/* After an overflow, its tiles' peaks may let a search with a limit list far less. Returns whether
+ * any task will try that. */
+static bool turn_to_tile_peaks(const piece_search *work)
 {
     bool any = false;
     for (pxi_gpu_task *task = work->tasks; task < work->tasks + work->count; task++) {
-        if (task->aim == PXI_AIM_ALL && task->search->limit > 0 && !task->has_surveyed) {
-            task->aim = PXI_AIM_SURVEY;
+        if (task->aim == PXI_AIM_ALL && task->search->limit > 0 && !task->has_tile_peaks) {
+            task->aim = PXI_AIM_TILE_PEAKS;
             any = true;
         }
     }
     return any;
 }
 
-static pxh_status run_rounds(pxh_context *context, errand *work)
+static pxh_status run_rounds(pxh_context *context, piece_search *work)
 {
     if (work->count == 0)
         return PXH_OK;
     pxh_rect area;
     PXI_TRY(plan_tasks(context, work, &area));
-    if (work->is_too_much)
+    if (work->is_too_large)
         return PXH_OK;
     const pxh_image pixels = pxi_crop(work->view, area);
     pxi_gpu_piece piece = {.x = area.x, .y = area.y, .wanted = work->positions};
     PXI_TRY(pxi_gpu_pixels(context, &pixels, &piece.pixels));
-    while (work->count > 0 && !work->is_too_much) {
-        PXI_TRY(pxi_run_round(context, &piece, work->tasks, work->count, &work->is_too_much));
-        if (!work->is_too_much)
+    while (work->count > 0 && !work->is_too_large) {
+        PXI_TRY(pxi_run_round(context, &piece, work->tasks, work->count, &work->is_too_large));
+        if (!work->is_too_large)
             PXI_TRY(take_results(work));
-        else if (turn_to_surveys(work))
-            work->is_too_much = false;
+        else if (turn_to_tile_peaks(work))
+            work->is_too_large = false;
     }
     return PXH_OK;
 }
@@ -182,7 +183,7 @@ static pxh_status run_rounds(pxh_context *context, errand *work)
 static pxh_status search_positions(pxh_context *context, const pxh_image *view, pxh_rect positions,
                                    const pxi_gpu_task *tasks, size_t count)
 {
-    errand work = {.view = view, .positions = positions};
+    piece_search work = {.view = view, .positions = positions};
     const pxi_mark start = pxi_arena_mark(&context->scratch);
     PXI_TAKE(work.tasks, &context->scratch, count);
     const pxi_mark after_tasks = pxi_arena_mark(&context->scratch);
@@ -193,7 +194,7 @@ static pxh_status search_positions(pxh_context *context, const pxh_image *view, 
     const pxh_status status = run_rounds(context, &work);
     pxi_arena_release(after_tasks);
     pxi_arena_release(mark);
-    if (status == PXH_ERROR_MEMORY && !work.is_spoilt && can_halve(positions))
+    if (status == PXH_ERROR_MEMORY && !work.is_partly_offered && can_halve(positions))
         pxi_cuda_free_unused_scratch(context);
     else if (status != PXH_OK)
         return status;
@@ -221,7 +222,8 @@ static pxi_aim choose_aim(const pxi_search *search)
     const bool is_loose = search->threshold == -INFINITY || (is_cosine && search->threshold < 0.5);
     if (pxi_wants_only_best(search))
         return PXI_AIM_BEST;
-    return search->limit > 0 && search->limit <= tiles && is_loose ? PXI_AIM_SURVEY : PXI_AIM_ALL;
+    return search->limit > 0 && search->limit <= tiles && is_loose ? PXI_AIM_TILE_PEAKS
+                                                                   : PXI_AIM_ALL;
 }
 
 static pxh_status search(pxh_context *context, const pxh_image *image, pxi_search *searches,
@@ -248,5 +250,5 @@ static pxh_status search(pxh_context *context, const pxh_image *image, pxi_searc
                             count);
 }
 
-/* Views come a little over the size that is asked for. */
+/* Views come out a little larger than is asked for, and should still fit one piece. */
 const pxi_match_backend pxi_cuda_match = {score_map, search, PXI_GPU_PIECE_POSITIONS / 8 * 7};

@@ -1,3 +1,5 @@
+/* Finds whether integer sums fit their type: from the pixels' type if it can, and else from the
+ * pixels. */
 #include "primitives/fit.h"
 
 #include "core/image.h"

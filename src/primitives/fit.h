@@ -4,8 +4,8 @@
 
 #include "core/context.h"
 
-/* Of the first `count` terms' tables, which have `type`. Leaves the total of small unsigned pixels
- * to the device, which may need it anyway, by setting `must_check_total`. */
+/* Checks that the tables of the first `count` terms fit `type`. It leaves the total of small
+ * unsigned pixels to the device, which may need it anyway, by setting `must_check_total`. */
 pxh_status pxi_check_tables_fit(pxh_context *context, const pxh_image *image, int count,
                                 pxh_type type, bool *must_check_total);
 

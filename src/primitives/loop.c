@@ -1,3 +1,4 @@
+/* Orders and merges the axes of views, to make the simplest loop nest over them. */
 #include "primitives/loop.h"
 
 #include "core/image.h"

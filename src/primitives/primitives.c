@@ -1,3 +1,4 @@
+/* The checks and helpers that the array operations share. */
 #include "primitives/primitives.h"
 
 #include "core/image.h"

@@ -30,7 +30,7 @@ typedef struct pxi_target {
     double if_undefined;                  /* the distance of a window with NaN or infinity */
 } pxi_target;
 
-/* Of value - pivot. Moments are about the anchor until a window is complete that way. */
+/* The sums of value - pivot. Moments are about the anchor until a window is complete that way. */
 typedef struct pxi_sums {
     double sum, squares, x_moment, y_moment;
 } pxi_sums;

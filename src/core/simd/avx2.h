@@ -1,3 +1,4 @@
+/* The operations of simd.h that differ by instruction set, for AVX2 with FMA. */
 #pragma once
 
 #include <immintrin.h>

@@ -1,3 +1,4 @@
+/* The operations of simd.h that differ by instruction set, for AVX-512 with VNNI. */
 #pragma once
 
 #include <immintrin.h>

@@ -1,3 +1,4 @@
+/* The operations of simd.h that differ by instruction set, for NEON with dot products. */
 #pragma once
 
 #include <arm_neon.h>

@@ -1,3 +1,4 @@
+/* The operations of simd.h that differ by instruction set, for any processor. */
 #pragma once
 
 #define DOT_PIXEL_BIAS 0

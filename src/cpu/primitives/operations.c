@@ -1,3 +1,4 @@
+/* The CPU's table of array operations. */
 #include "cpu/primitives/operations.h"
 
 #include "core/image.h"

@@ -105,7 +105,8 @@ static void fold_short_rows(const reduce *work, pxh_rect rect, int64_t pitch, co
     pxi_store_tile(work->isa, held->spare, &spread);
 }
 
-/* Of `blocks`, which `rect` covers or lies within. Returns where their accumulators are. */
+/* Reduces `rect`, which covers `blocks` or lies within them. Returns where their accumulators are.
+ */
 static void *fold_area(const reduce *work, pxh_rect rect, pxh_rect blocks, const buffers *held)
 {
     const int64_t width = pxi_min(work->block_width, work->row_pixels);

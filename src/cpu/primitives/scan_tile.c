@@ -1,3 +1,4 @@
+/* Widens one tile of a scan, forms its terms, and sums them. */
 #include "cpu/primitives/scan_tile.h"
 
 #include "cpu/primitives/kernels/phasors.h"

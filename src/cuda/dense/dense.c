@@ -1,8 +1,9 @@
+/* Launches the kernels of the direct engines, and the steps that all engines share. */
 #include "cuda/dense/dense.h"
 
 #include "core/image.h"
 
-extern pxi_cuda_module pxi_cuda_module_digits, pxi_cuda_module_finish, pxi_cuda_module_settle;
+extern pxi_cuda_module pxi_cuda_module_digits, pxi_cuda_module_finish, pxi_cuda_module_rescore;
 
 pxh_status pxi_gpu_pixels(pxh_context *context, const pxh_image *image, pxh_image *resident)
 {
@@ -73,15 +74,15 @@ pxh_status pxi_finish_map(pxh_context *context, pxi_finish_arguments *task)
                            kernels[task->pattern.scoring.planes > 1][task->sums_boxes], grid, task);
 }
 
-pxh_status pxi_settle_map(pxh_context *context, const char *kernel,
-                          const pxi_settle_arguments *task)
+pxh_status pxi_rescore_map(pxh_context *context, const char *kernel,
+                           const pxi_rescore_arguments *task)
 {
     const pxi_cuda_grid grid = {
         .blocks = pxi_min(pxi_run_count(&task->map),
-                          (int64_t)PXI_SETTLE_BLOCKS * context->cuda->card.multiprocessors),
-        .threads = PXI_SETTLE_THREADS,
-        .may_start_early = task->doubts != NULL};
-    return pxi_cuda_launch(context, &pxi_cuda_module_settle, kernel, grid, task);
+                          (int64_t)PXI_RESCORE_BLOCKS * context->cuda->card.multiprocessors),
+        .threads = PXI_RESCORE_THREADS,
+        .may_start_early = task->uncertain != NULL};
+    return pxi_cuda_launch(context, &pxi_cuda_module_rescore, kernel, grid, task);
 }
 
 static pxh_status fused_map(pxh_context *context, const pxh_template *templ,
@@ -161,19 +162,19 @@ static pxh_status run_engine(pxh_context *context, const pxi_gpu_plan *plan,
     case PXI_GPU_BLOCKS:
     case PXI_GPU_FOURIER: return pxi_fourier_map(context, plan, templ, task);
     default:
-        return pxi_settle_map(context, "settle_doubts",
-                              &(pxi_settle_arguments){.image = task->image,
-                                                      .map = task->map,
-                                                      .pattern = task->pattern});
+        return pxi_rescore_map(context, "rescore_uncertain",
+                               &(pxi_rescore_arguments){.image = task->image,
+                                                        .map = task->map,
+                                                        .pattern = task->pattern});
     }
 }
 
 pxh_status pxi_gpu_map(pxh_context *context, const pxi_gpu_plan *plan, const pxh_image *image,
-                       const pxh_template *templ, const pxh_image *map, double *doubt_limit)
+                       const pxh_template *templ, const pxh_image *map, double *uncertain_limit)
 {
     pxi_finish_arguments task = {.image = *image,
                                  .map = *map,
-                                 .doubt_limit = doubt_limit,
+                                 .uncertain_limit = uncertain_limit,
                                  .sums_boxes = pxi_sums_boxes(templ)};
     const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     PXI_TRY(pxi_gpu_patterns(context, templ, &task.pattern, NULL));

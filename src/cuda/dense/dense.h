@@ -11,9 +11,10 @@ extern pxi_cuda_module pxi_cuda_module_fused;
 /* A view of the image that the kernels read well: itself if it is one, else a copy in scratch. */
 pxh_status pxi_gpu_pixels(pxh_context *context, const pxh_image *image, pxh_image *resident);
 
-/* Releases the scratch that it takes. `doubt_limit` is that of pxi_finish_arguments, or NULL. */
+/* Releases the scratch that it takes. `uncertain_limit` is that of pxi_finish_arguments, or NULL.
+ */
 pxh_status pxi_gpu_map(pxh_context *context, const pxi_gpu_plan *plan, const pxh_image *image,
-                       const pxh_template *templ, const pxh_image *map, double *doubt_limit);
+                       const pxh_template *templ, const pxh_image *map, double *uncertain_limit);
 
 /* ---- Between the engines ---- */
 
@@ -21,9 +22,9 @@ pxh_status pxi_gpu_map(pxh_context *context, const pxi_gpu_plan *plan, const pxh
 pxh_status pxi_take_strips(pxh_context *context, pxi_finish_arguments *task);
 pxh_status pxi_finish_map(pxh_context *context, pxi_finish_arguments *task);
 
-/* Launches a kernel of settle.cu. */
-pxh_status pxi_settle_map(pxh_context *context, const char *kernel,
-                          const pxi_settle_arguments *task);
+/* Launches a kernel of rescore.cu. */
+pxh_status pxi_rescore_map(pxh_context *context, const char *kernel,
+                           const pxi_rescore_arguments *task);
 
 PXI_INLINE int64_t pxi_run_count(const pxh_image *map)
 {

@@ -1,13 +1,14 @@
-/* The FFT engines. Sums of bytes come out exact. Others leave doubtful windows where the image
+/* The FFT engines. Sums of bytes come out exact. Others leave uncertain windows where the image
  * holds values far larger than theirs; more passes then leave those values out. */
 #include "cuda/dense/kernels/fourier.h"
 
+#include "cuda/dense/cufft_plans.h"
 #include "cuda/dense/dense.h"
-#include "cuda/dense/transforms.h"
 
 enum { MAX_FRUITLESS_PASSES = 2, MAX_PASSES = 64 };
 
-extern pxi_cuda_module pxi_cuda_module_frames, pxi_cuda_module_fourier, pxi_cuda_module_blocks;
+extern pxi_cuda_module pxi_cuda_module_frames, pxi_cuda_module_cufft_grids,
+    pxi_cuda_module_block_fft;
 
 /* The spectra of the latest template, and the roots of a block's transform. */
 typedef struct fourier_state {
@@ -25,8 +26,8 @@ typedef struct fourier_map {
     fourier_state *kept;
     pxi_fourier_arguments task;
     pxi_finish_arguments *finish;
-    pxi_settle_arguments settle;
-    pxi_doubts doubts;
+    pxi_rescore_arguments rescore;
+    pxi_uncertain_counts uncertain;
 } fourier_map;
 
 static void destroy_state(pxi_cuda_state *state)
@@ -38,7 +39,7 @@ static void destroy_state(pxi_cuda_state *state)
 static pxh_status open_state(fourier_map *work)
 {
     fourier_state *kept = (fourier_state *)pxi_cuda_open_state(
-        work->context, &pxi_cuda_module_fourier, sizeof *kept, destroy_state);
+        work->context, &pxi_cuda_module_cufft_grids, sizeof *kept, destroy_state);
     work->kept = kept;
     if (!kept || kept->memory.owner)
         return kept ? PXH_OK : PXH_ERROR_MEMORY;
@@ -97,12 +98,12 @@ static pxh_status correlate_grids(const fourier_map *work)
     const int planes = pxi_grid_planes(task);
     const int64_t threads =
         pxi_round_up(pxi_divide_up(task->grids.tile_size, PXI_PRODUCT_POINTS), PXI_FOURIER_THREADS);
-    PXI_TRY(launch(work, &pxi_cuda_module_fourier, "stage_pixels",
-                   task->grid_width * pxi_divide_up(task->grid_height, PXI_STAGE_ROWS),
+    PXI_TRY(launch(work, &pxi_cuda_module_cufft_grids, "fill_pixel_grids",
+                   task->grid_width * pxi_divide_up(task->grid_height, PXI_COLUMN_ROWS),
                    task->grid_count));
     PXI_TRY(transform_planes(work, task->sums_boxes ? 0 : 1, planes, false));
-    PXI_TRY(
-        launch(work, &pxi_cuda_module_fourier, "multiply_spectra", threads * task->grid_count, 1));
+    PXI_TRY(launch(work, &pxi_cuda_module_cufft_grids, "multiply_spectra",
+                   threads * task->grid_count, 1));
     return transform_planes(work, 0, task->sums_boxes ? 1 : planes, true);
 }
 
@@ -122,14 +123,15 @@ static void lay_out_blocks(fourier_map *work)
 static pxh_status launch_blocks(const fourier_map *work, const char *kernel, int64_t blocks,
                                 bool may_start_early)
 {
-    pxi_block_arguments arguments = {
-        .task = work->task, .map = work->finish->map, .doubt_limit = work->finish->doubt_limit};
+    pxi_block_arguments arguments = {.task = work->task,
+                                     .map = work->finish->map,
+                                     .uncertain_limit = work->finish->uncertain_limit};
     memcpy(arguments.roots, work->kept->roots, sizeof arguments.roots);
     const pxi_cuda_grid grid = {.blocks = blocks,
                                 .threads = PXI_BLOCK_THREADS,
                                 .shared_bytes = PXI_BLOCK_BYTES,
                                 .may_start_early = may_start_early};
-    return pxi_cuda_launch(work->context, &pxi_cuda_module_blocks, kernel, grid, &arguments);
+    return pxi_cuda_launch(work->context, &pxi_cuda_module_block_fft, kernel, grid, &arguments);
 }
 
 static pxh_status launch_on_tiles(const fourier_map *work, const char *kernel)
@@ -159,7 +161,7 @@ static pxh_status find_spectra(fourier_map *work)
     if (!is_kept && is_in_blocks) {
         PXI_TRY(launch_blocks(work, "transform_template", count, false));
     } else if (!is_kept) {
-        PXI_TRY(launch(work, &pxi_cuda_module_fourier, "stage_template", points, count));
+        PXI_TRY(launch(work, &pxi_cuda_module_cufft_grids, "fill_template_grids", points, count));
         PXI_TRY(pxi_transform_grids(work->context,
                                     (pxi_grid_shape){task->grid_width, task->grid_height, count},
                                     task->spectra, false));
@@ -186,12 +188,12 @@ static pxh_status take_sums(fourier_map *work)
     PXI_TAKE(task->frame, scratch, 1);
     if (task->pattern.mask && scoring->is_float) {
         const size_t bins = (size_t)scoring->planes * PXI_VALUE_BINS;
-        PXI_TAKE(task->census, scratch, bins);
-        PXI_TRY(pxi_cuda_zero(work->context, task->census, bins * sizeof *task->census));
+        PXI_TAKE(task->histogram, scratch, bins);
+        PXI_TRY(pxi_cuda_zero(work->context, task->histogram, bins * sizeof *task->histogram));
     }
     finish->sums = task->grids;
     finish->frame = task->frame;
-    finish->census = task->census;
+    finish->histogram = task->histogram;
     return pxi_take_strips(work->context, finish);
 }
 
@@ -203,41 +205,42 @@ static pxh_status run_pass(const fourier_map *work)
     PXI_TRY(work->plan->engine == PXI_GPU_BLOCKS ? launch_on_tiles(work, "correlate_blocks")
                                                  : correlate_grids(work));
     PXI_TRY(pxi_cuda_launch(work->context, &pxi_cuda_module_frames, "bound_errors", alone, task));
-    if (task->census && task->pass == 0)
-        PXI_TRY(launch(work, &pxi_cuda_module_frames, "take_census",
-                       task->image.width * pxi_divide_up(task->image.height, PXI_STAGE_ROWS),
+    if (task->histogram && task->pass == 0)
+        PXI_TRY(launch(work, &pxi_cuda_module_frames, "fill_histogram",
+                       task->image.width * pxi_divide_up(task->image.height, PXI_COLUMN_ROWS),
                        task->pattern.scoring.planes));
     return pxi_finish_map(work->context, work->finish);
 }
 
-/* Leaves `work->doubts` as the card has them, unless it is sure to leave none. */
-static pxh_status settle(fourier_map *work)
+/* Leaves `work->uncertain` as the card has them, unless it is sure to leave none. */
+static pxh_status rescore(fourier_map *work)
 {
-    work->doubts = (pxi_doubts){0};
-    PXI_TRY(pxi_settle_map(work->context, "sift_doubts", &work->settle));
-    PXI_TRY(pxi_settle_map(work->context, "settle_doubts", &work->settle));
-    if (work->settle.most >= work->finish->map.width * work->finish->map.height)
+    work->uncertain = (pxi_uncertain_counts){0};
+    PXI_TRY(pxi_rescore_map(work->context, "list_uncertain", &work->rescore));
+    PXI_TRY(pxi_rescore_map(work->context, "rescore_uncertain", &work->rescore));
+    if (work->rescore.most >= work->finish->map.width * work->finish->map.height)
         return PXH_OK;
-    return pxi_cuda_download(work->context, work->task.doubts, &work->doubts, sizeof work->doubts);
+    return pxi_cuda_download(work->context, work->task.uncertain, &work->uncertain,
+                             sizeof work->uncertain);
 }
 
-/* However many they are, in turns that let an interrupt be heard. */
-static pxh_status settle_the_rest(fourier_map *work)
+/* Rescores the windows that are still uncertain, in launches short enough for an interrupt. */
+static pxh_status rescore_the_rest(fourier_map *work)
 {
-    pxi_settle_arguments *task = &work->settle;
+    pxi_rescore_arguments *task = &work->rescore;
     const int32_t turn = pxi_gpu_runs_at_once(work->context, work->templ);
     task->most = INT64_MAX;
-    for (; work->doubts.left > 0 && task->first_run < (int32_t)work->doubts.runs;
+    for (; work->uncertain.left > 0 && task->first_run < (int32_t)work->uncertain.runs;
          task->first_run += turn) {
         if (task->first_run > 0)
             PXI_TRY(pxi_cuda_wait(work->context));
         task->most_runs = turn;
-        PXI_TRY(pxi_settle_map(work->context, "settle_doubts", task));
+        PXI_TRY(pxi_rescore_map(work->context, "rescore_uncertain", task));
     }
     return PXH_OK;
 }
 
-/* Then there are no doubts worth waiting to hear of. */
+/* If so, few windows are uncertain, and the host need not wait to learn how many. */
 static bool expects_exact_sums(const fourier_map *work)
 {
     const pxi_scoring *scoring = &work->task.pattern.scoring;
@@ -247,40 +250,40 @@ static bool expects_exact_sums(const fourier_map *work)
             pxi_fft_error(2 * PXI_BLOCK_POINTS, squares, scoring->energy, false) == 0);
 }
 
-/* Passes go on while each settles more windows than exact scores would in its time. */
+/* Passes go on while each resolves more windows than exact scores would in its time. */
 static pxh_status run_passes(fourier_map *work)
 {
     if (expects_exact_sums(work))
-        work->settle.most = INT64_MAX;
+        work->rescore.most = INT64_MAX;
     int64_t left = INT64_MAX;
     PXI_TRY(take_sums(work));
     for (int fruitless = 0; fruitless < MAX_FRUITLESS_PASSES && work->task.pass < MAX_PASSES;) {
         PXI_TRY(run_pass(work));
-        PXI_TRY(settle(work));
-        if (work->doubts.left <= work->settle.most)
+        PXI_TRY(rescore(work));
+        if (work->uncertain.left <= work->rescore.most)
             break;
-        fruitless += left - work->doubts.left < work->settle.most / 2;
-        left = work->doubts.left;
-        work->settle.pass = work->finish->pass = ++work->task.pass;
+        fruitless += left - work->uncertain.left < work->rescore.most / 2;
+        left = work->uncertain.left;
+        work->rescore.pass = work->finish->pass = ++work->task.pass;
     }
-    return settle_the_rest(work);
+    return rescore_the_rest(work);
 }
 
-/* The long way serves where this leaves too many doubts. */
+/* Writes linear scores at once, and falls back on passes if too many are uncertain. */
 static pxh_status score_linearly(fourier_map *work)
 {
-    if (work->finish->doubt_limit)
+    if (work->finish->uncertain_limit)
         return launch_on_tiles(work, "score_blocks");
-    PXI_TRY(pxi_cuda_zero(work->context, work->task.doubts, sizeof *work->task.doubts));
+    PXI_TRY(pxi_cuda_zero(work->context, work->task.uncertain, sizeof *work->task.uncertain));
     PXI_TRY(launch_on_tiles(work, "score_blocks"));
-    PXI_TRY(settle(work));
-    return work->doubts.left <= work->settle.most ? settle_the_rest(work) : run_passes(work);
+    PXI_TRY(rescore(work));
+    return work->uncertain.left <= work->rescore.most ? rescore_the_rest(work) : run_passes(work);
 }
 
 pxh_status pxi_fourier_map(pxh_context *context, const pxi_gpu_plan *plan,
                            const pxh_template *templ, pxi_finish_arguments *finish)
 {
-    const int64_t windows_per_pass = llround(plan->time / pxi_gpu_exact_time(context, templ));
+    const int64_t windows_per_pass = llround(plan->cost / pxi_gpu_exact_cost(context, templ));
     fourier_map work = {.context = context,
                         .plan = plan,
                         .templ = templ,
@@ -290,14 +293,14 @@ pxh_status pxi_fourier_map(pxh_context *context, const pxi_gpu_plan *plan,
                                  .grid_width = plan->grid_width,
                                  .grid_height = plan->grid_height,
                                  .sums_boxes = finish->sums_boxes},
-                        .settle = {.image = finish->image,
-                                   .map = finish->map,
-                                   .pattern = finish->pattern,
-                                   .most = 2 * windows_per_pass}};
+                        .rescore = {.image = finish->image,
+                                    .map = finish->map,
+                                    .pattern = finish->pattern,
+                                    .most = 2 * windows_per_pass}};
     PXI_TRY(open_state(&work));
-    PXI_TAKE(finish->doubts, &context->cuda->scratch, 1);
-    PXI_TAKE(work.settle.runs, &context->cuda->scratch, pxi_run_count(&finish->map));
-    work.task.doubts = work.settle.doubts = finish->doubts;
+    PXI_TAKE(finish->uncertain, &context->cuda->scratch, 1);
+    PXI_TAKE(work.rescore.runs, &context->cuda->scratch, pxi_run_count(&finish->map));
+    work.task.uncertain = work.rescore.uncertain = finish->uncertain;
     (plan->engine == PXI_GPU_BLOCKS ? lay_out_blocks : lay_out_grids)(&work);
     PXI_TRY(find_spectra(&work));
     return plan->is_linear ? score_linearly(&work) : run_passes(&work);

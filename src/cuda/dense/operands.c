@@ -1,3 +1,4 @@
+/* Lays out a template's pixels, bands and levels as the kernels read them. */
 #include "cuda/dense/operands.h"
 
 #include "core/image.h"

@@ -2,7 +2,7 @@
  * copy on the card; the pointers here are to that copy, and last until the call ends. */
 #pragma once
 
-#include "cuda/prune/kernels/search.h"
+#include "cuda/prune/kernels/round.h"
 #include "cuda/runtime/runtime.h"
 
 /* `colours` may be NULL, and is filled only for a glyph. */

@@ -1,9 +1,10 @@
+/* Predicts what each dense engine would cost, and chooses the cheapest. */
 #include "cuda/dense/plan.h"
 
+#include "cuda/dense/cufft_plans.h"
 #include "cuda/dense/kernels/fourier.h"
-#include "cuda/dense/transforms.h"
 
-#define LONGEST_TIME 1e8
+#define LONGEST_COST 1e8
 
 enum { MOST_LENGTHS = 48, MOST_GRIDS = 65535 };
 
@@ -13,7 +14,7 @@ static double double_slowness(const pxh_context *context)
     return pxi_gpu_slowness(context) * fmax(1, context->cuda->card.double_slowness / 12.0);
 }
 
-double pxi_gpu_exact_time(const pxh_context *context, const pxh_template *templ)
+double pxi_gpu_exact_cost(const pxh_context *context, const pxh_template *templ)
 {
     const pxi_pattern *pattern = &templ->pattern;
     const double samples = (double)(templ->width * templ->height * templ->channels);
@@ -26,7 +27,7 @@ double pxi_gpu_exact_time(const pxh_context *context, const pxh_template *templ)
 
 int32_t pxi_gpu_runs_at_once(const pxh_context *context, const pxh_template *templ)
 {
-    return (int32_t)ceil(LONGEST_TIME / (32 * pxi_gpu_exact_time(context, templ)));
+    return (int32_t)ceil(LONGEST_COST / (32 * pxi_gpu_exact_cost(context, templ)));
 }
 
 /* ---- The direct engine ---- */
@@ -61,18 +62,18 @@ int pxi_list_terms(const pxh_template *templ, pxi_correlate_arguments *task)
 }
 
 /* To correlate one plane of digits with one table. A lone tile has a multiprocessor to itself. */
-static double term_time(const pxh_context *context, const pxh_template *templ, pxh_rect positions)
+static double term_cost(const pxh_context *context, const pxh_template *templ, pxh_rect positions)
 {
     const int64_t tiles = pxi_divide_up(positions.width, PXI_TILE_WIDTH) *
                           pxi_divide_up(positions.height, PXI_TILE_HEIGHT);
-    const double row_time = context->cuda->card.capability == 90 ? 0.38 : 0.55;
-    const double tile_time =
-        10 + row_time * (double)(pxi_band_steps(templ->width) * (templ->height + 4));
-    return tile_time * pxi_gpu_slowness(context) *
+    const double row_cost = context->cuda->card.capability == 90 ? 0.38 : 0.55;
+    const double tile_cost =
+        10 + row_cost * (double)(pxi_band_steps(templ->width) * (templ->height + 4));
+    return tile_cost * pxi_gpu_slowness(context) *
            (double)pxi_max(tiles, context->cuda->card.multiprocessors);
 }
 
-static double finish_time(const pxh_context *context, const pxh_template *templ, pxh_rect positions)
+static double finish_cost(const pxh_context *context, const pxh_template *templ, pxh_rect positions)
 {
     return pxi_area(positions) * (0.009 + 0.004 * templ->pattern.scoring.planes) *
            double_slowness(context);
@@ -93,18 +94,18 @@ static pxi_gpu_plan plan_direct(const pxh_context *context, const pxh_template *
 {
     if (can_fuse(context, templ, map_type))
         return (pxi_gpu_plan){.engine = PXI_GPU_FUSED,
-                              .time = PXI_LAUNCH_TIME + term_time(context, templ, positions) +
+                              .cost = PXI_LAUNCH_COST + term_cost(context, templ, positions) +
                                       3e-3 * pxi_area(positions) * pxi_gpu_slowness(context)};
     const double reach = pxi_sums_boxes(templ) ? pxi_box_pixels(templ->height)
                                                : (double)templ->pattern.scoring.pixels;
     if (templ->pattern.scoring.is_float || reach * pxi_choose_digits(templ).peak >= 0x1p52)
-        return (pxi_gpu_plan){.time = INFINITY}; /* double would not hold the sums exactly */
+        return (pxi_gpu_plan){.cost = INFINITY}; /* double would not hold the sums exactly */
     pxi_correlate_arguments task;
     const int sums = pxi_list_terms(templ, &task), terms = task.first_term[sums];
     return (pxi_gpu_plan){.engine = PXI_GPU_DIGITS,
-                          .time = 4 * PXI_LAUNCH_TIME +
-                                  1.25 * terms * term_time(context, templ, positions) +
-                                  finish_time(context, templ, positions)};
+                          .cost = 4 * PXI_LAUNCH_COST +
+                                  1.25 * terms * term_cost(context, templ, positions) +
+                                  finish_cost(context, templ, positions)};
 }
 
 /* ---- The FFT engine ---- */
@@ -137,7 +138,7 @@ static double transforms_per_grid(const pxh_template *templ)
                                  : 2 * (scoring->planes + 1 + scoring->is_float) + 1;
 }
 
-static double point_time(int64_t width, int64_t height)
+static double point_cost(int64_t width, int64_t height)
 {
     const int uneven = ((width & (width - 1)) != 0) + ((height & (height - 1)) != 0);
     return 0.034 + 0.006 * uneven + 0.003 * (height >= 1024) + 0.012 * (width > 4096) +
@@ -153,23 +154,23 @@ static pxi_gpu_plan plan_fourier(const pxh_context *context, const pxh_template 
     const double transforms = transforms_per_grid(templ);
     const double for_template =
         0.25 * templ->pattern.scoring.planes; /* often kept from last time */
-    pxi_gpu_plan best = {.engine = PXI_GPU_FOURIER, .time = INFINITY};
+    pxi_gpu_plan best = {.engine = PXI_GPU_FOURIER, .cost = INFINITY};
     for (const axis_choice *x = across; x < across + widths; x++) {
         for (const axis_choice *y = down; y < down + heights; y++) {
             const int64_t grids = (x->tiles + 1) / 2 * y->tiles;
-            const double time = ((double)grids * transforms + for_template) *
-                                (double)(x->length * y->length) * point_time(x->length, y->length);
-            if (time < best.time && grids <= MOST_GRIDS)
-                best = (pxi_gpu_plan){PXI_GPU_FOURIER, (int32_t)x->length, (int32_t)y->length, time,
+            const double cost = ((double)grids * transforms + for_template) *
+                                (double)(x->length * y->length) * point_cost(x->length, y->length);
+            if (cost < best.cost && grids <= MOST_GRIDS)
+                best = (pxi_gpu_plan){PXI_GPU_FOURIER, (int32_t)x->length, (int32_t)y->length, cost,
                                       false};
         }
     }
-    best.time = best.time * double_slowness(context) + finish_time(context, templ, positions) +
-                (12 + 2 * transforms) * PXI_LAUNCH_TIME;
+    best.cost = best.cost * double_slowness(context) + finish_cost(context, templ, positions) +
+                (12 + 2 * transforms) * PXI_LAUNCH_COST;
     return best;
 }
 
-/* A float64 map of integers gets its exact sums the long way. */
+/* Whether the scores are the correlation itself. A float64 map of integers needs exact sums. */
 static bool is_linear(const pxh_template *templ, pxh_type map_type)
 {
     const pxi_scoring *scoring = &templ->pattern.scoring;
@@ -186,24 +187,24 @@ static pxi_gpu_plan plan_blocks(const pxh_context *context, const pxh_template *
     const pxi_cuda_card *card = &context->cuda->card;
     if (pxi_max(templ->width, templ->height) > PXI_BLOCK_SIDE ||
         PXI_BLOCK_BYTES + 1024 > card->shared_bytes)
-        return (pxi_gpu_plan){.time = INFINITY};
+        return (pxi_gpu_plan){.cost = INFINITY};
     const int64_t tiles = pxi_blocks_along(positions.width, templ->width) *
                           pxi_blocks_along(positions.height, templ->height);
     const double turn = (card->capability == 90 ? 13e3 : 12e3 * card->double_slowness) *
                         (double)pxi_divide_up(tiles, card->multiprocessors);
     const int planes = templ->pattern.scoring.planes,
               terms = pxi_sums_boxes(templ) ? planes : 2 * planes + 1;
-    const double time =
+    const double cost =
         is_linear(templ, map_type)
-            ? 8 * PXI_LAUNCH_TIME + turn + 2e-3 * pxi_area(positions) * pxi_gpu_slowness(context)
-            : 7 * PXI_LAUNCH_TIME + terms * turn + finish_time(context, templ, positions);
-    return (pxi_gpu_plan){PXI_GPU_BLOCKS, PXI_BLOCK_SIDE, PXI_BLOCK_SIDE, time,
+            ? 8 * PXI_LAUNCH_COST + turn + 2e-3 * pxi_area(positions) * pxi_gpu_slowness(context)
+            : 7 * PXI_LAUNCH_COST + terms * turn + finish_cost(context, templ, positions);
+    return (pxi_gpu_plan){PXI_GPU_BLOCKS, PXI_BLOCK_SIDE, PXI_BLOCK_SIDE, cost,
                           is_linear(templ, map_type)};
 }
 
 static void prefer_sooner(pxi_gpu_plan *plan, pxi_gpu_plan other)
 {
-    if (other.time < plan->time)
+    if (other.cost < plan->cost)
         *plan = other;
 }
 
@@ -216,26 +217,26 @@ pxh_status pxi_gpu_plan_map(const pxh_context *context, const pxh_template *temp
         return plan->engine == PXI_GPU_FOURIER ? pxi_load_cufft() : PXH_OK;
     }
     *plan = plan_direct(context, templ, positions, map_type);
-    if (context->engine == PXH_ENGINE_DIRECT && plan->time < INFINITY)
+    if (context->engine == PXH_ENGINE_DIRECT && plan->cost < INFINITY)
         return PXH_OK;
     /* A warp scores its 32 windows in turn, however idle the card. */
     const double windows = fmax(pxi_area(positions), 512.0 * context->cuda->card.multiprocessors);
-    const double one_by_one = PXI_LAUNCH_TIME + windows * pxi_gpu_exact_time(context, templ);
-    prefer_sooner(plan, (pxi_gpu_plan){.engine = PXI_GPU_ONE_BY_ONE, .time = one_by_one});
+    const double one_by_one = PXI_LAUNCH_COST + windows * pxi_gpu_exact_cost(context, templ);
+    prefer_sooner(plan, (pxi_gpu_plan){.engine = PXI_GPU_ONE_BY_ONE, .cost = one_by_one});
     if (plan->engine != PXI_GPU_FUSED) /* which a search gains more from than its time shows */
         prefer_sooner(plan, plan_blocks(context, templ, positions, map_type));
     const double least_fourier =
-        16 * PXI_LAUNCH_TIME + 0.04 * pxi_area(positions) * pxi_gpu_slowness(context);
-    if (plan->time <= least_fourier)
+        16 * PXI_LAUNCH_COST + 0.04 * pxi_area(positions) * pxi_gpu_slowness(context);
+    if (plan->cost <= least_fourier)
         return PXH_OK;
     const pxi_gpu_plan fourier = plan_fourier(context, templ, positions);
-    if (fourier.time < plan->time && pxi_load_cufft() == PXH_OK)
+    if (fourier.cost < plan->cost && pxi_load_cufft() == PXH_OK)
         *plan = fourier;
     return PXH_OK;
 }
 
 /* A transform must hold the template however few the positions, so halving them may not help. */
-bool pxi_gpu_is_too_long(const pxi_gpu_plan *plan, double time)
+bool pxi_gpu_is_too_long(const pxi_gpu_plan *plan, double cost)
 {
-    return plan->engine != PXI_GPU_FOURIER && time > LONGEST_TIME;
+    return plan->engine != PXI_GPU_FOURIER && cost > LONGEST_COST;
 }

@@ -3,7 +3,7 @@
 
 #include "cuda/dense/operands.h"
 
-#define PXI_LAUNCH_TIME 3e3
+#define PXI_LAUNCH_COST 3e3
 
 /* The cost models are for a card of 132 multiprocessors. */
 PXI_INLINE double pxi_gpu_slowness(const pxh_context *context)
@@ -27,7 +27,7 @@ typedef enum pxi_gpu_engine {
 typedef struct pxi_gpu_plan {
     pxi_gpu_engine engine;
     int32_t grid_width, grid_height; /* of a transform */
-    double time;
+    double cost;
     bool is_linear; /* the block engine writes the scores themselves */
 } pxi_gpu_plan;
 
@@ -37,13 +37,13 @@ pxh_status pxi_gpu_plan_map(const pxh_context *context, const pxh_template *temp
                             pxh_rect positions, pxh_type map_type, pxi_gpu_plan *plan);
 
 /* Whether the work should be cut in two, so that an interrupt is heard soon. */
-bool pxi_gpu_is_too_long(const pxi_gpu_plan *plan, double time);
+bool pxi_gpu_is_too_long(const pxi_gpu_plan *plan, double cost);
 
 /* To score one window exactly, with the card full of such work. */
-double pxi_gpu_exact_time(const pxh_context *context, const pxh_template *templ);
+double pxi_gpu_exact_cost(const pxh_context *context, const pxh_template *templ);
 
 /* How many runs of 32 windows one kernel may score exactly, if an interrupt is to be heard soon. */
 int32_t pxi_gpu_runs_at_once(const pxh_context *context, const pxh_template *templ);
 
-/* Of correlate_digits. Returns the number of sums. */
+/* Fills in the terms that correlate_digits adds up, and returns the number of sums. */
 int pxi_list_terms(const pxh_template *templ, pxi_correlate_arguments *task);

@@ -11,7 +11,7 @@ extern pxi_cuda_module pxi_cuda_module_scan;
 enum { MIN_STEPS_PER_SEGMENT = 4, MAX_UNCUT_STEPS = 16 };
 
 static pxh_status launch(pxh_context *context, const char *kind, const char *variant,
-                         int64_t threads, const pxi_scan_arguments *job)
+                         int64_t threads, const pxi_row_scan_arguments *job)
 {
     char name[40];
     snprintf(name, sizeof name, "scan_%s%s", kind, variant);
@@ -19,7 +19,7 @@ static pxh_status launch(pxh_context *context, const char *kind, const char *var
                            pxi_grid_of(threads, PXI_SCAN_THREADS), job);
 }
 
-static bool has_plain_angles(const pxi_scan_arguments *job)
+static bool has_plain_angles(const pxi_row_scan_arguments *job)
 {
     return job->output.type == PXH_COMPLEX64 && job->group_bits == 5 &&
            job->input.pixel_stride == sizeof(float) &&
@@ -28,7 +28,7 @@ static bool has_plain_angles(const pxi_scan_arguments *job)
 
 /* `totals_kind` scans what `kind` sums to, which has `type`. */
 static pxh_status scan(pxh_context *context, const char *kind, const char *totals_kind,
-                       pxh_type type, pxi_scan_arguments job)
+                       pxh_type type, pxi_row_scan_arguments job)
 {
     const bool lines_are_adjacent = pxi_is_column_major(&job.input) || job.input.channels > 1;
     if (job.input.width <= (lines_are_adjacent ? 16 : 64)) {
@@ -52,11 +52,11 @@ static pxh_status scan(pxh_context *context, const char *kind, const char *total
         pxh_image totals;
         PXI_TRY(pxi_cuda_scratch_image(context, job.segments, lines, 1, type, &totals));
         job.totals = totals.data;
-        pxi_scan_arguments rehearsal = job;
+        pxi_row_scan_arguments rehearsal = job;
         rehearsal.output.data = NULL;
         PXI_TRY(launch(context, kind, variant, threads * job.segments, &rehearsal));
         PXI_TRY(scan(context, totals_kind, totals_kind, type,
-                     (pxi_scan_arguments){.input = totals, .output = totals}));
+                     (pxi_row_scan_arguments){.input = totals, .output = totals}));
     }
     return launch(context, kind, variant, threads * job.segments, &job);
 }
@@ -65,7 +65,7 @@ pxh_status pxi_cuda_row_scan(pxh_context *context, const pxh_image *image, const
 {
     const char *kind = sums->type == PXH_FLOAT64 ? "reals" : "integers";
     return scan(context, kind, kind, sums->type,
-                (pxi_scan_arguments){.input = *image, .output = *sums});
+                (pxi_row_scan_arguments){.input = *image, .output = *sums});
 }
 
 pxh_status pxi_cuda_phasor_scan(pxh_context *context, const pxh_image *phase, double start_real,
@@ -73,8 +73,8 @@ pxh_status pxi_cuda_phasor_scan(pxh_context *context, const pxh_image *phase, do
 {
     return scan(context, phase->type == PXH_FLOAT32 ? "single_angles" : "double_angles", "turns",
                 PXH_UINT64,
-                (pxi_scan_arguments){.input = *phase,
-                                     .output = *phasors,
-                                     .start_real = start_real,
-                                     .start_imaginary = start_imaginary});
+                (pxi_row_scan_arguments){.input = *phase,
+                                         .output = *phasors,
+                                         .start_real = start_real,
+                                         .start_imaginary = start_imaginary});
 }

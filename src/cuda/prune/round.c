@@ -1,18 +1,19 @@
+/* Prepares a round's jobs, runs its stages, and reads its results. */
 #include "cuda/prune/round.h"
 
 #include "core/image.h"
-#include "cuda/prune/pruning.h"
+#include "cuda/prune/plan.h"
 
-enum { MOST_LISTED = 1 << 20, JUDGE_BLOCKS_PER_MULTIPROCESSOR = 2 };
+enum { MOST_LISTED = 1 << 20, CONFIRM_BLOCKS_PER_MULTIPROCESSOR = 2 };
 
-extern pxi_cuda_module pxi_cuda_module_cells, pxi_cuda_module_seeds, pxi_cuda_module_sweep,
-    pxi_cuda_module_peaks, pxi_cuda_module_judge;
+extern pxi_cuda_module pxi_cuda_module_cells, pxi_cuda_module_seeds, pxi_cuda_module_cell_bound,
+    pxi_cuda_module_peaks, pxi_cuda_module_confirm;
 
 typedef struct round_state {
     pxi_cuda_state state;
-    pxi_tally *tally;
-    void *report;
-    bool is_clear; /* the tally is zero, as a round that ran to its end leaves it */
+    pxi_round_counters *counters;
+    void *results;
+    bool is_clear; /* the counters are zero, as a round that ran to its end leaves them */
 } round_state;
 
 typedef struct search_round {
@@ -22,7 +23,7 @@ typedef struct search_round {
     pxi_gpu_job *jobs;
     pxi_round_arguments arguments;
     pxi_cell_grid grids[PXI_MAX_LEVELS];
-    int64_t sweep_bytes, fused_bytes; /* the most shared memory; 0 if no job needs the kernel */
+    int64_t bound_bytes, fused_bytes; /* the most shared memory; 0 if no job needs the kernel */
     bool needs_seeds;
     int64_t positions, most_listed;
 } search_round;
@@ -30,25 +31,25 @@ typedef struct search_round {
 static void destroy_state(pxi_cuda_state *state)
 {
     const round_state *kept = (round_state *)state;
-    if (kept->tally)
-        pxi_driver.cuMemFree((CUdeviceptr)kept->tally);
-    if (kept->report)
-        pxi_driver.cuMemFreeHost(kept->report);
+    if (kept->counters)
+        pxi_driver.cuMemFree((CUdeviceptr)kept->counters);
+    if (kept->results)
+        pxi_driver.cuMemFreeHost(kept->results);
     pxi_free(state);
 }
 
 static pxh_status open_state(pxh_context *context, round_state **opened)
 {
-    round_state *kept = (round_state *)pxi_cuda_open_state(context, &pxi_cuda_module_judge,
+    round_state *kept = (round_state *)pxi_cuda_open_state(context, &pxi_cuda_module_confirm,
                                                            sizeof *kept, destroy_state);
-    if (kept && !kept->tally)
-        kept->tally = pxi_cuda_allocate(context, sizeof *kept->tally);
-    if (!kept || !kept->tally)
+    if (kept && !kept->counters)
+        kept->counters = pxi_cuda_allocate(context, sizeof *kept->counters);
+    if (!kept || !kept->counters)
         return PXH_ERROR_MEMORY;
-    if (!kept->report)
-        PXI_TRY(pxi_cuda_allocate_pinned(sizeof(pxi_report), &kept->report));
+    if (!kept->results)
+        PXI_TRY(pxi_cuda_allocate_pinned(sizeof(pxi_round_results), &kept->results));
     if (!kept->is_clear)
-        PXI_TRY(pxi_cuda_zero(context, kept->tally, sizeof *kept->tally));
+        PXI_TRY(pxi_cuda_zero(context, kept->counters, sizeof *kept->counters));
     kept->is_clear = false;
     *opened = kept;
     return PXH_OK;
@@ -101,11 +102,11 @@ static pxh_status prepare_job(search_round *work, const pxi_gpu_task *task, pxi_
     *job = start_job(work->piece, task);
     work->positions += job->wanted.width * job->wanted.height;
     work->most_listed = pxi_min(work->most_listed, pxi_gpu_runs_at_once(work->context, templ));
-    if (!task->is_dense && task->aim != PXI_AIM_SURVEY)
+    if (!task->is_dense && task->aim != PXI_AIM_TILE_PEAKS)
         PXI_TRY(pxi_gpu_plan_bounds(work->context, templ, &task->plan, job));
     if (job->grid.side) {
         PXI_TRY(find_cells(work, &job->grid));
-        work->sweep_bytes = pxi_max(work->sweep_bytes, pxi_sweep_bytes(&job->level.shape));
+        work->bound_bytes = pxi_max(work->bound_bytes, pxi_cell_bound_bytes(&job->level.shape));
         work->needs_seeds |= task->aim == PXI_AIM_BEST;
     }
     if (task->plan.engine == PXI_GPU_FUSED) {
@@ -116,8 +117,8 @@ static pxh_status prepare_job(search_round *work, const pxi_gpu_task *task, pxi_
             pxi_max(work->fused_bytes, pxi_fused_bytes(templ->width, templ->height));
     }
     pxi_round_arguments *arguments = &work->arguments;
-    const int64_t across = pxi_divide_up(job->wanted.x + job->wanted.width, PXI_SWEEP_SIDE);
-    const int64_t down = pxi_divide_up(job->wanted.y + job->wanted.height, PXI_SWEEP_SIDE);
+    const int64_t across = pxi_divide_up(job->wanted.x + job->wanted.width, PXI_CELL_BOUND_SIDE);
+    const int64_t down = pxi_divide_up(job->wanted.y + job->wanted.height, PXI_CELL_BOUND_SIDE);
     arguments->tiles_across = (int32_t)pxi_max(arguments->tiles_across, across);
     arguments->tiles_down = (int32_t)pxi_max(arguments->tiles_down, 2 * down);
     return pxi_gpu_patterns(work->context, templ, &job->pattern, &job->colours);
@@ -134,8 +135,8 @@ static pxh_status take_lists(search_round *work)
     pxi_round_arguments *arguments = &work->arguments;
     const size_t count = (size_t)arguments->job_count;
     arguments->capacity = (int32_t)pxi_min(work->positions, work->most_listed);
-    PXI_TAKE(arguments->contenders, scratch, arguments->capacity);
-    PXI_TAKE(arguments->finds, scratch, arguments->capacity);
+    PXI_TAKE(arguments->candidates, scratch, arguments->capacity);
+    PXI_TAKE(arguments->confirmed, scratch, arguments->capacity);
     PXI_TAKE(arguments->is_dense, scratch, count * (size_t)tile_count(work));
     if (count > 1) {
         pxi_gpu_job *jobs = NULL;
@@ -144,8 +145,8 @@ static pxh_status take_lists(search_round *work)
         return pxi_cuda_upload(work->context, work->jobs, jobs, count * sizeof *jobs);
     }
     if (work->needs_seeds) {
-        const int64_t groups = PXI_SWEEP_SIDE / arguments->job.grid.side;
-        PXI_TAKE(arguments->closeness, scratch, tile_count(work) / 2 * groups * groups);
+        const int64_t groups = PXI_CELL_BOUND_SIDE / arguments->job.grid.side;
+        PXI_TAKE(arguments->cell_similarities, scratch, tile_count(work) / 2 * groups * groups);
     }
     return PXH_OK;
 }
@@ -155,7 +156,7 @@ static pxh_status take_lists(search_round *work)
 static pxh_status launch(const search_round *work, pxi_cuda_module *module, const char *kernel,
                          pxi_cuda_grid grid)
 {
-    const bool follows_callers_work = !work->sweep_bytes && module == &pxi_cuda_module_fused;
+    const bool follows_callers_work = !work->bound_bytes && module == &pxi_cuda_module_fused;
     grid.may_start_early = !follows_callers_work;
     return pxi_cuda_launch(work->context, module, kernel, grid, &work->arguments);
 }
@@ -173,12 +174,13 @@ static pxh_status search_by_map(search_round *work, int32_t index)
     const pxi_mark mark = pxi_arena_mark(&work->context->cuda->scratch);
     PXI_TRY(pxi_cuda_scratch_image(work->context, positions.width, positions.height, 1,
                                    pxi_estimate_type(templ), map));
-    const bool leaves_doubts = task->plan.is_linear && !task->settles_doubts &&
-                               (task->aim == PXI_AIM_BEST ||
-                                (task->aim == PXI_AIM_ALL && work->jobs[index].threshold > 0));
-    work->arguments.map_fineness = leaves_doubts ? PXI_SEARCH_FINENESS : 1;
+    const bool leaves_uncertain = task->plan.is_linear && !task->rescores_uncertain &&
+                                  (task->aim == PXI_AIM_BEST ||
+                                   (task->aim == PXI_AIM_ALL && work->jobs[index].threshold > 0));
+    work->arguments.map_fineness = leaves_uncertain ? PXI_SEARCH_FINENESS : 1;
     PXI_TRY(pxi_gpu_map(work->context, &task->plan, &pixels, templ, map,
-                        leaves_doubts ? &work->arguments.tally->jobs[index].doubt_limit : NULL));
+                        leaves_uncertain ? &work->arguments.counters->jobs[index].uncertain_limit
+                                         : NULL));
     pxi_arena_release(mark);
     return launch(work, &pxi_cuda_module_peaks, "collect_map_peaks",
                   (pxi_cuda_grid){.blocks = tile_count(work), .threads = PXI_TILE_THREADS});
@@ -187,45 +189,46 @@ static pxh_status search_by_map(search_round *work, int32_t index)
 static pxh_status launch_round(search_round *work)
 {
     const int32_t count = work->arguments.job_count;
-    const pxi_cuda_grid sweep = {.blocks = tile_count(work) / 2,
+    const pxi_cuda_grid bound = {.blocks = tile_count(work) / 2,
                                  .blocks_y = count,
-                                 .threads = PXI_SWEEP_THREADS,
-                                 .shared_bytes = (size_t)work->sweep_bytes};
+                                 .threads = PXI_CELL_BOUND_THREADS,
+                                 .shared_bytes = (size_t)work->bound_bytes};
     const pxi_cuda_grid fused = {.blocks = tile_count(work),
                                  .blocks_y = count,
                                  .threads = PXI_TILE_THREADS,
                                  .shared_bytes = (size_t)work->fused_bytes};
-    const pxi_cuda_grid judge = {.blocks = (int64_t)JUDGE_BLOCKS_PER_MULTIPROCESSOR *
-                                           work->context->cuda->card.multiprocessors,
-                                 .threads = PXI_JUDGE_THREADS};
+    const pxi_cuda_grid confirm = {.blocks = (int64_t)CONFIRM_BLOCKS_PER_MULTIPROCESSOR *
+                                             work->context->cuda->card.multiprocessors,
+                                   .threads = PXI_CONFIRM_THREADS};
     if (work->needs_seeds)
-        PXI_TRY(launch(work, &pxi_cuda_module_seeds, "seed_thresholds", sweep));
-    if (work->sweep_bytes)
-        PXI_TRY(launch(work, &pxi_cuda_module_sweep, "sweep_bounds", sweep));
+        PXI_TRY(launch(work, &pxi_cuda_module_seeds, "seed_thresholds", bound));
+    if (work->bound_bytes)
+        PXI_TRY(launch(work, &pxi_cuda_module_cell_bound, "bound_cells", bound));
     if (work->fused_bytes)
         PXI_TRY(launch(work, &pxi_cuda_module_fused, "search_fused", fused));
     for (int32_t i = 0; i < count; i++)
         if (!work->jobs[i].grid.cells && !work->jobs[i].fused.bands)
             PXI_TRY(search_by_map(work, i));
     PXI_TRY(pxi_cuda_open_mailbox(work->context, &work->arguments.mailbox));
-    return launch(work, &pxi_cuda_module_judge, "judge_contenders", judge);
+    return launch(work, &pxi_cuda_module_confirm, "confirm_candidates", confirm);
 }
 
 /* ---- Results ---- */
 
-/* Gives each task its own finds. */
-static pxh_status deal_finds(const search_round *work, const pxi_find *finds, size_t count)
+/* Gives each task its own confirmed candidates. */
+static pxh_status distribute_confirmed(const search_round *work, const pxi_confirmed *confirmed,
+                                       size_t count)
 {
     pxi_candidate *candidates = NULL;
     PXI_TAKE(candidates, &work->context->scratch, count);
     for (size_t i = 0; i < count; i++)
-        work->tasks[finds[i].job].found_count++;
+        work->tasks[confirmed[i].job].found_count++;
     for (pxi_gpu_task *task = work->tasks; task < work->tasks + work->arguments.job_count; task++) {
         task->found = candidates;
         candidates += task->found_count;
         task->found_count = 0;
     }
-    for (const pxi_find *find = finds; find < finds + count; find++) {
+    for (const pxi_confirmed *find = confirmed; find < confirmed + count; find++) {
         pxi_gpu_task *task = &work->tasks[find->job];
         pxi_candidate *candidate = &task->found[task->found_count++];
         *candidate = find->candidate;
@@ -235,34 +238,34 @@ static pxh_status deal_finds(const search_round *work, const pxi_find *finds, si
     return PXH_OK;
 }
 
-static pxh_status read_report(const search_round *work, bool *overflowed)
+static pxh_status read_results(const search_round *work, bool *overflowed)
 {
     const pxi_round_arguments *arguments = &work->arguments;
-    const pxi_report *report = arguments->report;
+    const pxi_round_results *results = arguments->results;
     for (int32_t i = 0; i < arguments->job_count; i++) {
         pxi_gpu_task *task = &work->tasks[i];
-        const pxi_job_tally *tally = &report->tally.jobs[i];
-        task->threshold = pxi_raised_threshold(work->jobs[i].threshold, tally->threshold);
-        const bool doubts_matter =
-            tally->doubt_limit > 0 && !(task->threshold > tally->doubt_limit);
-        task->settles_doubts |= doubts_matter;
-        task->gave_up = tally->gave_up || doubts_matter;
+        const pxi_job_counters *counters = &results->counters.jobs[i];
+        task->threshold = pxi_raised_threshold(work->jobs[i].threshold, counters->threshold);
+        const bool uncertain_matter =
+            counters->uncertain_limit > 0 && !(task->threshold > counters->uncertain_limit);
+        task->rescores_uncertain |= uncertain_matter;
+        task->gave_up = counters->gave_up || uncertain_matter;
         task->found_count = 0;
-        pxi_gpu_note_sweep(task->search->templ, &work->jobs[i], tally->dense_tiles);
+        pxi_gpu_note_cell_bound(task->search->templ, &work->jobs[i], counters->dense_tiles);
     }
-    const size_t count = report->tally.finds, capacity = (size_t)arguments->capacity;
-    *overflowed = report->tally.contenders > capacity || count > capacity;
+    const size_t count = results->counters.confirmed, capacity = (size_t)arguments->capacity;
+    *overflowed = results->counters.candidates > capacity || count > capacity;
     if (*overflowed)
         return PXH_OK;
-    if (count <= PXI_REPORTED_FINDS)
-        return deal_finds(work, report->finds, count);
-    pxi_find *finds = NULL;
-    PXI_TAKE(finds, &work->context->scratch, count);
-    memcpy(finds, report->finds, sizeof report->finds);
-    PXI_TRY(pxi_cuda_download(work->context, arguments->finds + PXI_REPORTED_FINDS,
-                              finds + PXI_REPORTED_FINDS,
-                              (count - PXI_REPORTED_FINDS) * sizeof *finds));
-    return deal_finds(work, finds, count);
+    if (count <= PXI_PINNED_CANDIDATES)
+        return distribute_confirmed(work, results->confirmed, count);
+    pxi_confirmed *confirmed = NULL;
+    PXI_TAKE(confirmed, &work->context->scratch, count);
+    memcpy(confirmed, results->confirmed, sizeof results->confirmed);
+    PXI_TRY(pxi_cuda_download(work->context, arguments->confirmed + PXI_PINNED_CANDIDATES,
+                              confirmed + PXI_PINNED_CANDIDATES,
+                              (count - PXI_PINNED_CANDIDATES) * sizeof *confirmed));
+    return distribute_confirmed(work, confirmed, count);
 }
 
 pxh_status pxi_run_round(pxh_context *context, const pxi_gpu_piece *piece, pxi_gpu_task *tasks,
@@ -276,8 +279,8 @@ pxh_status pxi_run_round(pxh_context *context, const pxi_gpu_piece *piece, pxi_g
     round_state *kept = NULL;
     const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     PXI_TRY(open_state(context, &kept));
-    work.arguments.tally = kept->tally;
-    work.arguments.report = kept->report;
+    work.arguments.counters = kept->counters;
+    work.arguments.results = kept->results;
     work.jobs = &work.arguments.job;
     if (count > 1)
         PXI_TAKE(work.jobs, &context->scratch, count);
@@ -287,7 +290,7 @@ pxh_status pxi_run_round(pxh_context *context, const pxi_gpu_piece *piece, pxi_g
     PXI_TRY(launch_round(&work));
     PXI_TRY(pxi_cuda_await_mail(context));
     kept->is_clear = true;
-    PXI_TRY(read_report(&work, overflowed));
+    PXI_TRY(read_results(&work, overflowed));
     pxi_arena_release(mark);
     return PXH_OK;
 }

@@ -7,8 +7,8 @@
 typedef struct pxi_gpu_task {
     pxi_search *search;
     pxi_aim aim;
-    bool is_dense, has_surveyed;
-    bool settles_doubts;       /* those of a map have been found to matter */
+    bool is_dense, has_tile_peaks;
+    bool rescores_uncertain;   /* those of a map have been found to matter */
     double threshold;          /* these two may be ahead of the search's own */
     pxi_candidate last_needed; /* in the image's coordinates */
 
@@ -30,7 +30,7 @@ typedef struct pxi_gpu_piece {
 pxh_status pxi_run_round(pxh_context *context, const pxi_gpu_piece *piece, pxi_gpu_task *tasks,
                          size_t count, bool *overflowed);
 
-/* Float estimates of extreme scores would overflow, and leave every window a contender. */
+/* Float estimates of extreme scores would overflow, and leave every window a candidate. */
 PXI_INLINE pxh_type pxi_estimate_type(const pxh_template *templ)
 {
     const pxi_scoring *scoring = &templ->pattern.scoring;

@@ -62,7 +62,7 @@ pxh_status pxi_cuda_resident(pxh_context *context, const pxi_cuda_constant *cons
     return PXH_OK;
 }
 
-void pxi_cuda_settle_cache(pxh_context *context)
+void pxi_cuda_renew_cache(pxh_context *context)
 {
     struct pxi_cuda_cache *cache = context->cuda->cache;
     if (!cache)

@@ -171,11 +171,11 @@ static void release_resources(pxh_context *context)
     }
     pxi_cuda_destroy_cache(context);
     pxi_arena_destroy(&cuda->scratch);
-    for (size_t i = 0; i < PXI_LENGTH(cuda->stages); i++) {
-        if (cuda->stages[i].memory)
-            pxi_driver.cuMemFreeHost(cuda->stages[i].memory);
-        if (cuda->stages[i].idle)
-            pxi_driver.cuEventDestroy(cuda->stages[i].idle);
+    for (size_t i = 0; i < PXI_LENGTH(cuda->stagings); i++) {
+        if (cuda->stagings[i].memory)
+            pxi_driver.cuMemFreeHost(cuda->stagings[i].memory);
+        if (cuda->stagings[i].idle)
+            pxi_driver.cuEventDestroy(cuda->stagings[i].idle);
     }
     if (cuda->mailbox)
         pxi_driver.cuMemFreeHost(cuda->mailbox);
@@ -256,7 +256,7 @@ static pxh_status end_call(pxh_context *context, pxh_status status)
     const CUresult result = cuda->is_busy ? mark_end_of_work(context) : CUDA_SUCCESS;
     if (status == PXH_OK)
         status = pxi_cuda_status(result, "the end of the call");
-    pxi_cuda_settle_cache(context);
+    pxi_cuda_renew_cache(context);
     pxi_arena_reset(&cuda->scratch,
                     status == PXH_ERROR_MEMORY ? 0 : cuda->card.memory / KEPT_SHARE_OF_MEMORY);
     leave();

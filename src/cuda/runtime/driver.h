@@ -69,7 +69,7 @@ PXI_INLINE pxh_status pxi_cuda_status(CUresult result, const char *call)
 /* Calls the driver and evaluates to a status. */
 #define PXI_CUDA(name, ...) pxi_cuda_status(pxi_driver.name(__VA_ARGS__), #name)
 
-/* Of the current card. False once a fault has spoilt the context. */
+/* Asks the current card. It is false once a fault has made the context unusable. */
 bool pxi_cuda_has_less_free_than(size_t bytes);
 /* With less memory free, cuFFT and cuBLAS fail with errors that do not name the cause. */
 enum { PXI_ROOM_FOR_A_LIBRARY = 256 << 20 };

@@ -23,11 +23,11 @@ typedef struct pxi_cuda_primary {
 } pxi_cuda_primary;
 
 /* Pinned host memory, which kernels may also read and write. */
-typedef struct pxi_cuda_stage {
+typedef struct pxi_cuda_staging {
     void *memory;
     size_t size;
     CUevent idle; /* recorded after its latest use */
-} pxi_cuda_stage;
+} pxi_cuda_staging;
 
 /* Something that an operation keeps from call to call, such as a library's handle. It is the first
  * member of the struct that holds the rest, and is destroyed with the context. */
@@ -46,8 +46,8 @@ typedef struct pxi_cuda {
     pxi_cuda_state *states;
     struct pxi_cuda_functions *functions;
     struct pxi_cuda_cache *cache;
-    pxi_cuda_stage stages[2];
-    unsigned next_stage;
+    pxi_cuda_staging stagings[2];
+    unsigned next_staging;
     bool is_busy;      /* this call's work may still be running */
     bool borrows_host; /* that work reads the caller's pinned memory */
     bool is_behind;    /* an earlier call's work, up to `finished`, may still be running */
@@ -158,5 +158,5 @@ pxh_status pxi_cuda_resident(pxh_context *context, const pxi_cuda_constant *cons
 
 void *pxi_cuda_allocate(pxh_context *context, size_t bytes);
 void pxi_cuda_release(pxh_context *context, void *memory);
-void pxi_cuda_settle_cache(pxh_context *context);
+void pxi_cuda_renew_cache(pxh_context *context);
 void pxi_cuda_destroy_cache(pxh_context *context);

@@ -1,5 +1,5 @@
-/* Moving pixels between the host and the card. Host pixels pass through two pinned stages in turn,
- * so that the host's copying overlaps the bus's. */
+/* Moving pixels between the host and the card. Host pixels pass through two pinned staging buffers
+ * in turn, so that the host's copying overlaps the bus's. */
 #include <stdatomic.h>
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -12,10 +12,10 @@
 #include "cuda/runtime/runtime.h"
 
 enum {
-    STAGE_BYTES = 16 << 20,
-    LEAST_STAGE_BYTES = 1 << 20,
+    STAGING_BYTES = 16 << 20,
+    LEAST_STAGING_BYTES = 1 << 20,
     JOB_BYTES = 64 << 10,
-    MOST_JOBS = 2 * STAGE_BYTES / JOB_BYTES,
+    MOST_JOBS = 2 * STAGING_BYTES / JOB_BYTES,
     INLINE_BYTES = 64 << 10, /* the driver sends this much along with the command */
     BYTES_PER_NANOSECOND = 8,
     SHARED_NANOSECONDS =
@@ -132,36 +132,37 @@ static pxh_status copy_on_card(pxh_context *context, const pxh_image *from, cons
     return pxi_cuda_launch(context, &pxi_cuda_module_copy, "copy_elements", grid, &copy);
 }
 
-/* ---- Through the stages ---- */
+/* ---- Through the staging buffers ---- */
 
-/* The next stage, idle, laid out as an unpadded image of the piece's shape. */
-static pxh_status take_stage(pxh_context *context, const pxh_image *piece, pxi_cuda_stage **taken,
-                             pxh_image *staged)
+/* Waits for the next staging buffer, and lays it out as an unpadded image of the piece's shape. */
+static pxh_status take_staging(pxh_context *context, const pxh_image *piece,
+                               pxi_cuda_staging **taken, pxh_image *staged)
 {
-    pxi_cuda_stage *stage = &context->cuda->stages[context->cuda->next_stage++ % 2];
+    pxi_cuda_staging *staging = &context->cuda->stagings[context->cuda->next_staging++ % 2];
     const size_t bytes = packed_bytes(piece);
-    if (!stage->idle)
-        PXI_TRY(PXI_CUDA(cuEventCreate, &stage->idle, CU_EVENT_DISABLE_TIMING));
-    PXI_TRY(pxi_cuda_await_event(context, stage->idle));
-    if (stage->size < bytes) {
-        const size_t size = (size_t)pxi_round_up((int64_t)bytes, LEAST_STAGE_BYTES);
+    if (!staging->idle)
+        PXI_TRY(PXI_CUDA(cuEventCreate, &staging->idle, CU_EVENT_DISABLE_TIMING));
+    PXI_TRY(pxi_cuda_await_event(context, staging->idle));
+    if (staging->size < bytes) {
+        const size_t size = (size_t)pxi_round_up((int64_t)bytes, LEAST_STAGING_BYTES);
         void *memory = NULL;
         PXI_TRY(pxi_cuda_allocate_pinned(size, &memory));
-        if (stage->memory)
-            pxi_driver.cuMemFreeHost(stage->memory);
-        stage->memory = memory;
-        stage->size = size;
+        if (staging->memory)
+            pxi_driver.cuMemFreeHost(staging->memory);
+        staging->memory = memory;
+        staging->size = size;
     }
-    *taken = stage;
+    *taken = staging;
     *staged =
-        pxh_image_view(stage->memory, piece->width, piece->height, piece->channels, piece->type);
+        pxh_image_view(staging->memory, piece->width, piece->height, piece->channels, piece->type);
     return PXH_OK;
 }
 
-/* Piece `index` of those that fit a stage: whole rows, or else part of one. Empty past the last. */
+/* Piece `index` of those that fit a staging buffer: whole rows, or else part of one. It is empty
+ * past the last. */
 static pxh_rect choose_piece(const pxh_image *view, int64_t index)
 {
-    const int64_t pixels = pxi_max(1, STAGE_BYTES / pixel_bytes(view));
+    const int64_t pixels = pxi_max(1, STAGING_BYTES / pixel_bytes(view));
     const int64_t width = pxi_min(view->width, pixels), height = pixels / width;
     const int64_t across = pxi_divide_up(view->width, width);
     return pxi_rect_intersect(
@@ -227,8 +228,8 @@ static pxh_status stage_rows(void *argument, int64_t job, const pxi_worker *work
 static pxh_status upload_piece(pxh_context *context, const pxh_image *from, char *to)
 {
     upload_task task = {.from = *from, .to = to, .stream = pxi_cuda_stream(context)};
-    pxi_cuda_stage *stage = NULL;
-    PXI_TRY(take_stage(context, from, &stage, &task.staged));
+    pxi_cuda_staging *staging = NULL;
+    PXI_TRY(take_staging(context, from, &staging, &task.staged));
     task.rows_per_job = pxi_divide_up(JOB_BYTES, task.staged.row_stride);
     task.jobs = pxi_divide_up(from->height, task.rows_per_job);
     task.is_shared = pxi_min(context->threads, task.jobs) >= 4;
@@ -238,7 +239,7 @@ static pxh_status upload_piece(pxh_context *context, const pxh_image *from, char
                      stage_rows, &task);
     if (status == PXH_OK)
         status = send_staged_rows(&task);
-    PXI_TRY(PXI_CUDA(cuEventRecord, stage->idle, task.stream));
+    PXI_TRY(PXI_CUDA(cuEventRecord, staging->idle, task.stream));
     return status;
 }
 
@@ -268,7 +269,7 @@ static pxh_status upload_packed(pxh_context *context, const pxh_image *from, con
 }
 
 typedef struct download_piece {
-    pxi_cuda_stage *stage; /* NULL past the last */
+    pxi_cuda_staging *staging; /* NULL past the last */
     pxh_image staged, to;
 } download_piece;
 
@@ -276,24 +277,24 @@ static pxh_status start_download(pxh_context *context, const pxh_image *from, co
                                  int64_t index, download_piece *piece)
 {
     const pxh_rect rect = choose_piece(from, index);
-    piece->stage = NULL;
+    piece->staging = NULL;
     if (pxi_rect_is_empty(rect))
         return PXH_OK;
     piece->to = pxi_crop(to, rect);
-    PXI_TRY(take_stage(context, &piece->to, &piece->stage, &piece->staged));
+    PXI_TRY(take_staging(context, &piece->to, &piece->staging, &piece->staged));
     PXI_TRY(PXI_CUDA(cuMemcpyDtoHAsync, piece->staged.data,
                      (CUdeviceptr)pxi_pixel_at(from, rect.x, rect.y), packed_bytes(&piece->to),
                      pxi_cuda_stream(context)));
-    return PXI_CUDA(cuEventRecord, piece->stage->idle, context->stream);
+    return PXI_CUDA(cuEventRecord, piece->staging->idle, context->stream);
 }
 
 static pxh_status download_packed(pxh_context *context, const pxh_image *from, const pxh_image *to)
 {
     download_piece current, next;
     PXI_TRY(start_download(context, from, to, 0, &current));
-    for (int64_t i = 1; current.stage; i++, current = next) {
+    for (int64_t i = 1; current.staging; i++, current = next) {
         PXI_TRY(start_download(context, from, to, i, &next));
-        PXI_TRY(pxi_cuda_await_event(context, current.stage->idle));
+        PXI_TRY(pxi_cuda_await_event(context, current.staging->idle));
         PXI_TRY(pxi_cpu_device.copy(context, &current.staged, &current.to));
         PXI_TRY(pxi_poll_interrupt(context));
     }

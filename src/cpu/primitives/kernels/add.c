@@ -1,3 +1,4 @@
+/* Adds arrays of any element type and strides. */
 #include "cpu/primitives/kernels/add.h"
 
 #include "core/simd/bytes.h"

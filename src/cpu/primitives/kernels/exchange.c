@@ -1,3 +1,4 @@
+/* Swaps the elements of two arrays, one of which may run backwards. */
 #include "cpu/primitives/kernels/exchange.h"
 
 #include "core/simd/bytes.h"
@@ -8,7 +9,7 @@ typedef uint64_t short_eights __attribute__((vector_size(SHORT_VECTOR_BYTES)));
 typedef uint8_t half_vector __attribute__((vector_size(VECTOR_BYTES / 2)));
 typedef uint8_t quarter_vector __attribute__((vector_size(VECTOR_BYTES / 4)));
 
-/* Of `size` to twice `size` bytes, as two pieces that may overlap. */
+/* Exchanges from `size` to twice `size` bytes, as two pieces that may overlap. */
 PXI_INLINE void exchange_ends(size_t size, char *a, char *b, size_t bytes)
 {
 #define EXCHANGE_AS(Piece)                                                                         \
@@ -33,7 +34,7 @@ PXI_INLINE void exchange_ends(size_t size, char *a, char *b, size_t bytes)
     EXCHANGE_AS(quarter_vector)
 }
 
-/* Of up to two vectors. */
+/* Exchanges up to two vectors' worth of bytes. */
 PXI_INLINE void exchange_bytes(char *a, char *b, size_t bytes)
 {
 #pragma GCC unroll 8

@@ -1,3 +1,4 @@
+/* Runs the formulas of primitives/window_sums.h over rows of windows. */
 #include "cpu/primitives/kernels/features.h"
 
 /* The planes of a row never overlap, which the compiler cannot see. */

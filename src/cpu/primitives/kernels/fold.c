@@ -1,3 +1,4 @@
+/* Compiles fold_template.h for each accumulator of a block reduction. */
 #include "cpu/primitives/kernels/fold.h"
 
 #define FOLD(a, b) ((a) > (b) ? (a) : (b))

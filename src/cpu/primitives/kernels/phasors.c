@@ -1,3 +1,4 @@
+/* Runs the formulas of primitives/turns.h over rows of angles. */
 #include "cpu/primitives/kernels/phasors.h"
 
 #include "primitives/turns.h"

@@ -1,3 +1,4 @@
+/* Copies tiles between layouts, which may transpose them or interleave their channels. */
 #include "cpu/primitives/kernels/rearrange.h"
 
 #include "core/simd/bytes.h"

@@ -1,3 +1,4 @@
+/* Prefix sums: compiles scan_template.h for each type, and adds a quicker path for bytes. */
 #include "cpu/primitives/kernels/scan.h"
 
 #include "core/simd/simd.h"

@@ -1,3 +1,4 @@
+/* Converts a tile of pixels to the type that they are summed in. */
 #include "cpu/primitives/kernels/widen.h"
 
 #include "core/image.h"

@@ -1,5 +1,5 @@
 /* Telling blank windows from their sums, whatever the mask. A window whose bottom is below the
- * estimator's blank_limit has every sample within a gap of its first. A census of the image's
+ * estimator's blank_limit has every sample within a gap of its first. A histogram of the image's
  * values, in bins a gap wide, shows whether any other value is that near. */
 #pragma once
 
@@ -39,7 +39,7 @@ PXI_DEVICE bool pxi_is_blank(const pxi_finish_arguments &task, const pxi_gpu_fra
                          [&](int) { return first; });
         const int bin = pxi_bin_of(frame, pxi_framing(frame, plane).shift(values[0]));
         const auto held = [&](int offset) {
-            return task.census[plane * PXI_VALUE_BINS + ((bin + offset) & (PXI_VALUE_BINS - 1))];
+            return task.histogram[plane * PXI_VALUE_BINS + ((bin + offset) & (PXI_VALUE_BINS - 1))];
         };
         if ((held(-1) | held(1)) != 0 || held(0) == PXI_MIXED_BIN ||
             (must_be_black && values[0] != 0))

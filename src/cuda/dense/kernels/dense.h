@@ -137,8 +137,8 @@ enum {
     PXI_STRIP_ROWS = 16,
     PXI_MOST_FINISH_ROWS = 48,
     PXI_BOX_WIDTH = 928, /* wider windows are summed by correlation, as masked ones are */
-    PXI_SETTLE_THREADS = 128,
-    PXI_SETTLE_BLOCKS = 4, /* on one multiprocessor */
+    PXI_RESCORE_THREADS = 128,
+    PXI_RESCORE_BLOCKS = 4, /* on one multiprocessor */
     PXI_SEARCH_FINENESS = 32,
     PXI_VALUE_BINS = 1 << 15,
 };
@@ -157,8 +157,8 @@ typedef struct pxi_gpu_frame {
     double clip; /* a sample farther from the pivot is unusable, and is summed as 0 */
     pxi_pixel_totals totals;
     int32_t has_unusable;
-    bool is_exact;        /* the sums are the true integers, so nothing is doubtful */
-    double bins_per_unit; /* of the census in blanks.cuh; 0 if there is none */
+    bool is_exact;        /* the sums are the true integers, so nothing is uncertain */
+    double bins_per_unit; /* of the histogram in blanks.cuh; 0 if there is none */
     pxi_estimator estimator;
 } pxi_gpu_frame;
 
@@ -197,13 +197,14 @@ PXI_INLINE void pxi_complete_frame(const pxi_gpu_pattern *pattern, bool sums_box
     made->estimator = pxi_make_estimator(scoring, frame);
 }
 
-/* Doubtful windows are marked in the map by a NaN of their own. */
-typedef struct pxi_doubts {
+/* A window is uncertain if its estimate's error bound is too wide. The map marks it with a NaN of
+ * its own until it is rescored. These count such windows. */
+typedef struct pxi_uncertain_counts {
     uint32_t has_any;
     uint32_t listed, runs;     /* those that are not flat, and the runs of 32 that hold them */
     uint32_t left;             /* for another pass */
     unsigned long long sample; /* the low half is one of those, as y * width + x */
-} pxi_doubts;
+} pxi_uncertain_counts;
 
 typedef struct pxi_finish_arguments {
     pxh_image image, map;
@@ -211,15 +212,15 @@ typedef struct pxi_finish_arguments {
     pxi_sum_planes sums;
     const pxi_gpu_frame *frame;
     double *strips; /* [quantity][strip][x]: sums down each column's strips; may be NULL */
-    const unsigned long long *census;
-    pxi_doubts *doubts;
-    /* A search may give this with a linear plan. Doubts then stay in the map, and it is raised
-     * above their scores. The other scores are PXI_SEARCH_FINENESS times closer, so that fewer seem
-     * to tie. */
-    double *doubt_limit;
+    const unsigned long long *histogram;
+    pxi_uncertain_counts *uncertain;
+    /* A search may give this with a linear plan. Uncertain windows then stay marked in the map, and
+     * the limit is raised above their scores. The other scores are PXI_SEARCH_FINENESS times more
+     * accurate, so that fewer seem to tie. */
+    double *uncertain_limit;
     bool sums_boxes;
     int32_t rows; /* of one block */
-    int32_t pass; /* later ones write only the doubtful windows */
+    int32_t pass; /* later ones write only the uncertain windows */
 } pxi_finish_arguments;
 
 /* The positions across that one block takes. */
@@ -228,12 +229,12 @@ PXI_INLINE int pxi_finish_span(const pxi_finish_arguments *task)
     return (PXI_FINISH_COLUMNS - (task->sums_boxes ? task->pattern.width : 0)) / 4 * 4;
 }
 
-typedef struct pxi_settle_arguments {
+typedef struct pxi_rescore_arguments {
     pxh_image image, map;
     pxi_gpu_pattern pattern;
-    pxi_doubts *doubts;           /* NULL: every window is doubtful */
-    int32_t *runs;                /* room for them all */
-    int64_t most;                 /* with more doubts than this, only flat windows are settled */
+    pxi_uncertain_counts *uncertain; /* NULL: every window is uncertain */
+    int32_t *runs;                   /* room for them all */
+    int64_t most; /* with more uncertain windows than this, only flat ones are rescored */
     int32_t first_run, most_runs; /* of the list; 0 and 0 for all of it */
     int32_t pass;
-} pxi_settle_arguments;
+} pxi_rescore_arguments;

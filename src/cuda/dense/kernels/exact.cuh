@@ -282,8 +282,8 @@ static __device__ __noinline__ pxi_score pxi_score_by_lanes(const pxh_image &ima
     return wants ? pxi_score_sums(pattern.scoring, sums) : none;
 }
 
-/* Sooner than a warp, except for floats, whose order of summing is fixed. Only the first warp gets
- * the score; the others get NaN. */
+/* A block scores a window sooner than a warp does, except for floats, whose order of summing is
+ * fixed. Only the first warp gets the score; the others get NaN. */
 PXI_DEVICE pxi_score pxi_score_by_block(const pxh_image &image, const pxi_gpu_pattern &pattern,
                                         int x, int y)
 {

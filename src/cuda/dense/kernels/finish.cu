@@ -98,12 +98,12 @@ PXI_DEVICE bool estimate_quickly(const pxi_estimator &estimator, const pxi_windo
     return (fabs(top) >= above.least) & (is_sound | !estimator.is_normalised);
 }
 
-/* Every case but the usual one. Returns whether the window is doubtful. */
+/* Handles every case but the usual one, and returns whether the window is uncertain. */
 static __device__ __noinline__ bool write_slowly(const pxi_finish_arguments &task,
                                                  const pxi_gpu_frame &frame, int x, int y,
                                                  pxi_window_sums sums, bool is_unusable)
 {
-    if (task.pass > 0 && !pxi_is_doubt(task.map, x, y))
+    if (task.pass > 0 && !pxi_is_uncertain(task.map, x, y))
         return false;
     const pxi_estimator &estimator = frame.estimator;
     double score = NAN;
@@ -117,12 +117,12 @@ static __device__ __noinline__ bool write_slowly(const pxi_finish_arguments &tas
     }
     /* A scale above 1 can also overflow a finite pixel. */
     const bool has_no_data = is_unusable && task.pass == 0 && frame.frame.scale <= 1;
-    const bool is_doubtful = isnan(score) && !has_no_data;
-    pxi_write_score(task.map, x, y, score, !is_doubtful);
-    return is_doubtful;
+    const bool is_uncertain = isnan(score) && !has_no_data;
+    pxi_write_score(task.map, x, y, score, !is_uncertain);
+    return is_uncertain;
 }
 
-/* Returns whether any of this thread's windows is doubtful. */
+/* Returns whether any of this thread's windows is uncertain. */
 template <int planes, bool sums_boxes, bool has_unusable>
 PXI_DEVICE bool finish_strip(const pxi_finish_arguments &task, const pxi_gpu_frame &frame)
 {
@@ -140,7 +140,7 @@ PXI_DEVICE bool finish_strip(const pxi_finish_arguments &task, const pxi_gpu_fra
     box_sums<planes, has_unusable> boxes = {task, frame, left + 4 * (int)threadIdx.x};
     if (sums_boxes)
         boxes.start(top);
-    bool has_doubts = false;
+    bool has_uncertain = false;
 #pragma unroll 1
     for (int y = top; y < bottom; y++) {
         const int64_t row = reader.row(y);
@@ -174,10 +174,10 @@ PXI_DEVICE bool finish_strip(const pxi_finish_arguments &task, const pxi_gpu_fra
             if (estimate_quickly<planes>(frame.estimator, sums, score) & is_usual & !is_unusable)
                 scores[i * PXI_FINISH_THREADS] = score;
             else
-                has_doubts |= write_slowly(task, frame, left + column, y, sums, is_unusable);
+                has_uncertain |= write_slowly(task, frame, left + column, y, sums, is_unusable);
         }
     }
-    return has_doubts;
+    return has_uncertain;
 }
 
 template <int planes, bool sums_boxes> PXI_DEVICE void finish(const pxi_finish_arguments &task)
@@ -187,11 +187,11 @@ template <int planes, bool sums_boxes> PXI_DEVICE void finish(const pxi_finish_a
     if (threadIdx.x < sizeof frame / 8)
         ((uint64_t *)&frame)[threadIdx.x] = ((const uint64_t *)task.frame)[threadIdx.x];
     __syncthreads();
-    const bool has_doubts = frame.has_unusable
-                                ? finish_strip<planes, sums_boxes, true>(task, frame)
-                                : finish_strip<planes, sums_boxes, false>(task, frame);
-    if (__syncthreads_or(has_doubts) && threadIdx.x == 0)
-        task.doubts->has_any = 1;
+    const bool has_uncertain = frame.has_unusable
+                                   ? finish_strip<planes, sums_boxes, true>(task, frame)
+                                   : finish_strip<planes, sums_boxes, false>(task, frame);
+    if (__syncthreads_or(has_uncertain) && threadIdx.x == 0)
+        task.uncertain->has_any = 1;
 }
 
 PXI_KERNEL(finish_grey_boxes, pxi_finish_arguments, task, PXI_FINISH_THREADS, 2)

@@ -1,4 +1,5 @@
-/* Flat windows come by the million, and those of one colour share a score. */
+/* Finding flat windows, which hold one colour. An image may have millions, and all of one colour
+ * share a score. */
 #pragma once
 
 #include "cuda/dense/kernels/pixels.cuh"
@@ -81,8 +82,9 @@ PXI_DEVICE uint32_t pxi_flat_windows(const pxh_image &image, const pxi_gpu_patte
     return __ballot_sync(PXI_WHOLE_WARP, is_flat);
 }
 
-/* A column's part in spoiling the windows of 32 rows from `top`, a bit for each: whether it varies
- * within them, and whether its first pixel differs from the lane's before. */
+/* What one column says of the windows in 32 rows from `top`, with a bit for each row: whether the
+ * column varies within that row's windows, and whether its first pixel differs from the previous
+ * lane's. */
 template <typename Bits>
 PXI_DEVICE uint2 pxi_column_changes(const pxh_image &image, int x, int top, int height)
 {
@@ -120,8 +122,8 @@ PXI_DEVICE uint32_t pxi_flat_block(const pxh_image &image, const pxi_gpu_pattern
         const uint32_t either = changes.x | changes.y;
         for (uint32_t rest = __ballot_sync(PXI_WHOLE_WARP, either != 0); rest; rest &= rest - 1) {
             const int lane = __ffs((int)rest) - 1;
-            const uint32_t spoilt = __shfl_sync(PXI_WHOLE_WARP, either, lane);
-            rows &= start + lane > own && start + lane < end ? ~spoilt : ~0U;
+            const uint32_t varied = __shfl_sync(PXI_WHOLE_WARP, either, lane);
+            rows &= start + lane > own && start + lane < end ? ~varied : ~0U;
         }
     }
     return rows;

@@ -1,4 +1,4 @@
-/* The arguments of the FFT engines' kernels: frames.cu, fourier.cu and blocks.cu. */
+/* The arguments of the FFT engines' kernels: frames.cu, cufft_grids.cu and block_fft.cu. */
 #pragma once
 
 #include "cuda/dense/kernels/dense.h"
@@ -6,7 +6,7 @@
 /* For cuFFT, two tiles of pixels make one complex grid. With a mask the planes of grids are those
  * of the sums; without, there is one for each plane of the image. */
 
-enum { PXI_FOURIER_THREADS = 256, PXI_STAGE_ROWS = 16, PXI_PRODUCT_POINTS = 4 };
+enum { PXI_FOURIER_THREADS = 256, PXI_COLUMN_ROWS = 16, PXI_PRODUCT_POINTS = 4 };
 
 typedef struct pxi_fourier_arguments {
     pxh_image image;
@@ -16,8 +16,8 @@ typedef struct pxi_fourier_arguments {
     int32_t tiles_across; /* of a block's transforms */
     double *spectra; /* a complex grid for each of the template's planes, and one for its mask */
     pxi_gpu_frame *frame;
-    unsigned long long *census; /* [plane][bin]; may be NULL */
-    pxi_doubts *doubts;
+    unsigned long long *histogram; /* [plane][bin]; may be NULL */
+    pxi_uncertain_counts *uncertain;
     bool sums_boxes;
     int32_t pass;
 } pxi_fourier_arguments;
@@ -46,7 +46,7 @@ typedef struct pxi_block_arguments {
      */
     pxi_fourier_arguments task;
     pxh_image map;
-    double *doubt_limit; /* that of pxi_finish_arguments */
+    double *uncertain_limit; /* that of pxi_finish_arguments */
     double roots[PXI_BLOCK_ROOTS]
                 [2]; /* exp(i pi f), where f is the index's bits mirrored in the point */
 } pxi_block_arguments;

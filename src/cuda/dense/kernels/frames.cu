@@ -26,13 +26,13 @@ PXI_DEVICE double typical_sample(const pxi_fourier_arguments &task, int plane)
     return fmax(fmin(a, b), fmin(fmax(a, b), __shfl_sync(PXI_WHOLE_WARP, own, 2)));
 }
 
-/* Returns the pivot for a doubtful window's plane, and raises the two measures of its size. */
-PXI_DEVICE double measure_doubt(const pxi_fourier_arguments &task, int plane, double &peak,
-                                double &half_deviation)
+/* Returns the pivot for an uncertain window's plane, and raises the two measures of its size. */
+PXI_DEVICE double measure_uncertain(const pxi_fourier_arguments &task, int plane, double &peak,
+                                    double &half_deviation)
 {
     const pxi_gpu_pattern &pattern = task.pattern;
     const uint32_t across = (uint32_t)task.image.width - pattern.width + 1;
-    const uint32_t place = (uint32_t)task.doubts->sample, left = place % across,
+    const uint32_t place = (uint32_t)task.uncertain->sample, left = place % across,
                    top = place / across;
     const double pivot = sample_at(task, plane, left + pattern.first_x, top + pattern.first_y);
     for (int i = (int)threadIdx.x; i < pattern.width * pattern.height; i += PXI_FOURIER_THREADS) {
@@ -46,8 +46,8 @@ PXI_DEVICE double measure_doubt(const pxi_fourier_arguments &task, int plane, do
     return isfinite(pivot) ? pivot : 0;
 }
 
-/* The first pass takes in every finite pixel. A later one leaves out those that are far from a
- * doubtful window's, so that their size costs no accuracy. */
+/* The first pass takes in every finite pixel. A later one leaves out those that are far from
+ * an uncertain window's, so that their size costs no accuracy. */
 PXI_KERNEL(choose_frame, pxi_fourier_arguments, task, PXI_FOURIER_THREADS)
 {
     pxi_await_previous_kernel();
@@ -55,7 +55,7 @@ PXI_KERNEL(choose_frame, pxi_fourier_arguments, task, PXI_FOURIER_THREADS)
     double pivots[PXH_MAX_CHANNELS] = {}, peak = 0, half_deviation = 0;
     for (int plane = 0; plane < scoring.planes; plane++) {
         pivots[plane] = task.pass == 0 ? typical_sample(task, plane)
-                                       : measure_doubt(task, plane, peak, half_deviation);
+                                       : measure_uncertain(task, plane, peak, half_deviation);
         peak = fmax(peak, fabs(pivots[plane]));
     }
     peak = pxi_block_max(peak);
@@ -73,10 +73,10 @@ PXI_KERNEL(choose_frame, pxi_fourier_arguments, task, PXI_FOURIER_THREADS)
     made.clip = task.pass == 0 ? DBL_MAX
                                : fmin(half_deviation * made.frame.scale * (2 * CLIP_IN_DEVIATIONS),
                                       DBL_MAX / 2);
-    *task.doubts = {};
+    *task.uncertain = {};
 }
 
-/* Once the pixels' totals are in. */
+/* Bounds the errors of a pass's sums, once the totals of its pixels are known. */
 PXI_KERNEL(bound_errors, pxi_fourier_arguments, task, 1)
 {
     pxi_await_previous_kernel();
@@ -95,7 +95,7 @@ PXI_KERNEL(bound_errors, pxi_fourier_arguments, task, 1)
             made.totals.squares = made.totals.peak = INFINITY;
     }
     pxi_complete_frame(&task.pattern, task.sums_boxes, &made);
-    if (task.census && task.pass == 0) {
+    if (task.histogram && task.pass == 0) {
         pxi_estimator &estimator = made.estimator;
         const double gap = 4 * sqrt(estimator.bottom_error / estimator.bottom.squares);
         pxi_recognise_blanks(&scoring, &made.frame, gap / made.frame.scale, &estimator);
@@ -104,26 +104,26 @@ PXI_KERNEL(bound_errors, pxi_fourier_arguments, task, 1)
     *task.frame = made;
 }
 
-/* A thread takes PXI_STAGE_ROWS samples of a column of the plane blockIdx.y. */
-PXI_KERNEL(take_census, pxi_fourier_arguments, task, PXI_FOURIER_THREADS)
+/* A thread takes PXI_COLUMN_ROWS samples of a column of the plane blockIdx.y. */
+PXI_KERNEL(fill_histogram, pxi_fourier_arguments, task, PXI_FOURIER_THREADS)
 {
     const pxi_gpu_frame &frame = *task.frame;
     const uint32_t index = blockIdx.x * PXI_FOURIER_THREADS + threadIdx.x;
     const uint32_t width = (uint32_t)task.image.width;
-    const int x = (int)(index % width), top = (int)(index / width) * PXI_STAGE_ROWS;
+    const int x = (int)(index % width), top = (int)(index / width) * PXI_COLUMN_ROWS;
     if (frame.bins_per_unit == 0 || top >= task.image.height)
         return;
     const int plane = (int)blockIdx.y;
     const pxi_framing framing(frame, plane);
-    double values[1 + PXI_STAGE_ROWS]; /* from the left neighbour's first, so as to skip repeats */
+    double values[1 + PXI_COLUMN_ROWS]; /* from the left neighbour's first, so as to skip repeats */
     pxi_read_samples(task.image, task.pattern.scoring.is_glyph, plane, values, [&](int i) {
         return pxi_nearest_pixel(task.image, max(x - (i == 0), 0), top + max(i - 1, 0));
     });
 #pragma unroll
-    for (int i = 1; i <= PXI_STAGE_ROWS; i++) {
+    for (int i = 1; i <= PXI_COLUMN_ROWS; i++) {
         double framed = values[i];
         if ((x == 0 || values[i] != values[i - 1]) && framing.bring_in(framed))
-            pxi_count_value(task.census + plane * PXI_VALUE_BINS + pxi_bin_of(frame, framed),
+            pxi_count_value(task.histogram + plane * PXI_VALUE_BINS + pxi_bin_of(frame, framed),
                             values[i]);
     }
 }

@@ -121,30 +121,32 @@ PXI_DEVICE uint32_t pxi_low_bytes(int count)
     return count >= 4 ? ~0U : count <= 0 ? 0 : (1U << 8 * count) - 1;
 }
 
-constexpr uint32_t PXI_DOUBT_WORD = 0x7ff8d0b7; /* a quiet NaN as a float, or twice as a double */
+constexpr uint32_t PXI_UNCERTAIN_WORD =
+    0x7ff8d0b7; /* a quiet NaN as a float, or twice as a double */
 
 /* The bits that a map of float or of double gets. */
-PXI_DEVICE uint32_t pxi_score_or_doubt(const uint32_t *, double score, bool is_sure)
+PXI_DEVICE uint32_t pxi_score_bits(const uint32_t *, double score, bool is_sure)
 {
-    return is_sure ? __float_as_uint((float)score) : PXI_DOUBT_WORD;
+    return is_sure ? __float_as_uint((float)score) : PXI_UNCERTAIN_WORD;
 }
 
-PXI_DEVICE uint64_t pxi_score_or_doubt(const uint64_t *, double score, bool is_sure)
+PXI_DEVICE uint64_t pxi_score_bits(const uint64_t *, double score, bool is_sure)
 {
-    return is_sure ? __double_as_longlong(score) : PXI_DOUBT_WORD * UINT64_C(0x100000001);
+    return is_sure ? __double_as_longlong(score) : PXI_UNCERTAIN_WORD * UINT64_C(0x100000001);
 }
 
 PXI_DEVICE void pxi_write_score(const pxh_image &map, int x, int y, double score,
                                 bool is_sure = true)
 {
-    const auto write = [&](auto *place) { *place = pxi_score_or_doubt(place, score, is_sure); };
+    const auto write = [&](auto *place) { *place = pxi_score_bits(place, score, is_sure); };
     if (map.type == PXH_FLOAT32)
         write((uint32_t *)pxi_pixel_at(&map, x, y));
     else
         write((uint64_t *)pxi_pixel_at(&map, x, y));
 }
 
-PXI_DEVICE bool pxi_is_doubt(const pxh_image &map, int x, int y)
+PXI_DEVICE bool pxi_is_uncertain(const pxh_image &map, int x, int y)
 {
-    return ((const uint32_t *)pxi_pixel_at(&map, x, y))[map.type == PXH_FLOAT64] == PXI_DOUBT_WORD;
+    return ((const uint32_t *)pxi_pixel_at(&map, x, y))[map.type == PXH_FLOAT64] ==
+           PXI_UNCERTAIN_WORD;
 }

@@ -2,7 +2,7 @@
  * order, so here a window simply slides. */
 #include "cuda/primitives/kernels/windows.cuh"
 
-/* Of one column, with rows counted from the band's first. */
+/* One column's sums, with rows counted from the band's first. */
 struct integer_column {
     int64_t sum, squares, y_moment;
 };

@@ -66,7 +66,7 @@ template <typename Key, int COUNT> struct extremes {
     }
 };
 
-/* Of any type that the image has. */
+/* Sums of pixels of any type. */
 template <typename Value> struct sums {
     using Total = Value;
 

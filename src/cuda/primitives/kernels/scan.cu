@@ -19,7 +19,7 @@ struct integers {
     {
         return a + b;
     }
-    PXI_DEVICE Result result(const pxi_scan_arguments &, Value sum)
+    PXI_DEVICE Result result(const pxi_row_scan_arguments &, Value sum)
     {
         return sum;
     }
@@ -42,7 +42,7 @@ struct reals {
     {
         return a + b;
     }
-    PXI_DEVICE Result result(const pxi_scan_arguments &, Value sum)
+    PXI_DEVICE Result result(const pxi_row_scan_arguments &, Value sum)
     {
         return sum;
     }
@@ -92,7 +92,7 @@ template <typename Real> struct angles : turns {
         }
     }
 
-    PXI_DEVICE Result result(const pxi_scan_arguments &job, Value turn)
+    PXI_DEVICE Result result(const pxi_row_scan_arguments &job, Value turn)
     {
         Real real = 0, imaginary = 0;
         if constexpr (sizeof(Real) == 4) {
@@ -141,7 +141,7 @@ PXI_DEVICE void write_pair(char *at, int64_t stride, int count, Result first, Re
 
 /* If INPUT_SIZE is not 0, a whole warp takes each line, whose elements are contiguous and have that
  * size. */
-template <typename Kind, int INPUT_SIZE> PXI_DEVICE void scan(const pxi_scan_arguments &job)
+template <typename Kind, int INPUT_SIZE> PXI_DEVICE void scan(const pxi_row_scan_arguments &job)
 {
     using Value = typename Kind::Value;
     const pxh_image &input = job.input, &output = job.output;
@@ -198,7 +198,7 @@ template <typename Kind, int INPUT_SIZE> PXI_DEVICE void scan(const pxi_scan_arg
 }
 
 /* Rows so short that one pair a lane covers them. A lane's pairs are in different rows. */
-template <typename Kind> PXI_DEVICE void scan_short(const pxi_scan_arguments &job)
+template <typename Kind> PXI_DEVICE void scan_short(const pxi_row_scan_arguments &job)
 {
     const pxh_image &input = job.input, &output = job.output;
     const int lanes = 1 << job.group_bits, lane = pxi_lane() & (lanes - 1);
@@ -228,11 +228,11 @@ template <typename Kind> PXI_DEVICE void scan_short(const pxi_scan_arguments &jo
 }
 
 #define SCAN_KERNELS(name, Kind, blocks)                                                           \
-    PXI_KERNEL(scan_##name, pxi_scan_arguments, job, PXI_SCAN_THREADS, blocks)                     \
+    PXI_KERNEL(scan_##name, pxi_row_scan_arguments, job, PXI_SCAN_THREADS, blocks)                 \
     {                                                                                              \
         scan<Kind, 0>(job);                                                                        \
     }                                                                                              \
-    PXI_KERNEL(scan_##name##_short, pxi_scan_arguments, job, PXI_SCAN_THREADS)                     \
+    PXI_KERNEL(scan_##name##_short, pxi_row_scan_arguments, job, PXI_SCAN_THREADS)                 \
     {                                                                                              \
         scan_short<Kind>(job);                                                                     \
     }
@@ -243,7 +243,7 @@ SCAN_KERNELS(turns, turns, 8)
 SCAN_KERNELS(single_angles, angles<float>, 4)
 SCAN_KERNELS(double_angles, angles<double>, 4)
 
-PXI_KERNEL(scan_single_angles_plain, pxi_scan_arguments, job, PXI_SCAN_THREADS, 6)
+PXI_KERNEL(scan_single_angles_plain, pxi_row_scan_arguments, job, PXI_SCAN_THREADS, 6)
 {
     scan<angles<float>, sizeof(float)>(job);
 }

@@ -12,7 +12,7 @@ typedef struct pxi_table_arguments {
     int64_t strips, bands;
     int32_t terms, band_height;
 
-    /* Of uint64_t or double, with a plane for each channel and term; NULL where none is needed.
+    /* These hold uint64_t or double, with a plane for each channel and term, or are NULL if unused.
      * The first kernel writes each tile's own sums; the second reads running sums of those. */
     void *rights;  /* [plane][strip][y]: the tile's rows, run on over the strips */
     void *bottoms; /* [plane][band][strip][x]: the last row of the tile's table, run on over the

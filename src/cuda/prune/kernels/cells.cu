@@ -2,7 +2,7 @@
 #include <type_traits>
 
 #include "cuda/dense/kernels/pixels.cuh"
-#include "cuda/prune/kernels/search.h"
+#include "cuda/prune/kernels/round.h"
 
 /* The sums of the left and the right two of four columns, over a cell's rows. */
 struct column_pairs {

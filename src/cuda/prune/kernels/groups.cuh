@@ -1,8 +1,8 @@
-/* A block's PXI_SWEEP_SIDE positions each way, at its job's level: how close their groups and
- * phases are to the template, as bounds.h measures it. */
+/* Cell similarities for a block's square of positions, at its job's level: first of whole groups,
+ * and then of each phase of the groups that survive. bounds.h defines these words. */
 #pragma once
 
-#include "cuda/prune/kernels/contenders.cuh"
+#include "cuda/prune/kernels/candidates.cuh"
 
 struct __align__(8) placed_tap
 {
@@ -30,7 +30,7 @@ template <typename Step> PXI_DEVICE void repeat(int count, Step step)
         run(1);
 }
 
-struct sweep {
+struct bound_block {
     const pxi_round_arguments &round;
     const pxi_gpu_job &job;
     const pxi_level &level;
@@ -39,24 +39,24 @@ struct sweep {
     pxi_span span;
     float4 *stacks;
     placed_tap *taps;
-    float *cells, *needs;
+    float *cells, *thresholds;
     uint16_t *survivors;
 
-    __device__ __forceinline__ sweep(const pxi_round_arguments &given)
+    __device__ __forceinline__ bound_block(const pxi_round_arguments &given)
         : round(given), job(pxi_job_at(given, (int)blockIdx.y)), level(job.level),
           shape(level.shape)
     {
         side_bits = __ffs(shape.side) - 1;
-        group_bits = __ffs(PXI_SWEEP_SIDE) - 1 - side_bits;
-        pitch = pxi_sweep_pitch(&shape);
-        left = (int)blockIdx.x % round.tiles_across * PXI_SWEEP_SIDE;
-        top = (int)blockIdx.x / round.tiles_across * PXI_SWEEP_SIDE;
-        span = pxi_wanted_span(job, left, top, PXI_SWEEP_SIDE, PXI_SWEEP_SIDE);
+        group_bits = __ffs(PXI_CELL_BOUND_SIDE) - 1 - side_bits;
+        pitch = pxi_cell_bound_pitch(&shape);
+        left = (int)blockIdx.x % round.tiles_across * PXI_CELL_BOUND_SIDE;
+        top = (int)blockIdx.x / round.tiles_across * PXI_CELL_BOUND_SIDE;
+        span = pxi_wanted_span(job, left, top, PXI_CELL_BOUND_SIDE, PXI_CELL_BOUND_SIDE);
         stacks = pxi_shared_memory<float4>();
-        taps = (placed_tap *)(stacks + pxi_sweep_stack_count(&shape));
+        taps = (placed_tap *)(stacks + pxi_cell_bound_stack_count(&shape));
         cells = (float *)(taps + shape.taps);
-        needs = cells + pxi_sweep_cell_count(&shape);
-        survivors = (uint16_t *)(needs + phase_count());
+        thresholds = cells + pxi_cell_bound_cell_count(&shape);
+        survivors = (uint16_t *)(thresholds + phase_count());
     }
 
     // clang-format off
@@ -75,18 +75,19 @@ struct sweep {
                y < span.bottom;
     }
 
-    __device__ __forceinline__ float *kept_closeness() const
+    __device__ __forceinline__ float *kept_similarities() const
     {
-        return round.closeness + (int64_t)blockIdx.x * group_count();
+        return round.cell_similarities + (int64_t)blockIdx.x * group_count();
     }
 
     __device__ __forceinline__ void load() const
     {
-        for (int i = (int)threadIdx.x; i < shape.taps; i += PXI_SWEEP_THREADS) {
+        for (int i = (int)threadIdx.x; i < shape.taps; i += PXI_CELL_BOUND_THREADS) {
             const pxi_tap tap = level.taps[i];
             taps[i] = {4 * (tap.y * pitch + tap.x), level.group_weights[i]};
         }
-        for (int i = (int)threadIdx.x; i < pxi_sweep_stack_count(&shape); i += PXI_SWEEP_THREADS) {
+        for (int i = (int)threadIdx.x; i < pxi_cell_bound_stack_count(&shape);
+             i += PXI_CELL_BOUND_THREADS) {
             const auto above = [&](int rows) {
                 const int tap = i - rows * shape.columns;
                 return tap >= 0 && tap < shape.taps ? level.group_weights[tap] : 0;
@@ -103,9 +104,9 @@ struct sweep {
             const int row = min((top >> side_bits) + row_at(i), grid.rows - 1);
             return __ldcg(grid.cells + pxi_multiply_wide(row, grid.columns, column));
         };
-        pxi_in_batches<6>((int)threadIdx.x, count, PXI_SWEEP_THREADS, read, [&](int i, float cell) {
-            cells[i + row_at(i) * (pitch - width)] = cell;
-        });
+        pxi_in_batches<6>(
+            (int)threadIdx.x, count, PXI_CELL_BOUND_THREADS, read,
+            [&](int i, float cell) { cells[i + row_at(i) * (pitch - width)] = cell; });
         __syncthreads();
     }
 
@@ -115,14 +116,14 @@ struct sweep {
                                 offset);
     }
 
-    __device__ __forceinline__ float closeness_to_mean(pxi_cell_sums sums, float dot) const
+    __device__ __forceinline__ float similarity_to_mean(pxi_cell_sums sums, float dot) const
     {
         return pxi_cell_similarity(shape.bound, &shape,
                                    pxi_describe_cells(shape.bound, &shape, sums), dot,
                                    level.group_level, level.group_energy);
     }
 
-    /* Calls visit(group, closeness to the phases' mean). */
+    /* Calls visit(group, similarity to the phases' mean). */
     template <typename Visit>
     __device__ __forceinline__ void measure_group(int group, Visit visit) const
     {
@@ -136,7 +137,7 @@ struct sweep {
             sums.squares = fmaf(value, value, sums.squares);
             dot = fmaf(value, tap.weight, dot);
         }
-        visit(group, closeness_to_mean(sums, dot));
+        visit(group, similarity_to_mean(sums, dot));
     }
 
     /* The same for four groups in a column, which read each cell once and share a pivot. */
@@ -170,29 +171,31 @@ struct sweep {
 #pragma unroll
         for (int i = 0; i < 4; i++)
             visit(group + (i << group_bits),
-                  closeness_to_mean({pivot, sums[i], squares[i]}, dots[i]));
+                  similarity_to_mean({pivot, sums[i], squares[i]}, dots[i]));
     }
 
     template <typename Visit> __device__ __forceinline__ void measure_groups(Visit visit) const
     {
         if (!pxi_has_tap_rows(&shape)) {
-            for (int group = (int)threadIdx.x; group < group_count(); group += PXI_SWEEP_THREADS)
+            for (int group = (int)threadIdx.x; group < group_count();
+                 group += PXI_CELL_BOUND_THREADS)
                 measure_group(group, visit);
             return;
         }
-        for (int i = (int)threadIdx.x; i < group_count() / 4; i += PXI_SWEEP_THREADS)
+        for (int i = (int)threadIdx.x; i < group_count() / 4; i += PXI_CELL_BOUND_THREADS)
             measure_stack((4 * row_of(i) << group_bits) + column_of(i), visit);
     }
 
-    /* Calls visit(x, y, phase, closeness) for the wanted positions of the first `count` survivors.
+    /* Calls visit(x, y, phase, similarity) for the wanted positions of the first `count` survivors.
      * A thread takes four phases, and when there are threads to spare only a slice of the taps. */
     template <typename Visit>
     __device__ __forceinline__ void measure_phases(int count, Visit visit) const
     {
         const int quad_bits = 2 * side_bits - 2, items = count << quad_bits;
-        const int slice_bits = min(5, max(0, __clz(items - 1) - __clz(PXI_SWEEP_THREADS - 1)));
+        const int slice_bits = min(5, max(0, __clz(items - 1) - __clz(PXI_CELL_BOUND_THREADS - 1)));
         const int slices = 1 << slice_bits, slice = (int)threadIdx.x & (slices - 1);
-        for (int start = 32 * pxi_warp(); start < items << slice_bits; start += PXI_SWEEP_THREADS) {
+        for (int start = 32 * pxi_warp(); start < items << slice_bits;
+             start += PXI_CELL_BOUND_THREADS) {
             const int item = (start + pxi_lane()) >> slice_bits,
                       quad = item & ((1 << quad_bits) - 1);
             const int group = survivors[min(item >> quad_bits, count - 1)];

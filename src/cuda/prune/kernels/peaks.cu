@@ -1,4 +1,4 @@
-/* Contenders from a map that another engine made. */
+/* Lists the candidates in a map that an engine other than the fused one has made. */
 #include "cuda/prune/kernels/peaks.cuh"
 
 PXI_KERNEL(collect_map_peaks, pxi_round_arguments, round, PXI_TILE_THREADS)

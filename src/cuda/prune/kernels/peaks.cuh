@@ -1,10 +1,10 @@
-/* Picking contenders from a tile of estimated similarities. */
+/* Picking candidates from a tile of estimated similarities. */
 #pragma once
 
 #include <float.h>
 
 #include "cuda/dense/kernels/flat.cuh"
-#include "cuda/prune/kernels/contenders.cuh"
+#include "cuda/prune/kernels/candidates.cuh"
 
 /* Takes a lane's `rows` of the 32 x 32 windows from (x, y), and leaves out those that are flat and
  * overlap an earlier such. They are its copies, and so cannot be the best. */
@@ -46,7 +46,7 @@ template <typename T, typename Reader> struct pxi_tile_peaks {
     }
 
     /* Says whether no neighbour surely beats the position, and if so adds those that may. */
-    __device__ __forceinline__ bool may_be_peak(int x, int y, uint32_t &rivals) const
+    __device__ __forceinline__ bool may_be_peak(int x, int y, uint32_t &neighbours) const
     {
         const T similarity = similarity_at(x, y), low = (T)below(similarity, 2.5),
                 high = (T)above(similarity, 2.5);
@@ -61,7 +61,7 @@ template <typename T, typename Reader> struct pxi_tile_peaks {
             is_beaten |= other > high;
             close |= (uint32_t)(other >= low) << neighbour;
         }
-        rivals = is_beaten ? 0 : close;
+        neighbours = is_beaten ? 0 : close;
         return !is_beaten;
     }
 
@@ -74,14 +74,14 @@ template <typename T, typename Reader> struct pxi_tile_peaks {
             y++;
         const int first = -pxi_block_max(span.holds(x, y) ? -(y * PXI_TILE_WIDTH + x) : -INT32_MAX);
         if (first < INT32_MAX && pxi_warp() == 0)
-            pxi_add_contenders(round,
-                               {INFINITY, left + first % PXI_TILE_WIDTH,
-                                top + first / PXI_TILE_WIDTH, pxi_lane() == 0, (uint16_t)index,
-                                PXI_ALL_NEIGHBOURS},
-                               1);
+            pxi_list_candidates(round,
+                                {INFINITY, left + first % PXI_TILE_WIDTH,
+                                 top + first / PXI_TILE_WIDTH, pxi_lane() == 0, (uint16_t)index,
+                                 PXI_ALL_NEIGHBOURS},
+                                1);
     }
 
-    /* Lists the warp's contenders in up to 32 rows, each of which a lane gathers. */
+    /* Lists the warp's candidates in up to 32 rows, each of which a lane gathers. */
     __device__ __forceinline__ void add_rows(int first, int end, T least, double most,
                                              bool wants_peaks) const
     {
@@ -96,21 +96,21 @@ template <typename T, typename Reader> struct pxi_tile_peaks {
             __reduce_add_sync(PXI_WHOLE_WARP, __popc(own)) >= LEAST_PLATEAU)
             own = pxi_drop_flat_copies(round.image, pxi_job_at(round, index).pattern,
                                        left + 32 * pxi_warp(), top + first, own);
-        pxi_contender gathered = {most, left + 32 * pxi_warp(), top + first + pxi_lane(), 0,
-                                  (uint16_t)index};
+        pxi_candidate_run gathered = {most, left + 32 * pxi_warp(), top + first + pxi_lane(), 0,
+                                      (uint16_t)index};
         for (uint32_t rows = __reduce_or_sync(PXI_WHOLE_WARP, own); rows; rows &= rows - 1) {
             const int row = __ffs((int)rows) - 1;
-            uint32_t rivals = 0;
+            uint32_t neighbours = 0;
             const uint32_t bits = __ballot_sync(
                 PXI_WHOLE_WARP,
-                own >> row & 1 && (!wants_peaks || may_be_peak(x, first + row, rivals)));
-            rivals = __reduce_or_sync(PXI_WHOLE_WARP, rivals);
+                own >> row & 1 && (!wants_peaks || may_be_peak(x, first + row, neighbours)));
+            neighbours = __reduce_or_sync(PXI_WHOLE_WARP, neighbours);
             if (row == pxi_lane()) {
                 gathered.bits = bits;
-                gathered.rivals = (uint16_t)rivals;
+                gathered.neighbours = (uint16_t)neighbours;
             }
         }
-        pxi_add_contenders(round, gathered, MOST_APART);
+        pxi_list_candidates(round, gathered, MOST_APART);
     }
 
     __device__ __forceinline__ void collect() const
@@ -124,7 +124,7 @@ template <typename T, typename Reader> struct pxi_tile_peaks {
         double threshold = pxi_current_threshold(round, index);
         if (aim != PXI_AIM_ALL) {
             const T greatest = pxi_block_max(own);
-            if (aim == PXI_AIM_SURVEY)
+            if (aim == PXI_AIM_TILE_PEAKS)
                 return add_greatest(greatest);
             if (x == 0 && below(greatest, 1) > threshold)
                 pxi_lift_threshold(round, index, below(greatest, 1));

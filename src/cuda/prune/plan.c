@@ -1,30 +1,30 @@
-#include "cuda/prune/pruning.h"
+/* Predicts whether the cell bound will pay, and sets the budget beyond which it gives up. */
+#include "cuda/prune/plan.h"
 
 #include <stdatomic.h>
 
-enum { MOST_SWEEP_BYTES = 40 << 10 };
+enum { MOST_BOUND_BYTES = 40 << 10 };
 
 static bool can_reject(const pxi_level *level, double threshold)
 {
     const pxi_level_shape *shape = &level->shape;
     for (int phase = 0; phase < shape->side * shape->side; phase++) {
-        const float need = pxi_phase_threshold(shape->bound, shape, (float)fmin(threshold, 0x1p127),
-                                               level->share[phase]);
-        if (pxi_widen_threshold(shape->bound, need, level->spread[phase]) == -INFINITY)
+        const float bound_threshold = pxi_phase_threshold(
+            shape->bound, shape, (float)fmin(threshold, 0x1p127), level->share[phase]);
+        if (pxi_widen_threshold(shape->bound, bound_threshold, level->spread[phase]) == -INFINITY)
             return false;
     }
     return true;
 }
 
 /* What a good copy of the template might score. */
-static double fine_similarity(const pxi_level_shape *shape)
+static double good_copy_similarity(const pxi_level_shape *shape)
 {
     return shape->bound == PXI_BOUND_DISTANCE ? 0 : 0.99;
 }
 
-/* The finest level that is cheap, or finer while there are too few cells to tell windows apart.
- * The threshold that a best place sets is mostly higher than a threshold, and needs fewer. -1:
- * none. */
+/* Chooses the finest level that is cheap, or a finer one while there are too few cells to tell
+ * windows apart. A high threshold, such as a seed sets, needs fewer cells. Returns -1 for none. */
 static int choose_level(const pxh_context *context, const pxi_levels *levels,
                         const pxi_gpu_plan *dense, const pxi_gpu_job *job)
 {
@@ -34,30 +34,32 @@ static int choose_level(const pxh_context *context, const pxi_levels *levels,
     for (int index = 0; index < levels->count; index++) {
         const pxi_level_shape *shape = &levels->level[index].shape;
         const double density = (double)shape->taps / (shape->side * shape->side);
-        const double time = pxi_area(job->wanted) * (pxi_has_tap_rows(shape) ? 3.5e-4 : 6e-4) *
+        const double cost = pxi_area(job->wanted) * (pxi_has_tap_rows(shape) ? 3.5e-4 : 6e-4) *
                             (3 + density) * pxi_gpu_slowness(context);
         const bool has_enough = chosen >= 0 && levels->level[chosen].shape.taps >= enough_taps;
         if ((has_enough && density > 4) ||
-            time + (2 + is_best) * PXI_LAUNCH_TIME > 0.7 * dense->time)
+            cost + (2 + is_best) * PXI_LAUNCH_COST > 0.7 * dense->cost)
             break;
-        if (pxi_sweep_bytes(shape) <= MOST_SWEEP_BYTES &&
+        if (pxi_cell_bound_bytes(shape) <= MOST_BOUND_BYTES &&
             can_reject(&levels->level[index],
-                       is_best ? fmax(job->threshold, fine_similarity(shape)) : job->threshold))
+                       is_best ? fmax(job->threshold, good_copy_similarity(shape))
+                               : job->threshold))
             chosen = index;
     }
     const bool is_weak = chosen >= 0 && levels->level[chosen].shape.taps < enough_taps;
     return is_weak && dense->engine == PXI_GPU_FUSED ? -1 : chosen;
 }
 
-/* Only a sweep can tell whether the best place is good enough to prune by. Where a vain one adds
- * much to the dense search, a template takes enough dense turns, at first and after each failure,
- * that its searches together stay within 1.2 times their dense cost. */
+/* Only trying the cell bound tells whether the best place is good enough to prune by. Where a
+ * failure adds much to the dense search, a template goes without the bound for its first few
+ * searches, and for a few after each failure. Together they then stay within 1.2 times their dense
+ * cost. */
 enum { FIRST_DENSE_TURNS = 2, DENSE_TURNS_AFTER_FAILURE = 5 };
 
-typedef struct sweep_record {
+typedef struct bound_history {
     pxi_attachment attachment;
     _Atomic int dense_turns;
-} sweep_record;
+} bound_history;
 
 static const char record_kind;
 
@@ -66,17 +68,17 @@ static void destroy_record(pxi_attachment *attachment)
     pxi_free(attachment);
 }
 
-static bool is_gamble(const pxh_context *context, const pxi_gpu_plan *dense, const pxi_gpu_job *job)
+static bool is_risky(const pxh_context *context, const pxi_gpu_plan *dense, const pxi_gpu_job *job)
 {
-    const double time =
-        3 * PXI_LAUNCH_TIME + 1.5e-3 * pxi_area(job->wanted) * pxi_gpu_slowness(context);
+    const double cost =
+        3 * PXI_LAUNCH_COST + 1.5e-3 * pxi_area(job->wanted) * pxi_gpu_slowness(context);
     return job->aim == PXI_AIM_BEST && job->threshold < PXI_SPECULATIVE_THRESHOLD &&
-           dense->engine == PXI_GPU_FUSED && time > 0.12 * dense->time;
+           dense->engine == PXI_GPU_FUSED && cost > 0.12 * dense->cost;
 }
 
 static pxh_status take_turn(const pxh_template *templ, bool *is_dense)
 {
-    sweep_record *record = (sweep_record *)pxi_find_attachment(templ, &record_kind, 0);
+    bound_history *record = (bound_history *)pxi_find_attachment(templ, &record_kind, 0);
     if (!record) {
         record = pxi_allocate(sizeof *record);
         if (!record)
@@ -91,9 +93,9 @@ static pxh_status take_turn(const pxh_template *templ, bool *is_dense)
     return PXH_OK;
 }
 
-void pxi_gpu_note_sweep(const pxh_template *templ, const pxi_gpu_job *job, int64_t dense_tiles)
+void pxi_gpu_note_cell_bound(const pxh_template *templ, const pxi_gpu_job *job, int64_t dense_tiles)
 {
-    sweep_record *record = (sweep_record *)pxi_find_attachment(templ, &record_kind, 0);
+    bound_history *record = (bound_history *)pxi_find_attachment(templ, &record_kind, 0);
     const double dense_area = (double)dense_tiles * PXI_TILE_WIDTH * PXI_TILE_HEIGHT;
     if (record && job->aim == PXI_AIM_BEST && dense_area > 0.7 * pxi_area(job->wanted))
         atomic_store(&record->dense_turns, DENSE_TURNS_AFTER_FAILURE);
@@ -102,10 +104,10 @@ void pxi_gpu_note_sweep(const pxh_template *templ, const pxi_gpu_job *job, int64
 pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
                                const pxi_gpu_plan *dense, pxi_gpu_job *job)
 {
-    enum { CONTENDERS_PER_TILE = 128 };
+    enum { CANDIDATES_PER_TILE = 128 };
     const pxi_levels *levels = NULL;
-    bool is_dense = dense->time < 4 * PXI_LAUNCH_TIME;
-    if (!is_dense && is_gamble(context, dense, job))
+    bool is_dense = dense->cost < 4 * PXI_LAUNCH_COST;
+    if (!is_dense && is_risky(context, dense, job))
         PXI_TRY(take_turn(templ, &is_dense));
     if (is_dense)
         return PXH_OK;
@@ -116,15 +118,15 @@ pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
     PXI_TRY(pxi_gpu_level(context, templ, levels, index, &job->level));
     const pxi_level_shape *shape = &job->level.shape;
     job->grid.side = shape->side;
-    job->group_time =
+    job->group_cost =
         (float)(1.5e-4 * shape->taps * shape->side * shape->side * pxi_gpu_slowness(context));
-    job->budget = (float)(0.4 * dense->time);
-    job->contender_time =
-        (float)((job->aim == PXI_AIM_BEST ? 1 : 3) * pxi_gpu_exact_time(context, templ));
+    job->budget = (float)(0.4 * dense->cost);
+    job->candidate_cost =
+        (float)((job->aim == PXI_AIM_BEST ? 1 : 3) * pxi_gpu_exact_cost(context, templ));
     if (dense->engine == PXI_GPU_FUSED) {
         job->budget *= (float)(PXI_TILE_WIDTH * PXI_TILE_HEIGHT / pxi_area(job->wanted));
-        job->contender_time = job->budget / CONTENDERS_PER_TILE;
-        job->group_time *=
+        job->candidate_cost = job->budget / CANDIDATES_PER_TILE;
+        job->group_cost *=
             4; /* a tile's survivors are tested by one block, which the rest wait for */
     }
     return PXH_OK;

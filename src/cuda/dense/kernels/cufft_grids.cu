@@ -3,7 +3,7 @@
 #include "cuda/dense/kernels/pixels.cuh"
 
 /* blockIdx.y is the plane, or the mask after the last. It also undoes the transforms' gain. */
-PXI_KERNEL(stage_template, pxi_fourier_arguments, task, PXI_FOURIER_THREADS)
+PXI_KERNEL(fill_template_grids, pxi_fourier_arguments, task, PXI_FOURIER_THREADS)
 {
     const uint32_t index = blockIdx.x * PXI_FOURIER_THREADS + threadIdx.x;
     const int x = (int)(index % task.grid_width), y = (int)(index / task.grid_width);
@@ -49,7 +49,7 @@ struct grid_column {
     bool has_unusable;
 
     /* Four points from `point` down, which are the image's rows from `top`. */
-    __device__ __forceinline__ void stage(int64_t point, int top)
+    __device__ __forceinline__ void fill(int64_t point, int top)
     {
         const int planes = task.pattern.scoring.planes, last = (int)task.image.height - 1;
         const auto write = [&](int plane, auto value_at) {
@@ -88,13 +88,13 @@ struct grid_column {
     }
 };
 
-/* A thread takes PXI_STAGE_ROWS points of a column of the grid blockIdx.y. */
-PXI_KERNEL(stage_pixels, pxi_fourier_arguments, task, PXI_FOURIER_THREADS, 3)
+/* A thread takes PXI_COLUMN_ROWS points of a column of the grid blockIdx.y. */
+PXI_KERNEL(fill_pixel_grids, pxi_fourier_arguments, task, PXI_FOURIER_THREADS, 3)
 {
     const pxi_sum_planes &grids = task.grids;
     const uint32_t index = blockIdx.x * PXI_FOURIER_THREADS + threadIdx.x;
     const int x = (int)(index % task.grid_width),
-              y = (int)(index / task.grid_width) * PXI_STAGE_ROWS;
+              y = (int)(index / task.grid_width) * PXI_COLUMN_ROWS;
     const int tile = 2 * (int)blockIdx.y, top = tile / grids.tiles_across * grids.tile_height;
     grid_column own = {task};
 #pragma unroll
@@ -104,8 +104,8 @@ PXI_KERNEL(stage_pixels, pxi_fourier_arguments, task, PXI_FOURIER_THREADS, 3)
         own.is_inside[i] = column < task.image.width;
     }
 #pragma unroll 1
-    for (int row = y; row < min(y + PXI_STAGE_ROWS, task.grid_height); row += 4)
-        own.stage(blockIdx.y * grids.tile_size + row * grids.pitch + x, top + row);
+    for (int row = y; row < min(y + PXI_COLUMN_ROWS, task.grid_height); row += 4)
+        own.fill(blockIdx.y * grids.tile_size + row * grids.pitch + x, top + row);
     if (__syncthreads_or(own.has_unusable) && threadIdx.x == 0)
         atomicOr(&task.frame->has_unusable, 1);
     add_totals(task.frame->totals, own.totals);

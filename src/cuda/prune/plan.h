@@ -9,4 +9,5 @@ pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
                                const pxi_gpu_plan *dense, pxi_gpu_job *job);
 
 /* Tells later plans how much a job's bounds left to a dense engine. */
-void pxi_gpu_note_sweep(const pxh_template *templ, const pxi_gpu_job *job, int64_t dense_tiles);
+void pxi_gpu_note_cell_bound(const pxh_template *templ, const pxi_gpu_job *job,
+                             int64_t dense_tiles);

@@ -2,8 +2,8 @@
  * card's memory in between. */
 #include <float.h>
 
+#include "cuda/dense/kernels/block_transform.cuh"
 #include "cuda/dense/kernels/pixels.cuh"
-#include "cuda/dense/kernels/transform.cuh"
 
 constexpr int VALUES = 2 * pxi_block_transform::HELD, WARPS = PXI_BLOCK_THREADS / 32;
 
@@ -23,10 +23,10 @@ PXI_KERNEL(transform_template, pxi_block_arguments, block, PXI_BLOCK_THREADS, 1)
     pxi_block_transform own(block);
 #pragma unroll 8
     for (int i = 0; i < VALUES; i++)
-        own.staged(i) =
+        own.buffered(i) =
             pxi_template_weight(task.pattern, task.image.type, is_linear ? 0 : (int)blockIdx.x,
                                 own.column(), own.row(i), is_linear ? shift : 0);
-    own.unstage();
+    own.read_buffered();
     own.columns<false>();
     __syncthreads();
     own.write_spectrum(spectrum_at(task, (int)blockIdx.x));
@@ -84,9 +84,9 @@ struct tile : pxi_block_transform {
                                  [&](int i) { return from + min(first + i, last) * step; });
 #pragma unroll
                 for (int i = 0; i < 16; i++)
-                    staged(first + i) = fma(values[i], scale, -pivot);
+                    buffered(first + i) = fma(values[i], scale, -pivot);
             }
-            return unstage();
+            return read_buffered();
         }
         pxi_with_type(task.image.type, [&](auto zero) {
             decltype(zero) samples[VALUES];
@@ -179,9 +179,9 @@ PXI_DEVICE term term_at(int planes, int index)
     return {source, sum - PXI_SUM_PLANES, planes, sum};
 }
 
-/* For any term and any pixels. The values go to the thread's places in shared memory. */
-static __device__ __noinline__ void stage_term(const pxi_fourier_arguments &task, int left, int top,
-                                               term wanted)
+/* Reads any term from any pixels, into the thread's buffered values. */
+static __device__ __noinline__ void buffer_term(const pxi_fourier_arguments &task, int left,
+                                                int top, term wanted)
 {
     constexpr int AT_ONCE = 16;
     const int first = wanted.source == SAMPLES ? wanted.plane : 0;
@@ -211,7 +211,7 @@ static __device__ __noinline__ void stage_term(const pxi_fourier_arguments &task
         }
 #pragma unroll
         for (int i = 0; i < AT_ONCE; i++)
-            tile::staged(start + i) = totals[i];
+            tile::buffered(start + i) = totals[i];
     }
     if (has_unusable)
         task.frame->has_unusable = 1;
@@ -226,8 +226,8 @@ PXI_DEVICE double read_term(tile &own, term wanted)
         if (const double peak = own.own_peak(); peak <= framing.clip)
             return peak;
     }
-    stage_term(own.task, own.left, own.top, wanted);
-    own.unstage();
+    buffer_term(own.task, own.left, own.top, wanted);
+    own.read_buffered();
     return own.own_peak();
 }
 
@@ -277,7 +277,7 @@ PXI_KERNEL(correlate_blocks, pxi_block_arguments, block, PXI_BLOCK_THREADS, 1)
 /* ---- Linear scores ---- */
 
 /* ccoeff and ccorr of one plane are correlations themselves. Each tile has its own pivot and error
- * bound. One pixel that is not finite leaves all of its tile's windows doubtful. */
+ * bound. One pixel that is not finite leaves all of its tile's windows uncertain. */
 PXI_KERNEL(score_blocks, pxi_block_arguments, block, PXI_BLOCK_THREADS, 1)
 {
     const pxi_fourier_arguments &task = block.task;
@@ -289,10 +289,10 @@ PXI_KERNEL(score_blocks, pxi_block_arguments, block, PXI_BLOCK_THREADS, 1)
     const double per_root = 0x1p-53 * pxi_fft_roundings(2 * PXI_BLOCK_POINTS, 1, 1) * norm;
     const double per_pivot = is_centred ? 0 : 0x1p-50 * sqrt(count) * norm;
     const double sureness =
-        (block.doubt_limit ? PXI_SEARCH_FINENESS : 1) /
+        (block.uncertain_limit ? PXI_SEARCH_FINENESS : 1) /
         (0.8 * (scoring.is_float ? PXI_FLOAT_ESTIMATE_ERROR : PXI_ESTIMATE_ERROR));
     tile own(block);
-    double doubt_limit = 0;
+    double uncertain_limit = 0;
     pxi_await_previous_kernel();
     for (int index = (int)blockIdx.x; index < task.grid_count; index += (int)gridDim.x) {
         own.move_to(index);
@@ -309,7 +309,7 @@ PXI_KERNEL(score_blocks, pxi_block_arguments, block, PXI_BLOCK_THREADS, 1)
         bool is_all_sure = true;
         const auto write = [&](double sum, auto *to, bool is_window) {
             const bool is_sure = fabs(sum + constant) > least;
-            const auto score = pxi_score_or_doubt(to, sum + constant, is_sure);
+            const auto score = pxi_score_bits(to, sum + constant, is_sure);
             is_all_sure &= is_sure;
             if (is_window)
                 *to = score;
@@ -318,13 +318,13 @@ PXI_KERNEL(score_blocks, pxi_block_arguments, block, PXI_BLOCK_THREADS, 1)
             own.each_window((uint32_t *)block.map.data, block.map.row_stride / 4, write);
         else
             own.each_window((uint64_t *)block.map.data, block.map.row_stride / 8, write);
-        doubt_limit = is_all_sure    ? doubt_limit
-                      : isnan(least) ? INFINITY
-                                     : fmax(doubt_limit, 2 * least + DBL_MIN);
+        uncertain_limit = is_all_sure    ? uncertain_limit
+                          : isnan(least) ? INFINITY
+                                         : fmax(uncertain_limit, 2 * least + DBL_MIN);
     }
-    doubt_limit = pxi_block_max(doubt_limit);
-    if (doubt_limit > 0 && threadIdx.x == 0 && block.doubt_limit)
-        pxi_raise(block.doubt_limit, doubt_limit);
-    else if (doubt_limit > 0 && threadIdx.x == 0)
-        task.doubts->has_any = 1;
+    uncertain_limit = pxi_block_max(uncertain_limit);
+    if (uncertain_limit > 0 && threadIdx.x == 0 && block.uncertain_limit)
+        pxi_raise(block.uncertain_limit, uncertain_limit);
+    else if (uncertain_limit > 0 && threadIdx.x == 0)
+        task.uncertain->has_any = 1;
 }

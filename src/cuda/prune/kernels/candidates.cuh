@@ -1,7 +1,7 @@
-/* A round's thresholds, and its list of contenders. */
+/* Reading and raising a job's threshold, and adding to a round's list of candidates. */
 #pragma once
 
-#include "cuda/prune/kernels/search.h"
+#include "cuda/prune/kernels/round.h"
 #include "cuda/runtime/kernels/device.cuh"
 
 PXI_DEVICE const pxi_gpu_job &pxi_job_at(const pxi_round_arguments &round, int index)
@@ -15,32 +15,32 @@ PXI_DEVICE double pxi_current_threshold(const pxi_round_arguments &round, int in
     const pxi_gpu_job &job = pxi_job_at(round, index);
     if (job.aim != PXI_AIM_BEST)
         return job.threshold;
-    const unsigned long long key = __ldcg(&round.tally->jobs[index].threshold);
+    const unsigned long long key = __ldcg(&round.counters->jobs[index].threshold);
     return pxi_raised_threshold(job.threshold, __shfl_sync(PXI_WHOLE_WARP, key, 0));
 }
 
 PXI_DEVICE void pxi_lift_threshold(const pxi_round_arguments &round, int index, double similarity)
 {
     if (!isnan(similarity))
-        atomicMax(&round.tally->jobs[index].threshold,
+        atomicMax(&round.counters->jobs[index].threshold,
                   (unsigned long long)pxi_order_key(similarity));
 }
 
-/* For a warp whose lanes each have a row. Up to `most_apart` positions of a row are listed apart,
- * to be judged side by side; more may be a flat run, and are judged together. */
-PXI_DEVICE void pxi_add_contenders(const pxi_round_arguments &round, pxi_contender row,
-                                   int most_apart)
+/* Lists a run from each lane of the warp. Up to `most_apart` positions of a run get an entry each,
+ * so that they are confirmed side by side. More are probably flat, and share one entry. */
+PXI_DEVICE void pxi_list_candidates(const pxi_round_arguments &round, pxi_candidate_run row,
+                                    int most_apart)
 {
     const bool is_apart = __popc(row.bits) <= most_apart;
     const int count = is_apart ? __popc(row.bits) : 1, through = pxi_warp_scan(count);
     unsigned long long slot = 0;
     if (pxi_lane() == 31 && through > 0)
-        slot = atomicAdd(&round.tally->contenders, (unsigned long long)through);
+        slot = atomicAdd(&round.counters->candidates, (unsigned long long)through);
     slot = __shfl_sync(PXI_WHOLE_WARP, slot, 31) + through - count;
     for (uint32_t rest = row.bits; rest && slot < (unsigned long long)round.capacity; slot++) {
         row.bits = is_apart ? rest & -rest : rest;
         rest -= row.bits;
-        round.contenders[slot] = row;
+        round.candidates[slot] = row;
     }
 }
 

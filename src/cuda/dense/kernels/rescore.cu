@@ -1,14 +1,14 @@
-/* Exact scores for a map's doubtful windows. A run is 32 windows in a row. */
+/* Exact scores for a map's uncertain windows. A run is 32 windows in a row. */
 #include "cuda/dense/kernels/exact.cuh"
 #include "cuda/dense/kernels/flat.cuh"
 
-PXI_DEVICE int runs_across(const pxi_settle_arguments &task)
+PXI_DEVICE int runs_across(const pxi_rescore_arguments &task)
 {
     return (int)pxi_divide_up(task.map.width, 32);
 }
 
 /* Whether a flat window is sure to, without its sums. */
-PXI_DEVICE bool scores_zero(const pxi_settle_arguments &task, int x, int y)
+PXI_DEVICE bool scores_zero(const pxi_rescore_arguments &task, int x, int y)
 {
     const pxi_gpu_pattern &pattern = task.pattern;
     const char *pixel = pxi_pixel_at(&task.image, x + pattern.first_x, y + pattern.first_y);
@@ -22,7 +22,7 @@ PXI_DEVICE bool scores_zero(const pxi_settle_arguments &task, int x, int y)
     return is_zero;
 }
 
-PXI_DEVICE double score_flat_run(const pxi_settle_arguments &task, int x, int y, uint32_t flat,
+PXI_DEVICE double score_flat_run(const pxi_rescore_arguments &task, int x, int y, uint32_t flat,
                                  pxi_flat_memo &memo)
 {
     const auto score_at = [&](int column) {
@@ -33,16 +33,16 @@ PXI_DEVICE double score_flat_run(const pxi_settle_arguments &task, int x, int y,
     return pxi_score_flat_windows(task.image, task.pattern, x, y, flat, memo, score_at).value;
 }
 
-/* The NaN of a score must not pass for a doubt. */
-PXI_DEVICE void write_settled(const pxh_image &map, int x, int y, double score)
+/* The NaN of a score must not pass for the mark of an uncertain window. */
+PXI_DEVICE void write_rescored(const pxh_image &map, int x, int y, double score)
 {
     pxi_write_score(map, x, y, isnan(score) ? NAN : score);
 }
 
-/* Settles the flat ones among a lane's `rows` of the 32 x 32 windows from (x, y), and returns the
+/* Rescores the flat ones among a lane's `rows` of the 32 x 32 windows from (x, y), and returns the
  * rest. Flat windows that overlap have one colour. */
-PXI_DEVICE uint32_t settle_flat_block(const pxi_settle_arguments &task, int x, int y, uint32_t rows,
-                                      pxi_flat_memo &memo)
+PXI_DEVICE uint32_t rescore_flat_block(const pxi_rescore_arguments &task, int x, int y,
+                                       uint32_t rows, pxi_flat_memo &memo)
 {
     const uint32_t flat = pxi_flat_block(task.image, task.pattern, x, y, rows);
     const uint32_t fresh = task.pattern.height > 1 ? flat & ~(flat << 1) : flat;
@@ -54,32 +54,32 @@ PXI_DEVICE uint32_t settle_flat_block(const pxi_settle_arguments &task, int x, i
             score = fresh >> row & 1 ? next : score;
         }
         if (flat >> row & 1)
-            write_settled(task.map, x + pxi_lane(), y + row, score);
+            write_rescored(task.map, x + pxi_lane(), y + row, score);
     }
     return rows & ~flat;
 }
 
-PXI_DEVICE void list_runs(const pxi_settle_arguments &task, int x, int y, uint32_t rows)
+PXI_DEVICE void list_runs(const pxi_rescore_arguments &task, int x, int y, uint32_t rows)
 {
     const uint32_t runs = __reduce_or_sync(PXI_WHOLE_WARP, rows), own = 1U << pxi_lane();
     const int windows = __reduce_add_sync(PXI_WHOLE_WARP, __popc(rows));
     uint32_t slot = 0;
     if (runs && pxi_lane() == 0) {
-        atomicAdd(&task.doubts->listed, (uint32_t)windows);
-        slot = atomicAdd(&task.doubts->runs, (uint32_t)__popc(runs));
+        atomicAdd(&task.uncertain->listed, (uint32_t)windows);
+        slot = atomicAdd(&task.uncertain->runs, (uint32_t)__popc(runs));
     }
     slot = __shfl_sync(PXI_WHOLE_WARP, slot, 0) + __popc(runs & (own - 1));
     if (runs & own)
         task.runs[slot] = (y + pxi_lane()) * runs_across(task) + x / 32;
 }
 
-/* Warps take blocks of 32 runs in turn, settle their flat windows, and list the runs that remain.
+/* Warps take blocks of 32 runs in turn, rescore their flat windows, and list the runs that remain.
  */
-PXI_KERNEL(sift_doubts, pxi_settle_arguments, task, PXI_SETTLE_THREADS, PXI_SETTLE_BLOCKS)
+PXI_KERNEL(list_uncertain, pxi_rescore_arguments, task, PXI_RESCORE_THREADS, PXI_RESCORE_BLOCKS)
 {
     constexpr int LEAST_FLAT_BLOCK = 8;
     pxi_await_previous_kernel();
-    if (!task.doubts->has_any)
+    if (!task.uncertain->has_any)
         return;
     const pxh_image map = task.map;
     const int across = runs_across(task), blocks = across * (int)pxi_divide_up(map.height, 32);
@@ -89,49 +89,50 @@ PXI_KERNEL(sift_doubts, pxi_settle_arguments, task, PXI_SETTLE_THREADS, PXI_SETT
         uint32_t rows = 0;
         pxi_in_batches<32>(
             0, own < map.width ? min(32, (int)map.height - y) : 0, 1,
-            [&](int row) { return pxi_is_doubt(map, own, y + row); },
-            [&](int row, bool is_doubt) { rows |= (uint32_t)is_doubt << row; });
+            [&](int row) { return pxi_is_uncertain(map, own, y + row); },
+            [&](int row, bool is_uncertain) { rows |= (uint32_t)is_uncertain << row; });
         if (__reduce_add_sync(PXI_WHOLE_WARP, __popc(rows)) >= LEAST_FLAT_BLOCK)
-            rows = settle_flat_block(task, x, y, rows, memo);
+            rows = rescore_flat_block(task, x, y, rows, memo);
         list_runs(task, x, y, rows);
     }
 }
 
-/* Returns the windows that it leaves doubtful. */
-PXI_DEVICE uint32_t settle_run(const pxi_settle_arguments &task, int x, int y, bool only_flat,
-                               pxi_flat_memo &memo)
+/* Returns the windows that it leaves uncertain. */
+PXI_DEVICE uint32_t rescore_run(const pxi_rescore_arguments &task, int x, int y, bool only_flat,
+                                pxi_flat_memo &memo)
 {
     const int own = x + pxi_lane();
-    const uint32_t bits = __ballot_sync(
-        PXI_WHOLE_WARP, own < task.map.width && (!task.doubts || pxi_is_doubt(task.map, own, y)));
+    const uint32_t bits =
+        __ballot_sync(PXI_WHOLE_WARP, own < task.map.width &&
+                                          (!task.uncertain || pxi_is_uncertain(task.map, own, y)));
     const bool may_be_flat =
-        __popc(bits) >= PXI_LEAST_FLAT_RUN && (!task.doubts || task.pattern.mask);
+        __popc(bits) >= PXI_LEAST_FLAT_RUN && (!task.uncertain || task.pattern.mask);
     const uint32_t flat = may_be_flat ? pxi_blank_windows(task.image, task.pattern, x, y, bits) : 0;
-    const uint32_t settled = only_flat ? flat : bits;
-    const bool is_flat = flat >> pxi_lane() & 1, is_settled = settled >> pxi_lane() & 1;
+    const uint32_t rescored = only_flat ? flat : bits;
+    const bool is_flat = flat >> pxi_lane() & 1, is_rescored = rescored >> pxi_lane() & 1;
     const double if_flat = score_flat_run(task, x, y, flat, memo);
     const double if_not =
-        pxi_score_by_lanes(task.image, task.pattern, is_settled && !is_flat, own, y).value;
-    if (is_settled)
-        write_settled(task.map, own, y, is_flat ? if_flat : if_not);
-    return bits & ~settled;
+        pxi_score_by_lanes(task.image, task.pattern, is_rescored && !is_flat, own, y).value;
+    if (is_rescored)
+        write_rescored(task.map, own, y, is_flat ? if_flat : if_not);
+    return bits & ~rescored;
 }
 
 /* Warps take the listed runs in turn. */
-PXI_KERNEL(settle_doubts, pxi_settle_arguments, task, PXI_SETTLE_THREADS, PXI_SETTLE_BLOCKS)
+PXI_KERNEL(rescore_uncertain, pxi_rescore_arguments, task, PXI_RESCORE_THREADS, PXI_RESCORE_BLOCKS)
 {
     pxi_await_previous_kernel();
     const int across = runs_across(task);
-    const int runs = task.doubts ? (int)task.doubts->runs : across * (int)task.map.height;
-    const bool only_flat = task.doubts && task.doubts->listed > task.most;
+    const int runs = task.uncertain ? (int)task.uncertain->runs : across * (int)task.map.height;
+    const bool only_flat = task.uncertain && task.uncertain->listed > task.most;
     pxi_flat_memo memo = {};
     unsigned long long sample = 0;
     uint32_t left = 0;
     const int end = task.most_runs ? min(runs, task.first_run + task.most_runs) : runs;
     for (int turn = task.first_run + pxi_grid_warp(); turn < end; turn += pxi_grid_warps()) {
-        const int run = task.doubts ? task.runs[turn] : turn, x = run % across * 32,
+        const int run = task.uncertain ? task.runs[turn] : turn, x = run % across * 32,
                   y = run / across;
-        const uint32_t rest = settle_run(task, x, y, only_flat, memo);
+        const uint32_t rest = rescore_run(task, x, y, only_flat, memo);
         if (!rest)
             continue;
         const uint32_t place = y * (int)task.map.width + x + __ffs((int)rest) - 1;
@@ -140,7 +141,7 @@ PXI_KERNEL(settle_doubts, pxi_settle_arguments, task, PXI_SETTLE_THREADS, PXI_SE
         left += __popc(rest);
     }
     if (left > 0 && pxi_lane() == 0) {
-        atomicAdd(&task.doubts->left, left);
-        atomicMax(&task.doubts->sample, sample);
+        atomicAdd(&task.uncertain->left, left);
+        atomicMax(&task.uncertain->sample, sample);
     }
 }

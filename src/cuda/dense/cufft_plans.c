@@ -1,4 +1,5 @@
-#include "cuda/dense/transforms.h"
+/* Loads cuFFT, and keeps a context's latest plans. */
+#include "cuda/dense/cufft_plans.h"
 
 #include <cufft.h>
 #include <pthread.h>

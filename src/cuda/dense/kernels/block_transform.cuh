@@ -92,13 +92,14 @@ struct pxi_block_transform {
         return grid()[row(point) * PITCH + column() + column() / 8];
     }
 
-    /* Where a value may wait for `unstage`, so that the loop that makes it need not be unrolled. */
-    PXI_DEVICE double &staged(int i)
+    /* A place in shared memory where a value waits for read_buffered, so that the loop that makes
+     * it need not be unrolled. */
+    PXI_DEVICE double &buffered(int i)
     {
         return ((double *)&own_place(i % HELD))[i / HELD];
     }
 
-    __device__ __forceinline__ void unstage()
+    __device__ __forceinline__ void read_buffered()
     {
 #pragma unroll
         for (int i = 0; i < HELD; i++)
@@ -109,7 +110,7 @@ struct pxi_block_transform {
     template <bool is_inverse> __device__ __forceinline__ void columns()
     {
         if (is_inverse)
-            unstage();
+            read_buffered();
         pxi_butterflies<5, is_inverse>(points,
                                        [&](int level, int i) { return root((2 << level) + i); });
 #pragma unroll

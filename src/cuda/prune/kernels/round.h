@@ -1,0 +1,158 @@
+/* The arguments of the kernels that search.
+ *
+ * A round runs many searches of one image, each as a job, with one launch of each kernel. The cell
+ * bound, or a dense engine's estimates, list candidates: positions that may reach the threshold.
+ * The last kernel confirms them by their exact scores, and gives those that hold to the host. */
+#pragma once
+
+#include "cuda/dense/kernels/dense.h"
+#include "match/levels.h"
+#include "match/search.h"
+
+enum {
+    PXI_MAX_JOBS = 1024,
+    PXI_PINNED_CANDIDATES = 1 << 15,
+    PXI_CELL_BOUND_SIDE = PXI_TILE_WIDTH, /* a block's positions each way: two tiles */
+    PXI_CELL_BOUND_THREADS = 256,
+    PXI_CELL_THREADS = 128,
+    PXI_CONFIRM_THREADS = 256, /* a warp for each neighbour */
+    PXI_ALL_NEIGHBOURS = 255,
+};
+
+typedef enum pxi_aim {
+    PXI_AIM_ALL,        /* every candidate */
+    PXI_AIM_BEST,       /* the best position, so any score raises the threshold */
+    PXI_AIM_TILE_PEAKS, /* a good candidate from each tile, to set a threshold by */
+} pxi_aim;
+
+typedef struct pxi_cell_grid {
+    float *cells;
+    int32_t side, columns, rows;
+} pxi_cell_grid;
+
+typedef struct pxi_gpu_job {
+    pxi_aim aim;
+    pxh_rect wanted;
+    double threshold, tolerance;
+    pxi_candidate last_needed; /* no candidate after this one can become a hit */
+    pxi_gpu_pattern pattern, colours;
+    pxi_fused_template fused;
+
+    pxi_cell_grid grid; /* no cells: the search is dense */
+    pxi_level level;
+    /* Costs in nanoseconds: of testing a group's phases, of confirming a candidate, and the most
+     * that is worth spending. That is for a tile if the fused kernel can take it, and otherwise
+     * for the whole search. */
+    float group_cost, candidate_cost, budget;
+} pxi_gpu_job;
+
+/* Up to 32 positions in a row. */
+typedef struct pxi_candidate_run {
+    double most; /* no similarity among them is greater */
+    int32_t x, y;
+    uint32_t bits;
+    uint16_t job;
+    uint16_t neighbours; /* the neighbours that may beat one of them, a bit each in reading order */
+} pxi_candidate_run;
+
+typedef struct pxi_confirmed {
+    pxi_candidate candidate;
+    int64_t job;
+} pxi_confirmed;
+
+typedef struct pxi_job_counters {
+    unsigned long long threshold; /* as pxi_order_key; 0 until it is raised */
+    unsigned long long seed;      /* the same, for the best seed so far */
+    double uncertain_limit; /* 0, or above the similarity of any window that a map left uncertain */
+    float spent;
+    uint32_t gave_up;     /* too much survived the bounds, so the job's list is incomplete */
+    uint32_t dense_tiles; /* those that the bounds left to a dense engine */
+} pxi_job_counters;
+
+/* They are zero between rounds. Counts go on past their lists' capacities. */
+typedef struct pxi_round_counters {
+    unsigned long long candidates, confirmed;
+    uint32_t blocks_done;
+    pxi_job_counters jobs[PXI_MAX_JOBS];
+} pxi_round_counters;
+
+/* What a round gives the host, in pinned memory. */
+typedef struct pxi_round_results {
+    pxi_round_counters counters;
+    pxi_confirmed confirmed[PXI_PINNED_CANDIDATES];
+} pxi_round_results;
+
+typedef struct pxi_round_arguments {
+    pxh_image image;
+    int32_t tiles_across, tiles_down; /* an even number down */
+    int32_t job_count, capacity;
+    pxi_round_counters *counters;
+    pxi_candidate_run *candidates;
+    pxi_confirmed *confirmed; /* those past the ones in `results` */
+    pxi_round_results *results;
+    volatile uint64_t *mailbox; /* is posted once `results` is complete */
+    uint8_t *is_dense;          /* [job][tile]: the bounds left it to the fused kernel */
+    float *cell_similarities;   /* [block][group], kept by the seeding of a lone job; else NULL */
+
+    pxh_image map; /* for collect_map_peaks: the scores of this job */
+    int32_t map_job;
+    int32_t map_fineness; /* they are this many times closer than an estimate need be */
+
+    const pxi_gpu_job *jobs; /* NULL if there is only this one: */
+    pxi_gpu_job job;
+} pxi_round_arguments;
+
+typedef struct pxi_cell_arguments {
+    pxh_image image;
+    pxi_cell_grid grid;
+} pxi_cell_arguments;
+
+/* Keys are ordered as their numbers are, and none is 0. */
+PXI_INLINE uint64_t pxi_order_key(double value)
+{
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    return bits >> 63 ? ~bits : bits | UINT64_C(1) << 63;
+}
+
+PXI_INLINE double pxi_raised_threshold(double threshold, uint64_t key)
+{
+    const uint64_t bits = key >> 63 ? key & INT64_MAX : ~key;
+    double raised = 0;
+    memcpy(&raised, &bits, sizeof raised);
+    return key && raised > threshold ? raised : threshold;
+}
+
+/* The pitch of a block's cells in shared memory. The rows that one warp reads fall in different
+ * banks. */
+PXI_INLINE int pxi_cell_bound_pitch(const pxi_level_shape *shape)
+{
+    const int groups = PXI_CELL_BOUND_SIDE / shape->side;
+    return groups + (groups < 32 ? (shape->columns + 30) / 32 * 32 : shape->columns - 1);
+}
+
+PXI_INLINE int pxi_cell_bound_cell_count(const pxi_level_shape *shape)
+{
+    return pxi_cell_bound_pitch(shape) * (PXI_CELL_BOUND_SIDE / shape->side + shape->rows - 1);
+}
+
+/* Whether the taps are whole rows, enough that four groups in a column share a cell. */
+PXI_INLINE bool pxi_has_tap_rows(const pxi_level_shape *shape)
+{
+    return shape->taps == shape->columns * shape->rows && shape->rows >= 4;
+}
+
+/* The weights that those four groups give each of their cells. */
+PXI_INLINE int pxi_cell_bound_stack_count(const pxi_level_shape *shape)
+{
+    return pxi_has_tap_rows(shape) ? shape->columns * (shape->rows + 3) : 0;
+}
+
+/* A block's shared memory: stacked weights, taps, cells, bound thresholds and surviving groups. */
+PXI_INLINE int pxi_cell_bound_bytes(const pxi_level_shape *shape)
+{
+    const int groups = PXI_CELL_BOUND_SIDE / shape->side;
+    return 16 * pxi_cell_bound_stack_count(shape) + 8 * shape->taps +
+           4 * pxi_cell_bound_cell_count(shape) + 4 * shape->side * shape->side +
+           2 * groups * groups;
+}
