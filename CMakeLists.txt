@@ -59,6 +59,7 @@ foreach(library pixhound_static pixhound_shared)
 endforeach()
 
 include(cmake/Install.cmake)
+add_subdirectory(src/files)
 if(PIXHOUND_CLI)
     add_subdirectory(cli)
 endif()

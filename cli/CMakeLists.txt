@@ -15,7 +15,7 @@ file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS *.c)
 add_executable(pixhound ${cli_sources})
 target_include_directories(pixhound PRIVATE .)
 target_compile_options(pixhound PRIVATE -Wno-missing-field-initializers)
-target_link_libraries(pixhound PRIVATE pixhound_static PkgConfig::cli_libraries m)
+target_link_libraries(pixhound PRIVATE pixhound_files PkgConfig::cli_libraries m)
 set_target_properties(pixhound PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 include(GNUInstallDirs)

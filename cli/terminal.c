@@ -32,22 +32,43 @@ const char *style(FILE *stream, text_style wanted)
 
 static bool is_bar_shown;
 
-void show_progress(double done, size_t total)
+static bool is_time_to_draw(void)
 {
     static gint64 start, drawn;
     const gint64 now = g_get_monotonic_time();
     start = start ? start : now;
     if (!is_terminal(stderr) || now - start < QUIET_MICROSECONDS ||
         (is_bar_shown && now - drawn < REDRAW_MICROSECONDS))
-        return;
+        return false;
+    is_bar_shown = true;
+    drawn = now;
+    return true;
+}
+
+static void draw_bar(double done, size_t total, const char *things)
+{
     const double share = done / (double)total;
     char bar[BAR_WIDTH + 1] = {0};
     for (int i = 0; i < BAR_WIDTH; i++)
         bar[i] = i < share * BAR_WIDTH ? '#' : '.';
-    fprintf(stderr, "\r[%s] %3.0f%%  %zu of %zu files\033[K", bar, 100 * share, (size_t)done,
-            total);
-    is_bar_shown = true;
-    drawn = now;
+    fprintf(stderr, "\r[%s] %3.0f%%  %zu of %zu %s\033[K", bar, 100 * share, (size_t)done, total,
+            things);
+}
+
+void show_progress(double done, size_t total)
+{
+    if (is_time_to_draw())
+        draw_bar(done, total, "files");
+}
+
+void show_page_progress(int64_t done, int64_t total)
+{
+    if (!is_time_to_draw())
+        return;
+    if (total > 0)
+        draw_bar((double)done, (size_t)total, "pages");
+    else
+        fprintf(stderr, "\r%zu %s searched\033[K", (size_t)done, done == 1 ? "frame" : "frames");
 }
 
 void hide_progress(void)

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
 
 typedef enum text_style { STYLE_PLAIN, STYLE_STRONG, STYLE_NAME, STYLE_ERROR } text_style;
@@ -12,6 +13,9 @@ const char *style(FILE *stream, text_style wanted);
 
 /* `done` counts files, and parts of one. Nothing shows during the first moments of a run. */
 void show_progress(double done, size_t total);
+
+/* The same, within a file that has `total` pages; 0 if they are still arriving on a pipe. */
+void show_page_progress(int64_t done, int64_t total);
 
 /* Call this before printing anything. */
 void hide_progress(void);

@@ -4,7 +4,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 file(GLOB extension_sources CONFIGURE_DEPENDS extension/*.c)
 add_library(pixhound_python MODULE ${extension_sources})
 target_compile_definitions(pixhound_python PRIVATE Py_LIMITED_API=0x030B0000)
-target_link_libraries(pixhound_python PRIVATE pixhound_static Python::Module)
+target_link_libraries(pixhound_python PRIVATE pixhound_files Python::Module)
 # Keeps the library's symbols apart from those of another copy in the same process.
 target_link_options(pixhound_python PRIVATE LINKER:--exclude-libs,ALL)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/pixhound)

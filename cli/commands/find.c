@@ -49,20 +49,64 @@ static char *explain_miss(const find_run *run, const pxh_hit *nearest)
                            settings.tolerance);
 }
 
-static void report_finding(find_run *run, const char *image, const char *templ,
-                           const finding *found)
+/* Returns whether it is a match, which the best place need not be. */
+static bool report_hits(find_run *run, const picture *image, size_t index)
 {
-    const pxh_hits *best = found->hits.count > 0 ? &found->hits : &found->nearest;
-    const pxh_hit *nearest = best->count > 0 ? best->items : NULL;
+    finding *found = &run->search.findings[index];
     const bool is_found = found->hits.count > 0 && meets_threshold(run, found->hits.items);
+    found->is_in_file |= is_found;
     run->has_found |= is_found;
-    if (settings.quiet)
-        return;
-    print_hits(&run->print, image, templ, settings.best ? best : &found->hits);
-    if (!is_found) {
-        g_autofree char *reason = explain_miss(run, nearest);
-        print_miss(&run->print, image, templ, nearest, reason);
+    const pxh_hits *shown =
+        settings.best && found->hits.count == 0 ? &found->nearest : &found->hits;
+    if (!settings.quiet && (shown->count > 0 || settings.count)) {
+        hide_progress();
+        print_hits(&run->print, image->path, run->search.patterns[index].file.path, shown);
     }
+    return is_found;
+}
+
+static void report_miss(const find_run *run, const picture *image, size_t index)
+{
+    const finding *found = &run->search.findings[index];
+    const pxh_hits *best = found->hits.count > 0 ? &found->hits : &found->nearest;
+    const bool is_series = image->wants_every_page && image->page > 1;
+    const pxh_hit *nearest = best->count > 0 && !is_series ? best->items : NULL;
+    g_autofree char *reason =
+        is_series ? g_strdup_printf("%" G_GINT64_FORMAT " pages were searched, and --best gives "
+                                    "the closest place on each",
+                                    image->page)
+                  : explain_miss(run, nearest);
+    hide_progress();
+    print_miss(&run->print, image->path, run->search.patterns[index].file.path, nearest, reason);
+}
+
+/* Of a file's later pages, only those with hits are drawn. */
+static bool draw_page(const find_run *run, picture *image, const char *path, bool has_hits)
+{
+    if (!image->wants_every_page || image->page == 1)
+        return draw_hits(&run->search, image, path);
+    g_autofree char *numbered = name_page_drawing(path, image->page);
+    return !has_hits || draw_hits(&run->search, image, numbered);
+}
+
+static bool search_page(find_run *run, picture *image, const char *drawing)
+{
+    searcher *search = &run->search;
+    /* The closest place costs more than the hits, and a miss names it only for a lone page. */
+    const bool may_be_alone = !has_pages(image) || (image->page_count == 0 && image->page == 1);
+    search->wants_nearest = !settings.quiet && (may_be_alone || settings.best);
+    const bool is_held = picture_size(image) <= BANDS_IN_MEMORY * search->band_bytes;
+    if (!about_page(image, (!is_held || decode_picture(image)) && search_picture(search, image)))
+        return false;
+    run->has_searched = true;
+    run->print.page = image->page;
+    run->print.names_page = has_pages(image);
+    bool has_hits = false;
+    if (may_be_alone)
+        hide_progress();
+    for (size_t i = 0; i < search->count; i++)
+        has_hits |= report_hits(run, image, i);
+    return !drawing || draw_page(run, image, drawing, has_hits);
 }
 
 static bool search_input(find_run *run, readahead *queue, size_t index, picture *image)
@@ -70,22 +114,31 @@ static bool search_input(find_run *run, readahead *queue, size_t index, picture 
     const input *file = &g_array_index(run->inputs, input, index);
     const searcher *search = &run->search;
     if (!take_picture(queue, image))
-        return (file->is_optional && image->is_unrecognised) || about_file(file->path, false);
-    if (!about_file(file->path, search_picture(search, image)))
-        return false;
-    run->has_searched = true;
-    hide_progress();
+        return (file->is_optional && image->is_unrecognised) || about_page(image, false);
     for (size_t i = 0; i < search->count; i++)
-        report_finding(run, file->path, search->patterns[i].file.path, &search->findings[i]);
-    return !run->drawings || draw_hits(search, image, run->drawings->pdata[index]);
+        search->findings[i].is_in_file = false;
+    for (bool has_page = true; has_page;) {
+        if (!search_page(run, image, run->drawings ? run->drawings->pdata[index] : NULL))
+            return false;
+        if (has_pages(image) && (fflush(stdout) != 0 || ferror(stdout)))
+            return true; /* nobody is listening, which the caller reports */
+        if (has_pages(image) && image->page > 1)
+            show_page_progress(image->page, image->page_count);
+        if (!about_page(image, open_next_page(image, &has_page)))
+            return false;
+    }
+    for (size_t i = 0; i < search->count; i++)
+        if (!search->findings[i].is_in_file && !settings.quiet)
+            report_miss(run, image, i);
+    return true;
 }
 
 /* Fails only if standard output does; a bad file is reported and passed over. */
 static bool search_inputs(find_run *run)
 {
     const int64_t largest_bytes = MIN(settings.megabytes, MAX_MEGABYTES) << 20;
-    readahead *queue = start_readahead(run->inputs, (int)MIN(settings.page, INT_MAX), largest_bytes,
-                                       (int)common.threads);
+    readahead *queue =
+        start_readahead(run->inputs, settings.page, largest_bytes, (int)common.threads);
     searcher *search = &run->search;
     search->band_bytes = largest_bytes / BANDS_IN_MEMORY;
     search->file_count = run->inputs->len;
@@ -138,7 +191,6 @@ static bool choose_options(find_run *run)
         options->threshold = any_score(run->search.patterns);
         options->limit = 1;
     }
-    run->search.wants_nearest = !settings.quiet;
     return options->threshold || options->limit ||
            FAIL("--method %s needs --threshold, --limit or --best", pxh_method_name(info.method));
 }
@@ -238,7 +290,7 @@ static const command_option file_options[] = {
     {"draw", 'd', "FILE", parse_text, &settings.drawing,
      "Save the image with its hits boxed and labelled; for several images, name a folder"},
     {"page", 0, "N", parse_count, &settings.page,
-     "Search this page of each image, counting from 1"},
+     "Search only this page of each image, counting from 1"},
     {"memory", 0, "MB", parse_count, &settings.megabytes,
      "Stream a file in bands if it decodes to more than this (default 128)"},
     {0},
@@ -263,7 +315,9 @@ const command find_command = {
         "Prints the hits of each image in turn, best first. x and y are the top left pixel of the "
         "upright box; difference is how far the pixels are from the template's. A template's "
         "transparent pixels do not count. Folders are searched with their subfolders, and - is "
-        "standard input.\n"
+        "standard input. Every page of a file is searched, and every frame on a pipe as it "
+        "arrives; "
+        "page counts them from 1.\n"
         "The exit status is 0 if anything is found, and 1 if not. A miss reports the best score "
         "and its place on standard error. A bad file is named, the rest are searched, and the "
         "status is 2.",

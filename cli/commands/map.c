@@ -5,12 +5,13 @@
 #include "text.h"
 
 static const char *output_path;
+static int64_t page;
 static pxh_type map_type = PXH_FLOAT32;
 
 typedef struct map_job {
     pattern source;
     picture image;
-    adapted pixels;
+    adapted laid, pixels;
     pxh_image map;
 } map_job;
 
@@ -23,7 +24,9 @@ static bool compute_map(pxh_context *context, map_job *job, pxh_type type)
         return false;
     const pxh_form wanted = form_for_pair(&form, &job->source.form);
     const pxh_image *image = &job->image.pixels, *part = &job->source.file.pixels;
-    return adapt_pixels(context, image, &form, &wanted, false, &job->pixels) &&
+    const pxi_ground ground = ground_for(&job->image, &job->source.file, template_settings.alpha);
+    return lay_on_ground(image, ground, &job->laid) &&
+           adapt_pixels(context, &job->laid.view, &form, &wanted, false, &job->pixels) &&
            create_array(MAX(0, image->width - part->width + 1),
                         MAX(0, image->height - part->height + 1), 1, type, &job->map) &&
            succeeded(pxh_score_map(context, &job->pixels.view, templ, &job->map));
@@ -35,7 +38,7 @@ static bool write_map(const invocation *call, map_job *job)
     const bool is_heat_map = has_extension(output_path, ".png .jpg .jpeg .webp");
     protect_input(image_path);
     if (!read_patterns(call->context, call->operands, 1, &job->source) ||
-        !check_array_output(output_path) || !read_picture(image_path, &job->image) ||
+        !check_array_output(output_path) || !read_page(image_path, page, &job->image) ||
         !about_file(image_path,
                     compute_map(call->context, job, is_heat_map ? PXH_FLOAT32 : map_type)))
         return false;
@@ -50,6 +53,7 @@ static exit_status run(const invocation *call)
     const bool is_written = write_map(call, &job);
     close_patterns(&job.source, 1);
     close_picture(&job.image);
+    destroy_array(&job.laid.copy);
     destroy_array(&job.pixels.copy);
     destroy_array(&job.map);
     return is_written ? STATUS_OK : STATUS_ERROR;
@@ -59,6 +63,7 @@ static const command_option options[] = {
     {"output", 'o', "FILE", parse_text, &output_path,
      "Write the scores to a .npy or .tif, or a heat map to a .png, .jpg or .webp", true},
     {"dtype", 0, "TYPE", parse_float_type, &map_type, "Write float32 (the default) or float64"},
+    {"page", 0, "N", parse_count, &page, "Score this page of the image, counting from 1"},
     {0},
 };
 

@@ -2,8 +2,9 @@
 
 #include <math.h>
 
+#include "failure.h"
 #include "files/array.h"
-#include "files/codec.h"
+#include "files/bands.h"
 #include "files/save.h"
 
 /* cairo stops at 32767 a side, and viewers struggle long before. */
@@ -27,7 +28,8 @@ static int shrink_factor(const pxh_image *pixels)
 }
 
 /* Every `factor`th pixel of an array; the mean of each block of a file. */
-static bool shrink(picture *image, int factor, pxh_image *view, pxh_image *copy)
+static bool shrink(pxh_context *context, picture *image, int factor, pxh_image *view,
+                   pxh_image *copy)
 {
     *view = image->pixels;
     if (view->data) {
@@ -37,11 +39,7 @@ static bool shrink(picture *image, int factor, pxh_image *view, pxh_image *copy)
         view->row_stride *= factor;
         return true;
     }
-    AUTO_UNREF VipsImage *stream = stream_picture(image);
-    if (!stream ||
-        !TRANSFORM(&stream, vips_shrink, (double)MIN(factor, stream->Xsize),
-                   (double)MIN(factor, stream->Ysize), NULL) ||
-        !decode_pixels(stream, copy))
+    if (!shrink_picture(context, image, factor, copy))
         return false;
     *view = *copy;
     return true;
@@ -82,7 +80,8 @@ bool open_canvas(pxh_context *context, picture *image, canvas *sheet)
 {
     const int factor = shrink_factor(&image->pixels);
     pxh_image view, copy = {0};
-    const bool is_painted = shrink(image, factor, &view, &copy) && paint(context, view, sheet);
+    const bool is_painted =
+        shrink(context, image, factor, &view, &copy) && paint(context, view, sheet);
     destroy_array(&copy);
     if (!is_painted)
         return false;

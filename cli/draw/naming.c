@@ -50,3 +50,10 @@ GPtrArray *plan_drawings(const char *target, const GArray *inputs)
     }
     return g_steal_pointer(&paths);
 }
+
+char *name_page_drawing(const char *path, int64_t page)
+{
+    const char *extension = strrchr(path, '.');
+    return g_strdup_printf("%.*s-page%" G_GINT64_FORMAT "%s", (int)(extension - path), path, page,
+                           extension);
+}

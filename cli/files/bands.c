@@ -1,14 +1,7 @@
 #include "files/bands.h"
 
+#include "failure.h"
 #include "files/array.h"
-#include "files/codec.h"
-
-typedef struct band_reader {
-    pxh_part band; /* its pixels' height is the rows that have arrived */
-    int64_t owned_rows, margin;
-    band_visitor *visit;
-    void *user;
-} band_reader;
 
 static char *row_at(const pxh_part *band, int64_t y)
 {
@@ -16,52 +9,68 @@ static char *row_at(const pxh_part *band, int64_t y)
 }
 
 /* Keeps the rows that the next band shares with this one. */
-static void advance(band_reader *reader)
+static void advance(pxh_part *band, int64_t margin)
 {
-    pxh_part *band = &reader->band;
     band->owned.y += band->owned.height;
-    const int64_t top = MAX(0, band->owned.y - reader->margin);
+    const int64_t top = MAX(0, band->owned.y - margin);
     band->pixels.height -= top - band->y;
     memmove(band->pixels.data, row_at(band, top),
             (size_t)(band->pixels.height * band->pixels.row_stride));
     band->y = top;
 }
 
-static bool add_row(const void *row, void *argument)
-{
-    band_reader *reader = argument;
-    pxh_part *band = &reader->band;
-    memcpy(row_at(band, band->y + band->pixels.height++), row, (size_t)band->pixels.row_stride);
-    const int64_t bottom = band->y + band->pixels.height;
-    const bool is_last = bottom == band->whole_height;
-    if (!is_last && bottom < band->owned.y + reader->owned_rows + reader->margin)
-        return true;
-    band->owned.height = is_last ? bottom - band->owned.y : reader->owned_rows;
-    if (!reader->visit(band, reader->user))
-        return false;
-    advance(reader);
-    return true;
-}
-
 bool visit_bands(picture *image, int64_t band_bytes, int64_t margin, band_visitor *visit,
                  void *user)
 {
     const pxh_image *whole = &image->pixels;
-    band_reader reader = {
-        .band = {.whole_width = whole->width,
-                 .whole_height = whole->height,
-                 .owned = {.width = whole->width}},
-        .owned_rows = MAX(band_bytes / whole->row_stride, MAX(margin, 1)),
-        .margin = margin,
-        .visit = visit,
-        .user = user,
-    };
-    AUTO_UNREF VipsImage *stream = stream_picture(image);
-    if (!stream || !create_array(whole->width, MIN(reader.owned_rows + 2 * margin, whole->height),
-                                 whole->channels, whole->type, &reader.band.pixels))
-        return false;
-    reader.band.pixels.height = 0;
-    const bool is_read = decode_rows(stream, add_row, &reader);
-    destroy_array(&reader.band.pixels);
+    const int64_t owned_rows = MAX(band_bytes / whole->row_stride, MAX(margin, 1));
+    pxh_part band = {.whole_width = whole->width,
+                     .whole_height = whole->height,
+                     .owned = {.width = whole->width}};
+    bool is_read = rewind_picture(image) &&
+                   create_array(whole->width, MIN(owned_rows + 2 * margin, whole->height),
+                                whole->channels, whole->type, &band.pixels);
+    for (int64_t read = 0; is_read && read < whole->height;) {
+        const int64_t bottom = MIN(band.owned.y + owned_rows + margin, whole->height);
+        band.pixels.height = bottom - band.y;
+        band.owned.height = bottom == whole->height ? bottom - band.owned.y : owned_rows;
+        is_read = read_rows(image, bottom - read, row_at(&band, read)) && visit(&band, user);
+        read = bottom;
+        advance(&band, margin);
+    }
+    destroy_array(&band.pixels);
     return is_read;
+}
+
+typedef struct shrinking {
+    pxh_context *context;
+    int64_t factor;
+    pxh_image means, *small;
+} shrinking;
+
+static bool shrink_band(const pxh_part *band, void *user)
+{
+    const shrinking *work = user;
+    const pxh_form floats = {.type = work->means.type}, wanted = {.type = work->small->type};
+    pxh_image row = *work->small;
+    row.data = (char *)row.data + band->y / work->factor * row.row_stride;
+    row.height = 1;
+    return succeeded(pxh_block_reduce(work->context, &band->pixels, work->factor, work->factor,
+                                      PXH_REDUCE_MEAN, &work->means)) &&
+           succeeded(pxh_convert(work->context, &work->means, &floats, &wanted, &row));
+}
+
+bool shrink_picture(pxh_context *context, picture *image, int64_t factor, pxh_image *small)
+{
+    const pxh_image *whole = &image->pixels;
+    const int64_t width = (whole->width + factor - 1) / factor;
+    shrinking work = {.context = context, .factor = factor, .small = small};
+    const bool is_shrunk =
+        create_array(width, (whole->height + factor - 1) / factor, whole->channels,
+                     whole->type == PXH_UINT8 ? PXH_UINT8 : PXH_FLOAT32, small) &&
+        create_array(width, 1, whole->channels, pxh_reduction_type(PXH_REDUCE_MEAN, whole->type),
+                     &work.means) &&
+        visit_bands(image, factor * whole->row_stride, 0, shrink_band, &work);
+    destroy_array(&work.means);
+    return is_shrunk;
 }

@@ -2,9 +2,8 @@
 
 #include <inttypes.h>
 
-#include "files/array.h"
+#include "files/reader.h"
 
-#define DAMAGED_FILE "the file is truncated or damaged"
 #define STRIP_ROWS 16
 
 static const pxh_type types[] = {
@@ -15,18 +14,10 @@ static const pxh_type types[] = {
     [VIPS_FORMAT_DOUBLE] = PXH_FLOAT64, [VIPS_FORMAT_DPCOMPLEX] = PXH_COMPLEX128,
 };
 
-/* The first sign of damage in the pixels that this thread is decoding. */
-static _Thread_local char damage[128];
-
-/* libtiff only warns of damaged PackBits, fax and JPEG data, and goes on. */
-static void hear_warning(const char *domain, GLogLevelFlags level, const char *text, void *user)
+/* What matters in libvips's warnings reaches the user as a failure. */
+static void ignore_log(const char *domain, GLogLevelFlags level, const char *text, void *user)
 {
-    (void)domain, (void)level, (void)user;
-    static const char *const signs[] = {"Discarding ", "Terminating PackBits", "Premature ",
-                                        "Line length mismatch", "Corrupt JPEG data"};
-    for (size_t i = 0; i < G_N_ELEMENTS(signs) && !*damage; i++)
-        if (g_str_has_prefix(text, signs[i]))
-            g_strlcpy(damage, text, sizeof damage);
+    (void)domain, (void)level, (void)text, (void)user;
 }
 
 /* Decoders keep a few tiles' height of rows, and only a command line option sets that. */
@@ -43,10 +34,9 @@ static void keep_few_rows(void)
 
 static void *start_once(void *started)
 {
-    g_log_set_default_handler(hear_warning, NULL);
-    if (VIPS_INIT("pixhound") != 0)
+    g_log_set_default_handler(ignore_log, NULL);
+    if (VIPS_INIT("pixhound") != 0 || pxi_load_libvips(NULL) != PXH_OK)
         return NULL;
-    g_log_set_handler("VIPS", G_LOG_LEVEL_WARNING, hear_warning, NULL); /* despite VIPS_WARNING */
     vips_cache_set_max(0);   /* no file is read twice, and cached ones would hold their memory */
     vips_concurrency_set(1); /* decoders are serial, and each further thread holds more rows */
     keep_few_rows();
@@ -76,26 +66,6 @@ void set_codec_failure(const char *what)
         set_failure("%s (%s)", what, g_strstrip(lines));
     else
         set_failure("%s", what);
-}
-
-VipsImage **result_slot(void)
-{
-    static _Thread_local VipsImage *result;
-    return &result;
-}
-
-bool take_result(VipsImage **image, int status)
-{
-    if (status != 0)
-        return CODEC_FAIL("the image cannot be converted");
-    g_object_unref(*image);
-    *image = g_steal_pointer(result_slot());
-    return true;
-}
-
-pxh_type pixel_type_of(const VipsImage *image)
-{
-    return types[image->BandFmt];
 }
 
 /* Without it, a saver would convert the pixels from what it guesses them to mean. */
@@ -136,39 +106,4 @@ VipsImage *wrap_pixels(const pxh_image *pixels)
     else
         set_codec_failure("the image cannot be made");
     return image;
-}
-
-bool decode_rows(VipsImage *stream, row_visitor *visit, void *user)
-{
-    AUTO_UNREF VipsRegion *region = vips_region_new(stream);
-    for (int top = 0; top < stream->Ysize; top += STRIP_ROWS) {
-        const VipsRect strip = {0, top, stream->Xsize, MIN(STRIP_ROWS, stream->Ysize - top)};
-        *damage = '\0';
-        const int status = region ? vips_region_prepare(region, &strip) : -1;
-        if (*damage)
-            return FAIL(DAMAGED_FILE " (%s)", damage);
-        if (status != 0)
-            return CODEC_FAIL(DAMAGED_FILE);
-        for (int y = top; y < VIPS_RECT_BOTTOM(&strip); y++)
-            if (!visit(VIPS_REGION_ADDR(region, 0, y), user))
-                return false;
-    }
-    return true;
-}
-
-/* `user` is a view of the rows yet to be filled. */
-static bool store_row(const void *row, void *user)
-{
-    pxh_image *rest = user;
-    memcpy(rest->data, row, (size_t)rest->row_stride);
-    rest->data = (char *)rest->data + rest->row_stride;
-    return true;
-}
-
-bool decode_pixels(VipsImage *stream, pxh_image *pixels)
-{
-    if (!create_array(stream->Xsize, stream->Ysize, stream->Bands, pixel_type_of(stream), pixels))
-        return false;
-    pxh_image rest = *pixels;
-    return decode_rows(stream, store_row, &rest);
 }

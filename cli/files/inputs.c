@@ -3,8 +3,10 @@
 #include "files/output.h"
 #include "text.h"
 
-static const char image_extensions[] = ".png .jpg .jpeg .jfif .tif .tiff .bmp .webp .gif .pbm .pgm "
-                                       ".ppm .pnm .pfm .heic .avif .jxl .jp2 .exr .hdr .fits .npy";
+static const char image_extensions[] =
+    ".png .apng .jpg .jpeg .jpe .jfif .tif .tiff .bmp .ico .webp .gif .pbm .pgm .ppm .pnm .pam "
+    ".pfm "
+    ".heic .heif .avif .jxl .jp2 .j2k .exr .hdr .tga .fits .fit .fts .npy";
 
 static void clear_input(void *item)
 {

@@ -1,14 +1,14 @@
 #include "files/npy.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #include "failure.h"
+#include "files/samples.h"
 
 #define MAGIC "\x93NUMPY"
-#define NATIVE_ORDER (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? '>' : '<')
+#define NATIVE_ORDER (PXI_IS_BIG_ENDIAN ? '>' : '<')
 
-enum { MAGIC_SIZE = sizeof MAGIC - 1, MAX_AXES = 3, HEADER_SIZE = 128 };
+enum { MAGIC_SIZE = sizeof MAGIC - 1, MAX_AXES = 4, HEADER_SIZE = 128 };
 
 static const char *const type_codes[] = {
     [PXH_UINT8] = "u1",       [PXH_UINT16] = "u2", [PXH_INT16] = "i2", [PXH_FLOAT32] = "f4",
@@ -104,7 +104,7 @@ static bool take_shape(cursor *text, header *found)
         if (!take_length(text, &length))
             return refuse_header();
         if (found->axes == MAX_AXES)
-            return FAIL("the array has more than three axes: rows, columns and channels");
+            return FAIL("the array has more than four axes: pages, rows, columns and channels");
         found->shape[found->axes] = length;
         if (!take(text, ",") && (text->next == text->end || *text->next != ')'))
             return refuse_header();
@@ -161,18 +161,6 @@ static bool locate_header(const uint8_t *bytes, size_t size, cursor *text)
     return true;
 }
 
-static void swap_bytes(uint8_t *bytes, size_t size, pxh_type type)
-{
-    const bool is_complex = type == PXH_COMPLEX64 || type == PXH_COMPLEX128;
-    const size_t width = pxh_type_size(type) / (is_complex ? 2 : 1);
-    for (uint8_t *number = bytes; number < bytes + size; number += width)
-        for (size_t i = 0; i < width / 2; i++) {
-            const uint8_t low = number[i];
-            number[i] = number[width - 1 - i];
-            number[width - 1 - i] = low;
-        }
-}
-
 /* False if the size would overflow, even with its empty axes left out. */
 static bool measure(const header *found, int64_t *bytes)
 {
@@ -185,6 +173,38 @@ static bool measure(const header *found, int64_t *bytes)
     }
     *bytes = is_empty ? 0 : *bytes;
     return true;
+}
+
+/* The view of the axes from `first` on. */
+static pxh_image view_axes(const header *found, const int64_t *strides, int first, void *data)
+{
+    const int axes = found->axes - first, columns = first + (axes > 1);
+    pxh_image view = pxh_image_view(data, axes > 0 ? found->shape[columns] : 1,
+                                    axes > 1 ? found->shape[first] : 1,
+                                    axes > 2 ? found->shape[first + 2] : 1, found->type);
+    if (found->is_fortran && axes > 1) {
+        view.row_stride = strides[first];
+        view.pixel_stride = strides[columns];
+        view.channel_stride = axes > 2 ? strides[first + 2] : view.channel_stride;
+    }
+    return view;
+}
+
+static npy_array make_views(const header *found, void *data)
+{
+    int64_t strides[MAX_AXES] = {0}, stride = (int64_t)pxh_type_size(found->type);
+    for (int i = 0; i < found->axes; i++) {
+        const int axis = found->is_fortran ? i : found->axes - 1 - i;
+        strides[axis] = stride;
+        stride *= found->shape[axis];
+    }
+    const bool is_stack = found->axes > 2;
+    return (npy_array){.view = view_axes(found, strides, found->axes == MAX_AXES, data),
+                       .axes = found->axes,
+                       .is_half = found->is_half,
+                       .slice = view_axes(found, strides, is_stack, data),
+                       .depth = is_stack ? found->shape[0] : 1,
+                       .slice_stride = strides[0]};
 }
 
 bool parse_npy(void *bytes, size_t size, npy_array *array)
@@ -201,18 +221,13 @@ bool parse_npy(void *bytes, size_t size, npy_array *array)
         return FAIL("the file is truncated: it holds %zu of the array's %" PRId64 " bytes",
                     size - offset, needed);
 
-    const int axes = found.axes;
-    pxh_image view =
-        pxh_image_view((char *)bytes + offset, axes > 0 ? found.shape[axes > 1] : 1,
-                       axes > 1 ? found.shape[0] : 1, axes > 2 ? found.shape[2] : 1, found.type);
-    if (found.is_fortran) {
-        view.row_stride = view.channel_stride;
-        view.pixel_stride = view.row_stride * view.height;
-        view.channel_stride = view.pixel_stride * view.width;
-    }
+    *array = make_views(&found, (char *)bytes + offset);
+    array->file_size = offset + (size_t)needed;
+    const bool is_complex = found.type == PXH_COMPLEX64 || found.type == PXH_COMPLEX128;
     if (found.is_swapped)
-        swap_bytes(view.data, (size_t)needed, found.type);
-    *array = (npy_array){view, axes, found.is_half};
+        pxi_to_native_order(array->view.data, needed,
+                            (int)pxh_type_size(found.type) / (is_complex ? 2 : 1),
+                            !PXI_IS_BIG_ENDIAN);
     return true;
 }
 
@@ -220,11 +235,7 @@ static float float_of_half(const char *bytes)
 {
     uint16_t bits = 0;
     memcpy(&bits, bytes, sizeof bits);
-    const int exponent = bits >> 10 & 31, fraction = bits & 1023;
-    const float finite = exponent ? (float)(1024 + fraction) * (float)(1U << exponent) * 0x1p-25F
-                                  : (float)fraction * 0x1p-24F;
-    const float magnitude = exponent < 31 ? finite : fraction ? NAN : INFINITY;
-    return bits >> 15 ? -magnitude : magnitude;
+    return pxi_float_of_half(bits);
 }
 
 void widen_halves(const pxh_image *halves, float *floats)

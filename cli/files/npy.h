@@ -1,4 +1,4 @@
-/* NumPy's .npy format, for arrays of up to three axes: rows, columns and channels. */
+/* NumPy's .npy format, for arrays of rows, columns and channels, and for stacks of them. */
 #pragma once
 
 #include <stdio.h>
@@ -8,9 +8,14 @@
 bool is_npy(const void *bytes, size_t size);
 
 typedef struct npy_array {
-    pxh_image view; /* fewer than two axes make one row */
+    pxh_image view; /* fewer than two axes make one row; of four, only the first slice */
     int axes;
     bool is_half; /* float16, whose bits the view has as uint16 */
+
+    /* With three or four axes: the array as slices along its first, of which this is slice 0. */
+    pxh_image slice;
+    int64_t depth, slice_stride;
+    size_t file_size; /* where the array ends */
 } npy_array;
 
 /* Makes a view into the file's bytes, which are swapped in place if their order is not this

@@ -4,8 +4,9 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* Appends pxh_points. The columns are those that a header calls center_x and center_y, or x and y;
- * with no header there must be just two. Commas, semicolons, tabs or spaces part them. */
+/* Appends pxh_points. A header, which may be a comment, names the columns: the centres of hits, or
+ * x and y, or rows and columns. With no header there must be just two, x and y. Commas, semicolons,
+ * tabs or spaces part them, and between semicolons or tabs a comma may be the decimal mark. */
 bool parse_points(const char *text, size_t size, GArray *points);
 
 /* Messages name the file. "-" is standard input. */

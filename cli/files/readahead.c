@@ -13,7 +13,7 @@ typedef struct slot {
 
 struct readahead {
     const GArray *inputs;
-    int page;
+    int64_t page;
     int64_t largest_bytes;
     GThread *readers[MAX_READERS];
     size_t reader_count;
@@ -46,6 +46,12 @@ static bool reserve_memory(readahead *queue, size_t index, int64_t bytes)
     return is_wanted;
 }
 
+static bool open_input(const readahead *queue, const input *file, picture *image)
+{
+    return queue->page > 0 ? open_picture(file->path, queue->page, image)
+                           : open_pages(file->path, image);
+}
+
 /* libvips has one error buffer for all threads, so a failure is repeated alone to learn its
  * cause. What came from a pipe cannot be. */
 static void explain_failure(readahead *queue, const input *file)
@@ -54,7 +60,7 @@ static void explain_failure(readahead *queue, const input *file)
         return;
     picture again;
     g_rw_lock_writer_lock(&queue->codecs);
-    if (open_picture(file->path, queue->page, &again))
+    if (open_input(queue, file, &again))
         decode_picture(&again);
     close_picture(&again);
     g_rw_lock_writer_unlock(&queue->codecs);
@@ -64,7 +70,7 @@ static bool read_input(readahead *queue, size_t index, picture *image)
 {
     const input *file = &g_array_index(queue->inputs, input, index);
     g_rw_lock_reader_lock(&queue->codecs);
-    bool is_read = open_picture(file->path, queue->page, image);
+    bool is_read = open_input(queue, file, image);
     g_rw_lock_reader_unlock(&queue->codecs);
     if (is_read && !image->pixels.data && picture_size(image) <= queue->largest_bytes &&
         reserve_memory(queue, index, picture_size(image))) {
@@ -72,7 +78,7 @@ static bool read_input(readahead *queue, size_t index, picture *image)
         is_read = decode_picture(image);
         g_rw_lock_reader_unlock(&queue->codecs);
     }
-    if (!is_read && queue->reader_count > 1)
+    if (!is_read && !image->is_unrecognised && queue->reader_count > 1)
         explain_failure(queue, file);
     return is_read;
 }
@@ -100,7 +106,7 @@ static void *read_inputs(void *argument)
     return NULL;
 }
 
-readahead *start_readahead(const GArray *inputs, int page, int64_t largest_bytes, int threads)
+readahead *start_readahead(const GArray *inputs, int64_t page, int64_t largest_bytes, int threads)
 {
     readahead *queue = g_new(readahead, 1);
     *queue = (readahead){.inputs = inputs,

@@ -7,8 +7,8 @@
 typedef struct readahead readahead;
 
 /* Files that decode to more than `largest_bytes` are only opened. At most about twice that is
- * held ahead. */
-readahead *start_readahead(const GArray *inputs, int page, int64_t largest_bytes, int threads);
+ * held ahead. With `page` 0, each comes as open_pages leaves it. */
+readahead *start_readahead(const GArray *inputs, int64_t page, int64_t largest_bytes, int threads);
 
 /* The next file, which is the caller's to close even on failure. Messages do not name it. */
 bool take_picture(readahead *queue, picture *image);

@@ -1,6 +1,7 @@
 /* Bringing two files of different depth or colours to one form. */
 #pragma once
 
+#include "files/ground.h"
 #include "files/picture.h"
 
 /* The `colours` of these forms count all channels but alpha, as `alpha` tells them apart. */
@@ -24,3 +25,7 @@ typedef struct adapted {
 
 bool adapt_pixels(pxh_context *context, const pxh_image *pixels, const pxh_form *own,
                   const pxh_form *wanted, bool keeps_alpha, adapted *result);
+
+/* What an image must be laid on before it is adapted, for a template that is decoded. */
+pxi_ground ground_for(const picture *image, const picture *templ, pxh_alpha alpha);
+bool lay_on_ground(const pxh_image *pixels, pxi_ground ground, adapted *result);

@@ -53,11 +53,16 @@ static bool prepare(pxh_context *context, const pattern *source, variant *made)
     bool is_made =
         adapt_pixels(context, &source->file.pixels, &source->form, &made->form, has_alpha, &pixels);
     const bool may_be_data =
-        (source->file.is_array || source->file.is_tiff) && pixels.view.channels == 4;
+        (source->file.is_array || source->file.last_channel == PXI_LAST_MAY_BE_ALPHA) &&
+        pixels.view.channels == 4;
+    const bool is_all_data =
+        !source->file.is_array && source->file.last_channel == PXI_LAST_IS_DATA;
 
     pxh_template_options options = PXH_TEMPLATE_OPTIONS_INIT;
     options.method = settings->method;
-    options.alpha = has_alpha && !may_be_data ? PXH_ALPHA_LAST : settings->alpha;
+    options.alpha = has_alpha && !may_be_data                          ? PXH_ALPHA_LAST
+                    : is_all_data && settings->alpha == PXH_ALPHA_AUTO ? PXH_ALPHA_NONE
+                                                                       : settings->alpha;
     options.mask = mask.data ? &mask : NULL;
     options.angle = isnan(settings->angle.low) ? NULL : &settings->angle;
     options.scale = isnan(settings->scale.low) ? NULL : &settings->scale;

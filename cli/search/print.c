@@ -12,10 +12,10 @@ void print_header(const printer *print)
     if (print->format == FORMAT_CSV)
         puts("image,template,x,y,width,height,score,difference,center_x,center_y,angle,scale,"
              "corner0_x,corner0_y,corner1_x,corner1_y,corner2_x,corner2_y,corner3_x,corner3_y,"
-             "mismatch,mirrored,stretch");
+             "mismatch,mirrored,stretch,page");
 }
 
-static void print_csv(const char *image, const char *templ, const pxh_hits *hits)
+static void print_csv(const char *image, int64_t page, const char *templ, const pxh_hits *hits)
 {
     g_autofree char *image_field = csv_path(image);
     g_autofree char *template_field = csv_path(templ);
@@ -30,8 +30,9 @@ static void print_csv(const char *image, const char *templ, const pxh_hits *hits
         for (size_t j = 0; j < G_N_ELEMENTS(hit->corners); j++)
             printf(",%s,%s", exact_number(hit->corners[j].x).text,
                    exact_number(hit->corners[j].y).text);
-        printf(",%s,%s,%s\n", isnan(hit->mismatch) ? "" : exact_number(hit->mismatch).text,
-               hit->mirrored ? "true" : "false", exact_number(hit->stretch).text);
+        printf(",%s,%s,%s,%" PRId64 "\n",
+               isnan(hit->mismatch) ? "" : exact_number(hit->mismatch).text,
+               hit->mirrored ? "true" : "false", exact_number(hit->stretch).text, page);
     }
 }
 
@@ -46,23 +47,23 @@ static json_t *json_point(pxh_point point)
     return json_pack("[oo]", json_number(point.x), json_number(point.y));
 }
 
-static void print_json(const char *image, const char *templ, const pxh_hits *hits)
+static void print_json(const char *image, int64_t page, const char *templ, const pxh_hits *hits)
 {
     g_autofree char *image_text = valid_text(image);
     g_autofree char *template_text = valid_text(templ);
     json_set_alloc_funcs(g_malloc, g_free); /* which never return NULL */
     for (size_t i = 0; i < hits->count && !ferror(stdout); i++) {
         const pxh_hit *hit = &hits->items[i];
-        json_auto_t *object =
-            json_pack("{ss ss sI sI sI sI so so so so so s[oooo] so sb so}", "image", image_text,
-                      "template", template_text, "x", (json_int_t)hit->x, "y", (json_int_t)hit->y,
-                      "width", (json_int_t)hit->width, "height", (json_int_t)hit->height, "score",
-                      json_number(hit->score), "difference", json_number(hit->difference), "center",
-                      json_point(hit->center), "angle", json_number(hit->angle), "scale",
-                      json_number(hit->scale), "corners", json_point(hit->corners[0]),
-                      json_point(hit->corners[1]), json_point(hit->corners[2]),
-                      json_point(hit->corners[3]), "mismatch", json_number(hit->mismatch),
-                      "mirrored", hit->mirrored, "stretch", json_number(hit->stretch));
+        json_auto_t *object = json_pack(
+            "{ss ss sI sI sI sI so so so so so s[oooo] so sb so sI}", "image", image_text,
+            "template", template_text, "x", (json_int_t)hit->x, "y", (json_int_t)hit->y, "width",
+            (json_int_t)hit->width, "height", (json_int_t)hit->height, "score",
+            json_number(hit->score), "difference", json_number(hit->difference), "center",
+            json_point(hit->center), "angle", json_number(hit->angle), "scale",
+            json_number(hit->scale), "corners", json_point(hit->corners[0]),
+            json_point(hit->corners[1]), json_point(hit->corners[2]), json_point(hit->corners[3]),
+            "mismatch", json_number(hit->mismatch), "mirrored", hit->mirrored, "stretch",
+            json_number(hit->stretch), "page", (json_int_t)page);
         g_autofree char *line = json_dumps(object, 0);
         puts(line);
     }
@@ -112,6 +113,8 @@ static void print_text(const printer *print, const char *image, const char *temp
                style(stdout, STYLE_PLAIN), hit->width, hit->height, short_score(hit->score).text,
                hit->difference, hit->center.x, hit->center.y);
         print_pose(stdout, print, hit);
+        if (print->names_page)
+            printf(" page=%" PRId64, print->page);
         putchar('\n');
     }
 }
@@ -119,9 +122,9 @@ static void print_text(const printer *print, const char *image, const char *temp
 void print_hits(const printer *print, const char *image, const char *templ, const pxh_hits *hits)
 {
     if (print->format == FORMAT_JSON)
-        print_json(image, templ, hits);
+        print_json(image, print->page, templ, hits);
     else if (print->format == FORMAT_CSV)
-        print_csv(image, templ, hits);
+        print_csv(image, print->page, templ, hits);
     else
         print_text(print, image, templ, hits);
 }

@@ -9,6 +9,8 @@ typedef struct printer {
     hit_format format;
     bool names_image, names_template; /* in text; the other formats always do */
     bool shows_pose;
+    int64_t page;    /* of the hits, from 1 */
+    bool names_page; /* in text */
 } printer;
 
 void print_header(const printer *print);

@@ -9,14 +9,16 @@
 typedef struct pairing {
     const pxh_template *templ;
     pxh_form image_form;
-    size_t leader; /* the first pairing with that form */
+    pxi_ground ground;
+    size_t leader; /* the first pairing with that form and ground */
 } pairing;
 
 typedef struct job {
     const searcher *search;
+    const picture *image;
     pxh_form form; /* the picture's own */
     pairing *pairings;
-    adapted pixels;
+    adapted laid, pixels;
     bool is_whole;
     pxh_find_options nearest_options;
 } job;
@@ -35,8 +37,10 @@ static bool pair_templates(job *work, int64_t *margin)
         if (!template_for(search->context, &search->patterns[i], &work->form, &pair->templ))
             return false;
         pair->image_form = form_for_pair(&work->form, &search->patterns[i].form);
+        pair->ground = ground_for(work->image, &search->patterns[i].file, template_settings.alpha);
         while (pair->leader < i &&
-               !is_same_form(&work->pairings[pair->leader].image_form, &pair->image_form))
+               (!is_same_form(&work->pairings[pair->leader].image_form, &pair->image_form) ||
+                work->pairings[pair->leader].ground != pair->ground))
             pair->leader++;
         *margin = MAX(*margin, pxh_template_describe(pair->templ).margin);
     }
@@ -102,7 +106,8 @@ static bool search_part(const pxh_part *given, void *argument)
     for (size_t i = 0; i < search->count; i++) {
         if (work->pairings[i].leader != i)
             continue;
-        if (!adapt_pixels(search->context, &given->pixels, &work->form,
+        if (!lay_on_ground(&given->pixels, work->pairings[i].ground, &work->laid) ||
+            !adapt_pixels(search->context, &work->laid.view, &work->form,
                           &work->pairings[i].image_form, false, &work->pixels))
             return false;
         pxh_part part = *given;
@@ -111,7 +116,7 @@ static bool search_part(const pxh_part *given, void *argument)
             (search->wants_nearest && !run_pass(work, &part, i, true)))
             return false;
     }
-    if (!work->is_whole)
+    if (!work->is_whole && work->image->page_count <= 1)
         show_progress((double)search->files_done +
                           (double)given->owned.y / (double)given->whole_height,
                       search->file_count);
@@ -135,6 +140,7 @@ bool search_picture(const searcher *search, picture *image)
 {
     g_autofree pairing *pairings = g_new0(pairing, search->count);
     job work = {.search = search,
+                .image = image,
                 .pairings = pairings,
                 .is_whole = image->pixels.data != NULL,
                 .nearest_options = search->options};
@@ -153,6 +159,7 @@ bool search_picture(const searcher *search, picture *image)
         work.is_whole ? search_part(&(pxh_part){.pixels = image->pixels}, &work)
                       : visit_bands(image, search->band_bytes, margin, search_part, &work) &&
                             select_hits(&work);
+    destroy_array(&work.laid.copy);
     destroy_array(&work.pixels.copy);
     return is_searched;
 }

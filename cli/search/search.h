@@ -7,6 +7,7 @@
 typedef struct finding {
     pxh_hits hits;
     pxh_hits nearest; /* after a miss: the best place, if any has a score */
+    bool is_in_file;  /* it was found on this page, or an earlier one */
 } finding;
 
 typedef struct searcher {

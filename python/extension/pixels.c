@@ -33,19 +33,20 @@ static PyObject *copy(PyObject *module, PyObject *const *arguments, Py_ssize_t c
     return call_finish(&call, Py_XNewRef(to->object));
 }
 
-/* In Python a form is (dtype, colours, least value, greatest value, white). */
+/* In Python a form is (dtype, colours, least value, greatest value, white, ground). The
+ * package chooses the ground. */
 static PyObject *make_form(const pxh_form *form)
 {
-    return Py_BuildValue("sLddd", pxh_type_name(form->type), (long long)form->colours,
-                         form->values.low, form->values.high, form->white);
+    return Py_BuildValue("sLdddi", pxh_type_name(form->type), (long long)form->colours,
+                         form->values.low, form->values.high, form->white, 0);
 }
 
 static bool read_form(PyObject *tuple, pxh_form *form)
 {
     PyObject *type = NULL;
     long long colours = 0;
-    if (!PyArg_ParseTuple(tuple, "OLddd", &type, &colours, &form->values.low, &form->values.high,
-                          &form->white))
+    if (!PyArg_ParseTuple(tuple, "OLdddi", &type, &colours, &form->values.low, &form->values.high,
+                          &form->white, &(int){0}))
         return false;
     form->colours = colours;
     return read_type(type, &form->type);

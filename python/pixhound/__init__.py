@@ -12,7 +12,7 @@ from . import compat
 from ._core import version as __version__
 from ._draw import draw
 from ._explain import Report, Stage, explain
-from ._files import load
+from ._files import frames, load
 from ._match import best, find, find_many, score_map
 from ._primitives import (
     add,
@@ -48,6 +48,7 @@ __all__ = [
     "find",
     "find_many",
     "flip",
+    "frames",
     "info",
     "integral",
     "load",

@@ -1,22 +1,25 @@
 """Image files and Pillow images as arrays: grey or RGB, then any alpha, at their full depth."""
 
 import contextlib
-import functools
+import io
+import itertools
 import os
 import sys
-import threading
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterator
+from typing import IO, Any, BinaryIO, Literal, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _pillow, _vips
+from . import _core, _pillow
+from ._decoding import LastChannel, Page, Reader, is_on_disk, run_aside
 from ._types import Path, SupportsArrayInterface
 
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
+Order: TypeAlias = Literal["rgb", "bgr", "grey", "gray"]
 
 _STRIP_PIXELS = 1 << 16
+_MAX_CHANNELS = 4
+_SEVERAL_PAGES = "ph.frames reads them one at a time"
 
 
 def is_file(value: Any) -> bool:
@@ -27,99 +30,167 @@ def is_file(value: Any) -> bool:
     )
 
 
-def is_tiff(source: Any) -> bool:
+def decode(source: Any) -> Page:
+    """A path's only page, or a Pillow image. A .npy array is mapped."""
     if not isinstance(source, str | os.PathLike):
-        return bool(source.format == "TIFF")
-    with open(source, "rb") as file:
-        return file.read(2) in (b"II", b"MM")
+        return _pillow.read_image(source)
+    with _naming(os.fspath(source)):
+        return run_aside(lambda: _read_only_page(source))
 
 
-def decode(source: Any) -> NDArray[Any]:
-    """A path's or Pillow image's pixels. A .npy array is mapped."""
-    if not isinstance(source, str | os.PathLike):
-        return _pillow.pixels_of(source)
+@contextlib.contextmanager
+def _naming(name: str) -> Iterator[None]:
     try:
-        return _read_aside(source)
+        yield
     except ValueError as error:
-        raise ValueError(f"cannot read {os.fspath(source)}: {error}") from None
+        raise ValueError(f"cannot read {name}: {error}") from None
     except MemoryError as error:
-        raise MemoryError(f"cannot read {os.fspath(source)}: {error}") from None
+        raise MemoryError(f"cannot read {name}: {error}") from None
 
 
-@functools.cache
-def _readers() -> "Executor":
-    """Its threads stay, since a fork could catch one that is ending with libvips's locks held."""
-    from concurrent.futures import ThreadPoolExecutor
+def _read_only_page(path: Path) -> Page:
+    with open(path, "rb") as opened:
+        file = opened if opened.seekable() else io.BytesIO(opened.read())
+        if _holds_array(file):
+            return Page(_in_native_type(_read_array(file)))
+        try:
+            with Reader(file) as reader:
+                return reader.read(_SEVERAL_PAGES)
+        except NotImplementedError as error:
+            refusal = str(error)
+        page, count = next(_pillow.read_file(file, 0, refusal))
+        if count > 1:
+            raise ValueError(f"the file has {count} pages or frames; {_SEVERAL_PAGES}")
+        return page
 
-    return ThreadPoolExecutor(2, "pixhound reader")
 
-
-os.register_at_fork(after_in_child=_readers.cache_clear)
-
-
-def _read_aside(path: Path) -> NDArray[Any]:
-    """Some formats are decoded in one long call, so the thread that hears Ctrl-C only waits."""
-    is_abandoned, reading = threading.Event(), None
-    if threading.current_thread() is threading.main_thread():
-        with contextlib.suppress(RuntimeError):  # the interpreter is exiting
-            reading = _readers().submit(_read, path, is_abandoned)
+def _read_pages(file: BinaryIO) -> Iterator[Page]:
+    if _holds_array(file):
+        array = _read_array(file)
+        is_stack = array.ndim > 3 or (array.ndim == 3 and array.shape[2] > _MAX_CHANNELS)
+        yield from (Page(_in_native_type(pixels)) for pixels in (array if is_stack else [array]))
+        return
+    index = 0
     try:
-        return reading.result() if reading else _read(path, is_abandoned)
-    finally:
-        is_abandoned.set()
-        del reading  # or an exception would hold the file's pixels in a cycle
+        with Reader(file) as reader:
+            for index in range(reader.page_count):
+                yield reader.read(index)
+        return
+    except NotImplementedError as error:
+        refusal = str(error)
+    yield from (page for page, _ in _pillow.read_file(file, index, refusal))
 
 
-def _read(path: Path, is_abandoned: threading.Event) -> NDArray[Any]:
-    with open(path, "rb") as file:
-        start = file.read(len(np.lib.format.MAGIC_PREFIX))
-        file.seek(0)
-        if not start:
-            raise ValueError("the file is empty")
-        if start == np.lib.format.MAGIC_PREFIX:
-            return _read_array(path)
-        if start[:2] in (b"PF", b"Pf"):  # libvips reads it upside down
-            raise ValueError("PFM is not supported; save it as TIFF or .npy")
-        pixels = _vips.read(file, is_abandoned)
-        return _pillow.read(file) if pixels is None else pixels
+def _holds_array(file: BinaryIO) -> bool:
+    start = file.read(len(np.lib.format.MAGIC_PREFIX))
+    file.seek(0)
+    return start == np.lib.format.MAGIC_PREFIX
 
 
-def _read_array(path: Path) -> NDArray[Any]:
-    array: NDArray[Any] = np.load(path, mmap_mode="r", allow_pickle=False)
+def _read_array(file: BinaryIO) -> NDArray[Any]:
+    array: NDArray[Any] = np.load(file.name, mmap_mode="r") if is_on_disk(file) else np.load(file)
     if array.dtype.kind not in "biufc":
         raise ValueError(f"the array holds {array.dtype}, not numbers")
+    if not is_on_disk(file) and file.read(1):
+        raise ValueError("several arrays follow one another; stack them into one")
+    return array
+
+
+def _in_native_type(array: NDArray[Any]) -> NDArray[Any]:
     native = array.dtype.newbyteorder("=")
     wanted = np.dtype(np.float32) if native == np.float16 else native
     return array if array.dtype == wanted else array.astype(wanted)
 
 
-def load(
-    path: Path | SupportsArrayInterface, order: Literal["rgb", "bgr", "grey", "gray"] = "rgb"
-) -> NDArray[Any]:
+def load(path: Path | SupportsArrayInterface, order: Order = "rgb") -> NDArray[Any]:
     """An image file, or a Pillow image, as a viewer shows it and at its full depth.
 
     Args:
-        path: A PNG, JPEG, TIFF, WebP, GIF, BMP, PNM or .npy file, among others.
+        path: A PNG, JPEG, TIFF, WebP, GIF, BMP, ICO, PNM, FITS or .npy file, among others.
         order: "rgb", or "bgr" to go with arrays from OpenCV and screen grabbers; or "grey" for
             luma, without alpha.
 
     Returns:
-        (H, W) for grey, (H, W, 3) for colour, and (H, W, 4) for either with alpha.
+        (H, W) for grey, (H, W, 3) for colour, and (H, W, 4) for either with alpha. Bands of data
+        stay as they are. Samples that the file declares missing are NaN.
 
     Raises:
         OSError: If the file cannot be opened.
         ValueError: If it is damaged, is no image, or has several pages.
     """
-    if order not in ("rgb", "bgr", "grey", "gray"):
-        raise ValueError(f'order must be "rgb", "bgr" or "grey", not {order!r}')
+    _check_order(order)
     if not is_file(path):
         raise TypeError(f"path must be a path or a Pillow image, not {type(path).__name__}")
-    pixels = decode(path)
+    return _arrange(decode(path), order)
+
+
+def frames(path: Path | IO[bytes], order: Order = "rgb") -> Iterator[NDArray[Any]]:
+    """A file's pages or frames, one at a time, each as `load` would give it.
+
+    Args:
+        path: A TIFF or FITS stack, an animation, a .npy stack, or any other image file. Or a binary
+            stream, such as the output of `ffmpeg -i VIDEO -f image2pipe -c:v ppm -`, whose frames
+            are given as they arrive.
+        order: As for `load`.
+
+    Raises:
+        OSError: If the file cannot be opened.
+        ValueError: On reaching a page that is damaged or cut short.
+    """
+    _check_order(order)
+    if isinstance(path, str | os.PathLike):
+        os.stat(path)  # so that a wrong path fails here, and not wherever the frames are used
+    elif isinstance(path, io.TextIOBase) or not hasattr(path, "read"):
+        raise TypeError(f"path must be a path or a binary stream, not {type(path).__name__}")
+    return _name_failures(_pages_of(path), path, order)
+
+
+def _pages_of(source: Path | IO[bytes]) -> Iterator[Page]:
+    with contextlib.ExitStack() as stack:
+        is_path = isinstance(source, str | os.PathLike)
+        stream = stack.enter_context(open(cast(Path, source), "rb")) if is_path else source
+        file = cast(BinaryIO, stream)
+        for part in [file] if is_path and is_on_disk(file) else _split_stream(file):
+            pages = _read_pages(part)
+            while page := run_aside(lambda: next(pages, None)):  # noqa: B023
+                yield page
+
+
+def _split_stream(stream: BinaryIO) -> Iterator[BinaryIO]:
+    pipe = _core.open_pipe(getattr(stream, "read1", stream.read))
+    contents = _core.next_frame(pipe)
+    if not contents:
+        raise ValueError("the stream is empty")
+    while contents:
+        yield io.BytesIO(contents)
+        contents = _core.next_frame(pipe)
+
+
+def _name_failures(pages: Iterator[Page], source: object, order: Order) -> Iterator[NDArray[Any]]:
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the stream"
+    for number in itertools.count(1):
+        with _naming(f"page {number} of {name}"):
+            page = next(pages, None)
+        if page is None:
+            return
+        yield _arrange(page, order)
+
+
+def _check_order(order: str) -> None:
+    if order not in ("rgb", "bgr", "grey", "gray"):
+        raise ValueError(f'order must be "rgb", "bgr" or "grey", not {order!r}')
+
+
+def _arrange(page: Page, order: Order) -> NDArray[Any]:
+    pixels = page.pixels
     channels = pixels.shape[2] if pixels.ndim == 3 else 1
-    if channels in (2, 3, 4) and order in ("grey", "gray"):
+    is_grey_with_alpha = channels == 2 and page.last_channel != LastChannel.IS_DATA
+    if order in ("grey", "gray") and channels > 1:
+        if channels not in (3, 4) and not is_grey_with_alpha:
+            raise ValueError(f'{channels} bands of data have no luma: load them without "grey"')
         form = _core.form_of(pixels)
         return _core.convert(pixels, form, form, 1)
-    if channels == 2:  # only an array's fourth channel is taken for alpha
+    if is_grey_with_alpha:  # only an array's fourth channel is taken for alpha
         return _pick_channels(pixels, (0, 0, 0, 1))
     if channels in (3, 4) and order == "bgr":
         return _pick_channels(pixels, (2, 1, 0, 3)[:channels])

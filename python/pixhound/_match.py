@@ -11,12 +11,7 @@ from ._libraries import dtype_name
 from ._options import NO_SETTINGS, Settings, sort_keywords
 from ._pictures import Picture, common_form, is_plain
 from ._results import Hit
-from ._template import (
-    Template,
-    TemplateLike,
-    conversion_key,
-    prepare_picture,
-)
+from ._template import Template, TemplateLike, prepare_picture
 from ._types import (
     DEFAULT_DTYPE,
     DEFAULT_METHOD,
@@ -42,10 +37,10 @@ def prepare_for(image: Picture, template: Any, named: Settings) -> tuple[Form | 
     """The form that the image must be converted to, and the template prepared in that form."""
     if isinstance(template, Template):
         template._check_agrees(named)
-        common = common_form(image, template._picture)
+        common = common_form(image, template._picture, template._settings.alpha)
         return common, template._prepare(common)
     picture = Picture.read(template, "the template")
-    common = common_form(image, picture)
+    common = common_form(image, picture, named.alpha)
     if picture.may_hold_data and common:  # only a fourth channel is questioned, so ask first
         prepare_picture(picture, picture.form, named)
     return common, prepare_picture(picture, common, named)
@@ -169,7 +164,7 @@ def find_many(image: ImageLike, templates: Any, **keywords: Unpack[FindOptions])
         except (ValueError, TypeError) as error:
             error.add_note(f"in template {key!r}")
             raise
-        groups.setdefault(conversion_key(picture, common), (common, {}))[1][key] = prepared
+        groups.setdefault(picture.conversion_key(common), (common, {}))[1][key] = prepared
 
     found: dict[object, list[Hit]] = dict.fromkeys(by_key, [])  # noqa: RUF024
     for common, members in groups.values():

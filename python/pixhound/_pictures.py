@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core, _files
+from ._decoding import LastChannel, Page
 from ._types import Form
 
 # The types that matching takes; the first three have a form whatever their values.
@@ -29,10 +30,13 @@ class Picture:
 
     __slots__ = (
         "_form",
+        "_ground",
         "channels",
         "dtype",
         "is_file",
-        "may_hold_data",
+        "is_turned",
+        "last_channel",
+        "may_need_turning",
         "name",
         "pixels",
         "shape",
@@ -42,15 +46,24 @@ class Picture:
         self.pixels, self.name, self.is_file, self._form = pixels, name, is_file, form
         self.dtype, self.shape = _core.inspect(pixels, name)
         self.channels = self.shape[2] if len(self.shape) == 3 else 1
-        self.may_hold_data = False  # in a file's fourth channel, as a TIFF's infrared band is
+        has_alpha = is_file and self.channels in (2, 4)
+        self.last_channel = LastChannel.IS_ALPHA if has_alpha else LastChannel.IS_DATA
+        self.is_turned = self.may_need_turning = False
+        self._ground: int | None = None
+
+    @classmethod
+    def of_page(cls, page: Page, name: str, is_file: bool = True) -> "Picture":
+        picture = cls(page.pixels, name, is_file)
+        _, picture.last_channel, picture.is_turned, picture.may_need_turning = page
+        return picture
 
     @classmethod
     def read(cls, value: Any, name: str) -> "Picture":
         if _files.is_file(value):
-            picture = cls(_files.decode(value), name, True)
-            if isinstance(picture.pixels, np.memmap) and picture.channels not in (1, 3):
-                picture.is_file = False  # a .npy array's last channel may be data
-            picture.may_hold_data = picture.channels == 4 and _files.is_tiff(value)
+            page = _files.decode(value)
+            picture = cls.of_page(page, name)
+            if isinstance(page.pixels, np.memmap) and picture.channels not in (1, 3):
+                picture.is_file = False  # a .npy array does not say what its last channel is
             return picture
         if isinstance(value, np.ndarray):
             if type(value) is not np.ndarray and np.ma.is_masked(value):
@@ -71,7 +84,19 @@ class Picture:
     @property
     def colours(self) -> int:
         """The channels that are not a file's alpha."""
-        return self.channels - (self.is_file and self.channels in (2, 4))
+        return self.channels - (self.last_channel != LastChannel.IS_DATA)
+
+    @property
+    def may_hold_data(self) -> bool:
+        """In what the file calls alpha, as a TIFF's infrared band is."""
+        return self.last_channel == LastChannel.MAY_BE_ALPHA
+
+    @property
+    def ground(self) -> int:
+        """What an image with alpha is laid on to be searched for this template; 0 for nothing."""
+        if self._ground is None:
+            self._ground = self.colours < self.channels and _core.choose_ground(self.pixels)
+        return self._ground
 
     @property
     def form_depends_on_values(self) -> bool:
@@ -90,23 +115,53 @@ class Picture:
 
     def copy(self) -> "Picture":
         """A copy in host memory, which the caller can no longer change."""
-        copy = Picture(_core.copy(self.pixels, self.name, None), self.name, self.is_file)
-        copy.may_hold_data = self.may_hold_data
-        return copy
+        pixels = _core.copy(self.pixels, self.name, None)
+        page = Page(pixels, self.last_channel, self.is_turned, self.may_need_turning)
+        return Picture.of_page(page, self.name, self.is_file)
 
     def converted(self, common: Form | None, keep_alpha: bool = False) -> Any:
         """The pixels in the common form, in their own library and on their own device."""
+        pixels = self.pixels
         colours = common[1] if common and self.is_file else self.colours
         channels = colours + (keep_alpha and self.channels > self.colours)
+        if common and common[5] and not keep_alpha:
+            pixels = _core.lay_on_ground(pixels, common[5])
         if common is None or (self.dtype == common[0] and colours == self.colours):
-            return self.pixels if channels == self.channels else self.pixels[..., :channels]
-        pixels = _core.convert(self.on_host(), self.form, common, channels)
-        is_numpy = isinstance(self.pixels, np.ndarray)
-        return pixels if is_numpy else _core.copy(pixels, self.name, self.pixels)
+            return pixels if channels == self.channels else pixels[..., :channels]
+        if isinstance(pixels, np.ndarray):
+            return _core.convert(pixels, self.form, common, channels)
+        converted = _core.convert(self.on_host(), self.form, common, channels)
+        return _core.copy(converted, self.name, pixels)
+
+    def conversion_key(self, common: Form | None, keep_alpha: bool = False) -> object:
+        """Equal for common forms that convert it alike, and None if they leave it alone."""
+        if common is None:
+            return None
+        dtype, colours, _, _, white, ground = common
+        ground = 0 if keep_alpha else ground
+        if self.dtype == dtype and (colours == self.colours or not self.is_file):
+            return ground or None
+        return dtype, colours, white, ground
+
+    def choose_alpha(self, alpha: bool | None, pixels: Any) -> bool | None:
+        """The `alpha` to prepare these converted pixels with, given the caller's."""
+        if alpha is not None or not self.is_file or (self.may_hold_data and pixels.shape[2] == 4):
+            return alpha
+        return self.colours < self.channels
 
 
-def common_form(a: Picture, b: Picture) -> Form | None:
-    """What the two must be converted to before they are compared; None if they need not be."""
+def common_form(a: Picture, b: Picture, alpha: bool | None = None) -> Form | None:
+    """What the two must be converted to before they are compared; None if they need not be.
+
+    `b` is the template, if there is one, and `alpha` is the caller's setting for it.
+    """
+    for turned, other in ((a, b), (b, a)):
+        if turned.is_turned and other.may_need_turning:
+            raise ValueError(
+                f"{turned.name} is turned by its EXIF orientation, but {other.name} was made by "
+                "Pillow from a photograph that may or may not be: apply ImageOps.exif_transpose "
+                "as soon as that is opened"
+            )
     if a.is_file != b.is_file:
         array, file = (b, a) if a.is_file else (a, b)
         if array.channels > 1:
@@ -119,9 +174,13 @@ def common_form(a: Picture, b: Picture) -> Form | None:
         if not are_integers or (a.is_plain and b.is_plain):
             raise ValueError(f"{a.name} is {a.dtype} but {b.name} is {b.dtype}")
     colours_differ = (a.is_file or b.is_file) and a.colours != b.colours
-    if a.dtype == b.dtype and a.is_plain and not colours_differ:
+    if colours_differ and not {a.colours, b.colours} <= {1, 3, 4}:
+        raise ValueError(f"{a.name} has {a.colours} channels but {b.name} has {b.colours}")
+    ground = b.ground if a.colours < a.channels and alpha is not False else 0
+    if a.dtype == b.dtype and a.is_plain and not colours_differ and not ground:
         return None
-    return _core.common_form(a.form, b.form)
+    dtype, _, least, greatest, white, _ = _core.common_form(a.form, b.form)
+    return dtype, min(a.colours, b.colours), least, greatest, white, ground
 
 
 def read_mask(mask: Any) -> Any:
@@ -129,5 +188,8 @@ def read_mask(mask: Any) -> Any:
     if not _files.is_file(mask):
         return mask
     picture = Picture.read(mask, "the mask")
-    is_set = np.atleast_3d(picture.pixels) != 0
-    return is_set[..., : picture.colours].any(2) & is_set[..., picture.colours :].all(2)
+    pixels = np.atleast_3d(picture.pixels)
+    is_set = (pixels != 0) & (pixels == pixels)  # a missing sample counts as zero
+    has_alpha = picture.channels in (2, 4) and not picture.is_file
+    colours = picture.colours - has_alpha
+    return is_set[..., :colours].any(2) & is_set[..., colours:].all(2)

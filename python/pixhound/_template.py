@@ -4,9 +4,9 @@ from operator import is_
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _core
+from ._decoding import LastChannel
 from ._options import NO_SETTINGS, Settings
 from ._pictures import Picture, read_mask
 from ._types import Form, ImageLike, Kind, Method, Polarity, Range
@@ -83,7 +83,7 @@ class Template:
         )
 
     def _prepare(self, common: Form | None) -> "_Prepared":
-        key = conversion_key(self._picture, common)
+        key = self._picture.conversion_key(common, keep_alpha=True)
         if key not in self._converted:
             self._converted[key] = prepare_picture(self._picture, common, self._settings)
         return self._converted[key]
@@ -136,12 +136,16 @@ class Template:
                 parts.append(f"{name}={getattr(settings, name)}")
         return f"<Template {', '.join(parts)}>"
 
-    def __getstate__(self) -> tuple[NDArray[Any], bool, tuple[Any, ...]]:
-        return self._picture.pixels, self._picture.is_file, tuple(self._settings)
+    def __getstate__(self) -> tuple[Any, ...]:
+        picture = self._picture
+        return picture.pixels, picture.is_file, tuple(self._settings), int(picture.last_channel)
 
-    def __setstate__(self, state: tuple[NDArray[Any], bool, tuple[Any, ...]]) -> None:
-        pixels, is_file, settings = state
-        self._set_up(Picture(pixels, "the template", is_file), Settings(*settings))
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        pixels, is_file, settings, *rest = state  # the first release stored no last channel
+        picture = Picture(pixels, "the template", is_file)
+        if rest:
+            picture.last_channel = LastChannel(rest[0])
+        self._set_up(picture, Settings(*settings))
 
 
 Template.__module__ = "pixhound"
@@ -155,19 +159,7 @@ def _as_range(value: Any) -> Range | None:
     return float(low), float(high)
 
 
-def conversion_key(picture: Picture, common: Form | None) -> object:
-    """Equal for common forms that convert the picture alike, and None if they leave it alone."""
-    if common is None:
-        return None
-    dtype, colours, _, _, white = common
-    if picture.dtype == dtype and (colours == picture.colours or not picture.is_file):
-        return None
-    return dtype, colours, white
-
-
 def prepare_picture(picture: Picture, common: Form | None, settings: Settings) -> "_Prepared":
-    alpha = settings.alpha
-    pixels = picture.converted(common, keep_alpha=alpha is not False)
-    if picture.is_file and alpha is None and not (picture.may_hold_data and pixels.shape[2] == 4):
-        alpha = True
+    pixels = picture.converted(common, keep_alpha=settings.alpha is not False)
+    alpha = picture.choose_alpha(settings.alpha, pixels)
     return _core.prepare(pixels, settings._replace(mask=read_mask(settings.mask), alpha=alpha))

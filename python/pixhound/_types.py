@@ -41,8 +41,8 @@ Region: TypeAlias = tuple[int, int, int, int]
 
 # The values of SEARCH_OPTIONS in _options.py.
 SearchOptions: TypeAlias = tuple[Any, ...]
-# dtype, colours, least value, greatest value, white: see pxh_form
-Form: TypeAlias = tuple[str, int, float, float, float]
+# dtype, colours, least value, greatest value, white: see pxh_form; and ground: see pxi_ground
+Form: TypeAlias = tuple[str, int, float, float, float, int]
 
 
 class FindOptions(TypedDict, total=False):

@@ -1,10 +1,12 @@
 """Encoders for the kinds of file that people have."""
 
 import io
+import struct
 
 import cv2
 import numpy as np
 import pyvips
+import tifffile
 from PIL import Image, TiffImagePlugin
 
 
@@ -34,6 +36,47 @@ def by_numpy(change=lambda pixels: pixels, version=None):
         file = io.BytesIO()
         np.lib.format.write_array(file, change(pixels), version)
         return file.getvalue()
+
+    return encode
+
+
+def by_tifffile(change=lambda pixels: pixels, **options):
+    def encode(pixels):
+        file = io.BytesIO()
+        tifffile.imwrite(file, change(pixels), **options)
+        return file.getvalue()
+
+    return encode
+
+
+def planes(pixels):
+    return pixels.transpose(2, 0, 1)
+
+
+def tiff_of(data, width, height, tags):
+    """A TIFF of one strip, with tags of one value each."""
+    tags = {256: width, 257: height, 262: 1, 273: 8, 278: height, 279: len(data)} | tags
+    entries = b"".join(struct.pack("<HHII", tag, 4, 1, tags[tag]) for tag in sorted(tags))
+    directory = struct.pack("<H", len(tags)) + entries + bytes(4)
+    return b"II*\0" + struct.pack("<I", 8 + len(data)) + data + directory
+
+
+def fits_unit(samples, first=("SIMPLE", "T"), **keys):
+    """A header and its data, which are given top row first."""
+    samples = np.asarray(samples)
+    bits = 8 * samples.itemsize * (-1 if samples.dtype.kind == "f" else 1)
+    axes = {f"NAXIS{i + 1}": length for i, length in enumerate(samples.shape[::-1])}
+    cards = [first, ("BITPIX", bits), ("NAXIS", samples.ndim), *(axes | keys).items()]
+    header = "".join(f"{key:8}= {value:>20} / note".ljust(80) for key, value in cards) + "END"
+    stored = samples[..., ::-1, :] if samples.ndim else samples[None][:0]
+    data = stored.astype(samples.dtype.newbyteorder(">")).tobytes()
+    return (header + " " * (-len(header) % 2880)).encode() + data + bytes(-len(data) % 2880)
+
+
+def icon(**options):
+    def encode(pixels):
+        size = pixels.shape[1::-1]
+        return by_pillow("ICO", "RGBA", sizes=[(16, 16), size], **options)(pixels)
 
     return encode
 
@@ -86,6 +129,9 @@ KINDS = {
     "bmp": (by_pillow("BMP"), 0),
     "bmp-32": (by_pillow("BMP", "RGBA"), 0),
     "bmp-grey": (by_pillow("BMP", "L"), 0.1),
+    "ico": (icon(), 0),
+    "ico-bitmap": (icon(bitmap_format="bmp"), 0),
+    "fits": (lambda pixels: fits_unit(planes(pixels)), 0),
     "gif": (by_pillow("GIF"), 18),
     "tiff": (by_pillow("TIFF"), 0),
     "tiff-lzw": (by_pillow("TIFF", compression="tiff_lzw"), 0),
@@ -99,12 +145,25 @@ KINDS = {
     "tiff-float-to-1": (by_vips(".tif", lambda image: image / 255), 1e-7),
     "tiff-float-to-255": (by_pillow("TIFF", "F"), 0.01),
     "tiff-int32": (by_pillow("TIFF", "I"), 0.1),
+    "tiff-float64": (by_tifffile(lambda pixels: pixels / 255, photometric="rgb"), 1e-9),
+    "tiff-tiled-planes": (
+        by_tifffile(
+            planes, photometric="rgb", planarconfig="separate", tile=(32, 48), compression="zlib"
+        ),
+        0,
+    ),
+    "tiff-palette": (by_pillow("TIFF", "P"), 18),
+    "tiff-jpeg": (by_pillow("TIFF", compression="jpeg", quality=95), 9),
+    "tiff-jpeg-tiled": (by_vips(".tif[tile,compression=jpeg,Q=88]"), 12),
+    "tiff-zstd": (by_pillow("TIFF", compression="zstd"), 0),
     "webp": (by_pillow("WEBP", lossless=True), 0),
     "webp-lossy": (by_pillow("WEBP", quality=95), 12),
     "ppm": (by_pillow("PPM"), 0),
     "ppm-16": (by_opencv(".ppm", deepen), 0),
     "ppm-text": (by_opencv(".ppm", options=(cv2.IMWRITE_PXM_BINARY, 0)), 0),
     "pgm": (by_pillow("PPM", "L"), 0.1),
+    "pam": (by_opencv(".pam", lambda pixels: pixels[..., ::-1]), 0),
+    "pfm": (by_opencv(".pfm", lambda pixels: pixels / np.float32(255)), 1e-7),
     "npy": (by_numpy(), 0),
     "npy-2": (by_numpy(version=(2, 0)), 0),
     "npy-fortran": (by_numpy(np.asfortranarray), 0),

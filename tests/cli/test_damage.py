@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from formats import KINDS, by_pillow, by_vips
+import tifffile
+from formats import KINDS, by_pillow, by_tifffile, by_vips
 from support import assert_refused, run
 
 CAPS = {resource.RLIMIT_AS: 1 << 30, resource.RLIMIT_CPU: 5}
@@ -42,6 +43,7 @@ CHECKED |= {
     "tiff-packbits": by_pillow("TIFF", compression="packbits"),
     "tiff-packbits-tiled": by_vips(".tif[tile,compression=packbits]"),
     "tiff-packbits-turned": by_pillow("TIFF", compression="packbits", tiffinfo={274: 6}),
+    "tiff-deflate-tiled": by_tifffile(compression="zlib", tile=(32, 32)),
     "tiff-jpeg": by_pillow("TIFF", compression="jpeg"),
     "tiff-fax-3": by_pillow("TIFF", "1", compression="group3"),
     "tiff-fax-4": by_pillow("TIFF", "1", compression="group4"),
@@ -61,6 +63,36 @@ def test_damaged_pixels_are_named_and_whole_files_beside_them_are_not(scene):
     assert_refused(done, *(f"pixhound: {name}: " for name in damaged))
     assert done.stdout.count(".whole: ") == done.stdout.count("\n") == len(CHECKED)
     assert_python_refuses(*damaged)
+
+
+@pytest.mark.parametrize("kind", ["jpeg", "jpeg-stray-bytes", "jpeg-odd-version", "jpeg-odd-scan"])
+@pytest.mark.parametrize("lost", [300, 3000])
+def test_an_untidy_header_hides_no_damage(scene, kind, lost):
+    data = KINDS[kind][0](scene)
+    Path("torn.jpg").write_bytes(data[: len(data) // 2] + data[len(data) // 2 + lost :])
+    assert_refused(run("find", "part.png", "torn.jpg"), "torn.jpg", "damaged")
+    assert_python_refuses("torn.jpg")
+
+
+@pytest.mark.parametrize("kind", ["png-interlaced", "jpeg-progressive", "tiff-turned", "webp"])
+def test_running_out_of_memory_is_not_damage(scene, kind):
+    side = 16000 if kind == "webp" else 20000
+    if kind == "tiff-turned":
+        tiles = (np.zeros((4000, 4000), np.uint8) for _ in range(25))
+        tags = {"tile": (4000, 4000), "compression": "zlib", "extratags": [(274, "H", 1, 6)]}
+        tifffile.imwrite("large", tiles, shape=(side, side), dtype=np.uint8, **tags)
+    else:  # whose decoders take their memory before they read a pixel
+        headers = {
+            "png-interlaced": png_claiming(side, interlaced=True),
+            "jpeg-progressive": patched("jpeg-progressive", b"\xff\xc2", 5, b"\x4e\x20" * 2),
+            "webp": patched("webp-lossy", b"\x9d\x01\x2a", 3, b"\x80\x3e" * 2),
+        }
+        Path("large").write_bytes(headers[kind])
+    done = run(
+        "find", "part.png", "large", "--threads", "2", limits={resource.RLIMIT_DATA: 1 << 28}
+    )
+    assert_refused(done, "large: ", "memory")
+    assert "damaged" not in done.stderr
 
 
 def test_damaged_headers_never_crash_or_go_unnamed(scene, rng):
@@ -116,6 +148,8 @@ ABSURD = {
     "webp": patched("webp", b"VP8L", 9, b"\xff\xff\xff\x0f"),
     "webp-lossy": patched("webp-lossy", b"\x9d\x01\x2a", 3, b"\xff\x3f" * 2),
     "jpeg-2000": patched("jpeg-2000", b"\xff\x4f\xff\x51", 8, struct.pack(">II", 900_000, 900_000)),
+    "fits": patched("fits", b"NAXIS1", 24, b"900000"),
+    "ico": patched("ico-bitmap", b"(\0\0\0", 4, struct.pack("<ii", 900_000, 900_000)),
     "pgm": b"P5 900000 900000 255\n" + bytes(99),
     "pgm-text": b"P2 900000 900000 255\n1 2 3",
     "npy": npy_claiming("(900000, 900000)"),
@@ -172,7 +206,7 @@ def test_limits_are_refused_within_a_gigabyte(scene, words, cause):
 @pytest.mark.parametrize(
     ("contents", "cause"),
     [
-        (npy_claiming("(2, 2, 2, 2)"), "more than three axes"),
+        (npy_claiming("(2, 2, 2, 2, 2)"), "more than four axes"),
         (npy_claiming("(2, 2)", "'<U1'"), "'<U1'"),
         (npy_claiming("(2, 2)", "'|O'"), "'|O'"),
         (npy_claiming("(2, 2)", "[('a', '<i4')]"), "records"),

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 from formats import KINDS
@@ -30,13 +29,12 @@ def test_one_bit_files(scene, kind):
     assert [(hit["x"], hit["y"], hit["difference"]) for hit in hits] == [(70, 40, 0)] * 2
 
 
-def test_a_bitmap_of_text_is_read_right_or_refused():
-    Path("spaced.pbm").write_text("P1\n# 12 made up\n3 2\n0 1 1\n1 0 0")
-    Path("packed.pbm").write_text("P1\n3 2\n011\n100")
+@pytest.mark.parametrize("text", ["P1\n# 12 made up\n3 2\n0 1 1\n1 0 0", "P1\n3 2\n011\n100"])
+def test_a_bitmap_of_text(text):
+    Path("bits.pbm").write_text(text)
     np.save("white.npy", np.array([[255]], np.uint8))
-    run("map", "white.npy", "spaced.pbm", "-m", "ncc", "-o", "map.npy")
+    run("map", "white.npy", "bits.pbm", "-m", "ncc", "-o", "map.npy")
     assert np.load("map.npy").tolist() == [[1, 0, 0], [0, 1, 1]]
-    assert_refused(run("find", "white.npy", "packed.pbm"), "lack spaces")
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -49,27 +47,6 @@ def test_exif_orientation(scene, orientation):
     assert places(find("part.png", "turned.jpg")) == [(70, 40)]
 
 
-@pytest.mark.parametrize("name", ["pages.tif", "pages.gif", "pages.webp"])
-def test_several_pages_are_refused_unless_one_is_chosen(scene, name):
-    save(name, scene[::-1], save_all=True, append_images=[Image.fromarray(scene)], quality=95)
-    assert_refused(run("find", "part.png", name), name, "2 pages", "--page")
-    assert find("part.png", name, "--page", "1", status=1) == []
-    assert places(find("part.png", name, "--page", "2")) == [(70, 40)]
-    assert_refused(run("find", "part.png", name, "--page", "3"), "no page 3")
-
-
-def save_misread_files(scene):
-    save("moving.png", scene, save_all=True, append_images=[Image.fromarray(scene[::-1])])
-    cv2.imwrite("scene.pfm", scene.astype(np.float32))
-    return [("moving.png", "frames"), ("scene.pfm", "PFM")]
-
-
-def test_files_that_libvips_would_misread_are_refused(scene):
-    for name, cause in save_misread_files(scene):
-        assert_refused(run("find", "part.png", name), name, cause)
-    assert places(find("part.png", "moving.png", "--page", "1")) == [(70, 40)]
-
-
 def test_python_agrees_on_every_kind(scene):
     ph = pytest.importorskip("pixhound")
     kinds = [kind for kind in KINDS if kind != "jpeg-2000"]  # which pyvips's wheel lacks
@@ -80,9 +57,6 @@ def test_python_agrees_on_every_kind(scene):
         assert (other.x, other.y) == (hit["x"], hit["y"])
         slack = 1e-3 * (KINDS[hit["image"]][1] > 1)  # for two versions of a lossy decoder
         assert other.score == pytest.approx(hit["score"], abs=slack), hit["image"]
-    for name, cause in save_misread_files(scene):
-        with pytest.raises(ValueError, match=cause):
-            ph.load(name)
 
 
 def test_a_fourth_band_of_a_tiff_is_not_taken_for_alpha():
@@ -110,3 +84,20 @@ def test_every_float16_is_read_exactly():
     run("flip", "halves.npy", "-o", "floats.npy")
     wanted = halves[::-1].astype(np.float32)
     np.testing.assert_array_equal(np.load("floats.npy"), wanted, strict=True)
+
+
+@pytest.mark.parametrize("kind", ["png", "jpeg", "tiff", "bmp", "webp", "fits"])
+def test_a_folder_search_names_an_image_that_fails_to_open(scene, kind):
+    Path("folder").mkdir()
+    Path("folder/shot 1").write_bytes(KINDS[kind][0](scene)[:20])
+    Path("folder/shot 2").write_bytes(KINDS[kind][0](scene))
+    Path("folder/notes").write_text("not an image")
+    Path("folder/film").write_bytes(b"\0\0\0\x20ftypisom" + bytes(99))
+    done = run("find", "part.png", "folder", "--count")
+    assert_refused(done, "shot 1: the file is truncated")
+    assert done.stdout == "folder/shot 2: 1\n" and done.stderr.count("\n") == 1
+
+
+def test_a_video_is_sent_to_ffmpeg(scene):
+    Path("film.mp4").write_bytes(b"\0\0\0\x20ftypisom" + bytes(99))
+    assert_refused(run("find", "part.png", "film.mp4"), "a video", "ffmpeg -i")

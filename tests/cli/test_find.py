@@ -39,6 +39,7 @@ def test_fields_of_a_hit(scene):
             "mismatch": None,
             "mirrored": False,
             "stretch": 1,
+            "page": 1,
         }
     ]
 

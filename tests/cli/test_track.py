@@ -65,7 +65,6 @@ def test_points_as_people_write_them(frames, text):
         (b"x,y\n", "no points"),
         (b"1,80,50\n", "2 fields, not 3"),
         (b"80,50\n#DIV/0!,70\n", "line 2 has '#DIV/0!'"),
-        (b"x;y\r\n80;50\r\n60,5;70\r\n", "line 3 has '60,5'"),
         ("80,50".encode("utf-16"), "UTF-8"),
     ],
 )

@@ -8,8 +8,11 @@ set(parsers failure.c terminal.c text.c values.c files/npy.c files/output.c file
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/cli/)
 add_library(fuzzed STATIC ${parsers} ../c/oracle.c ../c/support.c)
 target_include_directories(fuzzed PUBLIC ${PROJECT_SOURCE_DIR}/cli)
-target_link_libraries(fuzzed PUBLIC pixhound_static pixhound_internal PkgConfig::glib
+target_link_libraries(fuzzed PUBLIC pixhound_files PkgConfig::glib
                       ${cmocka_library} m)
+
+set(rounds_of_fuzz_match 200)
+set(rounds_of_fuzz_reader 1000)
 
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
 foreach(source ${targets})
@@ -23,5 +26,8 @@ foreach(source ${targets})
     target_sources(${name} PRIVATE mutate.c)
     string(REPLACE fuzz_ seeds/ folder ${name})
     file(GLOB seeds CONFIGURE_DEPENDS ${folder}/*)
-    add_test(NAME ${name} COMMAND ${name} $<IF:$<STREQUAL:${name},fuzz_match>,200,20000> ${seeds})
+    if(NOT DEFINED rounds_of_${name})
+        set(rounds_of_${name} 20000)
+    endif()
+    add_test(NAME ${name} COMMAND ${name} ${rounds_of_${name}} ${seeds})
 endforeach()

@@ -33,9 +33,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     npy_array array;
     size_t bytes = 0;
     /* An empty array may have sides too long for the library. */
-    if (!parse_npy(file, size, &array) || pxi_image_bytes(&array.view, &bytes) != PXH_OK)
+    if (!parse_npy(file, size, &array) || (array.axes > 3 && array.depth == 0) ||
+        pxi_image_bytes(&array.view, &bytes) != PXH_OK)
         return 0;
-    check_round_trip(&array.view, array.axes);
+    check_round_trip(&array.view, MIN(array.axes, 3));
+    if (array.axes > 2 && array.depth > 0 &&
+        pxi_image_bytes(&array.slice, &(size_t){0}) == PXH_OK) {
+        pxh_image last = array.slice;
+        last.data = (char *)last.data + (array.depth - 1) * array.slice_stride;
+        check_round_trip(&last, 3);
+    }
     if (array.is_half) {
         g_autofree float *floats = g_malloc(2 * bytes);
         widen_halves(&array.view, floats);

@@ -1,29 +1,27 @@
+import io
 import pickle
 import struct
+import subprocess
+import sys
 import zlib
 
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageOps
 from reference import noise, places
 
 import pixhound as ph
 from pixhound import _vips
 
-needs_vips = pytest.mark.skipif(not _vips.binding(), reason="needs libvips")
+HAS_VIPS = _vips.load()
+needs_vips = pytest.mark.skipif(not HAS_VIPS, reason="needs libvips")
 
 
 @pytest.fixture(autouse=True)
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture(params=[pytest.param("libvips", marks=needs_vips), "pillow"])
-def decoder(request, monkeypatch):
-    if request.param == "pillow":
-        monkeypatch.setattr(_vips, "binding", lambda: None)
-    return request.param
 
 
 @pytest.fixture
@@ -45,7 +43,7 @@ def exact_places(image, template, **options):
 
 
 @pytest.mark.parametrize("extension", ["png", "bmp", "tif", "webp", "ppm"])
-def test_lossless_formats_under_any_name(decoder, extension, rgb, tmp_path):
+def test_lossless_formats_under_any_name(extension, rgb, tmp_path):
     path = tmp_path / "é [1].JPG"
     (tmp_path / save(f"a.{extension}", rgb, lossless=True)).rename(path)
     assert_same(ph.load(path), rgb)
@@ -66,7 +64,7 @@ def test_lossless_formats_under_any_name(decoder, extension, rgb, tmp_path):
     ],
     ids=str,
 )
-def test_kinds_of_png(decoder, mode, shown, options, rng):
+def test_kinds_of_png(mode, shown, options, rng):
     picture = Image.fromarray(noise(rng, (30, 40, 4)))
     save("a.png", (picture if "A" in mode else picture.convert("RGB")).convert(mode), **options)
     with Image.open("a.png") as opened:
@@ -75,7 +73,7 @@ def test_kinds_of_png(decoder, mode, shown, options, rng):
 
 
 @pytest.mark.parametrize("name", ["uint16.png", "uint16.tif", "uint16.pgm", "float32.tif"])
-def test_deep_grey(decoder, name, rng):
+def test_deep_grey(name, rng):
     pixels = noise(rng, (20, 30), name.partition(".")[0])
     cv2.imwrite(name, pixels)
     with Image.open(name) as opened:
@@ -84,10 +82,10 @@ def test_deep_grey(decoder, name, rng):
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.tif", "a.ppm"])
-def test_deep_colour_is_read_whole_or_refused(decoder, name, rng):
+def test_deep_colour_is_read_whole_or_refused(name, rng):
     pixels = noise(rng, (20, 30, 3), "uint16")
     cv2.imwrite(name, pixels)
-    if decoder == "libvips" or name == "a.ppm":
+    if HAS_VIPS or name == "a.ppm":
         assert_same(ph.load(name, order="bgr"), pixels)
     else:
         with pytest.raises(ValueError, match="needs libvips"):
@@ -96,7 +94,7 @@ def test_deep_colour_is_read_whole_or_refused(decoder, name, rng):
 
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("name", ["a.jpg", "a.tif"])
-def test_exif_orientation(decoder, name, orientation, rgb):
+def test_exif_orientation(name, orientation, rgb):
     exif = Image.Exif()
     exif[274] = orientation
     with Image.open(save(name, rgb, exif=exif)) as opened:
@@ -107,7 +105,7 @@ def test_exif_orientation(decoder, name, orientation, rgb):
             np.testing.assert_allclose(ph.load(source), upright, atol=3)
 
 
-def test_cmyk(decoder, rgb):
+def test_cmyk(rgb):
     with Image.open(save("inks.tif", Image.fromarray(rgb).convert("CMYK"))) as opened:
         for source in ("inks.tif", opened):
             assert_same(ph.load(source), rgb)
@@ -115,7 +113,7 @@ def test_cmyk(decoder, rgb):
 
 @needs_vips
 def test_cmyk_with_a_profile(rgb):
-    image = _vips.binding().Image.new_from_array(rgb, interpretation="srgb")
+    image = pytest.importorskip("pyvips").Image.new_from_array(rgb, interpretation="srgb")
     image.colourspace("cmyk").tiffsave("inks.tif")
     with Image.open("inks.tif") as opened:
         assert_same(ph.load(opened), ph.load("inks.tif"))
@@ -137,13 +135,13 @@ def test_the_fourth_channel_of_a_npy_may_be_data(rng):
         ph.find("bands.npy", "part.npy")
 
 
-def test_a_rewritten_file_is_read_again(decoder, rgb):
+def test_a_rewritten_file_is_read_again(rgb):
     for pixels in (rgb, ~rgb):
         assert_same(ph.load(save("a.png", pixels)), pixels)
 
 
 @pytest.mark.parametrize("name", ["pages.tif", "frames.gif"])
-def test_several_pages_are_refused_by_name(decoder, name, rgb):
+def test_several_pages_are_refused_by_name(name, rgb):
     save(name, rgb, save_all=True, append_images=[Image.fromarray(~rgb)])
     with pytest.raises(ValueError, match=f"{name}.*2 pages"):
         ph.load(name)
@@ -155,7 +153,7 @@ def test_several_pages_are_refused_by_name(decoder, name, rgb):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("extension", ["png", "jpg", "tif", "bmp", "webp", "ppm", "gif", "npy"])
 @pytest.mark.parametrize("share", [0, 0.002, 0.7])
-def test_truncated_files_are_refused_by_name(decoder, extension, share, rgb, tmp_path):
+def test_truncated_files_are_refused_by_name(extension, share, rgb, tmp_path):
     path = tmp_path / f"cut.{extension}"
     (np.save if extension == "npy" else save)(path, rgb)
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
@@ -164,7 +162,7 @@ def test_truncated_files_are_refused_by_name(decoder, extension, share, rgb, tmp
 
 
 @pytest.mark.parametrize("side", [60_000, 900_000, 2**30])
-def test_an_absurd_header_is_refused(decoder, side, rgb, tmp_path):
+def test_an_absurd_header_is_refused(side, rgb, tmp_path):
     data = bytearray((tmp_path / save("huge.png", rgb)).read_bytes())
     data[16:24] = struct.pack(">II", side, side)
     data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
@@ -173,7 +171,7 @@ def test_an_absurd_header_is_refused(decoder, side, rgb, tmp_path):
         ph.load("huge.png")
 
 
-def test_an_absurd_gif_is_refused(decoder, rgb, tmp_path):
+def test_an_absurd_gif_is_refused(rgb, tmp_path):
     data = (tmp_path / save("huge.gif", rgb)).read_bytes()
     (tmp_path / "huge.gif").write_bytes(data.replace(struct.pack("<HH", 64, 48), b"\xff" * 4))
     with pytest.raises(ValueError, match=r"huge\.gif"):
@@ -181,14 +179,19 @@ def test_an_absurd_gif_is_refused(decoder, rgb, tmp_path):
 
 
 @pytest.mark.parametrize(("greatest", "dtype"), [(100, "u1"), (4095, "u2")])
-def test_pnm_keeps_its_values(decoder, greatest, dtype, rng, tmp_path):
-    pixels = rng.integers(0, greatest, (4, 5), dtype)
-    header = f"P5\n5 4\n{greatest}\n".encode()
+def test_the_greatest_value_of_a_pgm_is_white_by_every_route(greatest, dtype, tmp_path):
+    pixels = np.arange(greatest + 1, dtype=dtype)[None]
+    header = f"P5\n{greatest + 1} 1\n{greatest}\n".encode()
     (tmp_path / "a.pgm").write_bytes(header + pixels.astype(">" + dtype).tobytes())
-    assert_same(ph.load("a.pgm"), pixels)
+    wanted = np.rint(pixels / greatest * np.iinfo(dtype).max).astype(dtype)
+    assert_same(ph.load("a.pgm"), wanted)
+    with Image.open("a.pgm") as opened:
+        assert_same(ph.load(opened), wanted)
+        opened.load()
+        assert_same(ph.load(opened), wanted)
 
 
-def test_text_pnm(decoder, tmp_path):
+def test_text_pnm(tmp_path):
     (tmp_path / "whole.pgm").write_text("P2\n# two rows\n3 2\n255\n1 2 3\n4 5 6\n")
     (tmp_path / "cut.pgm").write_text("P2\n# 1 2 3\n3 2\n255\n1 2 3\n4")
     assert ph.load("whole.pgm").tolist() == [[1, 2, 3], [4, 5, 6]]
@@ -244,7 +247,7 @@ def test_a_colour_array_never_meets_a_file(rgb):
             ph.find(image, template)
 
 
-def test_a_tiff_with_untidy_tags_is_read_unless_truncated(decoder, rgb, tmp_path):
+def test_a_tiff_with_untidy_tags_is_read_unless_truncated(rgb, tmp_path):
     data = (tmp_path / save("a.tif", rgb, software="one two")).read_bytes()
     data = data.replace(b"one two", b"one\0two")
     (tmp_path / "a.tif").write_bytes(data)
@@ -254,7 +257,7 @@ def test_a_tiff_with_untidy_tags_is_read_unless_truncated(decoder, rgb, tmp_path
         ph.load("a.tif")
 
 
-def test_a_fourth_band_of_a_tiff_is_not_taken_for_alpha(decoder, rng):
+def test_a_fourth_band_of_a_tiff_is_not_taken_for_alpha(rng):
     bands = noise(rng, (60, 80, 4))
     image, template = save("a.tif", bands), save("b.tif", bands[10:42, 20:52])
     for other in (image, save("grey.png", bands[..., 0]), bands[..., 0]):
@@ -268,6 +271,130 @@ def test_a_fourth_band_of_a_tiff_is_not_taken_for_alpha(decoder, rng):
 
 @needs_vips
 def test_libvips_keeps_nothing_of_a_file(rgb):
-    limit = _vips.binding().cache_get_max()
+    pyvips = pytest.importorskip("pyvips")
+    pyvips.cache_set_max(0)
+    pyvips.cache_set_max(77)
     ph.load(save("a.png", rgb))
-    assert (_vips.binding().cache_get_size(), _vips.binding().cache_get_max()) == (0, limit)
+    assert (pyvips.cache_get_size(), pyvips.cache_get_max()) == (0, 77)
+
+
+def test_two_channels_of_a_npy_stay_two(rng):
+    flow = rng.random((8, 9, 2))
+    np.save("flow.npy", flow)
+    assert_same(ph.load("flow.npy"), flow)
+    with pytest.raises(ValueError, match="no luma"):
+        ph.load("flow.npy", order="grey")
+
+
+def test_a_template_of_bands_keeps_them_through_a_pickle(rng):
+    bands = noise(rng, (40, 50, 2))
+    for name, pixels in (("a.tif", bands), ("b.tif", bands[10:30, 20:44])):
+        tifffile.imwrite(name, pixels, photometric="minisblack", planarconfig="contig")
+    assert exact_places("a.tif", pickle.loads(pickle.dumps(ph.Template("b.tif")))) == [(20, 10)]
+
+
+# The samples, their tags, and what the refusal says.
+MISREAD_BY_PILLOW = {
+    "colour": ("uint16", 3, {"photometric": "rgb"}, "16-bit"),
+    "inverted": ("uint16", 1, {"photometric": "miniswhite"}, "MinIsWhite"),
+    "int8": ("int8", 1, {}, "sign of int8"),
+    "uint32": ("uint32", 1, {}, "sign of uint32"),
+    "no-data": ("uint8", 1, {"extratags": [(42113, "s", 0, "7")]}, "no-data"),
+}
+
+
+@pytest.mark.parametrize("kind", MISREAD_BY_PILLOW)
+def test_a_tiff_that_pillow_misreads_is_read_from_its_file_or_refused(kind, rng, tmp_path):
+    dtype, channels, tags, cause = MISREAD_BY_PILLOW[kind]
+    limits = np.iinfo(dtype)
+    stored = rng.integers(limits.min, limits.max, (40, 50, channels), dtype).squeeze()
+    tifffile.imwrite("a.tif", stored, **tags)
+    wanted = ~stored if kind == "inverted" else stored
+    if kind == "no-data":
+        wanted = np.where(stored == 7, np.float32("nan"), stored)
+    for source in ("a.tif", io.BytesIO((tmp_path / "a.tif").read_bytes())):
+        with Image.open(source) as opened:
+            assert_same(ph.load(opened), wanted)
+            with pytest.raises(ValueError, match=cause):
+                ph.find(opened, opened.crop((20, 10, 44, 30)))
+
+
+@needs_vips
+@pytest.mark.parametrize("name", ["a.png", "a.ppm"])
+def test_pillow_does_not_cut_deep_colour(name, rng):
+    pixels = noise(rng, (20, 30, 3), "uint16")
+    cv2.imwrite(name, pixels)
+    with Image.open(name) as opened:
+        assert_same(ph.load(opened, order="bgr"), pixels)
+        opened.load()
+        with pytest.raises(ValueError, match="16-bit"):
+            ph.load(opened)
+
+
+def test_a_crop_of_four_bands_is_questioned_too(rng):
+    bands = Image.fromarray(noise(rng, (60, 80, 4)))
+    crop = bands.crop((20, 10, 52, 42))
+    with pytest.raises(ValueError, match="looks like data"):
+        ph.find(bands, crop)
+    assert exact_places(bands, crop, alpha=False) == [(20, 10)]
+
+
+@pytest.mark.parametrize("records_size", [False, True])
+def test_a_photograph_is_turned_only_once(records_size, rgb):
+    exif = Image.Exif()
+    exif[274] = 6
+    if records_size:
+        exif.get_ifd(0x8769).update({0xA002: 64, 0xA003: 48})
+    upright = np.rot90(rgb, -1)
+    with Image.open(save("a.png", rgb, exif=exif)) as opened:
+        assert_same(ph.load(opened), upright)
+        assert_same(ph.load(opened.rotate(-90, expand=True)), upright)
+        assert_same(ph.load(ImageOps.exif_transpose(opened)), upright)
+        assert_same(ph.load(opened.convert("RGB")), upright if records_size else rgb)
+        with pytest.raises(ValueError, match="exif_transpose"):
+            ph.find(opened, opened.crop((20, 10, 44, 30)))
+
+
+def run_python(program):
+    return subprocess.check_output([sys.executable, "-c", program], text=True, timeout=100)
+
+
+DRAW_TEXT = """
+from PIL import ImageFont, features
+print(features.version("freetype2"), features.version("harfbuzz"))
+print(ImageFont.load_default(32).getbbox("Waffle AV"))
+"""
+
+
+def test_loading_leaves_pillow_its_own_text_libraries(rgb):
+    save("a.png", rgb)
+    assert run_python("import pixhound; pixhound.load('a.png')" + DRAW_TEXT) == run_python(
+        DRAW_TEXT
+    )
+
+
+FORK_WHILE_LOADING = """
+import os, signal, threading, warnings, pixhound as ph
+warnings.simplefilter("ignore")
+names = ("a.png", "a.jpg", "a.tif")
+def load():
+    while True:
+        for name in names:
+            ph.load(name)
+for _ in range(2):
+    threading.Thread(target=load, daemon=True).start()
+failures = 0
+for _ in range(60):
+    if not (child := os.fork()):
+        signal.alarm(20)
+        os._exit(sum(ph.load(name).shape != (48, 64, 3) for name in names))
+    failures += os.waitpid(child, 0)[1] != 0
+print(failures, flush=True)
+os._exit(0)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+def test_a_child_forked_while_another_thread_loads(rgb):
+    save("a.png", rgb), save("a.jpg", rgb), save("a.tif", rgb, compression="tiff_lzw")
+    assert run_python(FORK_WHILE_LOADING) == "0\n"

@@ -9,6 +9,7 @@ import os
 import queue
 import signal
 import sys
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,7 +20,7 @@ from reference import noise, places
 from test_arrays import OldDLPack, OnlyDLPack
 
 import pixhound as ph
-from pixhound import _vips
+from pixhound import _decoding, _files
 
 
 def every_call(image, patch, mask, out, template):
@@ -214,10 +215,13 @@ def test_ctrl_c_abandons_a_decoder(monkeypatch, tmp_path):
     (tmp_path / "slow").write_text("slow")
     outcomes = queue.Queue()
 
-    def read(file, is_abandoned):
-        outcomes.put(is_abandoned.wait(60))
+    def read(path):
+        deadline = time.monotonic() + 60
+        while not _decoding.is_abandoned() and time.monotonic() < deadline:
+            time.sleep(0.01)
+        outcomes.put(_decoding.is_abandoned())
 
-    monkeypatch.setattr(_vips, "read", read)
+    monkeypatch.setattr(_files, "_read_only_page", read)
     with assert_interrupted():
         ph.load(tmp_path / "slow")
     assert outcomes.get(timeout=60)
