@@ -13,6 +13,9 @@
     X(DENSE, "dense", NEEDED)             /* scores every position that is left */                 \
                                                                                                    \
     /* Upright searches on the GPU alone. */                                                       \
+    X(CELL_SUMS, "cell-sums", OPTIONAL) /* sums the cells that the cell bound tests */             \
+    X(TILE_SEED, "tile-seed", OPTIONAL) /* raises the threshold to suit each tile's peak */        \
+    X(CONFIRM, "confirm", NEEDED)       /* scores candidates exactly, and keeps the peaks */       \
                                                                                                    \
     /* Copies. */                                                                                  \
                                                                                                    \

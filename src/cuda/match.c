@@ -1,5 +1,6 @@
 /* Maps and searches, in pieces. A piece is halved until it fits the card's memory and the lists of
  * a round, and ends soon enough for an interrupt to be heard. */
+#include "core/explain.h"
 #include "core/image.h"
 #include "cuda/prune/round.h"
 
@@ -41,7 +42,10 @@ static pxh_status map_piece(pxh_context *context, const pxi_gpu_plan *plan, cons
     pxh_image pixels, scores;
     PXI_TRY(pxi_cuda_output(context, map, "the map", &scores));
     PXI_TRY(pxi_gpu_pixels(context, image, &pixels));
+    const int64_t start = pxi_stage_clock(context), positions = map->width * map->height;
     PXI_TRY(pxi_gpu_map(context, plan, &pixels, templ, &scores, NULL));
+    pxi_record_stage(context, PXI_STAGE_DENSE, positions, positions, plan->cost,
+                     pxi_stage_clock(context) - start);
     if (plan->cost > UNWATCHED_COST && context->should_stop)
         PXI_TRY(pxi_cuda_wait(context));
     return pxi_cuda_deliver(context, &scores, map);
@@ -85,8 +89,9 @@ typedef struct piece_search {
 
 /* Raises the task's threshold to what its tiles' peaks allow. A copy of the search takes them,
  * since the next round finds them again. */
-static pxh_status seed_from_tile_peaks(pxi_gpu_task *task)
+static pxh_status seed_from_tile_peaks(pxh_context *context, pxi_gpu_task *task)
 {
+    const int64_t start = pxi_stage_clock(context), peaks = (int64_t)task->found_count;
     pxi_search copy = *task->search;
     copy.found = (pxi_candidates){0};
     copy.next_trim = 0;
@@ -97,11 +102,13 @@ static pxh_status seed_from_tile_peaks(pxi_gpu_task *task)
     task->last_needed = copy.last_needed;
     task->aim = PXI_AIM_ALL;
     task->has_tile_peaks = true;
+    pxi_record_stage(context, PXI_STAGE_TILE_SEED, peaks, peaks, NAN,
+                     pxi_stage_clock(context) - start);
     return PXH_OK;
 }
 
 /* Leaves the tasks that need another round. */
-static pxh_status take_results(piece_search *work)
+static pxh_status take_results(pxh_context *context, piece_search *work)
 {
     size_t kept = 0;
     work->is_partly_offered = true;
@@ -109,7 +116,7 @@ static pxh_status take_results(piece_search *work)
         const bool is_done = !task->gave_up && task->aim != PXI_AIM_TILE_PEAKS;
         task->is_dense |= task->gave_up;
         if (task->aim == PXI_AIM_TILE_PEAKS)
-            PXI_TRY(seed_from_tile_peaks(task));
+            PXI_TRY(seed_from_tile_peaks(context, task));
         if (is_done)
             PXI_TRY(pxi_search_offer(task->search, task->found, task->found_count));
         else
@@ -173,8 +180,8 @@ static pxh_status run_rounds(pxh_context *context, piece_search *work)
     while (work->count > 0 && !work->is_too_large) {
         PXI_TRY(pxi_run_round(context, &piece, work->tasks, work->count, &work->is_too_large));
         if (!work->is_too_large)
-            PXI_TRY(take_results(work));
-        else if (turn_to_tile_peaks(work))
+            PXI_TRY(take_results(context, work));
+        else if (pxi_stage_is_on(context, PXI_STAGE_TILE_SEED) && turn_to_tile_peaks(work))
             work->is_too_large = false;
     }
     return PXH_OK;
@@ -214,7 +221,7 @@ static pxh_status search_positions(pxh_context *context, const pxh_image *view, 
 }
 
 /* With a limit, a threshold that nearly every peak would reach is worth raising first. */
-static pxi_aim choose_aim(const pxi_search *search)
+static pxi_aim choose_aim(const pxh_context *context, const pxi_search *search)
 {
     const int64_t tiles =
         search->wanted.width * search->wanted.height / ((int64_t)PXI_TILE_WIDTH * PXI_TILE_HEIGHT);
@@ -222,8 +229,10 @@ static pxi_aim choose_aim(const pxi_search *search)
     const bool is_loose = search->threshold == -INFINITY || (is_cosine && search->threshold < 0.5);
     if (pxi_wants_only_best(search))
         return PXI_AIM_BEST;
-    return search->limit > 0 && search->limit <= tiles && is_loose ? PXI_AIM_TILE_PEAKS
-                                                                   : PXI_AIM_ALL;
+    return search->limit > 0 && search->limit <= tiles && is_loose &&
+                   pxi_stage_is_on(context, PXI_STAGE_TILE_SEED)
+               ? PXI_AIM_TILE_PEAKS
+               : PXI_AIM_ALL;
 }
 
 static pxh_status search(pxh_context *context, const pxh_image *image, pxi_search *searches,
@@ -235,7 +244,7 @@ static pxh_status search(pxh_context *context, const pxh_image *image, pxi_searc
     for (size_t i = 0; i < count; i++) {
         const pxh_rect wanted = searches[i].wanted;
         tasks[i] = (pxi_gpu_task){.search = &searches[i],
-                                  .aim = choose_aim(&searches[i]),
+                                  .aim = choose_aim(context, &searches[i]),
                                   .is_dense = searches[i].exhaustive,
                                   .threshold = searches[i].threshold,
                                   .last_needed = searches[i].last_needed};

@@ -36,6 +36,7 @@ std::recursive_mutex lock;
 auto &allocations = *new std::map<CUdeviceptr, Allocation>;
 auto &kernels = *new std::map<std::string, Kernel>;
 thread_local int context_depth;
+bool is_started;
 
 void protect_device_memory(int protection)
 {
@@ -145,10 +146,10 @@ void emulator::fault(const char *what)
 }
 
 // clang-format off
-CUresult cuInit(unsigned) { return answer(&pxi_emulator.is_started, 1); }
+CUresult cuInit(unsigned) { return answer(&is_started, 1); }
 CUresult cuGetErrorString(CUresult, const char **text) { return answer(text, "emulated error"); }
 CUresult cuDeviceGet(CUdevice *device, int number) { return answer(device, number); }
-CUresult cuDeviceGetCount(int *count) { return pxi_emulator.is_started ? answer(count, 1) : CUDA_ERROR_NOT_INITIALIZED; }
+CUresult cuDeviceGetCount(int *count) { return is_started ? answer(count, 1) : CUDA_ERROR_NOT_INITIALIZED; }
 CUresult cuDeviceGetName(char *name, int size, CUdevice) { snprintf(name, size, "emulated GPU"); return CUDA_SUCCESS; }
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice) { return answer(bytes, pxi_emulator.memory); }
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice) { return answer(context, &lock); }

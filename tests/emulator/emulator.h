@@ -13,6 +13,5 @@ typedef struct pxi_emulator_state {
     int64_t allocations, launches, waits; /* so far */
     int64_t held_bytes, held_objects;
     int64_t resets; /* each gives the context another identity */
-    int is_started; /* by cuInit */
     int lacks_code; /* no module then holds code for the card */
 } pxi_emulator_state;

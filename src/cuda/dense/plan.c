@@ -4,6 +4,7 @@
 #include "cuda/dense/cufft_plans.h"
 #include "cuda/dense/kernels/fourier.h"
 
+/* The longest that one launch may keep an interrupt waiting. */
 #define LONGEST_COST 1e8
 
 enum { MOST_LENGTHS = 48, MOST_GRIDS = 65535 };
@@ -11,7 +12,8 @@ enum { MOST_LENGTHS = 48, MOST_GRIDS = 65535 };
 /* For work in double that the reference card does at the speed of its memory. */
 static double double_slowness(const pxh_context *context)
 {
-    return pxi_gpu_slowness(context) * fmax(1, context->cuda->card.double_slowness / 12.0);
+    return pxi_gpu_slowness(context) *
+           fmax(1, context->cuda->card.double_slowness / pxi_gpu_costs.double_slowness);
 }
 
 double pxi_gpu_exact_cost(const pxh_context *context, const pxh_template *templ)
@@ -19,10 +21,13 @@ double pxi_gpu_exact_cost(const pxh_context *context, const pxh_template *templ)
     const pxi_pattern *pattern = &templ->pattern;
     const double samples = (double)(templ->width * templ->height * templ->channels);
     if (pattern->scoring.is_float)
-        return (1 + 1e-3 * samples) * pxi_gpu_slowness(context) *
-               context->cuda->card.double_slowness / 2;
+        return (pxi_gpu_costs.float_window + pxi_gpu_costs.float_sample * samples) *
+               pxi_gpu_slowness(context) * context->cuda->card.double_slowness / 2;
     const bool is_grey_bytes = templ->channels == 1 && pattern->pixels.type == PXH_UINT8;
-    return (0.7 + (is_grey_bytes ? 2.5e-4 : 1e-3) * samples) * pxi_gpu_slowness(context);
+    return (pxi_gpu_costs.integer_window +
+            (is_grey_bytes ? pxi_gpu_costs.grey_byte_sample : pxi_gpu_costs.integer_sample) *
+                samples) *
+           pxi_gpu_slowness(context);
 }
 
 int32_t pxi_gpu_runs_at_once(const pxh_context *context, const pxh_template *templ)
@@ -66,16 +71,20 @@ static double term_cost(const pxh_context *context, const pxh_template *templ, p
 {
     const int64_t tiles = pxi_divide_up(positions.width, PXI_TILE_WIDTH) *
                           pxi_divide_up(positions.height, PXI_TILE_HEIGHT);
-    const double row_cost = context->cuda->card.capability == 90 ? 0.38 : 0.55;
+    const double row_cost = context->cuda->card.capability == 90 ? pxi_gpu_costs.band_row_hopper
+                                                                 : pxi_gpu_costs.band_row;
     const double tile_cost =
-        10 + row_cost * (double)(pxi_band_steps(templ->width) * (templ->height + 4));
+        pxi_gpu_costs.term_tile +
+        row_cost * (double)(pxi_band_steps(templ->width) * (templ->height + 4));
     return tile_cost * pxi_gpu_slowness(context) *
            (double)pxi_max(tiles, context->cuda->card.multiprocessors);
 }
 
 static double finish_cost(const pxh_context *context, const pxh_template *templ, pxh_rect positions)
 {
-    return pxi_area(positions) * (0.009 + 0.004 * templ->pattern.scoring.planes) *
+    return pxi_area(positions) *
+           (pxi_gpu_costs.finish_position +
+            pxi_gpu_costs.finish_position_plane * templ->pattern.scoring.planes) *
            double_slowness(context);
 }
 
@@ -94,8 +103,9 @@ static pxi_gpu_plan plan_direct(const pxh_context *context, const pxh_template *
 {
     if (can_fuse(context, templ, map_type))
         return (pxi_gpu_plan){.engine = PXI_GPU_FUSED,
-                              .cost = PXI_LAUNCH_COST + term_cost(context, templ, positions) +
-                                      3e-3 * pxi_area(positions) * pxi_gpu_slowness(context)};
+                              .cost = pxi_gpu_costs.launch + term_cost(context, templ, positions) +
+                                      pxi_gpu_costs.fused_position * pxi_area(positions) *
+                                          pxi_gpu_slowness(context)};
     const double reach = pxi_sums_boxes(templ) ? pxi_box_pixels(templ->height)
                                                : (double)templ->pattern.scoring.pixels;
     if (templ->pattern.scoring.is_float || reach * pxi_choose_digits(templ).peak >= 0x1p52)
@@ -103,8 +113,9 @@ static pxi_gpu_plan plan_direct(const pxh_context *context, const pxh_template *
     pxi_correlate_arguments task;
     const int sums = pxi_list_terms(templ, &task), terms = task.first_term[sums];
     return (pxi_gpu_plan){.engine = PXI_GPU_DIGITS,
-                          .cost = 4 * PXI_LAUNCH_COST +
-                                  1.25 * terms * term_cost(context, templ, positions) +
+                          .cost = 4 * pxi_gpu_costs.launch +
+                                  pxi_gpu_costs.digits_factor * terms *
+                                      term_cost(context, templ, positions) +
                                   finish_cost(context, templ, positions)};
 }
 
@@ -141,8 +152,10 @@ static double transforms_per_grid(const pxh_template *templ)
 static double point_cost(int64_t width, int64_t height)
 {
     const int uneven = ((width & (width - 1)) != 0) + ((height & (height - 1)) != 0);
-    return 0.034 + 0.006 * uneven + 0.003 * (height >= 1024) + 0.012 * (width > 4096) +
-           0.012 * (height > 2560);
+    return pxi_gpu_costs.point + pxi_gpu_costs.point_uneven_side * uneven +
+           pxi_gpu_costs.point_tall * (height >= 1024) +
+           pxi_gpu_costs.point_very_wide * (width > 4096) +
+           pxi_gpu_costs.point_very_tall * (height > 2560);
 }
 
 static pxi_gpu_plan plan_fourier(const pxh_context *context, const pxh_template *templ,
@@ -152,8 +165,7 @@ static pxi_gpu_plan plan_fourier(const pxh_context *context, const pxh_template 
     const int widths = list_lengths(templ->width, positions.width, across);
     const int heights = list_lengths(templ->height, positions.height, down);
     const double transforms = transforms_per_grid(templ);
-    const double for_template =
-        0.25 * templ->pattern.scoring.planes; /* often kept from last time */
+    const double for_template = pxi_gpu_costs.template_transforms * templ->pattern.scoring.planes;
     pxi_gpu_plan best = {.engine = PXI_GPU_FOURIER, .cost = INFINITY};
     for (const axis_choice *x = across; x < across + widths; x++) {
         for (const axis_choice *y = down; y < down + heights; y++) {
@@ -166,7 +178,7 @@ static pxi_gpu_plan plan_fourier(const pxh_context *context, const pxh_template 
         }
     }
     best.cost = best.cost * double_slowness(context) + finish_cost(context, templ, positions) +
-                (12 + 2 * transforms) * PXI_LAUNCH_COST;
+                (12 + 2 * transforms) * pxi_gpu_costs.launch;
     return best;
 }
 
@@ -190,14 +202,17 @@ static pxi_gpu_plan plan_blocks(const pxh_context *context, const pxh_template *
         return (pxi_gpu_plan){.cost = INFINITY};
     const int64_t tiles = pxi_blocks_along(positions.width, templ->width) *
                           pxi_blocks_along(positions.height, templ->height);
-    const double turn = (card->capability == 90 ? 13e3 : 12e3 * card->double_slowness) *
-                        (double)pxi_divide_up(tiles, card->multiprocessors);
+    const double turn =
+        (card->capability == 90 ? pxi_gpu_costs.block_wave_hopper
+                                : pxi_gpu_costs.block_wave * card->double_slowness) *
+        (double)pxi_divide_up(tiles, card->multiprocessors);
     const int planes = templ->pattern.scoring.planes,
               terms = pxi_sums_boxes(templ) ? planes : 2 * planes + 1;
     const double cost =
         is_linear(templ, map_type)
-            ? 8 * PXI_LAUNCH_COST + turn + 2e-3 * pxi_area(positions) * pxi_gpu_slowness(context)
-            : 7 * PXI_LAUNCH_COST + terms * turn + finish_cost(context, templ, positions);
+            ? 8 * pxi_gpu_costs.launch + turn +
+                  pxi_gpu_costs.linear_position * pxi_area(positions) * pxi_gpu_slowness(context)
+            : 7 * pxi_gpu_costs.launch + terms * turn + finish_cost(context, templ, positions);
     return (pxi_gpu_plan){PXI_GPU_BLOCKS, PXI_BLOCK_SIDE, PXI_BLOCK_SIDE, cost,
                           is_linear(templ, map_type)};
 }
@@ -221,12 +236,13 @@ pxh_status pxi_gpu_plan_map(const pxh_context *context, const pxh_template *temp
         return PXH_OK;
     /* A warp scores its 32 windows in turn, however idle the card. */
     const double windows = fmax(pxi_area(positions), 512.0 * context->cuda->card.multiprocessors);
-    const double one_by_one = PXI_LAUNCH_COST + windows * pxi_gpu_exact_cost(context, templ);
+    const double one_by_one = pxi_gpu_costs.launch + windows * pxi_gpu_exact_cost(context, templ);
     prefer_sooner(plan, (pxi_gpu_plan){.engine = PXI_GPU_ONE_BY_ONE, .cost = one_by_one});
     if (plan->engine != PXI_GPU_FUSED) /* which a search gains more from than its time shows */
         prefer_sooner(plan, plan_blocks(context, templ, positions, map_type));
-    const double least_fourier =
-        16 * PXI_LAUNCH_COST + 0.04 * pxi_area(positions) * pxi_gpu_slowness(context);
+    const double least_fourier = 16 * pxi_gpu_costs.launch + pxi_gpu_costs.least_cufft_position *
+                                                                 pxi_area(positions) *
+                                                                 pxi_gpu_slowness(context);
     if (plan->cost <= least_fourier)
         return PXH_OK;
     const pxi_gpu_plan fourier = plan_fourier(context, templ, positions);

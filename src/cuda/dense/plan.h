@@ -1,14 +1,13 @@
-/* Choosing an engine. Times are nanoseconds on the context's card. */
+/* Choosing an engine. Costs are nanoseconds on the context's card. */
 #pragma once
 
+#include "cuda/costs.h"
 #include "cuda/dense/operands.h"
 
-#define PXI_LAUNCH_COST 3e3
-
-/* The cost models are for a card of 132 multiprocessors. */
+/* How much longer than the card of costs.h this one takes. */
 PXI_INLINE double pxi_gpu_slowness(const pxh_context *context)
 {
-    return 132.0 / context->cuda->card.multiprocessors;
+    return (double)pxi_gpu_costs.multiprocessors / context->cuda->card.multiprocessors;
 }
 
 PXI_INLINE double pxi_area(pxh_rect rect)

@@ -5,6 +5,10 @@
 
 enum { MOST_BOUND_BYTES = 40 << 10 };
 
+/* Taps that tell windows apart at a high threshold and at any other, and the taps for each position
+ * of a group beyond which a finer level is not worth its cost. */
+enum { ENOUGH_TAPS_WHEN_HIGH = 45, ENOUGH_TAPS = 120, MOST_TAP_DENSITY = 4 };
+
 static bool can_reject(const pxi_level *level, double threshold)
 {
     const pxi_level_shape *shape = &level->shape;
@@ -23,27 +27,41 @@ static double good_copy_similarity(const pxi_level_shape *shape)
     return shape->bound == PXI_BOUND_DISTANCE ? 0 : 0.99;
 }
 
+static double tap_density(const pxi_level_shape *shape)
+{
+    return (double)shape->taps / (shape->side * shape->side);
+}
+
+/* Testing every group, and none of their phases. */
+static double level_cost(const pxh_context *context, const pxi_level_shape *shape,
+                         const pxi_gpu_job *job)
+{
+    return pxi_area(job->wanted) *
+           (pxi_has_tap_rows(shape) ? pxi_gpu_costs.tap_in_rows : pxi_gpu_costs.tap) *
+           (pxi_gpu_costs.position_taps + tap_density(shape)) * pxi_gpu_slowness(context);
+}
+
 /* Chooses the finest level that is cheap, or a finer one while there are too few cells to tell
  * windows apart. A high threshold, such as a seed sets, needs fewer cells. Returns -1 for none. */
 static int choose_level(const pxh_context *context, const pxi_levels *levels,
                         const pxi_gpu_plan *dense, const pxi_gpu_job *job)
 {
-    const bool is_best = job->aim == PXI_AIM_BEST;
-    const int enough_taps = is_best || job->threshold >= PXI_SPECULATIVE_THRESHOLD ? 45 : 120;
+    const bool is_seeded = pxi_gpu_seeds(context, job);
+    const int enough_taps = is_seeded || job->threshold >= PXI_SPECULATIVE_THRESHOLD
+                                ? ENOUGH_TAPS_WHEN_HIGH
+                                : ENOUGH_TAPS;
     int chosen = -1;
     for (int index = 0; index < levels->count; index++) {
         const pxi_level_shape *shape = &levels->level[index].shape;
-        const double density = (double)shape->taps / (shape->side * shape->side);
-        const double cost = pxi_area(job->wanted) * (pxi_has_tap_rows(shape) ? 3.5e-4 : 6e-4) *
-                            (3 + density) * pxi_gpu_slowness(context);
         const bool has_enough = chosen >= 0 && levels->level[chosen].shape.taps >= enough_taps;
-        if ((has_enough && density > 4) ||
-            cost + (2 + is_best) * PXI_LAUNCH_COST > 0.7 * dense->cost)
+        if ((has_enough && tap_density(shape) > MOST_TAP_DENSITY) ||
+            level_cost(context, shape, job) + (2 + is_seeded) * pxi_gpu_costs.launch >
+                pxi_gpu_costs.most_bound_share * dense->cost)
             break;
         if (pxi_cell_bound_bytes(shape) <= MOST_BOUND_BYTES &&
             can_reject(&levels->level[index],
-                       is_best ? fmax(job->threshold, good_copy_similarity(shape))
-                               : job->threshold))
+                       is_seeded ? fmax(job->threshold, good_copy_similarity(shape))
+                                 : job->threshold))
             chosen = index;
     }
     const bool is_weak = chosen >= 0 && levels->level[chosen].shape.taps < enough_taps;
@@ -55,6 +73,9 @@ static int choose_level(const pxh_context *context, const pxi_levels *levels,
  * searches, and for a few after each failure. Together they then stay within 1.2 times their dense
  * cost. */
 enum { FIRST_DENSE_TURNS = 2, DENSE_TURNS_AFTER_FAILURE = 5 };
+
+/* The bound has failed if it leaves this share of the positions. */
+#define FAILED_SHARE 0.7
 
 typedef struct bound_history {
     pxi_attachment attachment;
@@ -70,10 +91,11 @@ static void destroy_record(pxi_attachment *attachment)
 
 static bool is_risky(const pxh_context *context, const pxi_gpu_plan *dense, const pxi_gpu_job *job)
 {
-    const double cost =
-        3 * PXI_LAUNCH_COST + 1.5e-3 * pxi_area(job->wanted) * pxi_gpu_slowness(context);
-    return job->aim == PXI_AIM_BEST && job->threshold < PXI_SPECULATIVE_THRESHOLD &&
-           dense->engine == PXI_GPU_FUSED && cost > 0.12 * dense->cost;
+    const double cost = 3 * pxi_gpu_costs.launch + pxi_gpu_costs.failed_position *
+                                                       pxi_area(job->wanted) *
+                                                       pxi_gpu_slowness(context);
+    return pxi_gpu_seeds(context, job) && job->threshold < PXI_SPECULATIVE_THRESHOLD &&
+           dense->engine == PXI_GPU_FUSED && cost > pxi_gpu_costs.risky_share * dense->cost;
 }
 
 static pxh_status take_turn(const pxh_template *templ, bool *is_dense)
@@ -93,20 +115,21 @@ static pxh_status take_turn(const pxh_template *templ, bool *is_dense)
     return PXH_OK;
 }
 
-void pxi_gpu_note_cell_bound(const pxh_template *templ, const pxi_gpu_job *job, int64_t dense_tiles)
+void pxi_gpu_note_cell_bound(const pxh_template *templ, const pxi_gpu_job *job,
+                             int64_t dense_positions)
 {
     bound_history *record = (bound_history *)pxi_find_attachment(templ, &record_kind, 0);
-    const double dense_area = (double)dense_tiles * PXI_TILE_WIDTH * PXI_TILE_HEIGHT;
-    if (record && job->aim == PXI_AIM_BEST && dense_area > 0.7 * pxi_area(job->wanted))
+    if (record && job->aim == PXI_AIM_BEST &&
+        (double)dense_positions > FAILED_SHARE * pxi_area(job->wanted))
         atomic_store(&record->dense_turns, DENSE_TURNS_AFTER_FAILURE);
 }
 
 pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
-                               const pxi_gpu_plan *dense, pxi_gpu_job *job)
+                               const pxi_gpu_plan *dense, pxi_gpu_job *job, double *cost)
 {
     enum { CANDIDATES_PER_TILE = 128 };
     const pxi_levels *levels = NULL;
-    bool is_dense = dense->cost < 4 * PXI_LAUNCH_COST;
+    bool is_dense = dense->cost < 4 * pxi_gpu_costs.launch;
     if (!is_dense && is_risky(context, dense, job))
         PXI_TRY(take_turn(templ, &is_dense));
     if (is_dense)
@@ -117,17 +140,17 @@ pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
         return PXH_OK;
     PXI_TRY(pxi_gpu_level(context, templ, levels, index, &job->level));
     const pxi_level_shape *shape = &job->level.shape;
+    *cost = level_cost(context, shape, job) + pxi_gpu_costs.launch;
     job->grid.side = shape->side;
-    job->group_cost =
-        (float)(1.5e-4 * shape->taps * shape->side * shape->side * pxi_gpu_slowness(context));
-    job->budget = (float)(0.4 * dense->cost);
-    job->candidate_cost =
-        (float)((job->aim == PXI_AIM_BEST ? 1 : 3) * pxi_gpu_exact_cost(context, templ));
+    job->group_cost = (float)(pxi_gpu_costs.phase_tap * shape->taps * shape->side * shape->side *
+                              pxi_gpu_slowness(context));
+    job->budget = (float)(pxi_gpu_costs.budget_share * dense->cost);
+    job->candidate_cost = (float)((job->aim == PXI_AIM_BEST ? 1 : pxi_gpu_costs.peak_windows) *
+                                  pxi_gpu_exact_cost(context, templ));
     if (dense->engine == PXI_GPU_FUSED) {
         job->budget *= (float)(PXI_TILE_WIDTH * PXI_TILE_HEIGHT / pxi_area(job->wanted));
         job->candidate_cost = job->budget / CANDIDATES_PER_TILE;
-        job->group_cost *=
-            4; /* a tile's survivors are tested by one block, which the rest wait for */
+        job->group_cost *= (float)pxi_gpu_costs.lone_block_factor;
     }
     return PXH_OK;
 }

@@ -1,13 +1,20 @@
-/* Choosing whether a search uses bounds, and at which level. */
+/* Choosing whether a search uses the cell bound, and at which level. */
 #pragma once
 
+#include "core/explain.h"
 #include "cuda/dense/plan.h"
 
-/* Gives the job, which has its aim and threshold, a level and its costs; or leaves it dense. The
- * cells are the caller's to make. */
-pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
-                               const pxi_gpu_plan *dense, pxi_gpu_job *job);
+/* Whether a job with the cell bound has its threshold seeded first. */
+PXI_INLINE bool pxi_gpu_seeds(const pxh_context *context, const pxi_gpu_job *job)
+{
+    return job->aim == PXI_AIM_BEST && pxi_stage_is_on(context, PXI_STAGE_SEED);
+}
 
-/* Tells later plans how much a job's bounds left to a dense engine. */
+/* Gives the job, which has its aim and threshold, a level and its budget, and predicts the bound's
+ * `cost`; or leaves it dense. The cells are the caller's to make. */
+pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
+                               const pxi_gpu_plan *dense, pxi_gpu_job *job, double *cost);
+
+/* Tells later plans how many of a job's positions the bound left to a dense engine. */
 void pxi_gpu_note_cell_bound(const pxh_template *templ, const pxi_gpu_job *job,
-                             int64_t dense_tiles);
+                             int64_t dense_positions);

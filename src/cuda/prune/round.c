@@ -1,13 +1,13 @@
 /* Prepares a round's jobs, runs its stages, and reads its results. */
 #include "cuda/prune/round.h"
 
-#include "core/image.h"
+#include "core/explain.h"
 #include "cuda/prune/plan.h"
+#include "cuda/prune/stages.h"
 
-enum { MOST_LISTED = 1 << 20, CONFIRM_BLOCKS_PER_MULTIPROCESSOR = 2 };
+enum { MOST_LISTED = 1 << 20 };
 
-extern pxi_cuda_module pxi_cuda_module_cells, pxi_cuda_module_seeds, pxi_cuda_module_cell_bound,
-    pxi_cuda_module_peaks, pxi_cuda_module_confirm;
+static const char state_kind;
 
 typedef struct round_state {
     pxi_cuda_state state;
@@ -15,18 +15,6 @@ typedef struct round_state {
     void *results;
     bool is_clear; /* the counters are zero, as a round that ran to its end leaves them */
 } round_state;
-
-typedef struct search_round {
-    pxh_context *context;
-    const pxi_gpu_piece *piece;
-    pxi_gpu_task *tasks;
-    pxi_gpu_job *jobs;
-    pxi_round_arguments arguments;
-    pxi_cell_grid grids[PXI_MAX_LEVELS];
-    int64_t bound_bytes, fused_bytes; /* the most shared memory; 0 if no job needs the kernel */
-    bool needs_seeds;
-    int64_t positions, most_listed;
-} search_round;
 
 static void destroy_state(pxi_cuda_state *state)
 {
@@ -40,8 +28,8 @@ static void destroy_state(pxi_cuda_state *state)
 
 static pxh_status open_state(pxh_context *context, round_state **opened)
 {
-    round_state *kept = (round_state *)pxi_cuda_open_state(context, &pxi_cuda_module_confirm,
-                                                           sizeof *kept, destroy_state);
+    round_state *kept =
+        (round_state *)pxi_cuda_open_state(context, &state_kind, sizeof *kept, destroy_state);
     if (kept && !kept->counters)
         kept->counters = pxi_cuda_allocate(context, sizeof *kept->counters);
     if (!kept || !kept->counters)
@@ -58,7 +46,7 @@ static pxh_status open_state(pxh_context *context, round_state **opened)
 /* ---- Jobs ---- */
 
 /* Jobs whose cells have one side share them. */
-static pxh_status find_cells(search_round *work, pxi_cell_grid *grid)
+static pxh_status take_cells(pxi_round *work, pxi_cell_grid *grid)
 {
     const pxh_image *image = &work->piece->pixels;
     const int32_t side = grid->side;
@@ -68,13 +56,6 @@ static pxh_status find_cells(search_round *work, pxi_cell_grid *grid)
                                   (int32_t)((image->height - side + 1) / side)};
         PXI_TAKE(shared->cells, &work->context->cuda->scratch,
                  (int64_t)shared->columns * shared->rows);
-        const pxi_cuda_grid launch = {
-            .blocks = pxi_divide_up((int64_t)shared->columns * side, 4L * PXI_CELL_THREADS) *
-                      shared->rows,
-            .threads = PXI_CELL_THREADS};
-        PXI_TRY(pxi_cuda_launch(work->context, &pxi_cuda_module_cells,
-                                image->type == PXH_UINT8 ? "sum_byte_cells" : "sum_wide_cells",
-                                launch, &(pxi_cell_arguments){*image, *shared}));
     }
     *grid = *shared;
     return PXH_OK;
@@ -96,18 +77,21 @@ static pxi_gpu_job start_job(const pxi_gpu_piece *piece, const pxi_gpu_task *tas
     return job;
 }
 
-static pxh_status prepare_job(search_round *work, const pxi_gpu_task *task, pxi_gpu_job *job)
+static pxh_status prepare_job(pxi_round *work, pxi_gpu_task *task, pxi_gpu_job *job)
 {
     const pxh_template *templ = task->search->templ;
     *job = start_job(work->piece, task);
     work->positions += job->wanted.width * job->wanted.height;
     work->most_listed = pxi_min(work->most_listed, pxi_gpu_runs_at_once(work->context, templ));
-    if (!task->is_dense && task->aim != PXI_AIM_TILE_PEAKS)
-        PXI_TRY(pxi_gpu_plan_bounds(work->context, templ, &task->plan, job));
+    task->bound_cost = 0;
+    if (!task->is_dense && task->aim != PXI_AIM_TILE_PEAKS &&
+        pxi_stage_is_on(work->context, PXI_STAGE_CELL_BOUND) &&
+        pxi_stage_is_on(work->context, PXI_STAGE_CELL_SUMS))
+        PXI_TRY(pxi_gpu_plan_bounds(work->context, templ, &task->plan, job, &task->bound_cost));
     if (job->grid.side) {
-        PXI_TRY(find_cells(work, &job->grid));
+        PXI_TRY(take_cells(work, &job->grid));
         work->bound_bytes = pxi_max(work->bound_bytes, pxi_cell_bound_bytes(&job->level.shape));
-        work->needs_seeds |= task->aim == PXI_AIM_BEST;
+        work->needs_seeds |= pxi_gpu_seeds(work->context, job);
     }
     if (task->plan.engine == PXI_GPU_FUSED) {
         pxi_gpu_bands bands;
@@ -124,12 +108,7 @@ static pxh_status prepare_job(search_round *work, const pxi_gpu_task *task, pxi_
     return pxi_gpu_patterns(work->context, templ, &job->pattern, &job->colours);
 }
 
-static int64_t tile_count(const search_round *work)
-{
-    return (int64_t)work->arguments.tiles_across * work->arguments.tiles_down;
-}
-
-static pxh_status take_lists(search_round *work)
+static pxh_status take_lists(pxi_round *work)
 {
     pxi_arena *scratch = &work->context->cuda->scratch;
     pxi_round_arguments *arguments = &work->arguments;
@@ -137,7 +116,7 @@ static pxh_status take_lists(search_round *work)
     arguments->capacity = (int32_t)pxi_min(work->positions, work->most_listed);
     PXI_TAKE(arguments->candidates, scratch, arguments->capacity);
     PXI_TAKE(arguments->confirmed, scratch, arguments->capacity);
-    PXI_TAKE(arguments->is_dense, scratch, count * (size_t)tile_count(work));
+    PXI_TAKE(arguments->is_dense, scratch, count * (size_t)pxi_round_tiles(work));
     if (count > 1) {
         pxi_gpu_job *jobs = NULL;
         PXI_TAKE(jobs, scratch, count);
@@ -146,77 +125,16 @@ static pxh_status take_lists(search_round *work)
     }
     if (work->needs_seeds) {
         const int64_t groups = PXI_CELL_BOUND_SIDE / arguments->job.grid.side;
-        PXI_TAKE(arguments->cell_similarities, scratch, tile_count(work) / 2 * groups * groups);
+        PXI_TAKE(arguments->cell_similarities, scratch,
+                 pxi_round_tiles(work) / 2 * groups * groups);
     }
     return PXH_OK;
-}
-
-/* ---- Launches ---- */
-
-static pxh_status launch(const search_round *work, pxi_cuda_module *module, const char *kernel,
-                         pxi_cuda_grid grid)
-{
-    const bool follows_callers_work = !work->bound_bytes && module == &pxi_cuda_module_fused;
-    grid.may_start_early = !follows_callers_work;
-    return pxi_cuda_launch(work->context, module, kernel, grid, &work->arguments);
-}
-
-/* For a dense job that the fused kernel cannot take. */
-static pxh_status search_by_map(search_round *work, int32_t index)
-{
-    const pxi_gpu_task *task = &work->tasks[index];
-    const pxh_template *templ = task->search->templ;
-    const pxh_rect wanted = work->jobs[index].wanted;
-    const pxh_rect positions = {0, 0, wanted.x + wanted.width, wanted.y + wanted.height};
-    const pxh_image pixels = pxi_crop(&work->piece->pixels, pxi_footprint(positions, templ));
-    pxh_image *map = &work->arguments.map;
-    work->arguments.map_job = index;
-    const pxi_mark mark = pxi_arena_mark(&work->context->cuda->scratch);
-    PXI_TRY(pxi_cuda_scratch_image(work->context, positions.width, positions.height, 1,
-                                   pxi_estimate_type(templ), map));
-    const bool leaves_uncertain = task->plan.is_linear && !task->rescores_uncertain &&
-                                  (task->aim == PXI_AIM_BEST ||
-                                   (task->aim == PXI_AIM_ALL && work->jobs[index].threshold > 0));
-    work->arguments.map_fineness = leaves_uncertain ? PXI_SEARCH_FINENESS : 1;
-    PXI_TRY(pxi_gpu_map(work->context, &task->plan, &pixels, templ, map,
-                        leaves_uncertain ? &work->arguments.counters->jobs[index].uncertain_limit
-                                         : NULL));
-    pxi_arena_release(mark);
-    return launch(work, &pxi_cuda_module_peaks, "collect_map_peaks",
-                  (pxi_cuda_grid){.blocks = tile_count(work), .threads = PXI_TILE_THREADS});
-}
-
-static pxh_status launch_round(search_round *work)
-{
-    const int32_t count = work->arguments.job_count;
-    const pxi_cuda_grid bound = {.blocks = tile_count(work) / 2,
-                                 .blocks_y = count,
-                                 .threads = PXI_CELL_BOUND_THREADS,
-                                 .shared_bytes = (size_t)work->bound_bytes};
-    const pxi_cuda_grid fused = {.blocks = tile_count(work),
-                                 .blocks_y = count,
-                                 .threads = PXI_TILE_THREADS,
-                                 .shared_bytes = (size_t)work->fused_bytes};
-    const pxi_cuda_grid confirm = {.blocks = (int64_t)CONFIRM_BLOCKS_PER_MULTIPROCESSOR *
-                                             work->context->cuda->card.multiprocessors,
-                                   .threads = PXI_CONFIRM_THREADS};
-    if (work->needs_seeds)
-        PXI_TRY(launch(work, &pxi_cuda_module_seeds, "seed_thresholds", bound));
-    if (work->bound_bytes)
-        PXI_TRY(launch(work, &pxi_cuda_module_cell_bound, "bound_cells", bound));
-    if (work->fused_bytes)
-        PXI_TRY(launch(work, &pxi_cuda_module_fused, "search_fused", fused));
-    for (int32_t i = 0; i < count; i++)
-        if (!work->jobs[i].grid.cells && !work->jobs[i].fused.bands)
-            PXI_TRY(search_by_map(work, i));
-    PXI_TRY(pxi_cuda_open_mailbox(work->context, &work->arguments.mailbox));
-    return launch(work, &pxi_cuda_module_confirm, "confirm_candidates", confirm);
 }
 
 /* ---- Results ---- */
 
 /* Gives each task its own confirmed candidates. */
-static pxh_status distribute_confirmed(const search_round *work, const pxi_confirmed *confirmed,
+static pxh_status distribute_confirmed(const pxi_round *work, const pxi_confirmed *confirmed,
                                        size_t count)
 {
     pxi_candidate *candidates = NULL;
@@ -228,17 +146,17 @@ static pxh_status distribute_confirmed(const search_round *work, const pxi_confi
         candidates += task->found_count;
         task->found_count = 0;
     }
-    for (const pxi_confirmed *find = confirmed; find < confirmed + count; find++) {
-        pxi_gpu_task *task = &work->tasks[find->job];
+    for (const pxi_confirmed *each = confirmed; each < confirmed + count; each++) {
+        pxi_gpu_task *task = &work->tasks[each->job];
         pxi_candidate *candidate = &task->found[task->found_count++];
-        *candidate = find->candidate;
+        *candidate = each->candidate;
         candidate->x += (int32_t)work->piece->x;
         candidate->y += (int32_t)work->piece->y;
     }
     return PXH_OK;
 }
 
-static pxh_status read_results(const search_round *work, bool *overflowed)
+static pxh_status read_results(const pxi_round *work, bool *overflowed)
 {
     const pxi_round_arguments *arguments = &work->arguments;
     const pxi_round_results *results = arguments->results;
@@ -251,7 +169,7 @@ static pxh_status read_results(const search_round *work, bool *overflowed)
         task->rescores_uncertain |= uncertain_matter;
         task->gave_up = counters->gave_up || uncertain_matter;
         task->found_count = 0;
-        pxi_gpu_note_cell_bound(task->search->templ, &work->jobs[i], counters->dense_tiles);
+        pxi_gpu_note_cell_bound(task->search->templ, &work->jobs[i], counters->dense_positions);
     }
     const size_t count = results->counters.confirmed, capacity = (size_t)arguments->capacity;
     *overflowed = results->counters.candidates > capacity || count > capacity;
@@ -271,11 +189,11 @@ static pxh_status read_results(const search_round *work, bool *overflowed)
 pxh_status pxi_run_round(pxh_context *context, const pxi_gpu_piece *piece, pxi_gpu_task *tasks,
                          size_t count, bool *overflowed)
 {
-    search_round work = {.context = context,
-                         .piece = piece,
-                         .tasks = tasks,
-                         .most_listed = MOST_LISTED,
-                         .arguments = {.image = piece->pixels, .job_count = (int32_t)count}};
+    pxi_round work = {.context = context,
+                      .piece = piece,
+                      .tasks = tasks,
+                      .most_listed = MOST_LISTED,
+                      .arguments = {.image = piece->pixels, .job_count = (int32_t)count}};
     round_state *kept = NULL;
     const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     PXI_TRY(open_state(context, &kept));
@@ -287,8 +205,7 @@ pxh_status pxi_run_round(pxh_context *context, const pxi_gpu_piece *piece, pxi_g
     for (size_t i = 0; i < count; i++)
         PXI_TRY(prepare_job(&work, &tasks[i], &work.jobs[i]));
     PXI_TRY(take_lists(&work));
-    PXI_TRY(launch_round(&work));
-    PXI_TRY(pxi_cuda_await_mail(context));
+    PXI_TRY(pxi_run_gpu_stages(&work));
     kept->is_clear = true;
     PXI_TRY(read_results(&work, overflowed));
     pxi_arena_release(mark);

@@ -14,6 +14,7 @@ typedef struct pxi_gpu_task {
 
     /* The latest round's results, in the view's coordinates and the host's scratch. */
     pxi_gpu_plan plan;
+    double bound_cost; /* as predicted; 0 without the cell bound */
     bool gave_up;
     pxi_candidate *found;
     size_t found_count;

@@ -107,9 +107,13 @@ PXI_KERNEL(bound_cells, pxi_round_arguments, round, PXI_CELL_BOUND_THREADS, 4)
     if (block.span.is_empty())
         return;
     const int dense = bound_tiles(block);
-    if (threadIdx.x == 0 && dense)
-        atomicAdd(&round.counters->jobs[blockIdx.y].dense_tiles, (uint32_t)__popc(dense));
     if (threadIdx.x < 2) {
+        const pxi_span own =
+            pxi_wanted_span(block.job, block.left, block.top + (int)threadIdx.x * PXI_TILE_HEIGHT,
+                            PXI_TILE_WIDTH, PXI_TILE_HEIGHT);
+        if (dense >> threadIdx.x & 1 && !own.is_empty())
+            atomicAdd(&round.counters->jobs[blockIdx.y].dense_positions,
+                      (uint32_t)((own.right - own.left) * (own.bottom - own.top)));
         const int64_t row = (int64_t)blockIdx.y * round.tiles_down + block.top / PXI_TILE_HEIGHT;
         round.is_dense[(row + threadIdx.x) * round.tiles_across + block.left / PXI_TILE_WIDTH] =
             dense >> threadIdx.x & 1;

@@ -65,8 +65,8 @@ typedef struct pxi_job_counters {
     unsigned long long seed;      /* the same, for the best seed so far */
     double uncertain_limit; /* 0, or above the similarity of any window that a map left uncertain */
     float spent;
-    uint32_t gave_up;     /* too much survived the bounds, so the job's list is incomplete */
-    uint32_t dense_tiles; /* those that the bounds left to a dense engine */
+    uint32_t gave_up;         /* too much survived the bounds, so the job's list is incomplete */
+    uint32_t dense_positions; /* those that the bounds left to a dense engine */
 } pxi_job_counters;
 
 /* They are zero between rounds. Counts go on past their lists' capacities. */

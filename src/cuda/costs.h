@@ -1,0 +1,91 @@
+/* Every coefficient by which the GPU's upright search predicts a cost.
+ *
+ * Costs are nanoseconds on an H100, with the card full of such work. pxi_gpu_slowness scales them
+ * to another card. They decide only which engine and stages run, never the hits. To check one,
+ * explain a search or a map that it dominates, and compare the predicted time with the measured. */
+#pragma once
+
+static const struct {
+    int multiprocessors;    /* of the card that these are for */
+    double double_slowness; /* a card at least this quick in double is bound by its memory */
+    double launch;
+
+    /* Scoring one window exactly. */
+    double float_window, float_sample;
+    double integer_window, integer_sample, grey_byte_sample;
+
+    /* The direct engines. A term is one plane of digits against one table of bands. */
+    double term_tile;
+    double band_row_hopper, band_row; /* one step of one template row, over a tile */
+    double digits_factor;             /* a term of the digits engine, over one of the fused */
+    double fused_position;
+
+    /* From sums to scores. */
+    double finish_position, finish_position_plane;
+
+    /* The block FFT. A wave is one tile's correlation on each multiprocessor. */
+    double block_wave_hopper, block_wave; /* the second is times the card's slowness in double */
+    double linear_position;
+
+    /* cuFFT, for one point of one transform. The last four add to the first. */
+    double point;
+    double point_uneven_side; /* for each side that is no power of two */
+    double point_tall, point_very_tall, point_very_wide;
+    double template_transforms; /* for each plane; under 1, since its spectrum is often kept */
+    double least_cufft_position;
+
+    /* The cell bound. Testing the groups costs the same as `position_taps` more taps would. */
+    double tap, tap_in_rows, position_taps;
+    double phase_tap;
+    double lone_block_factor; /* one block tests a tile's survivors, and the rest wait for it */
+    double failed_position;   /* a seeded bound that rejects nothing */
+    double peak_windows;      /* exact scores that show a candidate to be a peak */
+
+    /* Shares of the dense search's cost. */
+    double most_bound_share; /* a level that is predicted to cost more is not tried */
+    double budget_share;     /* the bound gives up once its survivors would cost more */
+    double risky_share;      /* a failure that would cost more is tried only now and then */
+} pxi_gpu_costs = {
+    .multiprocessors = 132,
+    .double_slowness = 12,
+    .launch = 3e3,
+
+    .float_window = 1,
+    .float_sample = 1e-3,
+    .integer_window = 0.7,
+    .integer_sample = 1e-3,
+    .grey_byte_sample = 2.5e-4,
+
+    .term_tile = 10,
+    .band_row_hopper = 0.38,
+    .band_row = 0.55,
+    .digits_factor = 1.25,
+    .fused_position = 3e-3,
+
+    .finish_position = 0.009,
+    .finish_position_plane = 0.004,
+
+    .block_wave_hopper = 13e3,
+    .block_wave = 12e3,
+    .linear_position = 2e-3,
+
+    .point = 0.034,
+    .point_uneven_side = 0.006,
+    .point_tall = 0.003,
+    .point_very_tall = 0.012,
+    .point_very_wide = 0.012,
+    .template_transforms = 0.25,
+    .least_cufft_position = 0.04,
+
+    .tap = 6e-4,
+    .tap_in_rows = 3.5e-4,
+    .position_taps = 3,
+    .phase_tap = 1.5e-4,
+    .lone_block_factor = 4,
+    .failed_position = 1.5e-3,
+    .peak_windows = 3,
+
+    .most_bound_share = 0.7,
+    .budget_share = 0.4,
+    .risky_share = 0.12,
+};

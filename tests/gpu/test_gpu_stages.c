@@ -1,0 +1,127 @@
+/* Each stage of the GPU's upright search, with the others off, against the CPU's exhaustive one. */
+#include "pair.h"
+
+typedef struct scene {
+    pair both;
+    test_image image;
+    pxh_template *templ;
+    pxh_report *report; /* of the latest search */
+} scene;
+
+static scene scene_create(pxh_type type, int64_t side)
+{
+    random_state random = random_start(2);
+    scene made = {.both = pair_create(PXH_ENGINE_AUTO),
+                  .image = make_picture(&random, 420, 330, 1, type)};
+    made.templ = cut_template(made.both.cpu, &made.image.view, pxi_rect(301, 117, side, side),
+                              PXH_ZNCC, NULL);
+    return made;
+}
+
+static void scene_destroy(scene *set)
+{
+    pair_destroy(&set->both);
+    pxh_report_destroy(set->report);
+    pxh_template_destroy(set->templ);
+    test_image_destroy(&set->image);
+}
+
+static void search_without(scene *set, const char *names, double threshold, int64_t limit)
+{
+    pxh_hits got = {0}, wanted = {0};
+    pxh_find_options options = PXH_FIND_OPTIONS_INIT;
+    options.threshold = &threshold;
+    options.limit = limit;
+    pxh_report_destroy(set->report);
+    assert_ok(pxh_report_create(&set->report));
+    pxh_context_set_report(set->both.gpu, set->report);
+    assert_ok(pxh_context_set_without(set->both.gpu, names));
+    assert_ok(pxh_find(set->both.gpu, &set->image.view, set->templ, &options, &got));
+    options.exhaustive = true;
+    assert_ok(pxh_find(set->both.cpu, &set->image.view, set->templ, &options, &wanted));
+    assert_true(wanted.count > 0);
+    assert_hits_equal(&got, &wanted);
+    pxh_hits_free(&got);
+    pxh_hits_free(&wanted);
+}
+
+/* Zeroed if the stage did not run. */
+static pxh_stage row(const scene *set, const char *name)
+{
+    const pxh_stage *stage = NULL;
+    for (size_t i = 0; (stage = pxh_report_stage(set->report, i)); i++)
+        if (strcmp(stage->name, name) == 0)
+            return *stage;
+    return (pxh_stage){0};
+}
+
+static void assert_rejects_most(const scene *set, const char *name)
+{
+    assert_true(row(set, name).runs > 0 && row(set, name).predicted_seconds > 0);
+    assert_in_range(row(set, name).positions_out, 1, row(set, name).positions_in / 2);
+}
+
+static void the_dense_stage_and_confirmation_suffice(void **state)
+{
+    (void)state;
+    for (pxh_type type = PXH_UINT8; type <= PXH_FLOAT32; type += PXH_FLOAT32) {
+        scene set = scene_create(type, 48);
+        search_without(&set, "cell-bound,seed,tile-seed,dense,confirm", 0.93, 0);
+        assert_int_equal(row(&set, "cell-bound").runs + row(&set, "cell-sums").runs, 0);
+        assert_int_equal(row(&set, "dense").positions_in, (420 - 47) * (330 - 47));
+        assert_rejects_most(&set, "dense");
+        assert_int_equal(row(&set, "confirm").positions_in, row(&set, "dense").positions_out);
+        scene_destroy(&set);
+    }
+}
+
+static void the_cell_bound_rejects_without_seeds(void **state)
+{
+    (void)state;
+    for (pxh_type type = PXH_UINT8; type <= PXH_FLOAT32; type += PXH_FLOAT32) {
+        scene set = scene_create(type, type == PXH_UINT8 ? 100 : 48);
+        search_without(&set, "seed,tile-seed", 0.97, 0);
+        assert_int_equal(row(&set, "cell-sums").runs, 1);
+        assert_rejects_most(&set, "cell-bound");
+        assert_rejects_most(&set, "confirm");
+        search_without(&set, "cell-sums", 0.97, 0);
+        assert_int_equal(row(&set, "cell-bound").runs, 0);
+        scene_destroy(&set);
+    }
+}
+
+static void a_seed_lets_the_bound_reject_with_no_threshold(void **state)
+{
+    (void)state;
+    scene set = scene_create(PXH_FLOAT32, 48);
+    search_without(&set, "tile-seed", -INFINITY, 1);
+    assert_int_equal(row(&set, "seed").runs, 1);
+    assert_rejects_most(&set, "cell-bound");
+    search_without(&set, "seed", -INFINITY, 1);
+    assert_int_equal(row(&set, "seed").runs + row(&set, "cell-bound").runs, 0);
+    scene_destroy(&set);
+}
+
+static void the_tiles_peaks_leave_fewer_to_confirm(void **state)
+{
+    (void)state;
+    scene set = scene_create(PXH_UINT8, 9);
+    search_without(&set, "cell-bound,tile-seed", -INFINITY, 3);
+    const int64_t unseeded = row(&set, "confirm").positions_in;
+    assert_int_equal(row(&set, "tile-seed").runs, 0);
+    search_without(&set, "cell-bound", -INFINITY, 3);
+    assert_int_equal(row(&set, "tile-seed").runs, 1);
+    assert_in_range(row(&set, "confirm").positions_in, 3, unseeded / 2);
+    scene_destroy(&set);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_dense_stage_and_confirmation_suffice),
+        cmocka_unit_test(the_cell_bound_rejects_without_seeds),
+        cmocka_unit_test(a_seed_lets_the_bound_reject_with_no_threshold),
+        cmocka_unit_test(the_tiles_peaks_leave_fewer_to_confirm),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
