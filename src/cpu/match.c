@@ -35,7 +35,7 @@ static pxh_status score_map(pxh_context *context, const pxh_image *image, const 
     PXI_TRY(pxi_pack_image(context, image, &packed));
     PXI_TRY(pxi_prepare_exact(context, &packed, templ, &exact));
     PXI_TRY(pxi_prepare_dense(context, &exact, &plan, &task.dense));
-    return pxi_parallel(context, plan.columns * plan.rows, pxi_plan_time(&plan), map_tile, &task);
+    return pxi_parallel(context, plan.columns * plan.rows, pxi_plan_cost(&plan), map_tile, &task);
 }
 
 static pxh_status search(pxh_context *context, const pxh_image *image, pxi_search *searches,
@@ -45,7 +45,7 @@ static pxh_status search(pxh_context *context, const pxh_image *image, pxi_searc
     pxi_pyramid pyramid;
     PXI_TRY(pxi_pack_image(context, image, &packed));
     PXI_TRY(pxi_start_pyramid(context, &packed, &pyramid));
-    return pxi_hunt_candidates(context, &pyramid, searches, count);
+    return pxi_run_stages(context, &pyramid, searches, count);
 }
 
 const pxi_match_backend pxi_cpu_match = {score_map, search, 9 << 20};

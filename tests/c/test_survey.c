@@ -30,7 +30,7 @@ static long double cosine_at(const long double *cells, int64_t pitch, const pxi_
     return dot / sqrtl(squares - sum * sum / level->shape.taps);
 }
 
-static void check_marks(const scene *made, pxi_hunt *hunt, int level, tally *total)
+static void check_marks(const scene *made, pxi_search_state *hunt, int level, tally *total)
 {
     const pxi_level *cut = hunt->ladder.levels[level].level;
     const pxi_survey *marks = &hunt->ladder.surveys[level];
@@ -60,17 +60,17 @@ static void survey_scene(pxh_context *context, const scene *made, double thresho
     pxi_search search = pxi_start_search(made->templ, &options, threshold);
     pxh_image packed;
     pxi_pyramid pyramid;
-    pxi_hunt hunt = {0};
+    pxi_search_state hunt = {0};
     assert_ok(pxi_begin_call(context));
     assert_ok(pxi_pack_image(context, &made->image.view, &packed));
     assert_ok(pxi_start_pyramid(context, &packed, &pyramid));
-    assert_ok(pxi_start_hunt(context, &pyramid, &search, &hunt));
+    assert_ok(pxi_start_state(context, &pyramid, &search, &hunt));
     for (int level = 0; level < hunt.ladder.count; level++) {
         assert_ok(pxi_survey_level(&hunt, 1, hunt.ladder.side >> level));
         if (hunt.ladder.surveys[level].is_done)
             check_marks(made, &hunt, level, total);
     }
-    pxi_end_hunt(&hunt);
+    pxi_end_state(&hunt);
     assert_ok(pxi_end_call(context, PXH_OK));
 }
 

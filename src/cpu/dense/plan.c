@@ -33,7 +33,7 @@ double pxi_vector_slowdown(pxi_isa isa)
     return slowdowns[isa].vector;
 }
 
-double pxi_exact_time(pxi_isa isa, const pxh_template *templ)
+double pxi_exact_cost(pxi_isa isa, const pxh_template *templ)
 {
     const pxi_scoring *scoring = &templ->pattern.scoring;
     const double rows = (double)templ->height, samples = (double)(templ->width * templ->channels);
@@ -97,16 +97,16 @@ static pxi_plan cut_tiles(const problem *task, pxi_dense_engine engine, int64_t 
 static double elapsed_time(const problem *task, const pxi_plan *plan)
 {
     const int64_t rounds = pxi_divide_up(plan->columns * plan->rows, task->threads);
-    const double shared_setup = fmax(0, plan->setup_time - SERIAL_SETUP_TIME);
-    return plan->setup_time - shared_setup + shared_setup / (double)task->threads +
-           (double)rounds * plan->tile_time;
+    const double shared_setup = fmax(0, plan->setup_cost - SERIAL_SETUP_TIME);
+    return plan->setup_cost - shared_setup + shared_setup / (double)task->threads +
+           (double)rounds * plan->tile_cost;
 }
 
 static pxi_plan plan_one_by_one(const problem *task)
 {
     pxi_plan plan = cut_tiles(task, PXI_DENSE_ONE_BY_ONE, 64, 16);
-    plan.tile_time =
-        (double)(plan.tile_width * plan.tile_height) * pxi_exact_time(task->isa, task->templ);
+    plan.tile_cost =
+        (double)(plan.tile_width * plan.tile_height) * pxi_exact_cost(task->isa, task->templ);
     return plan;
 }
 
@@ -133,7 +133,7 @@ static pxi_plan plan_direct(const problem *task)
     const int64_t area = pxi_round_up(plan.tile_width, PXI_DIRECT_COLUMNS) *
                          pxi_round_up(plan.tile_height, PXI_DIRECT_ROWS);
     const double products = (double)((pxi_round_up(templ->width, 4) + 2) * (templ->height + 1));
-    plan.tile_time =
+    plan.tile_cost =
         (double)(terms * area) * (0.1 + products * 0.0021 * slowdowns[task->isa].byte_dot) +
         finishing_time(task, plan.tile_width, plan.tile_height);
     return plan;
@@ -185,7 +185,7 @@ static pxi_plan plan_fft(const problem *task)
     const int width_count = list_lengths(task, templ->width, pxi_divide_up(task->width, 2), widths);
     const int height_count = list_lengths(task, templ->height, task->height, heights);
 
-    pxi_plan best = {.tile_time = INFINITY, .columns = 1, .rows = 1};
+    pxi_plan best = {.tile_cost = INFINITY, .columns = 1, .rows = 1};
     double best_time = INFINITY;
     for (int i = 0; i < width_count * height_count; i++) {
         const int64_t width = widths[i % width_count], height = heights[i / width_count];
@@ -197,8 +197,8 @@ static pxi_plan plan_fft(const problem *task)
                                   height - templ->height + 1);
         plan.fft_width = width;
         plan.fft_height = height;
-        plan.setup_time = 20000 + 0.7 * inputs * transform;
-        plan.tile_time = (inputs * task->image_share + outputs) * transform +
+        plan.setup_cost = 20000 + 0.7 * inputs * transform;
+        plan.tile_cost = (inputs * task->image_share + outputs) * transform +
                          finishing_time(task, plan.tile_width, plan.tile_height);
         if (elapsed_time(task, &plan) < best_time) {
             best = plan;
@@ -228,7 +228,7 @@ pxi_plan pxi_plan_dense(const pxh_context *context, const pxh_template *templ, p
         plan = faster(&task, plan, plan_direct(&task));
     const double least_fft_time =
         15000 + 1.8 * slowdowns[task.isa].vector * (double)(task.width * task.height);
-    return pxi_plan_time(&plan) < least_fft_time ? plan : faster(&task, plan, plan_fft(&task));
+    return pxi_plan_cost(&plan) < least_fft_time ? plan : faster(&task, plan, plan_fft(&task));
 }
 
 pxi_plan pxi_plan_fft(const pxh_context *context, const pxh_template *templ, pxh_rect positions)

@@ -15,7 +15,7 @@ typedef struct pxi_plan {
     int64_t columns, rows;           /* of tiles */
     int64_t tile_width, tile_height; /* in positions, without the border */
     int64_t fft_width, fft_height;
-    double setup_time, tile_time;
+    double setup_cost, tile_cost;
 } pxi_plan;
 
 #define PXI_ANY_TILE_SIDE INT32_MAX
@@ -50,20 +50,20 @@ pxi_plan pxi_plan_rough(const pxh_context *context, const pxi_rough_request *req
 /* Of one template's turn on a tile. The work that they have in common takes about as long. */
 PXI_INLINE double pxi_rough_turn_time(const pxi_plan *plan, int templates)
 {
-    return plan->tile_time * templates / (templates + 1);
+    return plan->tile_cost * templates / (templates + 1);
 }
 
 pxh_rect pxi_tile_positions(const pxi_plan *plan, pxh_rect positions, int64_t tile);
 
-PXI_INLINE double pxi_plan_time(const pxi_plan *plan)
+PXI_INLINE double pxi_plan_cost(const pxi_plan *plan)
 {
-    return plan->setup_time + (double)(plan->columns * plan->rows) * plan->tile_time;
+    return plan->setup_cost + (double)(plan->columns * plan->rows) * plan->tile_cost;
 }
 
 /* How much longer floating-point vector work takes than with AVX-512. */
 double pxi_vector_slowdown(pxi_isa isa);
 
-double pxi_exact_time(pxi_isa isa, const pxh_template *templ);
+double pxi_exact_cost(pxi_isa isa, const pxh_template *templ);
 
 /* Whether the short cut can make its float32 scores. */
 bool pxi_suits_short_cut(const pxh_template *templ);

@@ -41,9 +41,9 @@ bool pxi_take_short_cut(const pxi_short_cut *cut, const pxh_image *scores, int64
     for (int64_t row = 0; row < rows; row += tile->block_rows)
         tile->dense->engine->sum_words(tile->dense->operands, tile, y + row,
                                        cut->crosses + row * pitch, pitch);
-    bool has_doubts = false;
+    bool has_uncertain = false;
     for (int64_t row = 0; row < rows; row += PXI_GREY_ROWS)
-        has_doubts |= PXI_KERNELS(tile->isa, grey)
-                          ->score_rows(&cut->grey, cut->crosses + row * pitch, scores, y + row);
-    return has_doubts;
+        has_uncertain |= PXI_KERNELS(tile->isa, grey)
+                             ->score_rows(&cut->grey, cut->crosses + row * pitch, scores, y + row);
+    return has_uncertain;
 }

@@ -113,6 +113,6 @@ pxh_status pxi_make_spectra(pxh_context *context, const pxi_plan *plan, pxi_spec
         PXI_TAKE(spectra->grids[i], &context->scratch, spectra->strips * spectra->strip_bytes);
     PXI_TRY(pxi_parallel(context, spectra->count, 0, touch_spectrum, spectra));
     PXI_TRY(pxi_parallel(context, spectra->count * pxi_divide_up(spectra->height, kernels->lanes),
-                         plan->setup_time / 3, transform_rows, spectra));
-    return pxi_parallel(context, spectra->strips, plan->setup_time / 2, transform_strip, spectra);
+                         plan->setup_cost / 3, transform_rows, spectra));
+    return pxi_parallel(context, spectra->strips, plan->setup_cost / 2, transform_strip, spectra);
 }

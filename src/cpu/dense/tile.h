@@ -73,7 +73,7 @@ pxh_status pxi_next_sums(pxi_tile *tile, int64_t y, pxi_sum_rows *sums);
 /* Only if the frame is exact. */
 pxi_score pxi_score_of_exact_sums(const pxi_tile *tile, const pxi_sum_rows *rows, int64_t at);
 
-/* In double; NaN if it is doubtful. */
+/* In double; NaN if it is uncertain. */
 double pxi_estimate_of_sums(const pxi_tile *tile, const pxi_estimator *estimator,
                             const pxi_sum_rows *rows, int64_t at);
 

@@ -1,5 +1,5 @@
-/* Score maps under weights, tile by tile. A window is in doubt where the FFT's sums cancel too far
- * to be trusted. One such window is summed directly, and a further pass settles those like it. */
+/* Score maps under weights, tile by tile. A window is uncertain where the FFT's sums cancel too far
+ * to be trusted. One such window is summed directly, and a further pass rescores those like it. */
 #include <float.h>
 
 #include "core/image.h"
@@ -31,10 +31,10 @@ typedef struct tile {
     pxh_image pixels; /* float64 planes */
     int64_t width;    /* in positions */
     double *scores;
-    int64_t *doubts, doubt_count; /* indices of the scores */
+    int64_t *uncertain, uncertain_count; /* indices of the scores */
 } tile;
 
-/* Writes NaN where the sums are in doubt, and says whether there is one. */
+/* Writes NaN where the sums are uncertain, and says whether there is one. */
 static bool estimate_scores(const tile *self, const pxi_weighted_sums *sums, double *scores)
 {
     const pxi_weighted *weighted = self->work->spectra.weighted;
@@ -44,11 +44,11 @@ static bool estimate_scores(const tile *self, const pxi_weighted_sums *sums, dou
     const double noise = energy_is_usable ? LEAST_SHARE * sums->most_squares + LEAST_SUM : NAN;
     const pxi_weighted_row all = {sums->cross, sums->squares, area,
                                   energy,      noise,         noise + LEAST_SHARE * energy};
-    const bool has_doubts =
+    const bool has_uncertain =
         PXI_KERNELS(self->work->spectra.isa, weighted)->estimate(weighted->method, &all, scores);
     for (int64_t i = 0; sums->strays && i < area; i++)
         scores[i] = sums->strays[i] > 0.5 ? NAN : scores[i];
-    return has_doubts || sums->strays;
+    return has_uncertain || sums->strays;
 }
 
 static pxh_status run_first_pass(tile *self)
@@ -62,8 +62,8 @@ static pxh_status run_first_pass(tile *self)
     if (!estimate_scores(self, &sums, self->scores))
         return PXH_OK;
     for (int64_t i = 0; i < sums.width * sums.height; i++) {
-        self->doubts[self->doubt_count] = i;
-        self->doubt_count += isnan(self->scores[i]) ? 1 : 0;
+        self->uncertain[self->uncertain_count] = i;
+        self->uncertain_count += isnan(self->scores[i]) ? 1 : 0;
     }
     return PXH_OK;
 }
@@ -85,7 +85,7 @@ static pxi_weighted_frame frame_window(const pxi_weighted_window *window, pxh_me
     return frame;
 }
 
-static pxh_status settle_like(tile *self, const pxi_weighted_window *window)
+static pxh_status rescore_like(tile *self, const pxi_weighted_window *window)
 {
     const pxi_weighted_spectra *spectra = &self->work->spectra;
     const pxi_weighted_frame frame = frame_window(window, spectra->weighted->method);
@@ -98,11 +98,11 @@ static pxh_status settle_like(tile *self, const pxi_weighted_window *window)
         PXI_TAKE(estimates, self->worker->scratch, sums.width * sums.height);
         estimate_scores(self, &sums, estimates);
     }
-    const int64_t count = self->doubt_count;
-    self->doubt_count = 0;
-    for (const int64_t *at = self->doubts; at < self->doubts + count; at++) {
+    const int64_t count = self->uncertain_count;
+    self->uncertain_count = 0;
+    for (const int64_t *at = self->uncertain; at < self->uncertain + count; at++) {
         if (estimates ? isnan(estimates[*at]) : (sums.strays[*at] > 0.5) != is_nan)
-            self->doubts[self->doubt_count++] = *at;
+            self->uncertain[self->uncertain_count++] = *at;
         else
             self->scores[*at] = estimates ? estimates[*at] : window->score;
     }
@@ -115,23 +115,23 @@ static pxi_weighted_window sum_window(const tile *self, int64_t at)
                                    at / self->width);
 }
 
-static pxh_status settle_doubts(tile *self)
+static pxh_status rescore_uncertain(tile *self)
 {
     const pxi_weighted *weighted = self->work->spectra.weighted;
     const double windows_per_pass =
-        2 * self->work->plan.tile_time / DIRECT_TIME_PER_SAMPLE /
+        2 * self->work->plan.tile_cost / DIRECT_TIME_PER_SAMPLE /
         (double)(weighted->width * weighted->height * weighted->channels);
     const pxi_mark mark = pxi_arena_mark(self->worker->scratch);
     for (int fruitless = 0;
-         fruitless < MAX_FRUITLESS_PASSES && (double)self->doubt_count > windows_per_pass;) {
-        const int64_t before = self->doubt_count;
-        const pxi_weighted_window window =
-            sum_window(self, self->doubts[before * (fruitless + 1) / (MAX_FRUITLESS_PASSES + 1)]);
-        PXI_TRY(settle_like(self, &window));
+         fruitless < MAX_FRUITLESS_PASSES && (double)self->uncertain_count > windows_per_pass;) {
+        const int64_t before = self->uncertain_count;
+        const pxi_weighted_window window = sum_window(
+            self, self->uncertain[before * (fruitless + 1) / (MAX_FRUITLESS_PASSES + 1)]);
+        PXI_TRY(rescore_like(self, &window));
         pxi_arena_release(mark);
-        fruitless += (double)(before - self->doubt_count) < windows_per_pass;
+        fruitless += (double)(before - self->uncertain_count) < windows_per_pass;
     }
-    for (const int64_t *at = self->doubts; at < self->doubts + self->doubt_count; at++) {
+    for (const int64_t *at = self->uncertain; at < self->uncertain + self->uncertain_count; at++) {
         PXI_TRY(pxi_check_in(self->worker));
         self->scores[*at] = sum_window(self, *at).score;
     }
@@ -146,7 +146,7 @@ static pxh_status open_tile(tile *self, pxh_rect positions)
     pxi_arena *scratch = self->worker->scratch;
     double *planes = NULL;
     PXI_TAKE(self->scores, scratch, positions.width * positions.height);
-    PXI_TAKE(self->doubts, scratch, positions.width * positions.height);
+    PXI_TAKE(self->uncertain, scratch, positions.width * positions.height);
     PXI_TAKE(planes, scratch, weighted->channels * area.width * area.height);
     self->pixels = pxh_image_view(planes, area.width, area.height, 1, PXH_FLOAT64);
     self->pixels.channels = weighted->channels;
@@ -171,7 +171,7 @@ static pxh_status weigh_tile(void *argument, int64_t index, const pxi_worker *wo
     const pxi_mark mark = pxi_arena_mark(worker->scratch);
     PXI_TRY(run_first_pass(&self));
     pxi_arena_release(mark);
-    PXI_TRY(settle_doubts(&self));
+    PXI_TRY(rescore_uncertain(&self));
     for (int64_t y = 0; y < positions.height; y++)
         pxi_store_run(map, positions.x, positions.y + y, 0, positions.width,
                       self.scores + y * positions.width);
@@ -185,6 +185,6 @@ pxh_status pxi_cpu_weighted_map(pxh_context *context, const pxh_image *image,
     weighing work = {.plan = pxi_plan_fft(context, plain, pxi_positions(image, plain)), .map = map};
     PXI_TRY(pxi_pack_image(context, image, &work.image));
     PXI_TRY(pxi_make_weighted_spectra(context, weighted, &work.plan, &work.spectra));
-    return pxi_parallel(context, work.plan.columns * work.plan.rows, 3 * pxi_plan_time(&work.plan),
+    return pxi_parallel(context, work.plan.columns * work.plan.rows, 3 * pxi_plan_cost(&work.plan),
                         weigh_tile, &work);
 }

@@ -43,7 +43,7 @@ static pxh_status take_memory(pxi_correlation *patch, int64_t width, pxi_arena *
 {
     const pxi_correlator *party = patch->correlator;
     const pxi_spectra *spectra = &party->spectra[0];
-    const pxh_image *pixels = &patch->shading.pixels;
+    const pxh_image *pixels = &patch->quantiser.pixels;
     const int64_t shift = pxi_divide_up(width, 2), lanes = spectra->kernels->lanes;
     const int64_t row_pitch = pxi_round_up(shift + spectra->shape.across.length, 32) + 48;
     float *values = NULL;
@@ -73,19 +73,20 @@ static pxh_status take_memory(pxi_correlation *patch, int64_t width, pxi_arena *
 static void transform_rows(pxi_correlation *patch)
 {
     const pxi_spectra *spectra = &patch->correlator->spectra[0];
-    const pxi_shading *shading = &patch->shading;
-    const int64_t lanes = spectra->kernels->lanes, width = shading->pixels.width;
-    for (int64_t top = 0; top < shading->pixels.height; top += lanes) {
+    const pxi_quantiser *quantiser = &patch->quantiser;
+    const int64_t lanes = spectra->kernels->lanes, width = quantiser->pixels.width;
+    for (int64_t top = 0; top < quantiser->pixels.height; top += lanes) {
         for (int64_t y = top; y < top + lanes; y++) {
             float *row = (float *)patch->rows.values + (y - top) * patch->rows.pitch;
-            if (y >= shading->pixels.height) {
+            if (y >= quantiser->pixels.height) {
                 memset(row, 0, sizeof *row * (size_t)width);
                 continue;
             }
-            pxi_sum_shading_row(shading, y);
-            patch->squares += PXI_KERNELS(shading->isa, shades)
-                                  ->rescale(shading->work, width, shading->scale, shading->offset,
-                                            row, patch->shades + y * patch->pitch);
+            pxi_read_quantiser_row(quantiser, y);
+            patch->squares +=
+                PXI_KERNELS(quantiser->isa, quantised)
+                    ->rescale(quantiser->work, width, quantiser->scale, quantiser->offset, row,
+                              patch->shades + y * patch->pitch);
         }
         spectra->kernels->forward_rows(&spectra->shape, &patch->rows, patch->grid, top,
                                        patch->work);
@@ -98,9 +99,9 @@ pxh_status pxi_start_correlation(const pxi_correlator *correlator, const pxh_ima
     const int32_t reach =
         (int32_t)fmin(sqrt(INT32_MAX / (double)correlator->greatest_area) - 2, INT16_MAX);
     *patch = (pxi_correlation){.correlator = correlator};
-    PXI_TRY(pxi_start_shading(correlator->isa, pixels, &correlator->kind, reach, scratch,
-                              &patch->shading));
-    if (patch->shading.scale == 0)
+    PXI_TRY(pxi_start_quantiser(correlator->isa, pixels, &correlator->kind, reach, scratch,
+                                &patch->quantiser));
+    if (patch->quantiser.scale == 0)
         return PXH_OK;
     PXI_TRY(take_memory(patch, width, scratch));
     transform_rows(patch);
@@ -110,10 +111,10 @@ pxh_status pxi_start_correlation(const pxi_correlator *correlator, const pxh_ima
 pxi_shade_test pxi_correlate_with(pxi_correlation *patch, int index)
 {
     const pxi_spectra *spectra = &patch->correlator->spectra[index];
-    const pxi_shading *shading = &patch->shading;
+    const pxi_quantiser *quantiser = &patch->quantiser;
     for (int64_t at = 0; at < spectra->strips * spectra->strip_bytes; at += spectra->strip_bytes) {
         if (!patch->turn)
-            spectra->kernels->forward_strip(&spectra->shape.down, shading->pixels.height,
+            spectra->kernels->forward_strip(&spectra->shape.down, quantiser->pixels.height,
                                             patch->grid + at);
         spectra->kernels->inverse_strip(&spectra->shape.down, patch->grid + at,
                                         spectra->grids[0] + at, patch->product + at);
@@ -132,11 +133,11 @@ pxi_shade_test pxi_correlate_with(pxi_correlation *patch, int index)
     /* The dot product has the unrounded values, and the norm has the shades. */
     const double root_area = sqrt((double)(spectra->width * spectra->height));
     const double error = 0x1p-24 * pxi_fft_roundings(spectra->points, 2 * patch->squares, 1) +
-                         shading->error * root_area;
-    const double rounding = shading->is_exact ? 0 : (0.5 + shading->error) * root_area;
+                         quantiser->error * root_area;
+    const double rounding = quantiser->is_exact ? 0 : (0.5 + quantiser->error) * root_area;
     return (pxi_shade_test){.dot_error = (float)error,
                             .margin = (float)(error + rounding),
-                            .rejects_flat = shading->is_exact};
+                            .rejects_flat = quantiser->is_exact};
 }
 
 const float *pxi_dots_at(pxi_correlation *patch, int64_t row)
@@ -152,8 +153,8 @@ const float *pxi_dots_at(pxi_correlation *patch, int64_t row)
 
 const float *pxi_variances_at(pxi_correlation *patch, int64_t row)
 {
-    const pxi_shades_kernels *kernels = PXI_KERNELS(patch->shading.isa, shades);
-    const int64_t width = patch->shading.pixels.width, pitch = patch->pitch;
+    const pxi_quantised_kernels *kernels = PXI_KERNELS(patch->quantiser.isa, quantised);
+    const int64_t width = patch->quantiser.pixels.width, pitch = patch->pitch;
     pxi_variances *known = &patch->known;
     for (; known->rows_slid < row + known->height; known->rows_slid++) {
         const int64_t finished = known->rows_slid + 1 - known->height;
@@ -162,7 +163,7 @@ const float *pxi_variances_at(pxi_correlation *patch, int64_t row)
                             known->squares);
         if (finished == row || (finished >= 0 && known->rows > 1))
             kernels->find_variances(known->sums, known->squares, known->width, known->height,
-                                    width - known->width + 1, patch->shading.work,
+                                    width - known->width + 1, patch->quantiser.work,
                                     known->values + (known->rows > 1 ? finished : 0) * pitch);
     }
     return known->values + (known->rows > 1 ? row : 0) * pitch;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "cpu/dense/spectra.h"
-#include "cpu/prune/kernels/shades.h"
-#include "cpu/prune/shading.h"
+#include "cpu/prune/kernels/quantised.h"
+#include "cpu/prune/quantiser.h"
 
 enum { PXI_MAX_PARTY = 32 };
 
@@ -41,9 +41,9 @@ typedef struct pxi_variances {
 /* One patch. Its results are in shades. */
 typedef struct pxi_correlation {
     const pxi_correlator *correlator;
-    pxi_shading shading; /* if its scale is 0, the patch cannot be correlated */
-    int16_t *shades;     /* below a row of zeros */
-    int64_t pitch;       /* of the shades and the variances */
+    pxi_quantiser quantiser; /* if its scale is 0, the patch cannot be correlated */
+    int16_t *shades;         /* below a row of zeros */
+    int64_t pitch;           /* of the shades and the variances */
     double squares;
     char *grid, *product, *work;
 

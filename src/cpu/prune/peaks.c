@@ -50,7 +50,7 @@ static pxh_status score_with_border(peak_job *job)
     return pxi_score_tile(dense, scored, &scores, job->worker);
 }
 
-static pxh_status list_contenders(peak_job *job, const pxi_filter *filter)
+static pxh_status list_peaks(peak_job *job, const pxi_filter *filter)
 {
     const pxi_isa isa = job->dense->exact->isa;
     pxi_arena *scratch = job->worker->scratch;
@@ -62,8 +62,8 @@ static pxh_status list_contenders(peak_job *job, const pxi_filter *filter)
     PXI_TAKE(job->contenders, scratch, positions.width * positions.height);
     for (int32_t y = 0; y < positions.height; y++) {
         const float *row = job->scores + y * job->pitch;
-        const int64_t listed = PXI_KERNELS(isa, rows)->list_contenders(
-            job->method, row, job->pitch, positions.width, floor, columns);
+        const int64_t listed = PXI_KERNELS(isa, rows)->list_peaks(job->method, row, job->pitch,
+                                                                  positions.width, floor, columns);
         float best = -INFINITY;
         for (int64_t i = 0; i < listed; i++) {
             const contender next = {(float)pxi_similarity(job->method, row[columns[i]]), columns[i],
@@ -203,8 +203,8 @@ static bool second_pass_pays(const peak_job *job, float cut)
 {
     enum { TIME_FROM_SUMS = 60 };
     const pxi_exact *exact = job->dense->exact;
-    const double gain = pxi_exact_time(exact->isa, exact->templ) - TIME_FROM_SUMS;
-    const double pass_time = job->dense->plan.tile_time;
+    const double gain = pxi_exact_cost(exact->isa, exact->templ) - TIME_FROM_SUMS;
+    const double pass_time = job->dense->plan.tile_cost;
     if (!job->dense->engine || job->fine_similarities || (double)job->count * gain <= pass_time)
         return false;
     const bool all_gain = !exact->templ->pattern.scoring.is_float || job->collector->search->limit;
@@ -257,7 +257,7 @@ static pxh_status search_tile(void *argument, int64_t index, const pxi_worker *w
     if (pxi_place_number(job.positions.x, job.positions.y) > task->collector->last_place)
         return PXH_OK;
     PXI_TRY(score_with_border(&job));
-    PXI_TRY(list_contenders(&job, task->filter));
+    PXI_TRY(list_peaks(&job, task->filter));
     if (job.count == 0)
         return PXH_OK;
     pxi_scorer scorer;
@@ -277,5 +277,5 @@ pxh_status pxi_search_tiles(pxh_context *context, const pxi_exact *exact, const 
     if (count == 0)
         return PXH_OK;
     PXI_TRY(pxi_prepare_dense(context, exact, plan, &task.dense));
-    return pxi_parallel(context, count, (double)count * plan->tile_time, search_tile, &task);
+    return pxi_parallel(context, count, (double)count * plan->tile_cost, search_tile, &task);
 }

@@ -62,7 +62,7 @@ static pxh_status build_band(void *argument, int64_t band, const pxi_worker *wor
     return PXH_OK;
 }
 
-double pxi_pyramid_time(const pxi_pyramid *pyramid, int32_t finest)
+double pxi_pyramid_cost(const pxi_pyramid *pyramid, int32_t finest)
 {
     const pxi_cell_plane *plane = &pyramid->planes[pxi_plane_index(finest)];
     if (plane->is_built)
@@ -75,7 +75,7 @@ double pxi_pyramid_time(const pxi_pyramid *pyramid, int32_t finest)
 pxh_status pxi_build_pyramid(pxh_context *context, pxi_pyramid *pyramid, int32_t finest)
 {
     build_task task = {pyramid, PXI_KERNELS(context->isa, cells), pxi_plane_index(finest), 0};
-    const double time = pxi_pyramid_time(pyramid, finest);
+    const double time = pxi_pyramid_cost(pyramid, finest);
     for (task.end = task.first; task.end < PXI_MAX_LEVELS && !pyramid->planes[task.end].is_built;
          task.end++)
         pyramid->planes[task.end].is_built = true;

@@ -21,7 +21,7 @@ pxh_status pxi_start_pyramid(pxh_context *context, const pxh_image *packed, pxi_
 pxh_status pxi_build_pyramid(pxh_context *context, pxi_pyramid *pyramid, int32_t finest);
 
 /* What that would take. */
-double pxi_pyramid_time(const pxi_pyramid *pyramid, int32_t finest);
+double pxi_pyramid_cost(const pxi_pyramid *pyramid, int32_t finest);
 
 PXI_INLINE int pxi_plane_index(int32_t side)
 {

@@ -36,8 +36,8 @@ static seed best_phase(pxi_cascade *cascade, int level, int64_t column, int64_t 
 }
 
 /* Each block offers the best phase of its best group. */
-static pxh_status find_seed(pxi_hunt *hunt, void *argument, int64_t index, pxi_cascade *cascade,
-                            pxi_arena *scratch)
+static pxh_status find_seed(pxi_search_state *hunt, void *argument, int64_t index,
+                            pxi_cascade *cascade, pxi_arena *scratch)
 {
     (void)scratch;
     const seeding *task = argument;
@@ -87,7 +87,7 @@ static bool climb(const pxi_ladder *ladder, pxi_scorer *scorer, seed *at)
 }
 
 /* The peaks go to a search of their own, since the sweep will find them again. */
-static pxh_status raise_threshold_from_peaks(pxi_hunt *hunt, seed *seeds, int64_t count)
+static pxh_status raise_threshold_from_peaks(pxi_search_state *hunt, seed *seeds, int64_t count)
 {
     pxi_cascade *cascade = &hunt->cascades[0];
     pxi_search trial = *hunt->ladder.collector->search;
@@ -106,13 +106,13 @@ static pxh_status raise_threshold_from_peaks(pxi_hunt *hunt, seed *seeds, int64_
     return status;
 }
 
-pxh_status pxi_seed_threshold(pxi_hunt *hunt)
+pxh_status pxi_seed_threshold(pxi_search_state *hunt)
 {
     const pxi_ladder *ladder = &hunt->ladder;
     const pxi_search *search = ladder->collector->search;
     const int64_t count = hunt->block_count;
     const double climbing_time = (double)search->limit * (40 * ladder->exact_time + (double)count);
-    if (search->limit > count || climbing_time > 0.05 * pxi_plan_time(&hunt->plan))
+    if (search->limit > count || climbing_time > 0.05 * pxi_plan_cost(&hunt->plan))
         return PXH_OK;
 
     pxi_arena *scratch = &hunt->context->scratch;
@@ -145,14 +145,14 @@ void pxi_follow_lead(pxi_cascade *cascade, int level, int64_t column, int64_t ro
     pxi_raise_threshold(collector, pxi_similarity_at(&cascade->scorer, lead.x, lead.y));
 }
 
-void pxi_sample_threshold(pxi_hunt *hunt)
+void pxi_sample_threshold(pxi_search_state *hunt)
 {
     enum { MOST_SAMPLES = 256 };
     const pxi_ladder *ladder = &hunt->ladder;
     if (!pxi_wants_only_best(hunt->collector.search) || ladder->count > 0)
         return;
     const double count =
-        fmin(0.005 * pxi_plan_time(&hunt->plan) / ladder->exact_time, MOST_SAMPLES);
+        fmin(0.005 * pxi_plan_cost(&hunt->plan) / ladder->exact_time, MOST_SAMPLES);
     for (int i = 0; i < (int)count; i++) { /* a golden-ratio lattice */
         const double across = fmod(0.618034 * i, 1), down = (i + 0.5) / count;
         pxi_raise_threshold(ladder->collector,

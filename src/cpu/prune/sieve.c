@@ -24,13 +24,13 @@ typedef struct band {
     uint32_t *open, *survivors; /* one row, and `height` rows */
 } band;
 
-static pxi_block_state *block_at(const pxi_hunt *hunt, int64_t column, int64_t row)
+static pxi_block_state *block_at(const pxi_search_state *hunt, int64_t column, int64_t row)
 {
     return &hunt->blocks[row / PXI_SPAN * hunt->block_columns + column / PXI_SPAN];
 }
 
 /* Of finishing the area in another way. Widens `bounds` to the open blocks in it. */
-static double other_way_time(const pxi_hunt *hunt, const pxi_sieve *sieve, pxh_rect area,
+static double other_way_time(const pxi_search_state *hunt, const pxi_sieve *sieve, pxh_rect area,
                              pxh_rect *bounds)
 {
     const int64_t side = hunt->ladder.side, size = PXI_SPAN * side;
@@ -69,7 +69,7 @@ static uint32_t groups_within(int64_t block_column, int64_t first, int64_t end)
 }
 
 /* Patches may share a block, but never a group. False if none is open. */
-static bool list_open(const pxi_hunt *hunt, pxh_rect area, const band *rows)
+static bool list_open(const pxi_search_state *hunt, pxh_rect area, const band *rows)
 {
     const int shift = __builtin_ctz((unsigned)hunt->ladder.side);
     const int64_t row = rows->top >> shift, first = area.x >> shift,
@@ -91,7 +91,7 @@ static bool list_open(const pxi_hunt *hunt, pxh_rect area, const band *rows)
 }
 
 /* Closes the band's groups, but for those with a bit in `kept`, which may be NULL. */
-static void close_groups(const pxi_hunt *hunt, pxh_rect area, const band *rows,
+static void close_groups(const pxi_search_state *hunt, pxh_rect area, const band *rows,
                          const uint32_t *kept)
 {
     const int shift = __builtin_ctz((unsigned)hunt->ladder.side);
@@ -166,7 +166,7 @@ static pxh_status score_band(pxi_cascade *cascade, pxh_rect area, const band *ro
 }
 
 /* Returns, in `share_left`, how much of the patch stays open. */
-static pxh_status sift(const pxi_hunt *hunt, const pxi_sieve *sieve, pxi_patch *patch,
+static pxh_status sift(const pxi_search_state *hunt, const pxi_sieve *sieve, pxi_patch *patch,
                        double patience, band rows, double *share_left)
 {
     pxi_cascade *cascade = patch->cascade;
@@ -203,7 +203,7 @@ static pxh_status sift(const pxi_hunt *hunt, const pxi_sieve *sieve, pxi_patch *
 static pxh_status take_turn(const pxi_sieve *sieve, pxh_rect area, const pxi_worker *worker,
                             pxi_patch *patch, band rows, double *saved)
 {
-    const pxi_hunt *hunt = sieve->hunts[patch->index];
+    const pxi_search_state *hunt = sieve->hunts[patch->index];
     pxh_rect bounds = {0};
     const double other_time = other_way_time(hunt, sieve, area, &bounds);
     if (other_time <= sieve->turn_time)
@@ -225,7 +225,7 @@ static pxh_status sift_patch(void *argument, int64_t index, const pxi_worker *wo
 {
     sieve_pass *pass = argument;
     const pxi_sieve *sieve = pass->sieve;
-    const pxi_hunt *first = sieve->hunts[0];
+    const pxi_search_state *first = sieve->hunts[0];
     if (pxi_trial_has_failed(&pass->trial) ||
         (pass->stops_when_found && first->collector.threshold >= first->ladder.hoped_threshold))
         return PXH_OK;
@@ -249,7 +249,7 @@ static pxh_status sift_patch(void *argument, int64_t index, const pxi_worker *wo
     return PXH_OK;
 }
 
-static void review_blocks(const pxi_hunt *hunt)
+static void review_blocks(const pxi_search_state *hunt)
 {
     static const uint16_t none[PXI_SPAN];
     for (pxi_block_state *block = hunt->blocks; block < hunt->blocks + hunt->block_count; block++) {
@@ -300,7 +300,7 @@ pxh_status pxi_choose_patches(pxi_sieve *sieve)
 
 pxh_status pxi_run_sieve(const pxi_sieve *sieve)
 {
-    const pxi_hunt *first = sieve->hunts[0];
+    const pxi_search_state *first = sieve->hunts[0];
     const int64_t count = sieve->patch_count;
     sieve_pass pass = {.sieve = sieve,
                        .stops_when_found =
@@ -311,7 +311,7 @@ pxh_status pxi_run_sieve(const pxi_sieve *sieve)
     }
     /* A few large patches say too little about each other. */
     pxi_start_trial(&pass.trial, count,
-                    count > 8 ? pxi_plan_time(&first->plan) * sieve->count : 1e15);
+                    count > 8 ? pxi_plan_cost(&first->plan) * sieve->count : 1e15);
     PXI_TRY(pxi_parallel(first->context, count,
                          (double)(count * sieve->patch_width * sieve->patch_height), sift_patch,
                          &pass));

@@ -20,7 +20,7 @@ typedef struct pxi_patch {
 } pxi_patch;
 
 typedef struct pxi_sieve {
-    pxi_hunt *hunts[PXI_MAX_PARTY];
+    pxi_search_state *hunts[PXI_MAX_PARTY];
     int count;
     int64_t patch_width, patch_height; /* multiples of the ladders' sides */
     double patch_time, turn_time; /* however little is open: for a patch, and each hunt on it */

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-#include "cpu/prune/sketch.h"
+#include "cpu/prune/box_model.h"
 
-/* Below these thresholds a sketch needs so many boxes that the rough pass is quicker. */
+/* Below these thresholds a model needs so many boxes that the rough pass is quicker. */
 #define LEAST_THRESHOLD_FOR_NARROW_SCAN 0.85
 #define LEAST_THRESHOLD_FOR_WIDE_SCAN 0.95
 
@@ -13,7 +13,7 @@
 #define SHARE_FOR_STRAGGLERS 0.2
 
 /* Again if that raised the threshold. */
-static pxh_status sweep(pxi_hunt *hunt, int level, bool may_scan)
+static pxh_status sweep(pxi_search_state *hunt, int level, bool may_scan)
 {
     const double threshold = pxi_pruning_threshold(&hunt->ladder);
     if (!pxi_level_can_reject(hunt, level))
@@ -23,7 +23,7 @@ static pxh_status sweep(pxi_hunt *hunt, int level, bool may_scan)
                                                             : PXH_OK;
 }
 
-static pxh_status start_levels(pxi_hunt *hunt)
+static pxh_status start_levels(pxi_search_state *hunt)
 {
     const pxi_ladder *ladder = &hunt->ladder;
     const int finest = ladder->count - 1;
@@ -38,26 +38,26 @@ static pxh_status start_levels(pxi_hunt *hunt)
     return ladder->collector->search->limit ? pxi_seed_threshold(hunt) : PXH_OK;
 }
 
-static bool may_scan(const pxi_hunt *hunt)
+static bool may_scan(const pxi_search_state *hunt)
 {
     const pxh_template *templ = hunt->ladder.exact->templ;
-    const double least_threshold = pxi_sketch_is_narrow(templ) ? LEAST_THRESHOLD_FOR_NARROW_SCAN
+    const double least_threshold = pxi_boxes_are_narrow(templ) ? LEAST_THRESHOLD_FOR_NARROW_SCAN
                                                                : LEAST_THRESHOLD_FOR_WIDE_SCAN;
-    return pxi_sketching_time(templ) < INFINITY && !hunt->shares_rough_pass &&
+    return pxi_box_model_cost(templ) < INFINITY && !hunt->shares_rough_pass &&
            (!pxi_has_rough_pass(hunt) || pxi_pruning_threshold(&hunt->ladder) >= least_threshold);
 }
 
 /* Other levels come after the sieves. */
-static bool is_quick(const pxi_hunt *hunt, int level)
+static bool is_quick(const pxi_search_state *hunt, int level)
 {
     const bool has_sieve =
-        pxi_sketching_time(hunt->ladder.exact->templ) < INFINITY || pxi_has_rough_pass(hunt);
+        pxi_box_model_cost(hunt->ladder.exact->templ) < INFINITY || pxi_has_rough_pass(hunt);
     return level < hunt->ladder.count &&
            (!has_sieve || pxi_sweep_time(&hunt->ladder, level) <
                               0.4 * pxi_scan_time(&hunt->ladder, hunt->block_area));
 }
 
-static pxh_status sweep_quick_level(pxi_hunt *hunt, int level)
+static pxh_status sweep_quick_level(pxi_search_state *hunt, int level)
 {
     if (level < hunt->swept_levels || !is_quick(hunt, level))
         return PXH_OK;
@@ -65,33 +65,33 @@ static pxh_status sweep_quick_level(pxi_hunt *hunt, int level)
     return sweep(hunt, level, may_scan(hunt));
 }
 
-static pxh_status scan_if_worthwhile(pxi_hunt *hunt)
+static pxh_status scan_if_worthwhile(pxi_search_state *hunt)
 {
-    const double sketching_time = pxi_sketching_time(hunt->ladder.exact->templ);
+    const double sketching_time = pxi_box_model_cost(hunt->ladder.exact->templ);
     return may_scan(hunt) && pxi_open_time(hunt, hunt->sure_block_time) > 8 * sketching_time
                ? pxi_scan_sketch(hunt)
                : PXH_OK;
 }
 
-static pxh_status run_quick_passes(pxi_hunt *party, int count)
+static pxh_status run_quick_passes(pxi_search_state *party, int count)
 {
     pxi_arena *scratch = &party->context->scratch;
     const pxi_mark mark = pxi_arena_mark(scratch);
     for (int32_t side = PXI_MAX_CELL_SIDE; side >= 2; side /= 2) {
         if (side > 2 || party->ladder.hoped_threshold == -INFINITY) /* too dear for a mere hope */
             PXI_TRY(pxi_survey_level(party, count, side));
-        for (pxi_hunt *hunt = party; hunt < party + count; hunt++) {
+        for (pxi_search_state *hunt = party; hunt < party + count; hunt++) {
             pxi_arena_release(mark);
             PXI_TRY(sweep_quick_level(hunt, pxi_level_of_side(&hunt->ladder, side)));
         }
     }
-    for (pxi_hunt *hunt = party; hunt < party + count; hunt++, pxi_arena_release(mark))
+    for (pxi_search_state *hunt = party; hunt < party + count; hunt++, pxi_arena_release(mark))
         PXI_TRY(hunt->block_count > 0 ? scan_if_worthwhile(hunt) : PXH_OK);
     return PXH_OK;
 }
 
 /* What this closes stays closed only if the hope comes true. */
-static pxh_status search_hopefully(pxi_hunt *hunt)
+static pxh_status search_hopefully(pxi_search_state *hunt)
 {
     const size_t size = sizeof *hunt->blocks * (size_t)hunt->block_count;
     pxi_block_state *before = NULL;
@@ -118,7 +118,7 @@ static pxh_status search_hopefully(pxi_hunt *hunt)
     return PXH_OK;
 }
 
-static pxh_status run_early_stages(pxi_hunt *hunt)
+static pxh_status run_early_stages(pxi_search_state *hunt)
 {
     if (hunt->block_count == 0)
         return PXH_OK;
@@ -130,7 +130,7 @@ static pxh_status run_early_stages(pxi_hunt *hunt)
     return hunt->collector.search->limit ? sweep_quick_level(hunt, 0) : PXH_OK;
 }
 
-static pxh_status run_late_stages(pxi_hunt *hunt)
+static pxh_status run_late_stages(pxi_search_state *hunt)
 {
     if (hunt->block_count == 0)
         return pxi_search_tiles(hunt->context, &hunt->exact, &hunt->plan, NULL,
@@ -141,11 +141,12 @@ static pxh_status run_late_stages(pxi_hunt *hunt)
 }
 
 /* A stage's memory is free for the next, so the closeness that seeding kept goes with it. */
-static pxh_status run_each(pxh_status (*stage)(pxi_hunt *), pxi_hunt *party, int count)
+static pxh_status run_each(pxh_status (*stage)(pxi_search_state *), pxi_search_state *party,
+                           int count)
 {
     pxi_arena *scratch = &party->context->scratch;
     const pxi_mark mark = pxi_arena_mark(scratch);
-    for (pxi_hunt *hunt = party; hunt < party + count; hunt++) {
+    for (pxi_search_state *hunt = party; hunt < party + count; hunt++) {
         PXI_TRY(stage(hunt));
         for (int64_t i = 0; i < hunt->block_count; i++)
             hunt->blocks[i].closeness = NULL;
@@ -155,10 +156,10 @@ static pxh_status run_each(pxh_status (*stage)(pxi_hunt *), pxi_hunt *party, int
 }
 
 static pxh_status run_party(pxh_context *context, pxi_pyramid *pyramid, pxi_search *const *searches,
-                            pxi_hunt *party, int count)
+                            pxi_search_state *party, int count)
 {
     for (int i = 0; i < count; i++)
-        PXI_TRY(pxi_start_hunt(context, pyramid, searches[i], &party[i]));
+        PXI_TRY(pxi_start_state(context, pyramid, searches[i], &party[i]));
     pxi_plan_rough_pass(party, count);
     PXI_TRY(run_each(run_early_stages, party, count));
     PXI_TRY(run_quick_passes(party, count));
@@ -193,11 +194,11 @@ static int party_size(pxi_search *const *sorted, size_t count)
     return size;
 }
 
-pxh_status pxi_hunt_candidates(pxh_context *context, pxi_pyramid *pyramid, pxi_search *searches,
-                               size_t count)
+pxh_status pxi_run_stages(pxh_context *context, pxi_pyramid *pyramid, pxi_search *searches,
+                          size_t count)
 {
     pxi_search **sorted = NULL;
-    pxi_hunt *party = NULL;
+    pxi_search_state *party = NULL;
     size_t wanted = 0;
     PXI_TAKE(sorted, &context->scratch, count);
     PXI_TAKE(party, &context->scratch, pxi_min((int64_t)count, PXI_MAX_PARTY));
@@ -211,7 +212,7 @@ pxh_status pxi_hunt_candidates(pxh_context *context, pxi_pyramid *pyramid, pxi_s
         memset(party, 0, sizeof *party * (size_t)size);
         const pxh_status status = run_party(context, pyramid, sorted + first, party, size);
         for (int i = 0; i < size; i++)
-            pxi_end_hunt(&party[i]);
+            pxi_end_state(&party[i]);
         PXI_TRY(status);
         first += (size_t)size;
     }

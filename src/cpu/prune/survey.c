@@ -14,7 +14,7 @@
 #define MOST_CROWDED_SHARE 0.5
 
 typedef struct member {
-    pxi_hunt *hunt;
+    pxi_search_state *hunt;
     int level;
     float need;
     pxh_rect groups;
@@ -36,7 +36,7 @@ typedef struct survey {
 /* What testing the area's open groups tap by tap would take, or finishing them in another way. */
 static double time_without(const survey *pass, const member *one, pxh_rect groups)
 {
-    const pxi_hunt *hunt = one->hunt;
+    const pxi_search_state *hunt = one->hunt;
     const int64_t size = PXI_SPAN << one->level;
     double time = 0;
     groups = pxi_rect_intersect(groups, one->groups);
@@ -75,7 +75,7 @@ static void mark_groups(survey *pass, int index, pxh_rect area, surveyor *self)
     enum { ROWS_PER_LEAD = 16 };
     const member *one = &pass->members[index];
     const pxi_ladder *ladder = &one->hunt->ladder;
-    const pxi_shades_kernels *kernels = PXI_KERNELS(ladder->exact->isa, shades);
+    const pxi_quantised_kernels *kernels = PXI_KERNELS(ladder->exact->isa, quantised);
     const pxi_survey *marks = &ladder->surveys[one->level];
     const int64_t row_spans = pxi_divide_up(area.width, PXI_SPAN);
     pxi_shade_test test = pxi_correlate_with(&self->patch, index);
@@ -128,7 +128,7 @@ static pxh_status survey_patch(void *argument, int64_t index, const pxi_worker *
     PXI_TRY(
         pxi_start_correlation(pass->correlator, &cells, area.width, worker->scratch, &self.patch));
     /* A cell of finite pixels may be NaN too, if its sum overflowed both ways. */
-    if (self.patch.shading.scale == 0 || self.patch.shading.has_nan)
+    if (self.patch.quantiser.scale == 0 || self.patch.quantiser.has_nan)
         return PXH_OK;
     for (int i = 0; i < pass->count; i++) {
         const member *one = &pass->members[i];
@@ -139,7 +139,7 @@ static pxh_status survey_patch(void *argument, int64_t index, const pxi_worker *
     return PXH_OK;
 }
 
-double pxi_survey_time(pxi_hunt *hunt, int level)
+double pxi_survey_time(pxi_search_state *hunt, int level)
 {
     const float least = hunt->ladder.side >> level == 2 ? LEAST_NEED_AT_SIDE_2 : LEAST_NEED;
     if (level >= hunt->ladder.count || !hunt->ladder.surveys[level].spans ||
@@ -149,7 +149,7 @@ double pxi_survey_time(pxi_hunt *hunt, int level)
            hunt->ladder.slowdown;
 }
 
-static void consider(survey *pass, pxi_hunt *hunt, pxi_rough_request *request)
+static void consider(survey *pass, pxi_search_state *hunt, pxi_rough_request *request)
 {
     const pxi_ladder *ladder = &hunt->ladder;
     const int level = pxi_level_of_side(ladder, pass->side);
@@ -170,8 +170,8 @@ static void consider(survey *pass, pxi_hunt *hunt, pxi_rough_request *request)
 /* Returns the time that they would save. */
 static double choose_patches(survey *pass)
 {
-    double saved = -pass->plan.setup_time * pass->count -
-                   pxi_pyramid_time(pass->members[0].hunt->pyramid, pass->side);
+    double saved = -pass->plan.setup_cost * pass->count -
+                   pxi_pyramid_cost(pass->members[0].hunt->pyramid, pass->side);
     for (int32_t i = 0; i < pass->plan.columns * pass->plan.rows; i++) {
         const pxh_rect area = pxi_tile_positions(&pass->plan, pass->groups, i);
         double gain = -pass->turn_time;
@@ -199,12 +199,12 @@ static pxh_status start_member(const member *one, pxi_unit_weights *weights)
     return pxi_build_level(one->hunt, one->level);
 }
 
-pxh_status pxi_survey_level(pxi_hunt *party, int count, int32_t side)
+pxh_status pxi_survey_level(pxi_search_state *party, int count, int32_t side)
 {
     pxh_context *context = party->context;
     survey pass = {.side = side};
     pxi_rough_request request = {.channels = 1, .multiple = PXI_SPAN};
-    for (pxi_hunt *hunt = party; hunt < party + count; hunt++)
+    for (pxi_search_state *hunt = party; hunt < party + count; hunt++)
         consider(&pass, hunt, &request);
     if (pass.count == 0)
         return PXH_OK;

@@ -32,7 +32,7 @@ typedef struct row_sums {
     const uint32_t *sums, *squares, *crosses;
 } row_sums;
 
-/* Returns the doubtful lanes, whose scores are NaN. */
+/* Returns the uncertain lanes, whose scores are NaN. */
 PXI_INLINE vi32 score_vector(const pxi_grey_tile *tile, row_sums row, int64_t x, vf32 *scores)
 {
     const uint32_t area = (uint32_t)(tile->template_width * tile->template_height);
@@ -44,9 +44,9 @@ PXI_INLINE vi32 score_vector(const pxi_grey_tile *tile, row_sums row, int64_t x,
     const vf32 along = vf32_fma(window.excess, vf32_splat(-(float)tile->residual * per_area),
                                 signed_to_float(cross)) *
                        tile->per_norm;
-    const vi32 is_doubtful = along * along > window.variance * (tile->most * tile->most);
-    *scores = (vf32)((vi32)along | is_doubtful) / vf32_sqrt(window.variance + 0x1p-126F);
-    return is_doubtful;
+    const vi32 is_uncertain = along * along > window.variance * (tile->most * tile->most);
+    *scores = (vf32)((vi32)along | is_uncertain) / vf32_sqrt(window.variance + 0x1p-126F);
+    return is_uncertain;
 }
 
 PXI_INLINE bool score_row(const pxi_grey_tile *tile, int64_t offset, const uint32_t *crosses,
@@ -56,18 +56,18 @@ PXI_INLINE bool score_row(const pxi_grey_tile *tile, int64_t offset, const uint3
     slide_two_rows(tile->sums + offset, tile->squares + offset, tile->template_width, count, sums,
                    squares);
     const row_sums row = {sums, squares, crosses};
-    vi32 doubts = {0};
+    vi32 uncertain = {0};
     vf32 made;
     int64_t x = 0;
     for (; x + F32_LANES <= count; x += F32_LANES) {
-        doubts |= score_vector(tile, row, x, &made);
+        uncertain |= score_vector(tile, row, x, &made);
         vf32_store(scores + x, made);
     }
     if (x == count)
-        return vi32_bits(doubts) != 0;
-    const uint32_t last_doubts = vi32_bits(score_vector(tile, row, x, &made));
+        return vi32_bits(uncertain) != 0;
+    const uint32_t last_uncertain = vi32_bits(score_vector(tile, row, x, &made));
     vf32_store_first(scores + x, made, count - x);
-    return (vi32_bits(doubts) | (last_doubts & ((1U << (count - x)) - 1))) != 0;
+    return (vi32_bits(uncertain) | (last_uncertain & ((1U << (count - x)) - 1))) != 0;
 }
 
 static bool score_rows(const pxi_grey_tile *shared, const uint32_t *crosses,
@@ -75,11 +75,11 @@ static bool score_rows(const pxi_grey_tile *shared, const uint32_t *crosses,
 {
     const pxi_grey_tile tile = *shared;
     slide_down(&tile, top, scores->width + tile.template_width - 1);
-    bool has_doubts = false;
+    bool has_uncertain = false;
     for (int64_t y = 0; y < pxi_min(ROWS, scores->height - top); y++)
-        has_doubts |= score_row(&tile, y * tile.pitch, crosses + y * tile.pitch, scores->width,
-                                (float *)pxi_pixel_at(scores, 0, top + y));
-    return has_doubts;
+        has_uncertain |= score_row(&tile, y * tile.pitch, crosses + y * tile.pitch, scores->width,
+                                   (float *)pxi_pixel_at(scores, 0, top + y));
+    return has_uncertain;
 }
 
 const pxi_grey_kernels PXI_KERNEL_TABLE(grey) = {score_rows};

@@ -15,7 +15,7 @@ typedef struct pxi_grey_tile {
      * the engine's cross + offset - pivot * its sum of w. */
     uint32_t offset;
     int32_t pivot, residual; /* the latter is the sum of v */
-    float per_norm, most;    /* a greater magnitude is doubtful */
+    float per_norm, most;    /* a greater magnitude is uncertain */
     /* PXI_GREY_ROWS rows of each. They start zeroed, and each row ends with the
      * template_width + 16 zeros that the next needs ahead of it. */
     uint32_t *sums, *squares;
@@ -25,7 +25,7 @@ typedef struct pxi_grey_tile {
 
 typedef struct pxi_grey_kernels {
     /* Writes the scores of the rows from y, a multiple of PXI_GREY_ROWS that skips none.
-     * NaN is doubtful; says whether there is one. */
+     * NaN is uncertain; says whether there is one. */
     bool (*score_rows)(const pxi_grey_tile *tile, const uint32_t *crosses, const pxh_image *scores,
                        int64_t y);
 } pxi_grey_kernels;

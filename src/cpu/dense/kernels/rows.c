@@ -161,8 +161,8 @@ static bool estimate(const pxi_estimator *estimator, int planes, const pxi_sum_r
     }
 }
 
-static int64_t list_contenders(pxh_method method, const float *scores, int64_t pitch, int64_t count,
-                               float floor, int32_t *columns)
+static int64_t list_peaks(pxh_method method, const float *scores, int64_t pitch, int64_t count,
+                          float floor, int32_t *columns)
 {
     const float sign = (float)pxi_similarity(method, 1);
     const float absolute = 2 * (float)pxi_estimate_slack(method, 0);
@@ -186,4 +186,4 @@ static int64_t list_contenders(pxh_method method, const float *scores, int64_t p
     return listed;
 }
 
-const pxi_rows_kernels PXI_KERNEL_TABLE(rows) = {slide_across, estimate, list_contenders};
+const pxi_rows_kernels PXI_KERNEL_TABLE(rows) = {slide_across, estimate, list_peaks};

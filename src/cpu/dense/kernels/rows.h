@@ -25,14 +25,14 @@ typedef struct pxi_rows_kernels {
     void (*slide_across)(const double *const columns[2], int64_t width, int64_t count,
                          double *const sums[2]);
 
-    /* Writes the scores from row y, NaN where doubtful, and says whether there may be one. */
+    /* Writes the scores from row y, NaN where uncertain, and says whether there may be one. */
     bool (*estimate)(const pxi_estimator *estimator, int planes, const pxi_sum_rows *sums,
                      const pxh_image *scores, int64_t y);
 
     /* Lists the columns whose similarity may reach `floor`, and that no neighbour surely beats.
      * The scores have a border on all sides, and a vector's padding. */
-    int64_t (*list_contenders)(pxh_method method, const float *scores, int64_t pitch, int64_t count,
-                               float floor, int32_t *columns);
+    int64_t (*list_peaks)(pxh_method method, const float *scores, int64_t pitch, int64_t count,
+                          float floor, int32_t *columns);
 } pxi_rows_kernels;
 
 PXI_DECLARE_KERNELS(rows);

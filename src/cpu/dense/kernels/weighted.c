@@ -6,7 +6,7 @@ PXI_INLINE bool estimate_by(pxh_method method, pxi_weighted_row row, double *res
     /* A blank template has the cosine 0 with any other window. */
     const double root_energy =
         row.energy == 0 && pxi_is_cosine(method) ? INFINITY : sqrt(row.energy);
-    int64_t doubts = 0;
+    int64_t uncertain = 0;
     for (int64_t x = 0; x < row.count; x++) {
         const double cross = row.cross[x], squares = row.squares[x];
         const double distance = squares + row.energy - 2 * cross;
@@ -17,8 +17,8 @@ PXI_INLINE bool estimate_by(pxh_method method, pxi_weighted_row row, double *res
         scores[x] = squares > row.least_squares ? if_finite : NAN;
     }
     for (int64_t x = 0; x < row.count; x++)
-        doubts += scores[x] != scores[x] ? 1 : 0;
-    return doubts > 0;
+        uncertain += scores[x] != scores[x] ? 1 : 0;
+    return uncertain > 0;
 }
 
 /* The sums are already centred for the methods that take off a mean. */

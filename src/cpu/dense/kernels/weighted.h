@@ -8,7 +8,7 @@ typedef struct pxi_weighted_row {
     const double *cross, *squares;
     int64_t count;
     double energy;                        /* the template's */
-    double least_squares, least_distance; /* smaller sums are in doubt */
+    double least_squares, least_distance; /* smaller sums are uncertain */
 } pxi_weighted_row;
 
 /* `norm` is the root of the window's and the template's sums of squares. This knows nothing of
@@ -24,7 +24,7 @@ PXI_INLINE double pxi_weighted_score(pxh_method method, double cross, double dis
 }
 
 typedef struct pxi_weighted_kernels {
-    /* Writes NaN where the sums are in doubt, and says whether there is one. */
+    /* Writes NaN where the sums are uncertain, and says whether there is one. */
     bool (*estimate)(pxh_method method, const pxi_weighted_row *row, double *scores);
 } pxi_weighted_kernels;
 

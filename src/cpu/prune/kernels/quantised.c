@@ -1,4 +1,4 @@
-#include "cpu/prune/kernels/shades.h"
+#include "cpu/prune/kernels/quantised.h"
 
 #include "cpu/dense/kernels/sliding.h"
 
@@ -149,5 +149,5 @@ static void reject_beaten(const float *upper, const float *lower, int64_t count,
     }
 }
 
-const pxi_shades_kernels PXI_KERNEL_TABLE(shades) = {
+const pxi_quantised_kernels PXI_KERNEL_TABLE(quantised) = {
     widen_range, rescale, slide_down, find_variances, test_row, bound_row, reject_beaten};

@@ -27,7 +27,7 @@ typedef struct pxi_row_bounds {
 } pxi_row_bounds;
 
 /* Rows are padded: by 64 elements where they are written, else by 32. */
-typedef struct pxi_shades_kernels {
+typedef struct pxi_quantised_kernels {
     /* It may overwrite the padding. */
     void (*widen_range)(float *values, int64_t count, pxi_value_range *range);
 
@@ -55,6 +55,6 @@ typedef struct pxi_shades_kernels {
     /* Clears the bits of the positions whose upper bound is below one of the three nearest lower
      * bounds, which are of the same row or one beside it. */
     void (*reject_beaten)(const float *upper, const float *lower, int64_t count, uint32_t *open);
-} pxi_shades_kernels;
+} pxi_quantised_kernels;
 
-PXI_DECLARE_KERNELS(shades);
+PXI_DECLARE_KERNELS(quantised);

@@ -1,4 +1,4 @@
-#include "cpu/prune/sketch.h"
+#include "cpu/prune/box_model.h"
 
 #include "match/kernels/phases.h"
 
@@ -10,7 +10,7 @@ enum {
     NARROW_TEMPLATE_AREA = 48 * 48
 };
 
-static const char sketch_kind;
+static const char model_kind;
 
 typedef struct shape {
     int64_t width, height;
@@ -18,38 +18,38 @@ typedef struct shape {
     pxi_extremes extremes;
 } shape;
 
-typedef struct artist {
+typedef struct chooser {
     const pxi_boxes_kernels *kernels;
     int64_t width, height, greatest_area;
     shape shapes[SHAPES]; /* the first is one pixel */
     int shape_count;
     double area, sum; /* of the boxes so far */
-} artist;
+} chooser;
 
-bool pxi_sketch_is_narrow(const pxh_template *templ)
+bool pxi_boxes_are_narrow(const pxh_template *templ)
 {
     return templ->pattern.pixels.type == PXH_UINT8 &&
            templ->width * templ->height <= NARROW_TEMPLATE_AREA;
 }
 
-double pxi_sketching_time(const pxh_template *templ)
+double pxi_box_model_cost(const pxh_template *templ)
 {
     const pxi_scoring *scoring = &templ->pattern.scoring;
     const int64_t area = templ->width * templ->height;
     if (scoring->method != PXH_ZNCC || !(scoring->variance > 0) || area > MAX_TEMPLATE_AREA ||
         !pxi_suits_float_bounds(&templ->pattern))
         return INFINITY;
-    return pxi_find_attachment(templ, &sketch_kind, 0) ? 0 : 30000 + 25 * (double)area;
+    return pxi_find_attachment(templ, &model_kind, 0) ? 0 : 30000 + 25 * (double)area;
 }
 
-static void scan(const artist *self, shape *one)
+static void scan(const chooser *self, shape *one)
 {
     const int64_t count = (self->height - one->height + 1) * self->width;
     memset(one->sums + count, 0xFF, sizeof(float) * PXI_EXTREMES_PADDING); /* NaN */
     one->extremes = self->kernels->find_extremes(one->sums, count);
 }
 
-static pxh_status add_shape(artist *self, const shape *half, bool is_wider, pxi_arena *scratch)
+static pxh_status add_shape(chooser *self, const shape *half, bool is_wider, pxi_arena *scratch)
 {
     shape made = {.width = half->width << is_wider, .height = half->height << !is_wider};
     const int64_t step = is_wider ? half->width : half->height * self->width;
@@ -65,12 +65,12 @@ static pxh_status add_shape(artist *self, const shape *half, bool is_wider, pxi_
     return PXH_OK;
 }
 
-static bool fits(const artist *self, int64_t width, int64_t height)
+static bool fits(const chooser *self, int64_t width, int64_t height)
 {
     return width <= self->width && height <= self->height && width * height <= self->greatest_area;
 }
 
-static pxh_status list_shapes(artist *self, pxh_context *context, const pxi_pattern *pattern)
+static pxh_status list_shapes(chooser *self, pxh_context *context, const pxi_pattern *pattern)
 {
     shape *pixel = &self->shapes[self->shape_count++];
     *pixel = (shape){.width = 1, .height = 1};
@@ -89,8 +89,8 @@ static pxh_status list_shapes(artist *self, pxh_context *context, const pxi_patt
     return PXH_OK;
 }
 
-/* The energy that such a box adds to the sketch. */
-static double gain(const artist *self, double sum, int64_t area)
+/* The energy that such a box adds to the model. */
+static double gain(const chooser *self, double sum, int64_t area)
 {
     if (self->area == 0)
         return sum * sum / (double)area;
@@ -99,7 +99,7 @@ static double gain(const artist *self, double sum, int64_t area)
 }
 
 /* Extremes that a taken box has spoiled still bound the rest, so only a winner is checked. */
-static bool find_best_box(artist *self, pxh_rect *box)
+static bool find_best_box(chooser *self, pxh_rect *box)
 {
     for (;;) {
         shape *best = NULL;
@@ -124,7 +124,7 @@ static bool find_best_box(artist *self, pxh_rect *box)
     }
 }
 
-static double sum_pixels(const artist *self, pxh_rect box)
+static double sum_pixels(const chooser *self, pxh_rect box)
 {
     double sum = 0;
     for (int64_t y = box.y; y < box.y + box.height; y++)
@@ -134,7 +134,7 @@ static double sum_pixels(const artist *self, pxh_rect box)
 }
 
 /* Moves one of the four edges out or in by a pixel, if that gains. */
-static bool move_edge(const artist *self, int edge, int64_t outward, pxh_rect *box, double *sum)
+static bool move_edge(const chooser *self, int edge, int64_t outward, pxh_rect *box, double *sum)
 {
     pxh_rect moved = *box;
     *(edge % 2 ? &moved.height : &moved.width) += outward;
@@ -156,7 +156,7 @@ static bool move_edge(const artist *self, int edge, int64_t outward, pxh_rect *b
     return true;
 }
 
-static void take_box(artist *self, pxh_rect box, pxi_sketch *sketch)
+static void take_box(chooser *self, pxh_rect box, pxi_box_model *model)
 {
     double sum = sum_pixels(self, box);
     for (int move = 0; move < 8; move++)
@@ -168,42 +168,42 @@ static void take_box(artist *self, pxh_rect box, pxi_sketch *sketch)
             memset(one->sums + y * self->width + left, 0xFF, /* NaN */
                    sizeof(float) * (size_t)(box.x + box.width - left));
     }
-    sketch->boxes[sketch->count] = box;
-    sketch->sums[sketch->count++] = sum;
+    model->boxes[model->count] = box;
+    model->sums[model->count++] = sum;
     self->area += (double)(box.width * box.height);
     self->sum += sum;
 }
 
-static void destroy_sketch(pxi_attachment *attachment)
+static void destroy_model(pxi_attachment *attachment)
 {
     pxi_free(attachment);
 }
 
-pxh_status pxi_template_sketch(pxh_context *context, const pxh_template *templ,
-                               const pxi_sketch **sketch)
+pxh_status pxi_template_box_model(pxh_context *context, const pxh_template *templ,
+                                  const pxi_box_model **model)
 {
-    *sketch = (const pxi_sketch *)pxi_find_attachment(templ, &sketch_kind, 0);
-    if (*sketch)
+    *model = (const pxi_box_model *)pxi_find_attachment(templ, &model_kind, 0);
+    if (*model)
         return PXH_OK;
-    artist self = {
+    chooser self = {
         .kernels = PXI_KERNELS(context->isa, boxes),
         .width = templ->width,
         .height = templ->height,
-        .greatest_area = pxi_sketch_is_narrow(templ) ? UINT16_MAX / (UINT8_MAX * templ->channels)
+        .greatest_area = pxi_boxes_are_narrow(templ) ? UINT16_MAX / (UINT8_MAX * templ->channels)
                                                      : PXI_MAX_BOX_AREA,
     };
     const pxi_mark mark = pxi_arena_mark(&context->scratch);
     PXI_TRY(list_shapes(&self, context, &templ->pattern));
-    pxi_sketch *made = pxi_allocate_zeroed(sizeof *made);
+    pxi_box_model *made = pxi_allocate_zeroed(sizeof *made);
     if (!made)
         return PXH_ERROR_MEMORY;
-    made->attachment = (pxi_attachment){.kind = &sketch_kind, .destroy = destroy_sketch};
-    made->is_narrow = pxi_sketch_is_narrow(templ);
+    made->attachment = (pxi_attachment){.kind = &model_kind, .destroy = destroy_model};
+    made->is_narrow = pxi_boxes_are_narrow(templ);
     for (pxh_rect box; made->count < PXI_MAX_BOXES && find_best_box(&self, &box);)
         take_box(&self, box, made);
     pxi_arena_release(mark);
     pxi_attach(templ, &made->attachment);
-    *sketch = made;
+    *model = made;
     return PXH_OK;
 }
 
@@ -213,19 +213,19 @@ static double template_norm(const pxi_scoring *scoring)
     return sqrt(scoring->variance / (double)scoring->pixels * scoring->planes);
 }
 
-void pxi_place_boxes(const pxi_sketch *sketch, const pxh_template *templ, int64_t pitch,
+void pxi_place_boxes(const pxi_box_model *model, const pxh_template *templ, int64_t pitch,
                      pxi_box_test *test)
 {
-    const int64_t size = sketch->is_narrow ? 2 : 4;
+    const int64_t size = model->is_narrow ? 2 : 4;
     const double norm = template_norm(&templ->pattern.scoring);
-    test->is_narrow = sketch->is_narrow;
+    test->is_narrow = model->is_narrow;
     test->is_absolute = templ->pattern.scoring.is_glyph;
-    for (int i = 0; i < sketch->count; i++) {
-        const pxh_rect box = sketch->boxes[i];
+    for (int i = 0; i < model->count; i++) {
+        const pxh_rect box = model->boxes[i];
         const int64_t area = box.width * box.height;
         test->boxes[i] = (pxi_box){.area = (int32_t)area,
                                    .per_area = 1 / (float)area,
-                                   .mean = (float)(sketch->sums[i] / (double)area / norm)};
+                                   .mean = (float)(model->sums[i] / (double)area / norm)};
         for (int corner = 0; corner < 4; corner++)
             test->boxes[i].corners[corner] = (int32_t)((box.y + corner / 2 * box.height) * pitch +
                                                        (box.x + corner % 2 * box.width) * size);
@@ -235,24 +235,24 @@ void pxi_place_boxes(const pxi_sketch *sketch, const pxh_template *templ, int64_
 /* With g the dot product over the window's norm, zncc^2 <= 1 - share + g^2. The factor on the need,
  * and the kernel's on the squares, cover rounding in float; the floor covers float pixels' rounding
  * to the table's integers, by at most 3/4 each. */
-void pxi_choose_box_stages(const pxi_sketch *sketch, const pxh_template *templ, double threshold,
+void pxi_choose_box_stages(const pxi_box_model *model, const pxh_template *templ, double threshold,
                            pxi_box_test *test)
 {
     static const int32_t counts[PXI_BOX_STAGES] = {4, 6, 8, 11, 15, 20, 27, 36, 48, PXI_MAX_BOXES};
     const double least = threshold - PXI_THRESHOLD_SLACK;
     double area = 0, sum = 0, squares = 0;
     test->stage_count = 0;
-    for (int32_t used = 1, next = 0; used <= sketch->count && least > 0; used++) {
+    for (int32_t used = 1, next = 0; used <= model->count && least > 0; used++) {
         const pxi_box *box = &test->boxes[used - 1];
         area += box->area;
         sum += (double)box->mean * box->area;
         squares += (double)box->mean * box->mean * box->area;
-        if (used < pxi_min(counts[next], sketch->count))
+        if (used < pxi_min(counts[next], model->count))
             continue;
         next++;
         const double share = squares - sum * sum / area, need = share - (1 - least * least);
         /* A test that takes only a narrow cone of directions out is not worth its time. */
-        if (need > 0.02 && need > (used == sketch->count ? 0.15 : 0.3) * share)
+        if (need > 0.02 && need > (used == model->count ? 0.15 : 0.3) * share)
             test->stages[test->stage_count++] = (pxi_box_stage){
                 used, (float)(sum / area), (float)(1 / area), (float)(need * (1 - 0x1p-7)),
                 templ->pattern.scoring.is_float ? (float)(1200 * area) : 0};

@@ -1,14 +1,14 @@
-/* The sieve that tests positions against the template's sketch. */
-#include "cpu/prune/kernels/shades.h"
-#include "cpu/prune/shading.h"
+/* The sieve that tests positions against the template's model. */
+#include "cpu/prune/box_model.h"
+#include "cpu/prune/kernels/quantised.h"
+#include "cpu/prune/quantiser.h"
 #include "cpu/prune/sieve.h"
-#include "cpu/prune/sketch.h"
 
 /* Wide enough that a table's margin costs little, and narrow enough for the cache. */
 enum { PATCH_WIDTH = 256, PATCH_HEIGHT = 128, SHADE_REACH = 1 << 18 };
 
 typedef struct scan {
-    const pxi_sketch *sketch;
+    const pxi_box_model *model;
     pxi_isa isa;
     pxi_box_test test;
     int64_t pitch; /* of a table, in bytes */
@@ -25,12 +25,12 @@ static pxh_status start_patch(const void *shared, pxi_patch *patch, pxi_arena *s
     const scan *pass = shared;
     const pxi_isa isa = pass->isa;
     const pxh_image *pixels = &patch->pixels;
-    pxi_shading shading;
+    pxi_quantiser quantiser;
     patch_state *state = NULL;
     char *table = NULL;
     const pxi_sum_kind kind = pxi_kind_of_sums(pixels, 1);
-    PXI_TRY(pxi_start_shading(isa, pixels, &kind, SHADE_REACH, scratch, &shading));
-    if (shading.scale == 0)
+    PXI_TRY(pxi_start_quantiser(isa, pixels, &kind, SHADE_REACH, scratch, &quantiser));
+    if (quantiser.scale == 0)
         return PXH_OK;
     PXI_TAKE(state, scratch, 1);
     PXI_TAKE(table, scratch, (pixels->height + 2) * pass->pitch);
@@ -38,13 +38,13 @@ static pxh_status start_patch(const void *shared, pxi_patch *patch, pxi_arena *s
     char *first = (char *)memset(table, 0, (size_t)(pass->pitch + PXI_ALIGNMENT)) + PXI_ALIGNMENT;
     for (int64_t y = 0; y < pixels->height; y++) {
         char *sums = first + (y + 1) * pass->pitch;
-        pxi_sum_shading_row(&shading, y);
-        if (!shading.is_exact)
-            PXI_KERNELS(isa, shades)
-                ->rescale(shading.work, pixels->width, shading.scale, shading.offset, shading.work,
-                          NULL);
+        pxi_read_quantiser_row(&quantiser, y);
+        if (!quantiser.is_exact)
+            PXI_KERNELS(isa, quantised)
+                ->rescale(quantiser.work, pixels->width, quantiser.scale, quantiser.offset,
+                          quantiser.work, NULL);
         PXI_KERNELS(isa, boxes)
-            ->add_table_row(shading.work, pixels->width, pass->test.is_narrow, sums - pass->pitch,
+            ->add_table_row(quantiser.work, pixels->width, pass->test.is_narrow, sums - pass->pitch,
                             sums);
         memset(sums - sizeof(uint32_t), 0, sizeof(uint32_t));
     }
@@ -70,7 +70,7 @@ static void test_row(const void *shared, const pxi_patch *patch, int64_t row, ui
     patch_state *state = patch->state;
     const double threshold = pxi_pruning_threshold(ladder);
     if (threshold != state->threshold)
-        pxi_choose_box_stages(pass->sketch, ladder->exact->templ, state->threshold = threshold,
+        pxi_choose_box_stages(pass->model, ladder->exact->templ, state->threshold = threshold,
                               &state->test);
     const int64_t boxes = PXI_KERNELS(ladder->exact->isa, boxes)
                               ->test_row(&state->test, state->table + row * pass->pitch,
@@ -84,16 +84,16 @@ double pxi_scan_time(const pxi_ladder *ladder, double positions)
     return 0.8 * positions * ladder->slowdown;
 }
 
-pxh_status pxi_scan_sketch(pxi_hunt *hunt)
+pxh_status pxi_scan_sketch(pxi_search_state *hunt)
 {
     const pxh_template *templ = hunt->ladder.exact->templ;
     scan pass = {.isa = hunt->context->isa};
-    PXI_TRY(pxi_template_sketch(hunt->context, templ, &pass.sketch));
+    PXI_TRY(pxi_template_box_model(hunt->context, templ, &pass.model));
     const int64_t row_size =
-        (PATCH_WIDTH + templ->width + 2 * (int64_t)PXI_BOX_RUN) * (pass.sketch->is_narrow ? 2 : 4);
+        (PATCH_WIDTH + templ->width + 2 * (int64_t)PXI_BOX_RUN) * (pass.model->is_narrow ? 2 : 4);
     pass.pitch = pxi_round_up(row_size, 2 * (int64_t)PXI_ALIGNMENT) + PXI_ALIGNMENT;
-    pxi_place_boxes(pass.sketch, templ, pass.pitch, &pass.test);
-    pxi_choose_box_stages(pass.sketch, templ, pxi_pruning_threshold(&hunt->ladder), &pass.test);
+    pxi_place_boxes(pass.model, templ, pass.pitch, &pass.test);
+    pxi_choose_box_stages(pass.model, templ, pxi_pruning_threshold(&hunt->ladder), &pass.test);
 
     pxi_sieve sieve = {.hunts = {hunt},
                        .count = 1,

@@ -10,7 +10,7 @@ typedef struct handover {
 
 static bool is_in_open_group(const void *owner, int64_t x, int64_t y)
 {
-    const pxi_hunt *hunt = owner;
+    const pxi_search_state *hunt = owner;
     const int shift = __builtin_ctz((unsigned)hunt->ladder.side);
     const int64_t column = x >> shift, row = y >> shift;
     const pxi_block_state *block =
@@ -19,7 +19,7 @@ static bool is_in_open_group(const void *owner, int64_t x, int64_t y)
 }
 
 /* The columns and rows of the tiles that the block's open groups touch. */
-static pxh_rect tiles_under(const pxi_hunt *hunt, const pxi_plan *plan,
+static pxh_rect tiles_under(const pxi_search_state *hunt, const pxi_plan *plan,
                             const pxi_block_state *block)
 {
     const pxh_rect open = pxi_open_positions(&hunt->ladder, block);
@@ -34,7 +34,7 @@ static int64_t tile_number(const pxi_plan *plan, pxh_rect tiles, int64_t index)
 }
 
 /* Returns the time that finishing would take with this plan. */
-static double charge_tiles(const pxi_hunt *hunt, const pxi_plan *plan, double *cascade_time)
+static double charge_tiles(const pxi_search_state *hunt, const pxi_plan *plan, double *cascade_time)
 {
     memset(cascade_time, 0, sizeof *cascade_time * (size_t)(plan->columns * plan->rows));
     for (const pxi_block_state *block = hunt->blocks; block < hunt->blocks + hunt->block_count;
@@ -49,16 +49,16 @@ static double charge_tiles(const pxi_hunt *hunt, const pxi_plan *plan, double *c
     int64_t dense_tiles = 0;
     double time = 0;
     for (int64_t tile = 0; tile < plan->columns * plan->rows; tile++) {
-        dense_tiles += cascade_time[tile] > plan->tile_time;
-        time += cascade_time[tile] > plan->tile_time ? 0 : cascade_time[tile];
+        dense_tiles += cascade_time[tile] > plan->tile_cost;
+        time += cascade_time[tile] > plan->tile_cost ? 0 : cascade_time[tile];
     }
-    return time + (dense_tiles ? plan->setup_time +
-                                     (double)pxi_round_up(dense_tiles, threads) * plan->tile_time
+    return time + (dense_tiles ? plan->setup_cost +
+                                     (double)pxi_round_up(dense_tiles, threads) * plan->tile_cost
                                : 0);
 }
 
 /* Smaller tiles cost more for each position, but fit closer around what is open. */
-static pxh_status choose_plan(const pxi_hunt *hunt, handover *task)
+static pxh_status choose_plan(const pxi_search_state *hunt, handover *task)
 {
     enum { TIME_WORTH_PLANNING = 150000 };
     const pxh_template *templ = hunt->ladder.exact->templ;
@@ -83,8 +83,8 @@ static pxh_status choose_plan(const pxi_hunt *hunt, handover *task)
 
 /* A block gets its share of the time that its tiles would take. If that is not enough, they go
  * dense. */
-static pxh_status try_block(pxi_hunt *hunt, void *argument, int64_t index, pxi_cascade *cascade,
-                            pxi_arena *scratch)
+static pxh_status try_block(pxi_search_state *hunt, void *argument, int64_t index,
+                            pxi_cascade *cascade, pxi_arena *scratch)
 {
     const handover *task = argument;
     pxi_block_state *block = &hunt->blocks[task->blocks[index]];
@@ -94,7 +94,7 @@ static pxh_status try_block(pxi_hunt *hunt, void *argument, int64_t index, pxi_c
         const int64_t tile = tile_number(&task->plan, tiles, i);
         const double share = PXI_ESTIMATE_MARGIN * block->time_left /
                              (double)(tiles.width * tiles.height) / task->cascade_time[tile];
-        dense.dense_time += task->is_dense[tile] ? 0 : share * task->plan.tile_time;
+        dense.dense_time += task->is_dense[tile] ? 0 : share * task->plan.tile_cost;
     }
     if (dense.dense_time > block->time_left)
         PXI_TRY(pxi_search_block(cascade, block, block->level, &dense, scratch));
@@ -104,7 +104,7 @@ static pxh_status try_block(pxi_hunt *hunt, void *argument, int64_t index, pxi_c
     return PXH_OK;
 }
 
-pxh_status pxi_hand_over(pxi_hunt *hunt)
+pxh_status pxi_hand_over(pxi_search_state *hunt)
 {
     pxi_arena *scratch = &hunt->context->scratch;
     handover task = {0};
@@ -122,7 +122,7 @@ pxh_status pxi_hand_over(pxi_hunt *hunt)
     PXI_TAKE(tiles, scratch, tile_count);
     PXI_TAKE(task.is_dense, scratch, tile_count);
     for (int64_t tile = 0; tile < tile_count; tile++)
-        atomic_init(&task.is_dense[tile], task.cascade_time[tile] > task.plan.tile_time);
+        atomic_init(&task.is_dense[tile], task.cascade_time[tile] > task.plan.tile_cost);
     PXI_TRY(pxi_run_block_jobs(hunt, count, hunt->dense_block_time, try_block, &task));
 
     count = 0;

@@ -1,7 +1,7 @@
-#include "cpu/prune/shading.h"
+#include "cpu/prune/quantiser.h"
 
 #include "cpu/prune/kernels/cells.h"
-#include "cpu/prune/kernels/shades.h"
+#include "cpu/prune/kernels/quantised.h"
 
 pxi_sum_kind pxi_kind_of_sums(const pxh_image *image, int64_t side)
 {
@@ -14,18 +14,18 @@ pxi_sum_kind pxi_kind_of_sums(const pxh_image *image, int64_t side)
                           roundings * 0x1p-24};
 }
 
-void pxi_sum_shading_row(const pxi_shading *shading, int64_t y)
+void pxi_read_quantiser_row(const pxi_quantiser *quantiser, int64_t y)
 {
-    PXI_KERNELS(shading->isa, cells)->sum_channels(&shading->pixels, y, shading->work);
+    PXI_KERNELS(quantiser->isa, cells)->sum_channels(&quantiser->pixels, y, quantiser->work);
 }
 
-static void fit_to_values(pxi_shading *shading, const pxi_sum_kind *kind, int32_t reach)
+static void fit_to_values(pxi_quantiser *quantiser, const pxi_sum_kind *kind, int32_t reach)
 {
     pxi_value_range range = {INFINITY, -INFINITY, false};
-    for (int64_t y = 0; y < shading->pixels.height; y++) {
-        pxi_sum_shading_row(shading, y);
-        PXI_KERNELS(shading->isa, shades)
-            ->widen_range(shading->work, shading->pixels.width, &range);
+    for (int64_t y = 0; y < quantiser->pixels.height; y++) {
+        pxi_read_quantiser_row(quantiser, y);
+        PXI_KERNELS(quantiser->isa, quantised)
+            ->widen_range(quantiser->work, quantiser->pixels.width, &range);
     }
     const double least = range.least, greatest = range.greatest;
     const double peak = least > greatest ? 0 : fmax(fmax(-least, greatest), 0x1p-100);
@@ -33,20 +33,20 @@ static void fit_to_values(pxi_shading *shading, const pxi_sum_kind *kind, int32_
     double scale =
         fmin((reach - 2) * 2 / fmax(greatest - least, 0x1p-100), 0.25 / kind->error / peak);
     scale = peak == 0 || (kind->is_exact && scale > 1) ? 1 : peak < 0x1p100 ? scale : 0;
-    shading->scale = (float)scale;
-    shading->offset = peak == 0 ? 0 : (float)rint((least + greatest) / 2 * shading->scale);
-    shading->is_exact = kind->is_exact && scale == 1;
-    shading->error = shading->is_exact ? 0 : (float)(scale * peak * kind->error);
-    shading->has_nan = range.has_nan;
+    quantiser->scale = (float)scale;
+    quantiser->offset = peak == 0 ? 0 : (float)rint((least + greatest) / 2 * quantiser->scale);
+    quantiser->is_exact = kind->is_exact && scale == 1;
+    quantiser->error = quantiser->is_exact ? 0 : (float)(scale * peak * kind->error);
+    quantiser->has_nan = range.has_nan;
 }
 
-pxh_status pxi_start_shading(pxi_isa isa, const pxh_image *pixels, const pxi_sum_kind *kind,
-                             int32_t reach, pxi_arena *scratch, pxi_shading *shading)
+pxh_status pxi_start_quantiser(pxi_isa isa, const pxh_image *pixels, const pxi_sum_kind *kind,
+                               int32_t reach, pxi_arena *scratch, pxi_quantiser *quantiser)
 {
-    *shading = (pxi_shading){
+    *quantiser = (pxi_quantiser){
         .pixels = *pixels, .isa = isa, .scale = 1, .offset = (float)kind->middle, .is_exact = true};
-    PXI_TAKE(shading->work, scratch, pixels->width * pxi_sample_step(pixels) + PXI_ROW_PADDING);
+    PXI_TAKE(quantiser->work, scratch, pixels->width * pxi_sample_step(pixels) + PXI_ROW_PADDING);
     if (!kind->is_exact || kind->half_range > reach)
-        fit_to_values(shading, kind, reach);
+        fit_to_values(quantiser, kind, reach);
     return PXH_OK;
 }

@@ -53,7 +53,7 @@ static pxh_status start_patch(const void *shared, pxi_patch *patch, pxi_arena *s
     PXI_TAKE(state, scratch, 1);
     PXI_TRY(pxi_start_correlation(((const rough_pass *)shared)->correlator, &patch->pixels,
                                   patch->width, scratch, &state->correlation));
-    if (state->correlation.shading.scale == 0)
+    if (state->correlation.quantiser.scale == 0)
         return PXH_OK;
     PXI_TRY(pxi_take_row_bounds(scratch, patch->width, &state->bounds));
     PXI_TRY(pxi_take_row_bounds(scratch, patch->width, &state->above));
@@ -75,13 +75,13 @@ static float find_need(const rough_pass *pass, const pxi_patch *patch)
     const pxi_scoring *scoring = &patch->ladder->exact->templ->pattern.scoring;
     if (!is_linear(scoring))
         return (float)squared_cosine_need(pass->shares[patch->index], patch->ladder);
-    const pxi_shading *shading = &((const patch_state *)patch->state)->correlation.shading;
+    const pxi_quantiser *quantiser = &((const patch_state *)patch->state)->correlation.quantiser;
     const double sum = scoring->method == PXH_CCORR
                            ? scoring->residual[0] + (double)scoring->pixels * scoring->pivot[0]
                            : 0;
     const double factor = pass->weights[patch->index].factor;
-    const double offset = shading->offset * sum * factor;
-    const double need = pxi_pruning_threshold(patch->ladder) * shading->scale * factor - offset;
+    const double offset = quantiser->offset * sum * factor;
+    const double need = pxi_pruning_threshold(patch->ladder) * quantiser->scale * factor - offset;
     return (float)(need - 0x1p-22 * fabs(need) - 0x1p-36 * fabs(offset));
 }
 
@@ -90,8 +90,8 @@ static float find_need(const rough_pass *pass, const pxi_patch *patch)
 static void reject_slopes(const pxi_patch *patch, int64_t row, uint32_t *open)
 {
     const patch_state *state = patch->state;
-    const pxi_shades_kernels *kernels = PXI_KERNELS(patch->ladder->exact->isa, shades);
-    if (state->correlation.shading.has_nan ||
+    const pxi_quantised_kernels *kernels = PXI_KERNELS(patch->ladder->exact->isa, quantised);
+    if (state->correlation.quantiser.has_nan ||
         patch->ladder->exact->templ->pattern.scoring.planes > 1)
         return;
     kernels->reject_beaten(state->bounds.upper, state->bounds.lower, patch->area.width, open);
@@ -107,7 +107,7 @@ static void test_row(const void *shared, const pxi_patch *patch, int64_t row, ui
 {
     patch_state *state = patch->state;
     const pxi_ladder *ladder = patch->ladder;
-    const pxi_shades_kernels *kernels = PXI_KERNELS(ladder->exact->isa, shades);
+    const pxi_quantised_kernels *kernels = PXI_KERNELS(ladder->exact->isa, quantised);
     const pxi_shade_row values = {pxi_dots_at(&state->correlation, row),
                                   is_linear(&ladder->exact->templ->pattern.scoring)
                                       ? NULL
@@ -135,7 +135,7 @@ static void test_row(const void *shared, const pxi_patch *patch, int64_t row, ui
 
 /* ---- The party ---- */
 
-static bool can_join(const pxi_hunt *hunt)
+static bool can_join(const pxi_search_state *hunt)
 {
     const pxi_pattern *pattern = &hunt->exact.templ->pattern;
     const pxi_scoring *scoring = &pattern->scoring;
@@ -145,7 +145,7 @@ static bool can_join(const pxi_hunt *hunt)
            scoring->pixels <= MAX_TEMPLATE_AREA && pxi_suits_float_bounds(pattern);
 }
 
-static pxi_plan plan_for(pxi_hunt *const *hunts, int count)
+static pxi_plan plan_for(pxi_search_state *const *hunts, int count)
 {
     pxi_rough_request request = {.channels = hunts[0]->exact.templ->channels};
     for (int i = 0; i < count; i++) {
@@ -156,9 +156,9 @@ static pxi_plan plan_for(pxi_hunt *const *hunts, int count)
     return pxi_plan_rough(hunts[0]->context, &request);
 }
 
-void pxi_plan_rough_pass(pxi_hunt *party, int count)
+void pxi_plan_rough_pass(pxi_search_state *party, int count)
 {
-    pxi_hunt *joined[PXI_MAX_PARTY];
+    pxi_search_state *joined[PXI_MAX_PARTY];
     int joined_count = 0;
     for (int i = 0; i < count; i++)
         if (can_join(&party[i]))
@@ -167,7 +167,7 @@ void pxi_plan_rough_pass(pxi_hunt *party, int count)
         return;
     const pxi_plan plan = plan_for(joined, joined_count);
     for (int i = 0; i < joined_count; i++) {
-        const double ratio = pxi_plan_time(&plan) / pxi_plan_time(&joined[i]->plan);
+        const double ratio = pxi_plan_cost(&plan) / pxi_plan_cost(&joined[i]->plan);
         joined[i]->sure_block_time *= ratio < 0.8 ? ratio : 1;
         joined[i]->shares_rough_pass = ratio < 0.8 && joined_count > 3;
     }
@@ -195,7 +195,7 @@ static pxh_status weigh_template(pxh_context *context, const pxi_pattern *patter
     return PXH_OK;
 }
 
-static bool is_promising(const pxi_hunt *hunt, double share)
+static bool is_promising(const pxi_search_state *hunt, double share)
 {
     if (pxi_wants_only_best(hunt->collector.search) && share > 0.8) /* the threshold will rise */
         return true;
@@ -204,7 +204,7 @@ static bool is_promising(const pxi_hunt *hunt, double share)
                : squared_cosine_need(share, &hunt->ladder) >= LEAST_NEED;
 }
 
-pxh_status pxi_run_rough_pass(pxi_hunt *party, int count)
+pxh_status pxi_run_rough_pass(pxi_search_state *party, int count)
 {
     pxh_context *context = party->context;
     rough_pass pass;
@@ -213,7 +213,7 @@ pxh_status pxi_run_rough_pass(pxi_hunt *party, int count)
                        .start_patch = start_patch,
                        .start_turn = start_turn,
                        .test_row = test_row};
-    for (pxi_hunt *hunt = party; hunt < party + count; hunt++) {
+    for (pxi_search_state *hunt = party; hunt < party + count; hunt++) {
         const double whole_time = hunt->sure_block_time * (double)hunt->block_count;
         const bool is_planned = pxi_has_rough_pass(hunt);
         hunt->sure_block_time = hunt->dense_block_time;

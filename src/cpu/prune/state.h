@@ -6,7 +6,7 @@
 #include "cpu/prune/pyramid.h"
 #include "cpu/prune/trial.h"
 
-typedef struct pxi_hunt {
+typedef struct pxi_search_state {
     pxh_context *context;
     pxi_pyramid *pyramid;
     pxi_exact exact;
@@ -21,37 +21,37 @@ typedef struct pxi_hunt {
     /* A block's share of that, and of the rough pass if one is planned. */
     double dense_block_time, sure_block_time;
     bool shares_rough_pass; /* with other templates */
-} pxi_hunt;
+} pxi_search_state;
 
-/* Starts zeroed, and stays where it is until pxi_end_hunt. Leaves no blocks if bounds would not
+/* Starts zeroed, and stays where it is until pxi_end_state. Leaves no blocks if bounds would not
  * pay. */
-pxh_status pxi_start_hunt(pxh_context *context, pxi_pyramid *pyramid, pxi_search *search,
-                          pxi_hunt *hunt);
-void pxi_end_hunt(pxi_hunt *hunt);
+pxh_status pxi_start_state(pxh_context *context, pxi_pyramid *pyramid, pxi_search *search,
+                           pxi_search_state *hunt);
+void pxi_end_state(pxi_search_state *hunt);
 
 /* For the job in hand. */
-PXI_INLINE pxi_cascade *pxi_cascade_of(const pxi_hunt *hunt, const pxi_worker *worker)
+PXI_INLINE pxi_cascade *pxi_cascade_of(const pxi_search_state *hunt, const pxi_worker *worker)
 {
     hunt->cascades[worker->index].worker = worker;
     return &hunt->cascades[worker->index];
 }
 
-PXI_INLINE bool pxi_has_rough_pass(const pxi_hunt *hunt)
+PXI_INLINE bool pxi_has_rough_pass(const pxi_search_state *hunt)
 {
     return hunt->sure_block_time < hunt->dense_block_time;
 }
 
 /* Builds the level's cells, if they are not yet built. */
-pxh_status pxi_build_level(pxi_hunt *hunt, int level);
+pxh_status pxi_build_level(pxi_search_state *hunt, int level);
 
 /* Of the open blocks, each at most `block_time`. */
-double pxi_open_time(const pxi_hunt *hunt, double block_time);
+double pxi_open_time(const pxi_search_state *hunt, double block_time);
 
 /* Of the groups. */
-double pxi_open_share(const pxi_hunt *hunt);
+double pxi_open_share(const pxi_search_state *hunt);
 
 /* Runs a job for each index below `count`, in batches; `time` is one job's. */
-typedef pxh_status (*pxi_block_job)(pxi_hunt *hunt, void *argument, int64_t index,
+typedef pxh_status (*pxi_block_job)(pxi_search_state *hunt, void *argument, int64_t index,
                                     pxi_cascade *cascade, pxi_arena *scratch);
-pxh_status pxi_run_block_jobs(pxi_hunt *hunt, int64_t count, double time, pxi_block_job job,
+pxh_status pxi_run_block_jobs(pxi_search_state *hunt, int64_t count, double time, pxi_block_job job,
                               void *argument);

@@ -12,7 +12,7 @@ typedef struct sweep {
     pxi_trial trial;
 } sweep;
 
-bool pxi_level_can_reject(pxi_hunt *hunt, int level)
+bool pxi_level_can_reject(pxi_search_state *hunt, int level)
 {
     return level < hunt->ladder.count &&
            pxi_needs_at(&hunt->cascades[0], level)->group > -INFINITY &&
@@ -26,13 +26,14 @@ double pxi_sweep_time(const pxi_ladder *ladder, int level)
 }
 
 /* What finishing the block without this sweep would take, about. */
-static double fallback_time(const pxi_hunt *hunt, const sweep *pass, const pxi_block_state *block)
+static double fallback_time(const pxi_search_state *hunt, const sweep *pass,
+                            const pxi_block_state *block)
 {
     return pxi_fallback_time(&hunt->ladder, block, pass->level, &pass->fallback);
 }
 
-static pxh_status sweep_block(pxi_hunt *hunt, void *argument, int64_t index, pxi_cascade *cascade,
-                              pxi_arena *scratch)
+static pxh_status sweep_block(pxi_search_state *hunt, void *argument, int64_t index,
+                              pxi_cascade *cascade, pxi_arena *scratch)
 {
     sweep *pass = argument;
     pxi_block_state *block = &hunt->blocks[pass->order[index]];
@@ -54,7 +55,7 @@ static pxh_status sweep_block(pxi_hunt *hunt, void *argument, int64_t index, pxi
 }
 
 /* Lists the open blocks, but for those last tried at this level and threshold. */
-static pxh_status list_blocks(const pxi_hunt *hunt, sweep *pass)
+static pxh_status list_blocks(const pxi_search_state *hunt, sweep *pass)
 {
     const double threshold = pxi_pruning_threshold(&hunt->ladder);
     const int64_t run = hunt->block_count > 256 ? RUN_LENGTH : 1,
@@ -72,15 +73,15 @@ static pxh_status list_blocks(const pxi_hunt *hunt, sweep *pass)
                 pass->order[pass->count++] = (int32_t)i;
         }
     }
-    pxi_start_trial(&pass->trial, pass->count, pxi_plan_time(&hunt->plan));
+    pxi_start_trial(&pass->trial, pass->count, pxi_plan_cost(&hunt->plan));
     return PXH_OK;
 }
 
-pxh_status pxi_sweep_level(pxi_hunt *hunt, int level, bool may_scan)
+pxh_status pxi_sweep_level(pxi_search_state *hunt, int level, bool may_scan)
 {
     const int32_t side = hunt->ladder.levels[level].level->shape.side;
     if (!hunt->ladder.levels[level].cells &&
-        pxi_open_time(hunt, hunt->sure_block_time) < 4 * pxi_pyramid_time(hunt->pyramid, side))
+        pxi_open_time(hunt, hunt->sure_block_time) < 4 * pxi_pyramid_cost(hunt->pyramid, side))
         return PXH_OK;
     sweep pass = {
         .level = level,
@@ -95,8 +96,8 @@ pxh_status pxi_sweep_level(pxi_hunt *hunt, int level, bool may_scan)
                               sweep_block, &pass);
 }
 
-static pxh_status retry_block(pxi_hunt *hunt, void *argument, int64_t index, pxi_cascade *cascade,
-                              pxi_arena *scratch)
+static pxh_status retry_block(pxi_search_state *hunt, void *argument, int64_t index,
+                              pxi_cascade *cascade, pxi_arena *scratch)
 {
     const sweep *pass = argument;
     pxi_block_state *block = &hunt->blocks[pass->order[index]];
@@ -105,7 +106,7 @@ static pxh_status retry_block(pxi_hunt *hunt, void *argument, int64_t index, pxi
                : PXH_OK;
 }
 
-pxh_status pxi_retry_blocks(pxi_hunt *hunt, double time)
+pxh_status pxi_retry_blocks(pxi_search_state *hunt, double time)
 {
     sweep pass = {.level = -1, .fallback = {.scan_time = INFINITY, .survey_time = INFINITY}};
     PXI_TRY(list_blocks(hunt, &pass));

@@ -1,4 +1,4 @@
-#include "cpu/prune/hunt.h"
+#include "cpu/prune/state.h"
 
 #include <float.h>
 
@@ -12,7 +12,7 @@ enum { FEWEST_SURVEY_TAPS = 100 };
 enum { DEFAULT_GROUP_SIDE = 4 };
 
 typedef struct batch_task {
-    pxi_hunt *hunt;
+    pxi_search_state *hunt;
     pxi_block_job job;
     void *argument;
     int64_t count, size;
@@ -30,7 +30,7 @@ static pxh_status run_batch(void *argument, int64_t batch, const pxi_worker *wor
     return PXH_OK;
 }
 
-pxh_status pxi_run_block_jobs(pxi_hunt *hunt, int64_t count, double time, pxi_block_job job,
+pxh_status pxi_run_block_jobs(pxi_search_state *hunt, int64_t count, double time, pxi_block_job job,
                               void *argument)
 {
     batch_task task = {hunt, job, argument, count, 1 + (int64_t)(BATCH_TIME / time)};
@@ -38,7 +38,7 @@ pxh_status pxi_run_block_jobs(pxi_hunt *hunt, int64_t count, double time, pxi_bl
                         run_batch, &task);
 }
 
-pxh_status pxi_build_level(pxi_hunt *hunt, int level)
+pxh_status pxi_build_level(pxi_search_state *hunt, int level)
 {
     pxi_ladder *ladder = &hunt->ladder;
     PXI_TRY(
@@ -48,7 +48,8 @@ pxh_status pxi_build_level(pxi_hunt *hunt, int level)
     return PXH_OK;
 }
 
-static pxh_status place_level(pxi_hunt *hunt, const pxi_level *level, pxi_placed_level *placed)
+static pxh_status place_level(pxi_search_state *hunt, const pxi_level *level,
+                              pxi_placed_level *placed)
 {
     const int64_t pitch = hunt->pyramid->planes[pxi_plane_index(level->shape.side)].pitch;
     *placed = (pxi_placed_level){.level = level, .pitch = pitch};
@@ -64,7 +65,8 @@ static pxh_status place_level(pxi_hunt *hunt, const pxi_level *level, pxi_placed
     return PXH_OK;
 }
 
-static pxh_status reserve_survey(pxi_hunt *hunt, const pxi_level_shape *shape, pxi_survey *survey)
+static pxh_status reserve_survey(pxi_search_state *hunt, const pxi_level_shape *shape,
+                                 pxi_survey *survey)
 {
     const bool is_centred = shape->bound == PXI_BOUND_CENTRED || shape->bound == PXI_BOUND_ABSOLUTE;
     if (!is_centred || shape->taps < FEWEST_SURVEY_TAPS ||
@@ -77,7 +79,7 @@ static pxh_status reserve_survey(pxi_hunt *hunt, const pxi_level_shape *shape, p
 }
 
 /* The first level sets the blocks' size, and smaller blocks are easier to share and to close. */
-static bool is_good_start(const pxi_hunt *hunt, const pxi_level *level)
+static bool is_good_start(const pxi_search_state *hunt, const pxi_level *level)
 {
     const pxi_search *search = hunt->collector.search;
     if (level->shape.taps < GOOD_START_TAPS)
@@ -90,7 +92,7 @@ static bool is_good_start(const pxi_hunt *hunt, const pxi_level *level)
     return needs.group > -FLT_MAX;
 }
 
-static pxh_status place_levels(pxi_hunt *hunt)
+static pxh_status place_levels(pxi_search_state *hunt)
 {
     const pxi_levels *levels = NULL;
     PXI_TRY(pxi_template_levels(hunt->ladder.exact->templ, hunt->context->isa,
@@ -107,7 +109,7 @@ static pxh_status place_levels(pxi_hunt *hunt)
     return PXH_OK;
 }
 
-static pxh_status open_blocks(pxi_hunt *hunt)
+static pxh_status open_blocks(pxi_search_state *hunt)
 {
     const pxh_rect positions = hunt->ladder.positions;
     const int64_t size = (int64_t)PXI_SPAN * hunt->ladder.side;
@@ -115,7 +117,7 @@ static pxh_status open_blocks(pxi_hunt *hunt)
     hunt->block_count = hunt->block_columns * pxi_divide_up(positions.height, size);
     hunt->block_area = (double)(size * size);
     const double share = hunt->block_area / (double)(positions.width * positions.height);
-    hunt->dense_block_time = hunt->sure_block_time = share * pxi_plan_time(&hunt->plan);
+    hunt->dense_block_time = hunt->sure_block_time = share * pxi_plan_cost(&hunt->plan);
     PXI_TAKE(hunt->blocks, &hunt->context->scratch, hunt->block_count);
     pxi_block_state *block = hunt->blocks;
     for (int64_t row = 0; block < hunt->blocks + hunt->block_count; row += PXI_SPAN)
@@ -124,7 +126,7 @@ static pxh_status open_blocks(pxi_hunt *hunt)
     return PXH_OK;
 }
 
-double pxi_open_time(const pxi_hunt *hunt, double block_time)
+double pxi_open_time(const pxi_search_state *hunt, double block_time)
 {
     double time = 0;
     for (int64_t i = 0; i < hunt->block_count; i++)
@@ -132,7 +134,7 @@ double pxi_open_time(const pxi_hunt *hunt, double block_time)
     return time;
 }
 
-double pxi_open_share(const pxi_hunt *hunt)
+double pxi_open_share(const pxi_search_state *hunt)
 {
     int64_t groups = 0;
     for (int64_t i = 0; i < hunt->block_count; i++)
@@ -142,15 +144,15 @@ double pxi_open_share(const pxi_hunt *hunt)
 }
 
 /* Whether the dense search takes well over the time that setting up the bounds does. */
-static bool bounds_may_pay(const pxi_hunt *hunt)
+static bool bounds_may_pay(const pxi_search_state *hunt)
 {
     const pxh_template *templ = hunt->ladder.exact->templ;
     const double setup = 5000 + 3 * (double)(templ->width * templ->height);
-    return pxi_plan_time(&hunt->plan) > 3 * setup * hunt->ladder.slowdown;
+    return pxi_plan_cost(&hunt->plan) > 3 * setup * hunt->ladder.slowdown;
 }
 
-pxh_status pxi_start_hunt(pxh_context *context, pxi_pyramid *pyramid, pxi_search *search,
-                          pxi_hunt *hunt)
+pxh_status pxi_start_state(pxh_context *context, pxi_pyramid *pyramid, pxi_search *search,
+                           pxi_search_state *hunt)
 {
     hunt->context = context;
     hunt->pyramid = pyramid;
@@ -162,7 +164,7 @@ pxh_status pxi_start_hunt(pxh_context *context, pxi_pyramid *pyramid, pxi_search
                                 .collector = &hunt->collector,
                                 .positions = pxi_positions(&pyramid->image, search->templ),
                                 .slowdown = pxi_vector_slowdown(context->isa),
-                                .exact_time = pxi_exact_time(context->isa, search->templ),
+                                .exact_time = pxi_exact_cost(context->isa, search->templ),
                                 .side = DEFAULT_GROUP_SIDE,
                                 .hoped_threshold = -INFINITY};
     hunt->plan =
@@ -178,7 +180,7 @@ pxh_status pxi_start_hunt(pxh_context *context, pxi_pyramid *pyramid, pxi_search
     return open_blocks(hunt);
 }
 
-void pxi_end_hunt(pxi_hunt *hunt)
+void pxi_end_state(pxi_search_state *hunt)
 {
     for (int i = 0; hunt->cascades && i < hunt->context->threads; i++)
         pxi_free(hunt->cascades[i].found.items);

@@ -13,7 +13,7 @@ typedef struct pxi_sum_kind {
 
 pxi_sum_kind pxi_kind_of_sums(const pxh_image *image, int64_t side);
 
-typedef struct pxi_shading {
+typedef struct pxi_quantiser {
     pxh_image pixels; /* packed; for a side above 1, the cells */
     pxi_isa isa;
     float scale, offset; /* the scale is 0 if the patch holds infinity */
@@ -21,11 +21,11 @@ typedef struct pxi_shading {
     bool is_exact;
     bool has_nan; /* which may become any shade */
     float *work;
-} pxi_shading;
+} pxi_quantiser;
 
 /* Chooses a scale and offset that keep the shades within `reach` of 0. */
-pxh_status pxi_start_shading(pxi_isa isa, const pxh_image *pixels, const pxi_sum_kind *kind,
-                             int32_t reach, pxi_arena *scratch, pxi_shading *shading);
+pxh_status pxi_start_quantiser(pxi_isa isa, const pxh_image *pixels, const pxi_sum_kind *kind,
+                               int32_t reach, pxi_arena *scratch, pxi_quantiser *quantiser);
 
 /* Leaves row y's channel sums in `work`, which is padded by 64. */
-void pxi_sum_shading_row(const pxi_shading *shading, int64_t y);
+void pxi_read_quantiser_row(const pxi_quantiser *quantiser, int64_t y);
