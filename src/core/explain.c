@@ -3,7 +3,6 @@
 
 #include <assert.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdio.h>
 
 #include "core/backend.h"
@@ -22,7 +21,7 @@ static const struct {
 } stages[] = {PXI_FOR_EACH_STAGE(DESCRIBE)};
 
 struct pxh_report {
-    pthread_mutex_t lock;
+    pxi_lock lock;
     size_t count;
     pxh_stage rows[PXI_STAGE_COUNT];
 };
@@ -33,14 +32,11 @@ pxh_status pxh_report_create(pxh_report **report)
     *report = pxi_allocate_zeroed(sizeof **report);
     if (!*report)
         return PXH_ERROR_MEMORY;
-    pthread_mutex_init(&(*report)->lock, NULL);
     return PXH_OK;
 }
 
 void pxh_report_destroy(pxh_report *report)
 {
-    if (report)
-        pthread_mutex_destroy(&report->lock);
     pxi_free(report);
 }
 
@@ -52,7 +48,7 @@ void pxh_context_set_report(pxh_context *context, pxh_report *report)
 
 static void add_row(pxh_report *report, const pxh_stage *added)
 {
-    pthread_mutex_lock(&report->lock);
+    pxi_lock_acquire(&report->lock);
     pxh_stage *row = report->rows;
     while (row < report->rows + report->count && row->name != added->name)
         row++;
@@ -66,7 +62,7 @@ static void add_row(pxh_report *report, const pxh_stage *added)
         row->predicted_seconds += added->predicted_seconds;
         row->seconds += added->seconds;
     }
-    pthread_mutex_unlock(&report->lock);
+    pxi_lock_release(&report->lock);
 }
 
 void pxh_report_add(pxh_report *total, const pxh_report *part)

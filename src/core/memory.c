@@ -3,7 +3,6 @@
 
 #include <assert.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 #include "core/error.h"
 #include "core/platform.h"
@@ -46,7 +45,7 @@ void *pxi_allocate_zeroed(size_t bytes)
 
 void pxi_free(void *memory)
 {
-    free(memory);
+    pxi_platform_free(memory);
 }
 
 void *pxi_grow(void *items, size_t item_size, size_t count, size_t needed, size_t *capacity)

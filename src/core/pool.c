@@ -2,9 +2,6 @@
  * A thread runs its own share of the jobs, and then takes from the others' shares. */
 #include "core/pool.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
@@ -38,14 +35,15 @@ typedef enum helper_state { IDLE, ASLEEP, OFFERED, WORKING } helper_state;
 
 typedef struct helper {
     _Alignas(PXI_ALIGNMENT) _Atomic helper_state state;
-    pthread_mutex_t mutex;
-    pthread_cond_t woken;
+    pxi_event woken;
+    pxi_thread thread;
 } helper;
 
 static struct {
     atomic_bool is_owned;
     batch *current;
     int started;
+    bool watches_forks;
     helper helpers[PXI_MAX_THREADS - 1];
     share shares[PXI_MAX_THREADS];
 } pool;
@@ -116,15 +114,11 @@ static void wait_for_offer(helper *self)
     const int64_t deadline = pxi_platform_nanoseconds() + SPIN_NANOSECONDS;
     while (self->state == IDLE && pxi_platform_nanoseconds() < deadline)
         relax();
-    if (!change_state(self, IDLE, ASLEEP))
-        return;
-    pthread_mutex_lock(&self->mutex);
-    while (self->state == ASLEEP)
-        pthread_cond_wait(&self->woken, &self->mutex);
-    pthread_mutex_unlock(&self->mutex);
+    if (change_state(self, IDLE, ASLEEP))
+        pxi_event_wait(&self->woken);
 }
 
-static void *help(void *argument)
+static void help(void *argument)
 {
     helper *self = argument;
     for (;;) {
@@ -134,7 +128,6 @@ static void *help(void *argument)
             self->state = IDLE;
         }
     }
-    return NULL;
 }
 
 /* A forked child has none of the threads. */
@@ -144,40 +137,29 @@ static void forget_helpers(void)
     pool.is_owned = false;
 }
 
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, forget_helpers);
-}
-
 /* Returns how many helpers there are, up to `wanted`: too few only makes the work slower. */
 static int start_helpers(int wanted)
 {
     if (pool.started >= wanted)
         return wanted;
-    sigset_t all, previous; /* signals belong to the application's threads */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    pool.watches_forks = pool.watches_forks || pxi_platform_on_fork(forget_helpers);
+    if (!pool.watches_forks)
+        return 0;
     for (; pool.started < wanted; pool.started++) {
         helper *self = &pool.helpers[pool.started];
         self->state = IDLE;
-        pthread_mutex_init(&self->mutex, NULL);
-        pthread_cond_init(&self->woken, NULL);
-        pthread_t thread;
-        if (pthread_create(&thread, NULL, help, self) != 0)
+        self->thread = (pxi_thread){help, self};
+        pxi_event_init(&self->woken);
+        if (!pxi_platform_start_thread(&self->thread))
             break;
-        pthread_detach(thread);
     }
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return pool.started;
 }
 
 static void offer(helper *self)
 {
-    if (atomic_exchange(&self->state, OFFERED) != ASLEEP)
-        return;
-    pthread_mutex_lock(&self->mutex);
-    pthread_mutex_unlock(&self->mutex);
-    pthread_cond_signal(&self->woken);
+    if (atomic_exchange(&self->state, OFFERED) == ASLEEP)
+        pxi_event_signal(&self->woken);
 }
 
 static void withdraw_or_wait(batch *work, helper *self)
@@ -189,7 +171,7 @@ static void withdraw_or_wait(batch *work, helper *self)
         relax();
         if (spins < SPINS_BEFORE_YIELDING)
             continue;
-        sched_yield();
+        pxi_platform_yield();
         if (work->status == PXH_OK)
             poll_interrupt(work);
     }
@@ -216,9 +198,6 @@ static void run_with_helpers(batch *work, int64_t count, int wanted)
 pxh_status pxi_parallel(pxh_context *context, int64_t count, double nanoseconds, pxi_job job,
                         void *argument)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
-
     share all = {0, count};
     batch work;
     work.context = context;

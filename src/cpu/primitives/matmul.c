@@ -1,7 +1,6 @@
 /* Matrix products through OpenBLAS or another CBLAS, which is loaded on first use. */
 #include "primitives/matmul.h"
 
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
@@ -75,7 +74,7 @@ pxh_status pxh_load_openblas(const char *path)
         is_loaded = true;
     }
     while (!is_loaded) /* another thread is storing its own */
-        sched_yield();
+        pxi_platform_yield();
     return PXH_OK;
 }
 
@@ -161,7 +160,7 @@ pxh_status pxi_cpu_matmul(pxh_context *context, const pxh_image *a, const pxh_im
                           const pxh_image *product)
 {
     pxh_image left, right, result = *product;
-    PXI_TRY(pxh_load_openblas("libopenblas.so.0"));
+    PXI_TRY(pxh_load_openblas(pxi_library_names.blas));
     PXI_TRY(make_readable(context, a, &left));
     PXI_TRY(make_readable(context, b, &right));
     if (!pxi_leading_dimension(product))

@@ -1,8 +1,7 @@
 /* The candidates of the moments method. */
 #include "match/moments.h"
 
-#include <pthread.h>
-
+#include "core/platform.h"
 #include "core/pool.h"
 #include "cpu/exact/scorer.h"
 #include "primitives/window_sums.h"
@@ -14,15 +13,15 @@ typedef struct task {
     const pxh_image *map;
     pxh_range distances;
     pxi_search *search;
-    pthread_mutex_t lock;
+    pxi_lock lock;
     int64_t jobs_across;
 } task;
 
 static pxh_status offer(task *work, const pxi_candidate *candidates, size_t count)
 {
-    pthread_mutex_lock(&work->lock);
+    pxi_lock_acquire(&work->lock);
     const pxh_status status = pxi_search_offer(work->search, candidates, count);
-    pthread_mutex_unlock(&work->lock);
+    pxi_lock_release(&work->lock);
     return status;
 }
 
@@ -62,7 +61,6 @@ static pxh_status offer_minima(pxh_context *context, const pxh_image *image, con
     task work = {.map = map,
                  .distances = distances,
                  .search = search,
-                 .lock = PTHREAD_MUTEX_INITIALIZER,
                  .jobs_across = pxi_divide_up(wanted.width, JOB_COLUMNS)};
     PXI_TRY(pxi_prepare_exact(context, image, search->templ, &work.exact));
     PXI_TRY(pxi_parallel(context, work.jobs_across * pxi_divide_up(wanted.height, JOB_ROWS),

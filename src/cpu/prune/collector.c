@@ -28,11 +28,11 @@ pxh_status pxi_collect(pxi_collector *collector, pxi_candidates *list)
 {
     if (list->count == 0)
         return PXH_OK;
-    pthread_mutex_lock(&collector->mutex);
+    pxi_lock_acquire(&collector->mutex);
     const pxh_status status = pxi_search_offer(collector->search, list->items, list->count);
     pxi_raise_threshold(collector, collector->search->threshold);
     stop_at_perfect_copy(collector);
-    pthread_mutex_unlock(&collector->mutex);
+    pxi_lock_release(&collector->mutex);
     list->count = 0;
     return status;
 }

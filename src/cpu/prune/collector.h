@@ -1,14 +1,13 @@
 /* A search as its threads share it. */
 #pragma once
 
-#include <pthread.h>
-
+#include "core/platform.h"
 #include "cpu/exact/scorer.h"
 #include "match/select/order.h"
 
 typedef struct pxi_collector {
     pxi_search *search;
-    pthread_mutex_t mutex;
+    pxi_lock mutex;
     _Atomic double threshold;
     _Atomic int64_t last_place; /* at which `best` can lie, since a perfect copy lies there */
 } pxi_collector;

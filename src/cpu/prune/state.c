@@ -156,8 +156,7 @@ pxh_status pxi_start_state(pxh_context *context, pxi_pyramid *pyramid, pxi_searc
 {
     hunt->context = context;
     hunt->pyramid = pyramid;
-    hunt->collector =
-        (pxi_collector){search, PTHREAD_MUTEX_INITIALIZER, search->threshold, INT64_MAX};
+    hunt->collector = (pxi_collector){search, {{0}}, search->threshold, INT64_MAX};
     hunt->ladder = (pxi_ladder){.exact = &hunt->exact,
                                 .groups = PXI_KERNELS(context->isa, groups),
                                 .members = PXI_KERNELS(context->isa, members),

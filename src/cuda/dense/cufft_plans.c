@@ -2,7 +2,8 @@
 #include "cuda/dense/cufft_plans.h"
 
 #include <cufft.h>
-#include <pthread.h>
+
+#include "core/platform.h"
 
 #define CUFFT_FUNCTIONS(X)                                                                         \
     X(cufftGetVersion)                                                                             \
@@ -48,15 +49,15 @@ static pxh_status check(cufftResult result, const char *call)
 pxh_status pxi_load_cufft(void)
 {
     static const char *const symbols[] = {CUFFT_FUNCTIONS(QUOTE)};
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static pxi_lock lock;
     static bool is_loaded;
-    pthread_mutex_lock(&lock);
+    pxi_lock_acquire(&lock);
     const pxh_status status = is_loaded
                                   ? PXH_OK
                                   : pxi_cuda_load_library("cufft", CUFFT_VER_MAJOR, symbols,
                                                           (void **)&cufft, PXI_LENGTH(symbols));
     is_loaded = status == PXH_OK;
-    pthread_mutex_unlock(&lock);
+    pxi_lock_release(&lock);
     int version = 0;
     if (status == PXH_OK && cufft.cufftGetVersion(&version) != CUFFT_SUCCESS)
         return PXI_FAIL(PXH_ERROR_LIBRARY, "libcufft was found, but does not start");

@@ -1,8 +1,8 @@
 /* A CUDA card as a device: its context, its memory, and the order of work between calls. */
-#include <pthread.h>
 #include <stdio.h>
 
 #include "core/backend.h"
+#include "core/platform.h"
 #include "cuda/runtime/runtime.h"
 
 enum { LEAST_CAPABILITY = 80, KEPT_SHARE_OF_MEMORY = 16 };
@@ -37,9 +37,9 @@ static pxh_status describe_card(CUdevice device, pxi_cuda_card *card)
 /* The reference is held for good, since loaded modules live in the primary context. */
 static pxh_status retain_primary(int number, CUdevice device, pxi_cuda_primary *primary)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static pxi_lock lock;
     static pxi_cuda_primary retained[PXI_CUDA_MAX_DEVICES];
-    pthread_mutex_lock(&lock);
+    pxi_lock_acquire(&lock);
     *primary = retained[number];
     pxh_status status = PXH_OK;
     if (!primary->handle) {
@@ -49,7 +49,7 @@ static pxh_status retain_primary(int number, CUdevice device, pxi_cuda_primary *
     }
     if (status == PXH_OK)
         retained[number] = *primary;
-    pthread_mutex_unlock(&lock);
+    pxi_lock_release(&lock);
     return status;
 }
 

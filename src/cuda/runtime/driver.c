@@ -1,13 +1,11 @@
 /* Loading the CUDA driver and NVIDIA's libraries, and turning their errors into messages. */
 #include "cuda/runtime/driver.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "core/platform.h"
 
-#define DRIVER_FILE "libcuda.so.1"
 #define FORK_ADVICE "CUDA cannot be used in a process forked from one that has used it: spawn it"
 
 pxi_cuda_driver pxi_driver;
@@ -57,10 +55,10 @@ static const char *find_symbols(void *library, const char *const *symbols, void 
 static pxh_status load_driver(void)
 {
     static const char *const symbols[] = {PXI_DRIVER_FUNCTIONS(QUOTE_CURRENT)};
-    void *library = pxi_platform_load_library(DRIVER_FILE);
+    void *library = pxi_platform_load_library(pxi_library_names.cuda_driver);
     if (!library)
-        return PXI_FAIL(PXH_ERROR_DEVICE,
-                        "no GPU: the NVIDIA driver (" DRIVER_FILE ") is not there");
+        return PXI_FAIL(PXH_ERROR_DEVICE, "no GPU: the NVIDIA driver (%s) is not there",
+                        pxi_library_names.cuda_driver);
     const char *missing = find_symbols(library, symbols, (void **)&pxi_driver, PXI_LENGTH(symbols));
     if (missing)
         return PXI_FAIL(PXH_ERROR_DEVICE, "the NVIDIA driver is too old: it lacks %s", missing);
@@ -68,7 +66,7 @@ static pxh_status load_driver(void)
     if (result == CUDA_ERROR_NO_DEVICE)
         return PXI_FAIL(PXH_ERROR_DEVICE, "no GPU: the NVIDIA driver sees no card");
     PXI_TRY(pxi_cuda_status(result, "cuInit"));
-    return pthread_atfork(NULL, NULL, note_fork) == 0 ? PXH_OK : PXI_OUT_OF_MEMORY();
+    return pxi_platform_on_fork(note_fork) ? PXH_OK : PXI_OUT_OF_MEMORY();
 }
 
 static void load_driver_once(void)
@@ -79,40 +77,46 @@ static void load_driver_once(void)
 
 pxh_status pxi_cuda_start_driver(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_driver_once);
+    static pxi_once once;
+    pxi_call_once(&once, load_driver_once);
     return obstacle[0] ? PXI_FAIL(PXH_ERROR_DEVICE, "%s", obstacle) : PXH_OK;
 }
 
 bool pxi_cuda_driver_is_unstarted(void)
 {
     static const char *const symbol = "cuDeviceGetCount";
-    void *library = pxi_platform_load_library(DRIVER_FILE);
+    void *library = pxi_platform_load_library(pxi_library_names.cuda_driver);
     __typeof__(cuDeviceGetCount) *get_count = NULL;
     int count = 0;
     return library && !find_symbols(library, &symbol, (void **)&get_count, 1) &&
            get_count(&count) == CUDA_ERROR_NOT_INITIALIZED;
 }
 
-static void *load_from(const char *root, const char *folder, const char *file)
+/* `root` and then `within` name a toolkit or a wheel. */
+static void *load_from(const char *root, const char *within, const char *file)
 {
-    char path[4096];
-    if (!root || snprintf(path, sizeof path, "%s/%s/%s", root, folder, file) >= (int)sizeof path)
-        return NULL;
-    return pxi_platform_load_library(path);
+    void *library = NULL;
+    for (size_t i = 0; root && !library && i < PXI_LENGTH(pxi_library_names.cuda_folders); i++) {
+        const char *folder = pxi_library_names.cuda_folders[i];
+        char path[4096];
+        if (folder && snprintf(path, sizeof path, "%s%s/%s/%s", root, within, folder, file) <
+                          (int)sizeof path)
+            library = pxi_platform_load_library(path);
+    }
+    return library;
 }
 
 static void *find_library(const char *name, const char *file)
 {
     char here[2048], by_name[64], by_release[64];
-    snprintf(by_name, sizeof by_name, "../nvidia/%s/lib", name);
-    snprintf(by_release, sizeof by_release, "../nvidia/cu%d/lib", CUDA_VERSION / 1000);
+    snprintf(by_name, sizeof by_name, "/../nvidia/%s", name);
+    snprintf(by_release, sizeof by_release, "/../nvidia/cu%d", CUDA_VERSION / 1000);
     const char *own = pxi_platform_own_folder(here, sizeof here) ? here : NULL;
     const char *const places[][2] = {{own, by_release},
                                      {own, by_name},
-                                     {getenv("CUDA_HOME"), "lib64"},
-                                     {getenv("CUDA_PATH"), "lib64"},
-                                     {"/usr/local/cuda", "lib64"}};
+                                     {getenv("CUDA_HOME"), ""},
+                                     {getenv("CUDA_PATH"), ""},
+                                     {"/usr/local/cuda", ""}};
     void *library = pxi_platform_load_library(file);
     for (size_t i = 0; !library && i < PXI_LENGTH(places); i++)
         library = load_from(places[i][0], places[i][1], file);
@@ -123,7 +127,8 @@ pxh_status pxi_cuda_load_library(const char *name, int version, const char *cons
                                  void **functions, size_t count)
 {
     char file[64];
-    snprintf(file, sizeof file, "lib%s.so.%d", name, version);
+    snprintf(file, sizeof file, "%s%s%s%d%s", pxi_library_names.cuda_prefix, name,
+             pxi_library_names.cuda_infix, version, pxi_library_names.cuda_suffix);
     void *library = find_library(name, file);
     if (!library)
         return PXI_FAIL(PXH_ERROR_LIBRARY,

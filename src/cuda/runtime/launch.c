@@ -1,7 +1,7 @@
 /* Loading kernels on first use, and launching them. */
-#include <pthread.h>
 #include <stdio.h>
 
+#include "core/platform.h"
 #include "cuda/runtime/runtime.h"
 
 enum { FUNCTION_SLOTS = 512, NAME_SIZE = 56, MOST_BLOCKS_Y_OR_Z = 65535 };
@@ -31,14 +31,14 @@ static pxh_status loading_status(const pxh_context *context, CUresult result, co
 
 static pxh_status load_module(const pxh_context *context, pxi_cuda_module *module, CUmodule *loaded)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&lock);
+    static pxi_lock lock;
+    pxi_lock_acquire(&lock);
     *loaded = module->loaded[context->device];
     const CUresult result =
         *loaded ? CUDA_SUCCESS : pxi_driver.cuModuleLoadData(loaded, module->code);
     if (result == CUDA_SUCCESS)
         module->loaded[context->device] = *loaded;
-    pthread_mutex_unlock(&lock);
+    pxi_lock_release(&lock);
     return loading_status(context, result, "cuModuleLoadData");
 }
 

@@ -1,22 +1,19 @@
-/* The calls of platform.h, for Linux. */
+/* The platform layer on Linux, beside posix.c. */
 #define _GNU_SOURCE
 #include "core/platform.h"
 
-#include <dlfcn.h>
-#include <errno.h>
+#include <assert.h>
+#include <pthread.h>
 #include <limits.h>
 #include <malloc.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
-enum { HUGE_PAGE_SIZE = 2 << 20, CHILD_SECONDS = 60 };
+enum { HUGE_PAGE_SIZE = 2 << 20 };
 
 void *pxi_platform_allocate(size_t bytes, size_t alignment)
 {
@@ -104,36 +101,6 @@ void pxi_platform_return_free_memory(void)
 #endif
 }
 
-bool pxi_platform_run_in_child(void (*work)(void *result), void *result, size_t size)
-{
-    char *shared = mmap(NULL, size + 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (shared == MAP_FAILED)
-        return false;
-    const pid_t child = fork();
-    if (child == 0) {
-        signal(SIGALRM, SIG_DFL);
-        alarm(CHILD_SECONDS);
-        work(result);
-        memcpy(shared, result, size);
-        shared[size] = true;
-        _exit(0);
-    }
-    while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
-        continue;
-    const bool is_done = shared[size];
-    if (is_done)
-        memcpy(result, shared, size);
-    munmap(shared, size + 1);
-    return is_done;
-}
-
-int64_t pxi_platform_nanoseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 bool pxi_platform_has_neon_dot(void)
 {
 #ifdef __aarch64__
@@ -143,21 +110,18 @@ bool pxi_platform_has_neon_dot(void)
 #endif
 }
 
-void *pxi_platform_load_library(const char *name)
+/* In glibc and musl, a mutex of zeros is ready for use. */
+static_assert(sizeof(pthread_mutex_t) <= sizeof(pxi_lock), "a lock holds a mutex");
+
+void pxi_lock_acquire(pxi_lock *lock)
 {
-    return dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    pthread_mutex_lock((pthread_mutex_t *)lock);
 }
 
-void *pxi_platform_find_symbol(void *library, const char *name)
+void pxi_lock_release(pxi_lock *lock)
 {
-    return dlsym(library, name);
+    pthread_mutex_unlock((pthread_mutex_t *)lock);
 }
 
-bool pxi_platform_own_folder(char *folder, size_t size)
-{
-    static const char anchor;
-    Dl_info info;
-    const char *slash = dladdr(&anchor, &info) ? strrchr(info.dli_fname, '/') : NULL;
-    return slash && snprintf(folder, size, "%.*s", (int)(slash - info.dli_fname), info.dli_fname) <
-                        (int)size;
-}
+const struct pxi_library_names pxi_library_names = {
+    "libopenblas.so.0", "libcuda.so.1", "lib", ".so.", "", {"lib64", "lib"}};
