@@ -1,8 +1,8 @@
 #include "support.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
+
+#include "os/guard.h"
 
 static uint64_t random_bits(random_state *random)
 {
@@ -81,12 +81,10 @@ test_image test_image_create(int64_t width, int64_t height, int64_t channels, px
         before += pxi_max(0, -reaches[i]);
         extent += llabs(reaches[i]);
     }
-    const int64_t page = sysconf(_SC_PAGESIZE), room = pxi_round_up(extent, page);
-    image.mapping_size = (size_t)(room + 2 * page);
-    image.mapping = mmap(NULL, image.mapping_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    assert_ptr_not_equal(image.mapping, MAP_FAILED);
-    char *start = (char *)image.mapping + page;
-    assert_int_equal(mprotect(start, (size_t)room, PROT_READ | PROT_WRITE), 0);
+    const int64_t room = pxi_round_up(extent, (int64_t)page_size());
+    image.mapping_size = (size_t)room;
+    char *start = image.mapping = map_guarded(image.mapping_size);
+    assert_non_null(start);
     const bool touches_end = !random || random_between(random, 0, 1);
     image.view.data = start + before + (touches_end ? room - extent : 0);
     return image;
@@ -94,7 +92,8 @@ test_image test_image_create(int64_t width, int64_t height, int64_t channels, px
 
 void test_image_destroy(test_image *image)
 {
-    munmap(image->mapping, image->mapping_size);
+    if (image->mapping)
+        unmap_guarded(image->mapping, image->mapping_size);
 }
 
 typedef union sample {

@@ -1,12 +1,10 @@
 /* The matcher when memory runs out or the caller interrupts, and under threads and fork(). */
-#include <pthread.h>
 #include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "core/error.h"
 #include "core/image.h"
 #include "core/memory.h"
+#include "core/platform.h"
 #include "scene.h"
 
 static pxh_status use_other_calls(const scene *made, const pxh_find_options *options,
@@ -156,9 +154,11 @@ typedef struct seeker {
     const scene *made;
     int threads;
     pxh_hit best;
+    pxi_event done;
+    pxi_thread thread;
 } seeker;
 
-static void *seek(void *argument)
+static void seek(void *argument)
 {
     seeker *self = argument;
     pxh_context_options options = PXH_CONTEXT_OPTIONS_INIT;
@@ -169,7 +169,7 @@ static void *seek(void *argument)
         pxh_best(context, &self->made->image.view, self->made->templ, NULL, &self->best, &found);
     self->best.score = found ? self->best.score : NAN;
     pxh_context_destroy(context);
-    return NULL;
+    pxi_event_signal(&self->done);
 }
 
 static void threads_and_forked_children_share_a_template(void **state)
@@ -181,28 +181,23 @@ static void threads_and_forked_children_share_a_template(void **state)
     pxh_context *context = NULL;
     assert_ok(pxh_context_create(NULL, &context));
     scene made = scene_create(context, &recipe, &random);
-    seeker seekers[4];
-    pthread_t threads[PXI_LENGTH(seekers)];
+    static seeker seekers[4]; /* a thread may still be signalling when the test ends */
     for (size_t i = 0; i < PXI_LENGTH(seekers); i++) {
-        seekers[i] = (seeker){.made = &made, .threads = 3};
-        assert_int_equal(pthread_create(&threads[i], NULL, seek, &seekers[i]), 0);
+        seekers[i] = (seeker){.made = &made, .threads = 3, .thread = {seek, &seekers[i]}};
+        pxi_event_init(&seekers[i].done);
+        assert_true(pxi_platform_start_thread(&seekers[i].thread));
     }
     for (size_t i = 0; i < PXI_LENGTH(seekers); i++) {
-        assert_int_equal(pthread_join(threads[i], NULL), 0);
+        pxi_event_wait(&seekers[i].done);
         assert_true(seekers[i].best.score == seekers[0].best.score &&
                     seekers[i].best.x == seekers[0].best.x);
     }
 #ifndef __SANITIZE_THREAD__ /* which forbids threads in a forked child */
-    const pid_t child = fork();
-    if (child == 0) {
-        if (getenv("QEMU_LD_PREFIX")) /* qemu itself may abort if such a child starts a thread */
-            seekers[1].threads = 1;
-        seek(&seekers[1]);
-        _exit(seekers[1].best.score != seekers[0].best.score);
-    }
-    int status = -1;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
+    /* qemu itself may abort if such a child starts a thread. */
+    seeker child = {.made = &made, .threads = getenv("QEMU_LD_PREFIX") ? 1 : 3};
+    pxi_event_init(&child.done);
+    assert_true(pxi_platform_run_in_child(seek, &child, sizeof child));
+    assert_true(child.best.score == seekers[0].best.score);
 #endif
     scene_destroy(&made);
     pxh_context_destroy(context);
