@@ -58,30 +58,57 @@ static bool find_support(pxi_weighted *work, uint8_t *support)
 
 static void choose_pivot(const pxi_weighted *work, pxi_weighted_plane *each)
 {
-    long double offset = 0;
-    for (int64_t i = 0; i < work->width * work->height; i++) {
-        if (each->weights[i] == 0)
-            continue;
+    const int64_t area = work->width * work->height;
+    for (int64_t i = 0; i < area; i++) {
         each->anchor = each->weight_sum > 0 ? each->anchor : i;
-        each->weight_sum += each->weights[i];
-        offset += each->weights[i] * ((long double)each->values[i] - each->values[each->anchor]);
+        each->weight_sum += each->weights[i] * work->weight_scale;
     }
-    if (each->weight_sum > 0 && pxi_is_centred(work->method)) {
-        const long double anchor = each->values[each->anchor], mean = offset / each->weight_sum;
-        each->pivot = (double)(anchor + mean);
-        each->residue = (double)(anchor - each->pivot + mean);
+    if (each->weight_sum == 0 || !pxi_is_centred(work->method))
+        return;
+    each->per_weight = work->weight_scale / each->weight_sum;
+    const double anchor = each->values[each->anchor];
+    double mean = 0;
+    for (int64_t i = 0; i < area; i++) {
+        const double share = each->weights[i] * work->weight_scale / each->weight_sum;
+        mean += share > 0 ? share * (each->values[i] - anchor) : 0;
     }
+    each->pivot = anchor + mean;
+    each->residue = anchor - each->pivot + mean;
 }
 
-static void sum_plane(pxi_weighted *work, pxi_weighted_plane *each)
+/* Returns the greatest m v under the weights' scale. */
+static double centre_plane(const pxi_weighted *work, pxi_weighted_plane *each)
 {
+    double peak = 0;
     choose_pivot(work, each);
     for (int64_t i = 0; i < work->width * work->height; i++) {
-        const long double squared = (long double)each->weights[i] * each->weights[i];
-        each->values[i] = each->weights[i] > 0 ? each->values[i] - each->pivot - each->residue : 0;
-        each->square_weight_sum += squared;
-        each->value_sum += squared * each->values[i];
-        work->energy += squared * each->values[i] * each->values[i];
+        const double weight = each->weights[i];
+        each->values[i] = weight > 0 ? each->values[i] - each->pivot - each->residue : 0;
+        each->square_weight_sum += weight * weight;
+        each->value_sum += weight * weight * each->values[i];
+        peak = fmax(peak, fabs(weight * work->weight_scale * each->values[i]));
+    }
+    return peak;
+}
+
+static void sum_planes(pxi_weighted *work)
+{
+    const int64_t area = work->width * work->height;
+    double heaviest = 0, peak = 0;
+    for (int64_t c = 0; c < work->channels; c++)
+        for (int64_t i = 0; i < area; i++)
+            heaviest = fmax(heaviest, work->planes[c].weights[i]);
+    work->weight_scale = pxi_scale_for(heaviest) / 2;
+    for (int64_t c = 0; c < work->channels; c++)
+        peak = fmax(peak, centre_plane(work, &work->planes[c]));
+    work->value_scale = pxi_scale_for(peak);
+    for (const pxi_weighted_plane *each = work->planes; each < work->planes + work->channels;
+         each++) {
+        for (int64_t i = 0; i < area; i++) {
+            const double term =
+                each->weights[i] * work->weight_scale * each->values[i] * work->value_scale;
+            work->scaled_energy += term * term;
+        }
     }
 }
 
@@ -90,8 +117,7 @@ static pxh_status apply_weights(pxh_context *context, const pxh_image *image, px
 {
     pxh_image view;
     PXI_TRY(pxi_check_map_call(context, image, plain, map, &view));
-    for (int64_t c = 0; c < work->channels; c++)
-        sum_plane(work, &work->planes[c]);
+    sum_planes(work);
     return pxi_cpu_weighted_map(context, &view, work, plain, map);
 }
 

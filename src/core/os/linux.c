@@ -3,9 +3,9 @@
 #include "core/platform.h"
 
 #include <assert.h>
-#include <pthread.h>
 #include <limits.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>

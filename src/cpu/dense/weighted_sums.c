@@ -154,9 +154,9 @@ static void add_row(const transforms *state, const pxi_weighted_plane *plane, in
         return;
     double *restrict cross = totals->cross + y * width, *restrict squares =
                                                             totals->squares + y * width;
-    const double per_weight = state->is_wanted[WEIGHTED] ? (double)(1 / plane->weight_sum) : 0;
-    const double value_sum = (double)plane->value_sum;
-    const double square_weight_sum = (double)plane->square_weight_sum;
+    const double per_weight = state->is_wanted[WEIGHTED] ? plane->per_weight : 0;
+    const double value_sum = plane->value_sum;
+    const double square_weight_sum = plane->square_weight_sum;
     for (int64_t x = 0; x < width; x++) {
         const double mean = sums[WEIGHTED][x] * per_weight;
         cross[x] += sums[CROSS][x] - mean * value_sum;
@@ -176,7 +176,7 @@ static pxh_status add_plane(transforms *state, const pxi_weighted_plane *plane,
         PXI_TRY(transform_rows(state));
     }
     PXI_TRY(convolve(state));
-    sums->most_squares += state->peak * state->peak * (double)plane->square_weight_sum;
+    sums->most_squares += state->peak * state->peak * plane->square_weight_sum;
     if (state->is_wanted[STRAYS] && !sums->strays)
         sums->strays =
             memset(room_for_strays, 0, sizeof(double) * (size_t)(sums->width * sums->height));

@@ -36,6 +36,13 @@ static void destroy_state(pxi_cuda_state *state)
     pxi_free(state);
 }
 
+/* The cosine of pi x, for x from 0 to 1. Keeping the argument small keeps its rounding small. */
+static double cos_pi(double x)
+{
+    const double size = fmin(x, 1 - x);
+    return copysign(size > 0.25 ? sin(M_PI * (0.5 - size)) : cos(M_PI * size), 0.5 - x);
+}
+
 static pxh_status open_state(fourier_map *work)
 {
     fourier_state *kept = (fourier_state *)pxi_cuda_open_state(
@@ -45,11 +52,11 @@ static pxh_status open_state(fourier_map *work)
         return kept ? PXH_OK : PXH_ERROR_MEMORY;
     kept->memory = pxi_cuda_arena(work->context);
     for (int node = 0; node < PXI_BLOCK_ROOTS; node++) {
-        long double angle = 0;
+        double half_turns = 0;
         for (int bit = 0; node >> bit; bit++)
-            angle += (node >> bit & 1) * acosl(-1) / (2 << bit);
-        kept->roots[node][0] = (double)cosl(angle);
-        kept->roots[node][1] = (double)sinl(angle);
+            half_turns += (double)(node >> bit & 1) / (2 << bit);
+        kept->roots[node][0] = cos_pi(half_turns);
+        kept->roots[node][1] = cos_pi(fabs(half_turns - 0.5));
     }
     return PXH_OK;
 }
