@@ -12,6 +12,7 @@ if(NOT cli_libraries_FOUND)
 endif()
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS *.c)
+drop_other_systems(cli_sources)
 add_executable(pixhound ${cli_sources})
 target_include_directories(pixhound PRIVATE .)
 target_compile_options(pixhound PRIVATE -Wno-missing-field-initializers)

@@ -5,11 +5,13 @@ set(flags_portable "")
 set(flags_avx2 -mavx2 -mfma -mbmi2)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
     -mprefer-vector-width=512)
-set(flags_neon -march=armv8.2-a+dotprod)
+if(NOT APPLE) # where every arm64 processor has it, and -march would hide the rest
+    set(flags_neon -march=armv8.2-a+dotprod)
+endif()
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(processor MATCHES "x86_64|AMD64")
     set(instruction_sets portable avx2 avx512)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+elseif(processor MATCHES "aarch64|arm64")
     set(instruction_sets portable neon)
 else()
     set(instruction_sets portable)

@@ -1,4 +1,6 @@
 # Gives pixhound::pixhound, the shared library, and pixhound::static.
-include(CMakeFindDependencyMacro)
-find_dependency(Threads)
+if(NOT WIN32)
+    include(CMakeFindDependencyMacro)
+    find_dependency(Threads)
+endif()
 include(${CMAKE_CURRENT_LIST_DIR}/pixhound-targets.cmake)

@@ -13,7 +13,8 @@ from . import _core
 _ENGINES = ("auto", "direct", "fft")
 
 _core.start_process(threading.main_thread().ident)
-os.register_at_fork(after_in_child=lambda: _core.start_process(threading.get_ident()))
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _core.start_process(threading.get_ident()))
 
 
 class Info(NamedTuple):

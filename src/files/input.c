@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <locale.h>
 #include <stdlib.h>
-#include <unistd.h>
+
+#include "core/platform.h"
 
 pxh_status pxi_read_at(const pxi_input *input, int64_t offset, int64_t size, void *bytes)
 {
@@ -15,8 +16,8 @@ pxh_status pxi_read_at(const pxi_input *input, int64_t offset, int64_t size, voi
     }
     for (int64_t done = 0; done < size;) {
         const int64_t count =
-            pread(input->descriptor, (char *)bytes + done, (size_t)pxi_min(size - done, 1 << 30),
-                  input->start + offset + done);
+            pxi_platform_read_at(input->descriptor, (char *)bytes + done, (size_t)(size - done),
+                                 input->start + offset + done);
         if (count == 0)
             return PXI_TRUNCATED();
         if (count < 0 && errno != EINTR)

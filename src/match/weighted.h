@@ -31,7 +31,8 @@ static inline double pxi_scale_for(double peak)
 }
 
 /* A sum of products of terms that were under the weights' scale, and under `a` and `b`. */
-static inline double pxi_unscale(const pxi_weighted *weighted, double sum, double a, double b)
+static inline double pxi_weighted_unscale(const pxi_weighted *weighted, double sum, double a,
+                                          double b)
 {
     return ldexp(sum, -2 * ilogb(weighted->weight_scale) - ilogb(a) - ilogb(b));
 }

@@ -1,10 +1,15 @@
 # Each test_*.c is a cmocka program; the other sources here support them all.
 find_library(cmocka_library cmocka REQUIRED)
+find_path(cmocka_headers cmocka.h PATHS ENV CPATH REQUIRED)
 
-file(GLOB support CONFIGURE_DEPENDS *.c)
-file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+file(GLOB support CONFIGURE_DEPENDS *.c os/*.c)
+file(GLOB tests CONFIGURE_DEPENDS test_*.c os/test_*.c)
 list(REMOVE_ITEM support ${tests})
+drop_other_systems(support)
+drop_other_systems(tests)
 add_library(test_support STATIC ${support})
+target_include_directories(test_support PUBLIC .)
+target_include_directories(test_support SYSTEM PUBLIC ${cmocka_headers})
 target_link_libraries(test_support PUBLIC pixhound_static pixhound_internal ${cmocka_library} m)
 
 foreach(source ${tests})

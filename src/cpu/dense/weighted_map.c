@@ -39,8 +39,8 @@ static bool estimate_scores(const tile *self, const pxi_weighted_sums *sums, dou
 {
     const pxi_weighted *weighted = self->work->spectra.weighted;
     const int64_t area = sums->width * sums->height;
-    const double energy = pxi_unscale(weighted, weighted->scaled_energy, weighted->value_scale,
-                                      weighted->value_scale);
+    const double energy = pxi_weighted_unscale(weighted, weighted->scaled_energy,
+                                               weighted->value_scale, weighted->value_scale);
     const bool energy_is_usable =
         (energy > LEAST_SUM && energy < INFINITY) || weighted->scaled_energy == 0;
     const double noise = energy_is_usable ? LEAST_SHARE * sums->most_squares + LEAST_SUM : NAN;

@@ -74,9 +74,9 @@ static double score_of(const pxi_weighted *weighted, const totals *all)
     if (!isfinite(all->squares))
         return NAN;
     if (!pxi_is_normalised(method))
-        return pxi_weighted_score(method,
-                                  pxi_unscale(weighted, all->cross, scale, weighted->value_scale),
-                                  pxi_unscale(weighted, all->distance, gap_scale, gap_scale), 0);
+        return pxi_weighted_score(
+            method, pxi_weighted_unscale(weighted, all->cross, scale, weighted->value_scale),
+            pxi_weighted_unscale(weighted, all->distance, gap_scale, gap_scale), 0);
     const double norm = sqrt(all->squares * weighted->scaled_energy);
     if (!all->differs)
         return pxi_is_distance(method) ? 0 : 1;
