@@ -9,10 +9,10 @@ describe_library() {
         "$name" "$version" "$PWD/lib" "$library" "${*/#/-I$PWD/}" >"lib/pkgconfig/$name.pc"
 }
 
-# usage: build_static SOURCE [CMAKE OPTION]...
-build_static() {
+# usage: build_library SOURCE [CMAKE OPTION]...
+build_library() {
     cmake -S "$1" -B "$1/build" --toolchain "$root/cmake/windows.cmake" -DCMAKE_BUILD_TYPE=Release \
-        -DCMAKE_INSTALL_PREFIX="$PWD" -DBUILD_SHARED_LIBS=OFF "${@:2}" >"$1/log" 2>&1 &&
+        -DCMAKE_INSTALL_PREFIX="$PWD" "${@:2}" >"$1/log" 2>&1 &&
         cmake --build "$1/build" --target install >>"$1/log" || { cat "$1/log" && false; }
 }
 
@@ -36,9 +36,9 @@ make_windows_libraries() {
     describe_library cairo 1 cairo conda/Library/include/cairo
 
     unpack_debian_sources jansson cmocka
-    build_static jansson -DJANSSON_BUILD_DOCS=OFF -DJANSSON_EXAMPLES=OFF -DJANSSON_WITHOUT_TESTS=ON
+    build_library jansson -DJANSSON_BUILD_DOCS=OFF -DJANSSON_EXAMPLES=OFF -DJANSSON_WITHOUT_TESTS=ON
     cp jansson/LICENSE licenses/jansson
-    build_static cmocka -DWITH_EXAMPLES=OFF
+    build_library cmocka -DWITH_EXAMPLES=OFF
 }
 
 need_windows_libraries() {
