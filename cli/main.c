@@ -1,8 +1,8 @@
 #include <glib.h>
-#include <signal.h>
 
 #include "manual.h"
 #include "options.h"
+#include "os/system.h"
 #include "terminal.h"
 
 static void print_report(const pxh_report *report)
@@ -65,9 +65,7 @@ static exit_status run(int count, char **words)
 
 int main(int argc, char **argv)
 {
-    /* A closed pipe or a file size limit then fails a write, which is reported and cleaned up. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
+    prepare_process();
     exit_status status = run(argc - 1, argv + 1);
     hide_progress();
     if (status != STATUS_ERROR && !flush_standard_output())

@@ -3,18 +3,18 @@
 #include <errno.h>
 #include <glib.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "failure.h"
+#include "os/system.h"
 
 enum { BAR_WIDTH = 24, QUIET_MICROSECONDS = 250000, REDRAW_MICROSECONDS = 100000 };
 
-static bool is_terminal(FILE *stream)
+static bool is_capable(FILE *stream)
 {
     static signed char known[2]; /* 0 until asked */
     signed char *answer = &known[stream == stderr];
     if (!*answer)
-        *answer = isatty(fileno(stream)) && g_strcmp0(getenv("TERM"), "dumb") != 0 ? 1 : -1;
+        *answer = is_terminal(stream) && g_strcmp0(getenv("TERM"), "dumb") != 0 ? 1 : -1;
     return *answer > 0;
 }
 
@@ -24,7 +24,7 @@ const char *style(FILE *stream, text_style wanted)
                                             [STYLE_STRONG] = "\033[1m",
                                             [STYLE_NAME] = "\033[35m",
                                             [STYLE_ERROR] = "\033[1;31m"};
-    if (!is_terminal(stream))
+    if (!is_capable(stream))
         return "";
     const char *refusal = getenv("NO_COLOR");
     return refusal && *refusal ? "" : sequences[wanted];
@@ -37,7 +37,7 @@ static bool is_time_to_draw(void)
     static gint64 start, drawn;
     const gint64 now = g_get_monotonic_time();
     start = start ? start : now;
-    if (!is_terminal(stderr) || now - start < QUIET_MICROSECONDS ||
+    if (!is_capable(stderr) || now - start < QUIET_MICROSECONDS ||
         (is_bar_shown && now - drawn < REDRAW_MICROSECONDS))
         return false;
     is_bar_shown = true;

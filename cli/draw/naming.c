@@ -36,8 +36,9 @@ GPtrArray *plan_drawings(const char *target, const GArray *inputs)
 {
     if (g_str_equal(target, "-") && !check_drawing(target))
         return NULL;
-    const bool is_folder =
-        inputs->len > 1 || g_str_has_suffix(target, "/") || g_file_test(target, G_FILE_TEST_IS_DIR);
+    const bool is_folder = inputs->len > 1 ||
+                           (*target && G_IS_DIR_SEPARATOR(target[strlen(target) - 1])) ||
+                           g_file_test(target, G_FILE_TEST_IS_DIR);
     if (is_folder && !about_file(target, make_folder(target)))
         return NULL;
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);

@@ -1,6 +1,8 @@
 /* Where --draw puts its pictures. */
 #pragma once
 
+#include <stdint.h>
+
 #include "files/inputs.h"
 
 /* Fails if a picture cannot be saved there. */

@@ -3,40 +3,33 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
-#include <signal.h>
-#include <stdlib.h>
+#include <glib/gstdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "failure.h"
+#include "os/system.h"
 
 static GMutex inputs_lock;
 static GHashTable *inputs;
 
-static const char *_Atomic unfinished_path;
-
-static char *identity_of(const struct stat *status)
-{
-    return g_strdup_printf("%ju:%ju", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
-}
-
 void protect_input(const char *path)
 {
-    struct stat status;
-    if ((g_str_equal(path, "-") ? fstat(STDIN_FILENO, &status) : stat(path, &status)) != 0)
+    char *identity = file_identity(path);
+    if (!identity)
         return;
     g_mutex_lock(&inputs_lock);
     if (!inputs)
         inputs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_hash_table_add(inputs, identity_of(&status));
+    g_hash_table_add(inputs, identity);
     g_mutex_unlock(&inputs_lock);
 }
 
-static bool is_input(const struct stat *status)
+static bool is_input(const char *path)
 {
-    g_autofree char *identity = identity_of(status);
+    g_autofree char *identity = file_identity(path);
     g_mutex_lock(&inputs_lock);
-    const bool is_known = inputs && g_hash_table_contains(inputs, identity);
+    const bool is_known = inputs && identity && g_hash_table_contains(inputs, identity);
     g_mutex_unlock(&inputs_lock);
     return is_known;
 }
@@ -50,39 +43,21 @@ bool check_output(const char *path)
 {
     struct stat status;
     if (g_str_equal(path, "-"))
-        return !isatty(STDOUT_FILENO) || FAIL("an array would garble the terminal; redirect it");
+        return !is_terminal(stdout) || FAIL("an array would garble the terminal; redirect it");
     if (stat(path, &status) != 0) {
         g_autofree char *folder = g_path_get_dirname(path);
         return (errno == ENOENT && access(folder, W_OK) == 0) || fail_with_errno();
     }
     if (S_ISDIR(status.st_mode))
         return FAIL("is a folder");
-    if (S_ISREG(status.st_mode) && is_input(&status))
+    if (S_ISREG(status.st_mode) && is_input(path))
         return FAIL("is an input, and will not be overwritten");
     return access(path, W_OK) == 0 || fail_with_errno();
 }
 
-static void remove_unfinished(int number)
-{
-    const char *path = unfinished_path;
-    if (path)
-        unlink(path);
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-static void remove_if_interrupted(const char *path)
-{
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    unfinished_path = path;
-    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
-        if (signal(numbers[i], remove_unfinished) == SIG_IGN)
-            signal(numbers[i], SIG_IGN);
-}
-
 static void release(output *file)
 {
-    unfinished_path = NULL;
+    remove_if_interrupted(NULL, -1);
     g_free(file->final_path);
     g_free(file->temporary_path);
     *file = (output){0};
@@ -91,17 +66,16 @@ static void release(output *file)
 /* `replaced` is NULL for a new file. */
 static FILE *open_beside(const char *path, const struct stat *replaced, output *file)
 {
-    char *resolved = realpath(path, NULL); /* a link stays a link */
-    file->final_path = g_strdup(resolved ? resolved : path);
-    free(resolved);
+    file->final_path = resolve_links(path); /* a link stays a link */
     g_autofree char *folder = g_path_get_dirname(file->final_path);
     file->temporary_path = g_build_filename(folder, ".pixhound-XXXXXX", NULL);
-    remove_if_interrupted(file->temporary_path);
+    remove_if_interrupted(file->temporary_path, -1);
     const int descriptor = g_mkstemp_full(file->temporary_path, O_WRONLY, 0666);
     if (descriptor < 0)
         return NULL;
+    remove_if_interrupted(file->temporary_path, descriptor);
     if (replaced)
-        fchmod(descriptor, replaced->st_mode & 0777);
+        set_permissions(descriptor, replaced->st_mode);
     return fdopen(descriptor, "wb");
 }
 
@@ -130,7 +104,7 @@ bool close_output(output *file)
     bool is_whole = !ferror(file->stream) || fail_with_errno();
     if (fclose(file->stream) != 0 && is_whole)
         is_whole = fail_with_errno();
-    if (file->temporary_path && is_whole && rename(file->temporary_path, file->final_path) != 0)
+    if (file->temporary_path && is_whole && g_rename(file->temporary_path, file->final_path) != 0)
         is_whole = fail_with_errno();
     if (file->temporary_path && !is_whole)
         unlink(file->temporary_path);

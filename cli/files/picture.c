@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/platform.h"
 #include "files/array.h"
 #include "files/codec.h"
 #include "files/output.h"
@@ -22,7 +22,7 @@ static bool holds_array(const pxi_input *input)
     char start[8];
     if (input->bytes)
         return is_npy(input->bytes, (size_t)input->size);
-    return pread(input->descriptor, start, sizeof start, 0) == sizeof start &&
+    return pxi_platform_read_at(input->descriptor, start, sizeof start, 0) == sizeof start &&
            is_npy(start, sizeof start);
 }
 
@@ -32,9 +32,8 @@ static bool open_array(picture *image, const pxi_input *input)
     const size_t size = (size_t)input->size;
     void *bytes = (void *)input->bytes;
     if (!bytes) {
-        bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
-                     input->descriptor, 0);
-        if (bytes == MAP_FAILED)
+        bytes = pxi_platform_map_file(input->descriptor, size);
+        if (!bytes)
             return FAIL("%s", g_strerror(errno));
         image->mapping = bytes;
         image->mapping_size = size;
@@ -110,13 +109,21 @@ static int64_t read_pipe(void *file, void *bytes, int64_t size)
     return count;
 }
 
+/* Windows denies access to a folder, where other systems open it. */
+static const char *failure_to_open(const char *path)
+{
+    const int error = errno;
+    return error == EACCES && g_file_test(path, G_FILE_TEST_IS_DIR) ? "is a folder"
+                                                                    : g_strerror(error);
+}
+
 static bool open_file(picture *image)
 {
     struct stat status;
     const bool is_standard = g_str_equal(image->path, "-");
     image->file = is_standard ? fdopen(dup(STDIN_FILENO), "rb") : fopen(image->path, "rb");
     if (!image->file || fstat(fileno(image->file), &status) != 0)
-        return FAIL("%s", g_strerror(errno));
+        return FAIL("%s", failure_to_open(image->path));
     pxi_input input = {.descriptor = fileno(image->file), .size = status.st_size};
     const bool is_whole_file = S_ISREG(status.st_mode) && lseek(input.descriptor, 0, SEEK_CUR) == 0;
     if ((is_standard && !is_whole_file) || S_ISFIFO(status.st_mode)) {
@@ -260,7 +267,7 @@ void close_picture(picture *image)
     image->is_array = false;
     close_file(image);
     if (image->mapping)
-        munmap(image->mapping, image->mapping_size);
+        pxi_platform_unmap_file(image->mapping, image->mapping_size);
     destroy_array(&image->owned);
     *image = (picture){0};
 }

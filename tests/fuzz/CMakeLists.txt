@@ -4,10 +4,11 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(glib REQUIRED IMPORTED_TARGET glib-2.0)
 find_library(cmocka_library cmocka REQUIRED)
 
-set(parsers failure.c terminal.c text.c values.c files/npy.c files/output.c files/points.c)
+set(parsers failure.c terminal.c text.c values.c files/npy.c files/output.c files/points.c
+            os/posix.c)
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/cli/)
-add_library(fuzzed STATIC ${parsers} ../c/oracle.c ../c/support.c)
-target_include_directories(fuzzed PUBLIC ${PROJECT_SOURCE_DIR}/cli)
+add_library(fuzzed STATIC ${parsers} ../c/oracle.c ../c/support.c ../c/os/posix.c)
+target_include_directories(fuzzed PUBLIC ${PROJECT_SOURCE_DIR}/cli ../c)
 target_link_libraries(fuzzed PUBLIC pixhound_files PkgConfig::glib
                       ${cmocka_library} m)
 

@@ -292,7 +292,8 @@ int main(int argc, char **argv)
     if (!*names && !is_timing)
         tests[count++] = (struct CMUnitTest)cmocka_unit_test(test_every_table_has_a_check);
 
-    unsetenv("PIXHOUND_TEST_DEVICE");
+    static char no_device[] = "PIXHOUND_TEST_DEVICE=";
+    putenv(no_device);
     contexts = test_contexts_create(PXH_ENGINE_AUTO);
     for (size_t i = 0; is_timing && i < count; i++)
         time_table(tests[i].initial_state);
