@@ -26,10 +26,11 @@ extern "C" {
 #define PXH_MAX_TEMPLATE_PIXELS (INT64_C(1) << 26) /* 8192 x 8192 */
 #define PXH_MAX_CANDIDATES (INT64_C(1) << 26)      /* peaks that meet the threshold in one search */
 #define PXH_MAX_POSE_PIXELS (INT64_C(1) << 24) /* of a template, with angle, scale or subpixel */
-#define PXH_MAX_POSES 65536       /* coarse steps of angle times scale, for one template */
-#define PXH_MAX_SCALE 1024        /* a range that ends past it is clipped */
-#define PXH_MAX_TRACK_SIDE 4096   /* a tracked window, and twice its radius */
-#define PXH_MAX_TRACK_WORK 262144 /* a tracked window times its offsets, 2 * radius + 1 */
+#define PXH_MAX_POSES 65536          /* coarse steps of angle times scale, for one template */
+#define PXH_MAX_SHAPE_POSES 16777216 /* steps of angle times scale times stretch, for a shape */
+#define PXH_MAX_SCALE 1024           /* a range that ends past it is clipped */
+#define PXH_MAX_TRACK_SIDE 4096      /* a tracked window, and twice its radius */
+#define PXH_MAX_TRACK_WORK 262144    /* a tracked window times its offsets, 2 * radius + 1 */
 
 /* ---- Errors --------------------------------------------------------------------------------- */
 
@@ -471,6 +472,23 @@ PXH_API pxh_status pxh_volume_find(pxh_context *context, const pxh_volume *volum
 PXH_API pxh_status pxh_volume_best(pxh_context *context, const pxh_volume *volume,
                                    const pxh_volume *templ, const pxh_volume_options *options,
                                    pxh_volume_hit *hit, bool *found);
+
+/* A short piece of a shape's outline. */
+typedef struct pxh_edge {
+    pxh_point place;
+    pxh_point normal; /* of unit length, towards the side that is lighter in the template */
+    double length;    /* of the outline that it stands for */
+    bool is_shown;
+    uint8_t reserved[7];
+} pxh_edge;
+
+/* Returns how many edges the template has, which is 0 unless its method is PXH_SHAPE. Unless
+ * `edges` is NULL, it receives them in the template's pixels. */
+PXH_API size_t pxh_template_edges(const pxh_template *templ, pxh_edge *edges);
+
+/* Writes the same edges as they lie at a hit in `image`, and whether the image shows each. */
+PXH_API pxh_status pxh_trace_edges(pxh_context *context, const pxh_image *image,
+                                   const pxh_template *templ, const pxh_hit *hit, pxh_edge *edges);
 
 /* ---- Tracking ------------------------------------------------------------------------------- */
 

@@ -7,6 +7,7 @@
 #include "match/upright.h"
 #include "pose/matcher.h"
 #include "pose/ranges.h"
+#include "shape/shape.h"
 
 static bool has_alpha(const pxh_image *pixels, pxh_alpha alpha)
 {
@@ -43,6 +44,12 @@ static pxh_status check_arguments(const pxh_image *pixels, const pxh_template_op
         return PXI_FAIL(PXH_ERROR_VALUE, "alpha mode %d does not exist", (int)options->alpha);
     if ((unsigned)options->polarity > PXH_POLARITY_LOCAL)
         return PXI_FAIL(PXH_ERROR_VALUE, "polarity %d does not exist", (int)options->polarity);
+    if (!(options->contrast >= 0 && options->contrast < INFINITY))
+        return PXI_FAIL(PXH_ERROR_VALUE, "contrast must be a positive number, not %g",
+                        options->contrast);
+    if (options->contrast != 0 && options->method != PXH_SHAPE)
+        return PXI_FAIL(PXH_ERROR_VALUE, "contrast is for the method shape, not %s",
+                        pxh_method_name(options->method));
     return options->mask ? check_mask(options->mask, pixels) : PXH_OK;
 }
 
@@ -112,6 +119,7 @@ static pxh_status prepare(pxh_context *context, const pxh_image *given,
 
     pxh_image pixels;
     PXI_TRY(copy_to_scratch(context, given, &pixels));
+    templ->given = pixels;
     if (!with_alpha && !options->mask && !pxi_type_is_float(pixels.type))
         return make_pattern(context, &pixels, NULL, options->method, &templ->pattern);
 
@@ -131,6 +139,8 @@ static pxh_status prepare(pxh_context *context, const pxh_image *given,
 
 static const pxi_matcher *choose_matcher(const pxh_template_options *options)
 {
+    if (options->method == PXH_SHAPE)
+        return &pxi_shape_matcher;
     if (pxi_wants_poses(options))
         return &pxi_pose_matcher;
     return options->method == PXH_MOMENTS ? &pxi_moments_matcher : &pxi_upright_matcher;

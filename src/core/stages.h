@@ -22,6 +22,10 @@
     /* Poses. */                                                                                   \
                                                                                                    \
     /* Shapes. */                                                                                  \
+    X(SHAPE_EDGES, "shape-edges", NEEDED)   /* finds the edges, and their planes of bits */        \
+    X(SHAPE_BOUND, "shape-bound", OPTIONAL) /* rejects groups of poses, within shape-grid */       \
+    X(SHAPE_GRID, "shape-grid", NEEDED)     /* counts the edges at each pose that is left */       \
+    X(SHAPE_FIT, "shape-fit", NEEDED)       /* refines and scores the best of them */              \
                                                                                                    \
     /* Motion. */                                                                                  \
                                                                                                    \

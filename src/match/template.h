@@ -40,6 +40,7 @@ struct pxh_template {
     bool may_skip_alpha; /* an image may have one more */
     pxi_pattern pattern; /* what is scored: for a glyph, its alpha */
     pxi_pattern colours; /* a glyph's pixels, which give `difference`; else unused */
+    pxh_image given;     /* a host copy with nothing cleared; only while `prepare` runs */
     bool has_poses;
     pxi_ranges ranges; /* set by the matchers that take poses */
     pxi_attachment *PXI_ATOMIC attachments;

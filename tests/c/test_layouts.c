@@ -101,6 +101,10 @@ static void test_structs(void **state)
           AT(owned, 96));
 #undef T
 
+#define T pxh_edge
+    FIXED(48, AT(place, 0), AT(normal, 16), AT(length, 32), AT(is_shown, 40));
+#undef T
+
 #define T pxh_track_options
     OPTIONS(AT(size, 0), AT(window, 8), AT(step, 16), AT(radius, 24), AT(points, 32),
             AT(point_count, 40));
