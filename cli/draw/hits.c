@@ -1,5 +1,6 @@
 #include "draw/canvas.h"
 #include "draw/draw.h"
+#include "draw/edges.h"
 #include "text.h"
 
 static const colour palette[] = {{0.2, 1, 0.3},  {1, 0.45, 0.9}, {0.2, 0.85, 1}, {1, 0.85, 0.1},
@@ -56,7 +57,9 @@ static void draw_findings(const canvas *sheet, const searcher *search)
 bool draw_hits(const searcher *search, picture *image, const char *path)
 {
     canvas sheet = {0};
-    bool is_drawn = about_file(image->path, open_canvas(search->context, image, &sheet));
+    bool is_drawn = about_file(
+        image->path, open_canvas(search->context, image, &sheet) &&
+                         draw_edges(&sheet, search, image, palette, G_N_ELEMENTS(palette)));
     if (is_drawn) {
         draw_findings(&sheet, search);
         is_drawn = save_canvas(search->context, &sheet, path);

@@ -127,7 +127,52 @@ static PyObject *kind(PyObject *module, PyObject *prepared)
     return templ ? PyUnicode_FromString(pxh_kind_name(pxh_template_describe(templ).kind)) : NULL;
 }
 
+/* Room for the template's edges, as bytes. */
+static PyObject *make_edges(const pxh_template *templ)
+{
+    const size_t count = pxh_template_edges(templ, NULL);
+    return PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(count * sizeof(pxh_edge)));
+}
+
+/* edges(prepared) -> the template's edges, as bytes */
+static PyObject *edges(PyObject *module, PyObject *prepared)
+{
+    (void)module;
+    const pxh_template *templ = read_template(prepared);
+    PyObject *packed = templ ? make_edges(templ) : NULL;
+    if (packed)
+        pxh_template_edges(templ, (pxh_edge *)PyBytes_AsString(packed));
+    return packed;
+}
+
+/* trace_edges(image, prepared, (x, y, angle, scale, stretch, mirrored)) -> the same, at that pose
+ */
+static PyObject *trace_edges(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+{
+    (void)module;
+    double pose[6];
+    const pxh_template *templ = check_argument_count(count, 3) ? read_template(arguments[1]) : NULL;
+    if (!templ || !read_doubles(arguments[2], "the hit", "a pose", 6, pose))
+        return NULL;
+    const pxh_hit hit = {.center = {pose[0], pose[1]},
+                         .angle = pose[2],
+                         .scale = pose[3],
+                         .stretch = pose[4],
+                         .mirrored = pose[5] != 0};
+    PyObject *packed = make_edges(templ);
+    if (!packed)
+        return NULL;
+    pxh_edge *traced = (pxh_edge *)PyBytes_AsString(packed);
+    py_call call;
+    call_start(&call, Py_None);
+    const array *image = call_image(&call, arguments[0], "the image", ARRAY_READ);
+    CALL_RUN(&call, pxh_trace_edges(call.context, &image->image, templ, &hit, traced));
+    return call_finish(&call, packed);
+}
+
 PyMethodDef template_functions[] = {
+    FUNCTION(trace_edges),
+    {"edges", edges, METH_O, NULL},
     FUNCTION(prepare),
     {"margin", margin, METH_O, NULL},
     {"kind", kind, METH_O, NULL},

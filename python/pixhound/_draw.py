@@ -1,13 +1,18 @@
 """Pictures of results."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _core
+from ._edges import read_edges
+from ._match import prepare_for
+from ._options import NO_SETTINGS
 from ._pictures import Picture
 from ._results import Hit
+from ._template import Template
 from ._track import Field
 from ._types import ImageLike
 
@@ -16,7 +21,7 @@ if TYPE_CHECKING:
     from PIL.ImageDraw import ImageDraw
 
 _COLOURS = ("#00e070", "#ff40c0", "#00c0ff", "#ffc000", "#b080ff", "#ff7030")
-_INVALID_COLOUR = "#ff3030"
+_FAULT_COLOUR = "#ff3030"  # of a missing edge, or a vector that is not valid
 _NO_DATA = 1e30  # float rasters mark missing pixels with huge values
 
 
@@ -45,6 +50,26 @@ def _draw_hits(pen: "ImageDraw", hits: list[Hit], colour: str, size: tuple[int, 
             pen.line([hit.center, ((x0 + x1) / 2, (y0 + y1) / 2)], colour, thickness)
 
 
+def _trace(picture: Picture, template: Template, hits: list[Hit]) -> NDArray[Any]:
+    """The edges of all the hits."""
+    if not isinstance(template, Template):
+        raise TypeError("template must be the ph.Template that was sought, or one for each list")
+    if template.method != "shape":
+        return read_edges(b"")
+    common, prepared = prepare_for(picture, template, NO_SETTINGS)
+    pixels = picture.converted(common)
+    poses = ((*hit.center, hit.angle, hit.scale, hit.stretch, hit.mirrored) for hit in hits)
+    return read_edges(b"".join(_core.trace_edges(pixels, prepared, pose) for pose in poses))
+
+
+def _draw_edges(pen: "ImageDraw", edges: NDArray[Any], colour: str, size: tuple[int, int]) -> None:
+    thickness = 2 * max(1, round(max(size) / 1000))
+    halves = 0.5j * edges["normal"] * edges["length"]
+    ends = np.stack([edges["place"] - halves, edges["place"] + halves], axis=1).view(float)
+    for line in np.rint(ends).tolist():
+        pen.line(line, colour, thickness)
+
+
 def _draw_labels(pen: "ImageDraw", hits: list[Hit], colour: str, size: tuple[int, int]) -> None:
     from PIL import ImageFont
 
@@ -65,7 +90,7 @@ def _draw_field(pen: "ImageDraw", field: Field[Any], size: tuple[int, int]) -> N
     thickness = max(1, round(max(size) / 1000))
     for start in starts[~valid & np.isfinite(starts)]:
         x, y = start.real, start.imag
-        pen.ellipse((x - 2, y - 2, x + 2, y + 2), outline=_INVALID_COLOUR)
+        pen.ellipse((x - 2, y - 2, x + 2, y + 2), outline=_FAULT_COLOUR)
     if not valid.any():
         return
     # Long arrows about reach their neighbours.
@@ -79,9 +104,22 @@ def _draw_field(pen: "ImageDraw", field: Field[Any], size: tuple[int, int]) -> N
         pen.line(points, _COLOURS[0], thickness)
 
 
+def _as_list(value: Any) -> list[Any]:
+    if isinstance(value, Mapping):
+        return list(value.values())
+    is_one = isinstance(value, Hit | str | np.ndarray) or not isinstance(value, Iterable)
+    return [] if value is None else [value] if is_one else list(value)
+
+
 def draw(
     image: ImageLike,
-    hits: Hit | Iterable[Hit] | Iterable[Iterable[Hit]] | Field[Any] | None,
+    hits: Hit
+    | Iterable[Hit]
+    | Iterable[Iterable[Hit]]
+    | Mapping[Any, Iterable[Hit]]
+    | Field[Any]
+    | None,
+    template: Template | Iterable[Template] | Mapping[Any, Template] | None = None,
     *,
     labels: bool = True,
     order: Literal["rgb", "bgr"] = "rgb",
@@ -92,6 +130,8 @@ def draw(
         image: What was searched.
         hits: What `find`, `best` or `find_many` returned, drawn as boxes with a colour for each
             template; or a `Field`, drawn as magnified arrows with red rings where it is not valid.
+        template: The `Template` that was sought, or those of `find_many`. A shape's edges are then
+            traced at each hit, in red where the image lacks them.
         labels: Write each hit's score beside it.
         order: The channel order of a colour array.
     """
@@ -110,8 +150,19 @@ def draw(
         _draw_field(pen, hits, canvas.size)
         return canvas
 
-    items: list[Any] = [] if hits is None else [hits] if isinstance(hits, Hit) else list(hits)
+    items = _as_list(hits)
     groups = [items] if all(isinstance(item, Hit) for item in items) else list(map(list, items))
+    if template is not None:
+        templates = _as_list(template)
+        if len(templates) != len(groups):
+            raise ValueError(
+                f"there are {len(templates)} templates for {len(groups)} lists of hits"
+            )
+        for index, (sought, group) in enumerate(zip(templates, groups, strict=True)):
+            edges = _trace(picture, sought, group)
+            # What one hit lacks may be an edge of another that lies on top, so those come last.
+            _draw_edges(pen, edges[~edges["is_shown"]], _FAULT_COLOUR, canvas.size)
+            _draw_edges(pen, edges[edges["is_shown"]], _COLOURS[index % len(_COLOURS)], canvas.size)
     for step in (_draw_hits, _draw_labels) if labels else (_draw_hits,):
         for index, group in enumerate(groups):
             step(pen, group, _COLOURS[index % len(_COLOURS)], canvas.size)

@@ -4,9 +4,11 @@ from operator import is_
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _core
 from ._decoding import LastChannel
+from ._edges import read_edges
 from ._options import NO_SETTINGS, Settings
 from ._pictures import Picture, read_mask
 from ._types import Form, ImageLike, Kind, Method, Polarity, Range
@@ -126,6 +128,15 @@ class Template:
     def kind(self) -> Kind:
         """What the template was taken for, which decides what counts as a copy of it."""
         return _core.kind(self._own)
+
+    @property
+    def edges(self) -> NDArray[np.float64]:
+        """The points that "shape" looks for, as rows of (x, y) in the template's pixels.
+
+        There are none for other methods.
+        """
+        places = read_edges(_core.edges(self._own))["place"]
+        return np.stack([places.real, places.imag], axis=1)
 
     def __repr__(self) -> str:
         picture, settings = self._picture, self._settings
