@@ -1,0 +1,145 @@
+"""Upright matching in three dimensions, on arrays of shape (D, H, W).
+
+>>> for hit in ph.volume.find(scan, scan[40:72, 100:132, 90:122]):
+...     print(hit.x, hit.y, hit.z, hit.score)
+"""
+
+from typing import Any, Literal, NamedTuple, overload
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _core
+from ._libraries import dtype_name
+from ._types import Array, DeviceLike
+
+__all__ = ["Hit", "best", "find", "score_map"]
+
+_Method = Literal["zncc", "ssd"]
+
+
+class Hit(NamedTuple):
+    """One place where a template matches: `volume[z : z + depth, y : y + height, x : x + width]`.
+
+    Attributes:
+        x, y, z, width, height, depth: The box, in whole voxels.
+        score: The method's value there.
+        difference: The root mean square of window minus template, in voxel values.
+        center: (x, y, z), where voxel centres lie on integers.
+    """
+
+    x: int
+    y: int
+    z: int
+    width: int
+    height: int
+    depth: int
+    score: float
+    difference: float
+    center: tuple[float, float, float]
+
+
+def find(
+    volume: Array,
+    template: Array,
+    *,
+    method: _Method = "zncc",
+    threshold: float | None = None,
+    limit: int | None = None,
+    overlap: float = 0.3,
+    mask: Array | None = None,
+    subpixel: bool = False,
+    exhaustive: bool = False,
+    device: DeviceLike = None,
+) -> list[Hit]:
+    """Every place that meets the threshold and that none of its 26 neighbours beats, best first.
+
+    Args:
+        volume: An array of shape (D, H, W) from NumPy, PyTorch, CuPy or JAX, of uint8, uint16,
+            int16, float32 or float64. It is read a block at a time, so it may be memory-mapped.
+        template: The same, with the volume's dtype. Voxels that hold NaN do not count.
+        method: "zncc", where higher is better, or "ssd", where lower is.
+        threshold: The worst score to accept. For "zncc" it defaults to 0.9; "ssd" needs it or
+            `limit`.
+        limit: At most this many hits.
+        overlap: The greatest intersection over union of two hits, from 0 to 1.
+        mask: Of the template's shape. Only its non-zero voxels count.
+        subpixel: Refine each hit's `center` to a fraction of a voxel.
+        exhaustive: Score every position, for checking and timing. The hits are the same.
+        device: "cpu", "cuda" or "cuda:N". By default, wherever the arrays are.
+
+    Raises:
+        ValueError: For a bad value, such as a template larger than the volume.
+        TypeError: For a bad type.
+        RuntimeError: If the GPU is missing or fails.
+    """
+    options = (threshold, limit, overlap, subpixel, exhaustive)
+    found = _core.volume_find(volume, template, method, mask, device, *options, False)
+    return list(map(Hit._make, found))
+
+
+def best(
+    volume: Array,
+    template: Array,
+    *,
+    method: _Method = "zncc",
+    threshold: float | None = None,
+    limit: int | None = None,
+    overlap: float = 0.3,
+    mask: Array | None = None,
+    subpixel: bool = False,
+    exhaustive: bool = False,
+    device: DeviceLike = None,
+) -> Hit | None:
+    """The best place for the template, however poor.
+
+    It takes the arguments of `find`, though `limit` and `overlap` cannot change the answer. It
+    returns None if no place meets a given `threshold`, or every window holds NaN.
+    """
+    options = (threshold, limit, overlap, subpixel, exhaustive)
+    found = _core.volume_find(volume, template, method, mask, device, *options, True)
+    return Hit._make(found[0]) if found else None
+
+
+@overload
+def score_map(
+    volume: NDArray[Any],
+    template: Array,
+    *,
+    method: _Method = ...,
+    mask: Array | None = ...,
+    dtype: DTypeLike | None = ...,
+    out: NDArray[Any] | None = ...,
+    device: DeviceLike = ...,
+) -> NDArray[np.floating[Any]]: ...
+@overload
+def score_map(
+    volume: Array,
+    template: Array,
+    *,
+    method: _Method = ...,
+    mask: Array | None = ...,
+    dtype: DTypeLike | None = ...,
+    out: Array | None = ...,
+    device: DeviceLike = ...,
+) -> Any: ...
+def score_map(
+    volume: Array,
+    template: Array,
+    *,
+    method: _Method = "zncc",
+    mask: Array | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    device: DeviceLike = None,
+) -> Any:
+    """The score of every position, as a (D-d+1, H-h+1, W-w+1) array in the volume's library.
+
+    Args:
+        volume, template, method, mask, device: As for `find`.
+        dtype: "float32", which is the default, or "float64".
+        out: An array to fill and return, which may be memory-mapped. Its type stands for `dtype`.
+    """
+    if dtype is None:
+        dtype = "float32" if out is None else _core.inspect(out, "out")[0]
+    return _core.volume_map(volume, template, method, mask, device, dtype_name(dtype), out)
