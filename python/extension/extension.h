@@ -18,7 +18,8 @@
 
 /* Each file's functions, ended by a zeroed entry. */
 extern PyMethodDef context_functions[], template_functions[], match_functions[], track_functions[],
-    pixel_functions[], file_functions[], sum_functions[], element_functions[], report_functions[];
+    pixel_functions[], file_functions[], sum_functions[], element_functions[], report_functions[],
+    volume_functions[];
 
 /* Python objects that the extension keeps for the life of the process. */
 extern struct imports {
@@ -40,6 +41,10 @@ bool read_double(PyObject *object, const char *name, double *value);
 bool read_integer(PyObject *object, const char *name, int64_t *value);
 bool read_flag(PyObject *object, bool *value);
 const char *read_text(PyObject *object, const char *name);
+
+/* None leaves these alone. Otherwise `option` comes to point at `value`. */
+bool read_optional(PyObject *object, const char *name, double *value, const double **option);
+bool read_limit(PyObject *object, int64_t *limit);
 
 /* A sequence of just `count` numbers; `form` shows it in a message, such as "(low, high)". */
 bool read_doubles(PyObject *object, const char *name, const char *form, int count, double *values);

@@ -8,25 +8,6 @@ typedef struct search {
     pxh_rect region;
 } search;
 
-static bool read_optional(PyObject *object, const char *name, double *value, const double **option)
-{
-    if (object == Py_None)
-        return true;
-    *option = value;
-    return read_double(object, name, value);
-}
-
-static bool read_limit(PyObject *object, int64_t *limit)
-{
-    if (object == Py_None)
-        return true;
-    if (!read_integer(object, "limit", limit))
-        return false;
-    if (*limit < 1)
-        PyErr_Format(PyExc_ValueError, "limit must be at least 1, or None, not %R", object);
-    return *limit >= 1;
-}
-
 static bool read_rect(PyObject *object, const char *name, pxh_rect *rect)
 {
     int64_t values[4];

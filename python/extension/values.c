@@ -48,6 +48,25 @@ bool read_integer(PyObject *object, const char *name, int64_t *value)
     return *value != -1 || !PyErr_Occurred() || refuse(object, name, "an integer");
 }
 
+bool read_optional(PyObject *object, const char *name, double *value, const double **option)
+{
+    if (object == Py_None)
+        return true;
+    *option = value;
+    return read_double(object, name, value);
+}
+
+bool read_limit(PyObject *object, int64_t *limit)
+{
+    if (object == Py_None)
+        return true;
+    if (!read_integer(object, "limit", limit))
+        return false;
+    if (*limit < 1)
+        PyErr_Format(PyExc_ValueError, "limit must be at least 1, or None, not %R", object);
+    return *limit >= 1;
+}
+
 bool read_flag(PyObject *object, bool *value)
 {
     const int truth = PyObject_IsTrue(object);

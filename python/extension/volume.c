@@ -31,8 +31,8 @@ static void require_three_axes(py_call *call, const array *checked, const char *
     PyObject *shape = make_shape(checked->ndim, checked->shape);
     PyObject *other_shape = shape ? make_shape(other->ndim, other->shape) : NULL;
     if (other_shape)
-        PyErr_Format(PyExc_ValueError, "%s has shape %R but must be (D, H, W); %s has shape %R", name,
-                     shape, other_name, other_shape);
+        PyErr_Format(PyExc_ValueError, "%s has shape %R but must be (D, H, W); %s has shape %R",
+                     name, shape, other_name, other_shape);
     Py_XDECREF(shape);
     Py_XDECREF(other_shape);
     call->failed = true;
@@ -76,8 +76,8 @@ static PyObject *volume_map(PyObject *module, PyObject *const *arguments, Py_ssi
                            ? call_output(&call, arguments[6], given.borrowed, type, 3, shape)
                            : NULL;
     const pxh_volume scores = map ? view_volume(map) : (pxh_volume){0};
-    CALL_RUN(&call,
-             pxh_volume_score_map(call.context, &given.volume, &given.templ, &given.options, &scores));
+    CALL_RUN(&call, pxh_volume_score_map(call.context, &given.volume, &given.templ, &given.options,
+                                         &scores));
     return call_finish(&call, map ? Py_XNewRef(map->object) : NULL);
 }
 
@@ -85,10 +85,10 @@ static PyObject *list_hits(const pxh_volume_hit *hits, size_t count)
 {
     PyObject *list = PyList_New(0);
     for (const pxh_volume_hit *hit = hits; list && hit < hits + count; hit++) {
-        PyObject *fields =
-            Py_BuildValue("LLLLLLdd(ddd)", (long long)hit->x, (long long)hit->y, (long long)hit->z,
-                          (long long)hit->width, (long long)hit->height, (long long)hit->depth,
-                          hit->score, hit->difference, hit->center[0], hit->center[1], hit->center[2]);
+        PyObject *fields = Py_BuildValue(
+            "LLLLLLdd(ddd)", (long long)hit->x, (long long)hit->y, (long long)hit->z,
+            (long long)hit->width, (long long)hit->height, (long long)hit->depth, hit->score,
+            hit->difference, hit->center[0], hit->center[1], hit->center[2]);
         if (!fields || PyList_Append(list, fields) < 0 || PyErr_CheckSignals() < 0)
             Py_CLEAR(list);
         Py_XDECREF(fields);
@@ -108,12 +108,12 @@ static PyObject *volume_find(PyObject *module, PyObject *const *arguments, Py_ss
     start_call(&call, arguments, &given);
     pxh_volume_options *options = &given.options;
     double threshold = 0;
-    call_require(&call, call.failed ||
-                            (read_optional(arguments[5], "threshold", &threshold, &options->threshold) &&
-                             read_limit(arguments[6], &options->limit) &&
-                             read_double(arguments[7], "overlap", &options->overlap) &&
-                             read_flag(arguments[8], &options->subpixel) &&
-                             read_flag(arguments[9], &options->exhaustive)));
+    call_require(&call, call.failed || (read_optional(arguments[5], "threshold", &threshold,
+                                                      &options->threshold) &&
+                                        read_limit(arguments[6], &options->limit) &&
+                                        read_double(arguments[7], "overlap", &options->overlap) &&
+                                        read_flag(arguments[8], &options->subpixel) &&
+                                        read_flag(arguments[9], &options->exhaustive)));
     if (arguments[10] == Py_True) {
         pxh_volume_hit hit;
         bool found = false;

@@ -8,7 +8,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from . import compat
+from . import compat, volume
 from ._core import version as __version__
 from ._draw import draw
 from ._explain import Report, Stage, explain
@@ -59,6 +59,7 @@ __all__ = [
     "score_map",
     "track",
     "using",
+    "volume",
     "window_features",
 ]
 

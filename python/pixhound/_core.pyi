@@ -76,6 +76,30 @@ def find_part(
     /,
 ) -> bytes: ...
 def select_hits(prepared: _Prepared, options: SearchOptions, candidates: bytes, /) -> list[Hit]: ...
+def volume_map(
+    volume: object,
+    template: object,
+    method: str,
+    mask: object,
+    device: DeviceLike,
+    dtype: str,
+    out: object,
+    /,
+) -> Any: ...
+def volume_find(
+    volume: object,
+    template: object,
+    method: str,
+    mask: object,
+    device: DeviceLike,
+    threshold: float | None,
+    limit: int | None,
+    overlap: float,
+    subpixel: bool,
+    exhaustive: bool,
+    is_best: bool,
+    /,
+) -> list[tuple[Any, ...]]: ...
 def integral(a: object, dtype: str | None, out: object, device: DeviceLike, /) -> Any: ...
 def moment_tables(a: object, out: object, device: DeviceLike, /) -> Any: ...
 def window_features(a: object, window: object, out: object, device: DeviceLike, /) -> Any: ...

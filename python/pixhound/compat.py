@@ -9,7 +9,7 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _core
+from . import _core, volume
 from ._match import score_map
 from ._pictures import Picture, common_form
 from ._types import Method
@@ -97,10 +97,11 @@ def match_template(
     mode: str = "constant",
     constant_values: ArrayLike = 0,
 ) -> NDArray[np.floating[Any]]:
-    """`skimage.feature.match_template` for 2-D arrays: the `zncc` of every position.
+    """`skimage.feature.match_template`: the `zncc` of every position.
 
     Args:
-        image, template: Of any real dtypes, which may differ.
+        image, template: Both 2-D or both 3-D, of any real dtypes, which may differ. As in
+            scikit-image, a colour image is a volume whose last axis holds the colours.
         pad_input: Give a map of the image's size, whose positions are the template's centre.
         mode, constant_values: How to pad, as for `numpy.pad`.
 
@@ -108,10 +109,9 @@ def match_template(
         float32 if the image is float32 or float16, and otherwise float64.
     """
     pixels, pattern = np.asarray(image), np.asarray(template)
-    if pixels.ndim != 2 or pattern.ndim != 2:
+    if pixels.ndim not in (2, 3) or pattern.ndim != pixels.ndim:
         raise ValueError(
-            f"match_template takes 2-D arrays, not {pixels.shape} and {pattern.shape}; "
-            "pixhound.score_map takes colour"
+            f"the arrays must both be 2-D or both 3-D, not {pixels.shape} and {pattern.shape}"
         )
     dtype = "float32" if pixels.dtype in (np.float16, np.float32) else "float64"
     if pad_input and np.less_equal(pattern.shape, pixels.shape).all():
@@ -119,4 +119,6 @@ def match_template(
     common = np.result_type(pixels, pattern)
     common = np.dtype(np.float32) if common == np.float16 else common
     pixels, pattern = (array.astype(common, copy=False) for array in (pixels, pattern))
+    if pixels.ndim == 3:
+        return volume.score_map(pixels, pattern, dtype=dtype)
     return score_map(pixels, pattern, dtype=dtype)

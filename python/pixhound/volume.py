@@ -9,8 +9,9 @@ from typing import Any, Literal, NamedTuple, overload
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _core
+from . import _core, _files
 from ._libraries import dtype_name
+from ._pictures import Picture, common_form, is_plain
 from ._types import Array, DeviceLike
 
 __all__ = ["Hit", "best", "find", "score_map"]
@@ -39,6 +40,25 @@ class Hit(NamedTuple):
     center: tuple[float, float, float]
 
 
+def _read(value: Any, name: str) -> Picture:
+    if _files.is_file(value):
+        raise TypeError(f"{name} must be an array: use numpy.load, or numpy.stack of ph.frames")
+    return Picture.read(value, name)
+
+
+def _pair(volume: Any, template: Any) -> tuple[Any, ...]:
+    """The two as the extension takes them. Other types than matching's are converted, whole."""
+    if is_plain(volume) and is_plain(template):
+        return volume, template
+    given = _read(volume, "the volume"), _read(template, "the template")
+    are_volumes = all(len(one.shape) == 3 and all(one.shape) for one in given)
+    if not are_volumes or all(one.is_plain for one in given):
+        return tuple(one.pixels for one in given)
+    rows = [Picture(one.pixels.reshape(one.shape[0], -1), one.name, False) for one in given]
+    common = common_form(rows[0], rows[1])
+    return tuple(rows[i].converted(common).reshape(given[i].shape) for i in (0, 1))
+
+
 def find(
     volume: Array,
     template: Array,
@@ -55,8 +75,8 @@ def find(
     """Every place that meets the threshold and that none of its 26 neighbours beats, best first.
 
     Args:
-        volume: An array of shape (D, H, W) from NumPy, PyTorch, CuPy or JAX, of uint8, uint16,
-            int16, float32 or float64. It is read a block at a time, so it may be memory-mapped.
+        volume: An array of shape (D, H, W) from NumPy, PyTorch, CuPy or JAX. One of uint8,
+            uint16, int16, float32 or float64 is read a block at a time, and may be memory-mapped.
         template: The same, with the volume's dtype. Voxels that hold NaN do not count.
         method: "zncc", where higher is better, or "ssd", where lower is.
         threshold: The worst score to accept. For "zncc" it defaults to 0.9; "ssd" needs it or
@@ -73,6 +93,7 @@ def find(
         TypeError: For a bad type.
         RuntimeError: If the GPU is missing or fails.
     """
+    volume, template = _pair(volume, template)
     options = (threshold, limit, overlap, subpixel, exhaustive)
     found = _core.volume_find(volume, template, method, mask, device, *options, False)
     return list(map(Hit._make, found))
@@ -96,6 +117,7 @@ def best(
     It takes the arguments of `find`, though `limit` and `overlap` cannot change the answer. It
     returns None if no place meets a given `threshold`, or every window holds NaN.
     """
+    volume, template = _pair(volume, template)
     options = (threshold, limit, overlap, subpixel, exhaustive)
     found = _core.volume_find(volume, template, method, mask, device, *options, True)
     return Hit._make(found[0]) if found else None
@@ -140,6 +162,7 @@ def score_map(
         dtype: "float32", which is the default, or "float64".
         out: An array to fill and return, which may be memory-mapped. Its type stands for `dtype`.
     """
+    volume, template = _pair(volume, template)
     if dtype is None:
         dtype = "float32" if out is None else _core.inspect(out, "out")[0]
     return _core.volume_map(volume, template, method, mask, device, dtype_name(dtype), out)

@@ -71,11 +71,10 @@ static pxh_status check_pair(const pxi_voxels *volume, const pxi_voxels *templ)
         shorter += templ->size[axis] < volume->size[axis];
     }
     if (longer)
-        return PXI_FAIL(PXH_ERROR_VALUE,
-                        "the template, of shape " SHAPE ", is larger than the volume, of shape " SHAPE
-                        "%s",
-                        SIDES(templ->size), SIDES(volume->size),
-                        shorter ? "" : "; are the two swapped?");
+        return PXI_FAIL(
+            PXH_ERROR_VALUE,
+            "the template, of shape " SHAPE ", is larger than the volume, of shape " SHAPE "%s",
+            SIDES(templ->size), SIDES(volume->size), shorter ? "" : "; are the two swapped?");
     if (pxi_volume_of(templ->size) > PXH_MAX_TEMPLATE_PIXELS)
         return PXI_FAIL(PXH_ERROR_LIMIT,
                         "the template has shape " SHAPE "; the limit is %" PRId64 " voxels",
@@ -122,8 +121,8 @@ static pxh_status start_job(pxh_context *context, const request *asked, pxi_volu
 
 /* ---- Maps ---- */
 
-static pxh_status read_map(const pxh_context *context, const request *asked, const pxh_volume *given,
-                           pxi_voxels *map)
+static pxh_status read_map(const pxh_context *context, const request *asked,
+                           const pxh_volume *given, pxi_voxels *map)
 {
     int64_t size[PXI_AXES];
     for (int axis = 0; axis < PXI_AXES; axis++)
@@ -222,9 +221,12 @@ static pxh_status find_hits(pxh_context *context, const request *asked, double u
     pxi_volume_search search = {
         .job = &job,
         .options = options,
-        .threshold =
-            options->threshold ? pxi_similarity(options->method, *options->threshold) : unless_given,
-        .last_needed = {.similarity = -INFINITY, .difference = INFINITY, .x = INT32_MAX, .y = INT32_MAX},
+        .threshold = options->threshold ? pxi_similarity(options->method, *options->threshold)
+                                        : unless_given,
+        .last_needed = {.similarity = -INFINITY,
+                        .difference = INFINITY,
+                        .x = INT32_MAX,
+                        .y = INT32_MAX},
     };
     const pxh_status status = pxi_end_call(context, run_search(asked, &search, context, hits));
     pxi_free(search.found.items);

@@ -77,9 +77,10 @@ static pxh_status frame_window(const pxi_volume_job *job, const pxi_volume_task 
         }
     }
     /* Only at the scale 1 does a difference of 0 prove that two voxels are equal. */
-    const double scale = deviation == 0 ? 1
-                                        : pxi_scale_for_method(pattern->scoring.method,
-                                                               pattern->scoring.scale, peak, deviation);
+    const double scale = deviation == 0
+                             ? 1
+                             : pxi_scale_for_method(pattern->scoring.method, pattern->scoring.scale,
+                                                    peak, deviation);
     *pass = (pxi_volume_pass){.frame = {.scale = scale, .pivot = {pivot * scale}},
                               .clip = fmin(deviation * scale * CLIP_IN_DEVIATIONS, DBL_MAX / 2)};
     if (pass->clip > 0)

@@ -41,10 +41,9 @@ static pxh_status sort_and_start(pxi_volume_search *search, bool shares_no_suppr
                           .bucket_mask = 15};
     /* Overlapping boxes share more than 2 * overlap / (1 + overlap) of each side. */
     for (int axis = 0; axis < PXI_AXES; axis++)
-        made->reach[axis] =
-            (1 + shares_no_suppressor) *
-                llround((double)search->job->size[axis] * (1 - overlap) / (1 + overlap)) +
-            1;
+        made->reach[axis] = (1 + shares_no_suppressor) * llround((double)search->job->size[axis] *
+                                                                 (1 - overlap) / (1 + overlap)) +
+                            1;
     while (made->bucket_mask < made->most_kept)
         made->bucket_mask = 2 * made->bucket_mask + 1;
     PXI_TAKE(made->kept, &context->scratch, made->most_kept);

@@ -1,7 +1,8 @@
 /* A hit's centre to a fraction of a voxel, on the host.
  *
  * Gauss-Newton steps move the window, which cubic convolution resamples, until what is left of it
- * after gain and offset is orthogonal to the template's gradients. An identical window stays put. */
+ * after gain and offset is orthogonal to the template's gradients. An identical window stays put.
+ */
 #include "core/pool.h"
 #include "volume/search.h"
 
@@ -16,9 +17,9 @@ enum {
 
 typedef struct refinement {
     const pxi_volume_job *job;
-    double *values;              /* the template less its mean, and 0 outside the mask */
-    double *gradients[PXI_AXES]; /* likewise less their means */
-    double squares;              /* of the values */
+    double *values;                     /* the template less its mean, and 0 outside the mask */
+    double *gradients[PXI_AXES];        /* likewise less their means */
+    double squares;                     /* of the values */
     double inverse[PXI_AXES][PXI_AXES]; /* of the gradients' Gram matrix */
     pxh_volume_hit *hits;
     pxi_voxels *copies; /* each hit's window, with as much of its margin as the volume has */
@@ -72,15 +73,17 @@ static void take_gradient(const refinement *work, int axis)
         gradient[i] -= share * work->values[i];
 }
 
-/* A little damping leaves the centre alone in any direction along which the template is constant. */
+/* A little damping leaves the centre alone in any direction along which the template is constant.
+ */
 static void invert_gram_matrix(refinement *work)
 {
     double gram[PXI_AXES][PXI_AXES];
     for (int i = 0; i < PXI_AXES; i++)
         for (int j = 0; j < PXI_AXES; j++)
-            gram[i][j] = dot(work->gradients[i], work->gradients[j], pxi_volume_of(work->job->size)) /
-                             work->squares +
-                         (i == j ? 1e-6 : 0);
+            gram[i][j] =
+                dot(work->gradients[i], work->gradients[j], pxi_volume_of(work->job->size)) /
+                    work->squares +
+                (i == j ? 1e-6 : 0);
     double cofactors[PXI_AXES][PXI_AXES];
     for (int i = 0; i < PXI_AXES; i++)
         for (int j = 0; j < PXI_AXES; j++)
@@ -98,9 +101,9 @@ static pxh_status prepare(refinement *work)
     const int64_t count = pxi_volume_of(work->job->size);
     PXI_TAKE(work->values, &work->job->context->scratch, (1 + PXI_AXES) * count);
     for (int64_t i = 0; i < count; i++)
-        work->values[i] = pxi_sample(pattern->pixels.data, i, pattern->pixels.type) *
-                              pattern->scoring.scale -
-                          pattern->scoring.pivot[0];
+        work->values[i] =
+            pxi_sample(pattern->pixels.data, i, pattern->pixels.type) * pattern->scoring.scale -
+            pattern->scoring.pivot[0];
     centre(pattern, work->values, count);
     work->squares = dot(work->values, work->values, count);
     for (int axis = 0; axis < PXI_AXES; axis++) {
@@ -119,8 +122,8 @@ static double cubic(double distance)
 }
 
 /* Resamples along one axis, which loses its margin. `size` is updated. */
-static void shift_along(const double *restrict from, int64_t size[PXI_AXES], int axis, double offset,
-                        double *restrict to)
+static void shift_along(const double *restrict from, int64_t size[PXI_AXES], int axis,
+                        double offset, double *restrict to)
 {
     const int64_t step = pxi_index_of(size, axis == PXI_X, axis == PXI_Y, axis == PXI_Z);
     const int64_t lines = pxi_volume_of(size) / (step * size[axis]), pitch = step * size[axis];
@@ -147,12 +150,14 @@ static void read_window(const refinement *work, int64_t number, const int64_t pa
     const pxi_pattern *pattern = &work->job->templ.pattern;
     const pxh_volume_hit *hit = &work->hits[number];
     const pxi_voxels *copy = &work->copies[number];
-    const int64_t lead[] = {pxi_min(hit->x, MARGIN), pxi_min(hit->y, MARGIN), pxi_min(hit->z, MARGIN)};
+    const int64_t lead[] = {pxi_min(hit->x, MARGIN), pxi_min(hit->y, MARGIN),
+                            pxi_min(hit->z, MARGIN)};
     int64_t first[PXI_AXES];
     pxi_place_of(work->job->size, (int32_t)pattern->first_pixel, first);
-    const double pivot = pxi_sample(pxi_voxel_at(copy, first[PXI_X] + lead[PXI_X],
-                                                 first[PXI_Y] + lead[PXI_Y], first[PXI_Z] + lead[PXI_Z]),
-                                    0, copy->type);
+    const double pivot =
+        pxi_sample(pxi_voxel_at(copy, first[PXI_X] + lead[PXI_X], first[PXI_Y] + lead[PXI_Y],
+                                first[PXI_Z] + lead[PXI_Z]),
+                   0, copy->type);
     for (int32_t i = 0; i < pxi_volume_of(padded); i++) {
         int64_t at[PXI_AXES];
         pxi_place_of(padded, i, at);
@@ -209,7 +214,8 @@ static pxh_status refine_hit(void *argument, int64_t number, const pxi_worker *w
     return PXH_OK;
 }
 
-static pxh_status copy_window(const pxi_volume_job *job, const pxh_volume_hit *hit, pxi_voxels *copy)
+static pxh_status copy_window(const pxi_volume_job *job, const pxh_volume_hit *hit,
+                              pxi_voxels *copy)
 {
     int64_t start[] = {hit->x, hit->y, hit->z}, size[PXI_AXES];
     for (int axis = 0; axis < PXI_AXES; axis++) {

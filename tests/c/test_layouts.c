@@ -105,6 +105,25 @@ static void test_structs(void **state)
     FIXED(48, AT(place, 0), AT(normal, 16), AT(length, 32), AT(is_shown, 40));
 #undef T
 
+#define T pxh_volume
+    FIXED(64, AT(data, 0), AT(width, 8), AT(height, 16), AT(depth, 24), AT(slice_stride, 32),
+          AT(row_stride, 40), AT(voxel_stride, 48), AT(type, 56), AT(memory, 60));
+#undef T
+
+#define T pxh_volume_options
+    OPTIONS(AT(size, 0), AT(method, 8), AT(subpixel, 12), AT(exhaustive, 13), AT(reserved, 14),
+            AT(mask, 16), AT(threshold, 24), AT(limit, 32), AT(overlap, 40));
+#undef T
+
+#define T pxh_volume_hit
+    FIXED(128, AT(x, 0), AT(y, 8), AT(z, 16), AT(width, 24), AT(height, 32), AT(depth, 40),
+          AT(score, 48), AT(difference, 56), AT(center, 64));
+#undef T
+
+#define T pxh_volume_hits
+    FIXED(24, AT(items, 0), AT(count, 8), AT(capacity, 16));
+#undef T
+
 #define T pxh_track_options
     OPTIONS(AT(size, 0), AT(window, 8), AT(step, 16), AT(radius, 24), AT(points, 32),
             AT(point_count, 40));

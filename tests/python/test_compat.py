@@ -116,7 +116,7 @@ def test_refusals(rng):
         with pytest.raises(ValueError, match="mask"):
             compat.matchTemplate(image, image[:5, :5], 0, mask=mask)
     with pytest.raises(ValueError, match="2-D"):
-        compat.match_template(np.ones((5, 5, 5)), np.ones((2, 2, 2)))
+        compat.match_template(np.ones((5, 5, 5)), np.ones((2, 2)))
     with pytest.raises(ValueError, match="larger"):
         compat.match_template(image[:5], image, pad_input=True)
 

@@ -20,7 +20,7 @@ enum { GROUPS_PER_RUN = 100 * PXI_GROUPS_AT_ONCE, GROUPS_PER_JOB = 64 };
 
 /* A run of neighbouring groups in one layer. */
 typedef struct group_run {
-    float greatest; /* cell similarity; infinite if any is NaN */
+    float greatest;        /* cell similarity; infinite if any is NaN */
     float seed_similarity; /* of the best phase of its best group */
     int32_t seed;          /* that position, or -1 */
 } group_run;
@@ -58,7 +58,8 @@ static pxh_status shrink_layer(void *argument, int64_t z, const pxi_worker *work
     double *spare = NULL;
     PXI_TAKE(spare, worker->scratch, 2 * row[PXI_X]);
     for (int64_t y = 0; y < size[PXI_Y]; y++) {
-        const int64_t start[] = {side[PXI_X] - 1, (y + 1) * side[PXI_Y] - 1, (z + 1) * side[PXI_Z] - 1};
+        const int64_t start[] = {side[PXI_X] - 1, (y + 1) * side[PXI_Y] - 1,
+                                 (z + 1) * side[PXI_Z] - 1};
         const pxi_voxels voxels = pxi_crop_voxels(&state->block.task.voxels, start, row);
         state->kernels->shrink(&voxels, size[PXI_X], state->ground, spare,
                                state->cells + pxi_index_of(size, 0, y, z));
@@ -110,7 +111,8 @@ static pxh_status choose_seed(const cell_search *state, int32_t group, const pxi
 static pxh_status test_run(void *argument, int64_t number, const pxi_worker *worker)
 {
     const cell_search *state = argument;
-    const int64_t width = state->size[PXI_X], start = number % state->runs_per_layer * state->run_length;
+    const int64_t width = state->size[PXI_X],
+                  start = number % state->runs_per_layer * state->run_length;
     const int64_t in_layer = (state->groups[PXI_Y] - 1) * width + state->groups[PXI_X];
     const int64_t count = pxi_min(state->run_length, in_layer - start);
     const int32_t first = first_group(state, number);
@@ -120,7 +122,8 @@ static pxh_status test_run(void *argument, int64_t number, const pxi_worker *wor
     group_run run = {-INFINITY, -INFINITY, -1};
     float best = -INFINITY;
     int64_t best_at = -1;
-    for (int64_t i = 0, x = start % width; i < state->run_length; i++, x = x + 1 < width ? x + 1 : 0) {
+    for (int64_t i = 0, x = start % width; i < state->run_length;
+         i++, x = x + 1 < width ? x + 1 : 0) {
         if (i >= count || x >= state->groups[PXI_X])
             similarities[i] = -INFINITY;
         if (similarities[i] <= best)
@@ -136,7 +139,8 @@ static pxh_status test_run(void *argument, int64_t number, const pxi_worker *wor
 }
 
 /* Cells are taken about the block's first voxel, which is often the background. One that is far
- * from the template's values would cost them their accuracy, and a distance has no offset to spare. */
+ * from the template's values would cost them their accuracy, and a distance has no offset to spare.
+ */
 static double choose_ground(const cell_search *state)
 {
     enum { MOST_DEVIATIONS = 1024 };
@@ -183,7 +187,8 @@ static pxh_status test_groups(cell_search *state, const pxi_tiling *tiling, int6
     }
     const int64_t cells = pxi_volume_of(state->size);
     const int64_t in_layer = (state->groups[PXI_Y] - 1) * state->size[PXI_X] + state->groups[PXI_X];
-    state->run_length = pxi_round_up(pxi_piece_length(in_layer, GROUPS_PER_RUN), PXI_GROUPS_AT_ONCE);
+    state->run_length =
+        pxi_round_up(pxi_piece_length(in_layer, GROUPS_PER_RUN), PXI_GROUPS_AT_ONCE);
     state->runs_per_layer = pxi_divide_up(in_layer, state->run_length);
     state->ground = choose_ground(state);
     PXI_TAKE(state->cells, scratch, cells + PXI_GROUPS_AT_ONCE);
@@ -197,7 +202,8 @@ static pxh_status test_groups(cell_search *state, const pxi_tiling *tiling, int6
         state->offsets[tap] =
             (int32_t)pxi_index_of(state->size, place[PXI_X], place[PXI_Y], place[PXI_Z]);
     }
-    PXI_TRY(pxi_parallel(job->context, state->size[PXI_Z], shrinking_cost(state), shrink_layer, state));
+    PXI_TRY(
+        pxi_parallel(job->context, state->size[PXI_Z], shrinking_cost(state), shrink_layer, state));
     PXI_TRY(pxi_parallel(job->context, count_runs(state), group_cost(state), test_run, state));
     return pxi_poll_interrupt(job->context);
 }
@@ -230,8 +236,8 @@ static pxh_status test_phases(void *argument, int64_t number, const pxi_worker *
     float *similarities = NULL;
     PXI_TAKE(similarities, worker->scratch, state->level.phase_pitch);
     const int64_t end = pxi_min((number + 1) * GROUPS_PER_JOB, state->open_count);
-    for (int64_t i = number * GROUPS_PER_JOB; i < end && state->survivor_count <= state->most_survivors;
-         i++) {
+    for (int64_t i = number * GROUPS_PER_JOB;
+         i < end && state->survivor_count <= state->most_survivors; i++) {
         state->kernels->test_phases(&state->level, state->offsets, state->cells + state->open[i],
                                     similarities);
         for (int32_t phase = 0; phase < state->level.phases; phase++) {
@@ -251,7 +257,8 @@ static pxh_status list_survivors(cell_search *state, float group_threshold, bool
 {
     const pxi_volume_job *job = state->search->job;
     const double budget = BUDGET_SHARE * pxi_volume_dense_cost(job, state->block.task.count);
-    const double phase_cost = PHASE_TAP_COST * (double)(state->level.shape.taps * state->level.phase_pitch);
+    const double phase_cost =
+        PHASE_TAP_COST * (double)(state->level.shape.taps * state->level.phase_pitch);
     const int64_t most_open = pxi_min((int64_t)(budget / phase_cost), pxi_volume_of(state->groups));
     state->most_survivors =
         pxi_min((int64_t)(budget / pxi_volume_window_cost(job)), state->block.task.count);
@@ -261,7 +268,8 @@ static pxh_status list_survivors(cell_search *state, float group_threshold, bool
     *is_affordable = false;
     for (int64_t run = 0; run < count_runs(state); run++) {
         const float *similarities = state->similarities + run * state->run_length;
-        for (int64_t i = state->runs[run].greatest < group_threshold ? 0 : state->run_length; i-- > 0;) {
+        for (int64_t i = state->runs[run].greatest < group_threshold ? 0 : state->run_length;
+             i-- > 0;) {
             if (similarities[i] < group_threshold)
                 continue;
             if (state->open_count == most_open)
@@ -282,8 +290,8 @@ static pxh_status search_block(cell_search *state, const pxi_tiling *tiling, int
     pxh_context *context = state->search->job->context;
     const int64_t start = pxi_stage_clock(context);
     const int64_t positions = pxi_volume_of(pxi_block_at(tiling, number).size);
-    const float threshold =
-        pxi_volume_level_thresholds(&state->level, state->search->threshold, state->phase_thresholds);
+    const float threshold = pxi_volume_level_thresholds(&state->level, state->search->threshold,
+                                                        state->phase_thresholds);
     if (threshold == -INFINITY)
         return PXH_OK;
     double cost = 0;
@@ -345,7 +353,8 @@ pxh_status pxi_search_volume_by_cells(pxi_volume_search *search, const pxi_tilin
         if (!memchr(is_done, false, (size_t)pxi_block_count(tiling)))
             break;
         pxi_release_scratch(marks);
-        PXI_TRY(pxi_make_volume_level(search->job, taps_per_position[i], most_samples, &state.level));
+        PXI_TRY(
+            pxi_make_volume_level(search->job, taps_per_position[i], most_samples, &state.level));
         if (state.level.shape.taps == 0)
             continue;
         most_samples = state.level.phases;

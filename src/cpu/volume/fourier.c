@@ -7,7 +7,7 @@
 
 enum {
     ROWS_PER_JOB = 128,
-    PADDING_ROWS = 9, /* so that a row of the grid does not fall in one set of the cache */
+    PADDING_ROWS = 9,         /* so that a row of the grid does not fall in one set of the cache */
     TERMS_PER_TRANSFORM = 10, /* a point's transforms along z cost as much as this many products */
 };
 
@@ -211,11 +211,13 @@ pxh_status pxi_prepare_cpu_volume_engine(pxi_volume_job *job)
     if (job->plan.block[PXI_Z] * taps > TERMS_PER_TRANSFORM * grid[PXI_Z])
         PXI_TRY(pxi_plan_fft_axis(context, grid[PXI_Z], made->kernels, &made->deep));
 
-    const pxi_voxels templ = pxi_unpadded_voxels(job->templ.pattern.pixels.data, job->size,
-                                                 job->volume.type);
+    const pxi_voxels templ =
+        pxi_unpadded_voxels(job->templ.pattern.pixels.data, job->size, job->volume.type);
     for (int i = 0; i < (job->templ.pattern.mask ? 2 : 1); i++) {
-        transform_work work = {
-            .job = job, .voxels = &templ, .sum = i ? PXI_VALUES : PXI_CROSS, .grid = &made->spectra[i]};
+        transform_work work = {.job = job,
+                               .voxels = &templ,
+                               .sum = i ? PXI_VALUES : PXI_CROSS,
+                               .grid = &made->spectra[i]};
         PXI_TRY(transform(&work, taps, NULL));
     }
     return PXH_OK;

@@ -19,7 +19,8 @@ static bool choose_sides(const int64_t size[PXI_AXES], int64_t taps_per_position
 {
     for (int64_t side = 2; side <= PXI_MAX_VOXEL_CELL_SIDE; side++) {
         for (int axis = 0; axis < PXI_AXES; axis++) {
-            level->side[axis] = pxi_max(1, pxi_min(side, (size[axis] + 1) / (LEAST_CELLS_A_SIDE + 1)));
+            level->side[axis] =
+                pxi_max(1, pxi_min(side, (size[axis] + 1) / (LEAST_CELLS_A_SIDE + 1)));
             level->reach[axis] = (size[axis] + 1) / level->side[axis] - 1;
         }
         level->phases = pxi_volume_of(level->side);
@@ -62,11 +63,13 @@ static void describe_rounding(const pxi_volume_job *job, pxi_volume_level *level
     shape->arithmetic_error = (float)(shape->taps + 16) * 0x1p-24F;
     /* A cell is summed exactly or in double, and then rounded once. */
     shape->cell_error =
-        (float)((cells_are_exact ? 0 : 2) + (shape->bound == PXI_BOUND_DISTANCE ? 6 : 0)) * 0x1p-24F;
+        (float)((cells_are_exact ? 0 : 2) + (shape->bound == PXI_BOUND_DISTANCE ? 6 : 0)) *
+        0x1p-24F;
     shape->underflow = is_float ? 32 * PXI_LEAST_CELL * shape->root_taps : 0;
 }
 
-PXI_INLINE void centre_voxels(pxh_type type, const pxi_pattern *pattern, int64_t count, double *values)
+PXI_INLINE void centre_voxels(pxh_type type, const pxi_pattern *pattern, int64_t count,
+                              double *values)
 {
     const double pivot = pattern->scoring.pivot[0];
     for (int64_t i = 0; i < count; i++)
@@ -191,8 +194,8 @@ pxh_status pxi_make_volume_level(const pxi_volume_job *job, int64_t taps_per_pos
                                  int64_t most_samples, pxi_volume_level *level)
 {
     *level = (pxi_volume_level){.shape = {.bound = choose_bound(&job->templ.pattern)}};
-    if (level->shape.bound == PXI_BOUND_NONE || !choose_sides(job->size, taps_per_position, level) ||
-        level->phases >= most_samples)
+    if (level->shape.bound == PXI_BOUND_NONE ||
+        !choose_sides(job->size, taps_per_position, level) || level->phases >= most_samples)
         return PXH_OK;
     int32_t taps = 0;
     PXI_TAKE(level->taps, &job->context->scratch, pxi_volume_of(level->reach));

@@ -13,7 +13,7 @@ typedef struct pass_work {
     const pxi_volume_pass *pass;
     pxi_volume_grid grids[PXI_VOLUME_SUMS];
     int grid_count;
-    pxi_tiling tiling; /* of the positions, among the threads */
+    pxi_tiling tiling;    /* of the positions, among the threads */
     pxi_pending *pending; /* of each part */
 } pass_work;
 
@@ -88,8 +88,9 @@ static void slide_to(const part *own, int64_t row, int64_t z)
                             own->spare};
     for (int i = 0; i < (own->slider.screens ? 4 : 2); i += 2)
         PXI_KERNELS(job->context->isa, rows)
-            ->slide_across((const double *[]){own->running + i * pitch, own->running + (i + 1) * pitch},
-                           job->size[PXI_X], own->positions.size[PXI_X], sums + i);
+            ->slide_across(
+                (const double *[]){own->running + i * pitch, own->running + (i + 1) * pitch},
+                job->size[PXI_X], own->positions.size[PXI_X], sums + i);
 }
 
 static pxi_score resolve(part *own, const pxi_sum_rows *sums, int32_t first, int64_t x,
@@ -97,8 +98,9 @@ static pxi_score resolve(part *own, const pxi_sum_rows *sums, int32_t first, int
 {
     const pxi_volume_pass *pass = own->work->pass;
     const pxi_window_sums window = pxi_sums_at(sums, 1, x);
-    const pxi_score score = pxi_resolve_window(&own->work->job->templ.pattern.scoring, pass, &window,
-                                               pass->has_unusable && sums->unusable[x] > 0.5, estimate);
+    const pxi_score score =
+        pxi_resolve_window(&own->work->job->templ.pattern.scoring, pass, &window,
+                           pass->has_unusable && sums->unusable[x] > 0.5, estimate);
     if (score.value == PXI_PENDING)
         pxi_add_pending(&own->pending, (pxi_pending){1, pxi_pending_key(pass, first + (int32_t)x)});
     return score;
@@ -112,8 +114,8 @@ static void map_row(part *own, const pxi_sum_rows *sums, int64_t y, int64_t z)
     char *row = pxi_voxel_at(&task->map, 0, y, z);
     char *estimates = task->is_fresh ? row : (char *)own->spare;
     const pxh_image scores = pxh_image_view(estimates, width, 1, 1, task->map.type);
-    const bool has_uncertain =
-        PXI_KERNELS(own->work->job->context->isa, rows)->estimate(&pass->estimator, 1, sums, &scores, 0);
+    const bool has_uncertain = PXI_KERNELS(own->work->job->context->isa, rows)
+                                   ->estimate(&pass->estimator, 1, sums, &scores, 0);
     if (task->is_fresh && !has_uncertain && !pass->has_unusable)
         return;
     const int32_t first = (int32_t)pxi_index_of(task->positions, 0, y, z);
@@ -200,7 +202,8 @@ static pxi_tiling share_out(const pxi_volume_job *job, const int64_t positions[P
 pxh_status pxi_run_cpu_volume_pass(const pxi_volume_job *job, const pxi_volume_task *task,
                                    pxi_volume_pass *pass, pxi_pending *pending)
 {
-    pass_work work = {.job = job, .task = task, .pass = pass, .tiling = share_out(job, task->positions)};
+    pass_work work = {
+        .job = job, .task = task, .pass = pass, .tiling = share_out(job, task->positions)};
     pxi_volume_totals totals = {0};
     for (; work.grid_count < pxi_count_grids(job, &totals); work.grid_count++)
         PXI_TRY(pxi_correlate_block(job, task, pass, work.grid_count, &work.grids[work.grid_count],

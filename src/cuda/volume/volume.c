@@ -4,7 +4,7 @@
 
 #include <float.h>
 
-#include "cuda/dense/transforms.h"
+#include "cuda/dense/cufft_plans.h"
 #include "volume/job.h"
 
 extern pxi_cuda_module pxi_cuda_module_volume_pass, pxi_cuda_module_volume_windows;
@@ -31,13 +31,14 @@ static pxh_status prepare_scorer(pxi_volume_job *job)
     const pxi_pattern *pattern = &job->templ.pattern;
     const size_t count = (size_t)pxi_volume_of(job->size);
     void *voxels = NULL, *mask = NULL;
-    PXI_TRY(upload(job->context, pattern->pixels.data, count * pxh_type_size(job->volume.type), &voxels));
+    PXI_TRY(upload(job->context, pattern->pixels.data, count * pxh_type_size(job->volume.type),
+                   &voxels));
     PXI_TRY(upload(job->context, pattern->mask, count, &mask));
     pxi_gpu_volume_template *templ = NULL;
     PXI_TAKE(templ, &job->context->scratch, 1);
     *templ = (pxi_gpu_volume_template){pattern->scoring,
-                                       pxi_unpadded_voxels(voxels, job->size, job->volume.type), mask,
-                                       (int32_t)pattern->first_pixel};
+                                       pxi_unpadded_voxels(voxels, job->size, job->volume.type),
+                                       mask, (int32_t)pattern->first_pixel};
     job->scorer = templ;
     return PXH_OK;
 }
@@ -50,7 +51,8 @@ static size_t window_bytes(const pxi_volume_task *task)
 static pxh_status upload_task(const pxi_volume_job *job, const pxi_volume_task *task,
                               pxi_volume_task *resident)
 {
-    const pxh_image voxels = pxi_voxels_as_image(&task->voxels), map = pxi_voxels_as_image(&task->map);
+    const pxh_image voxels = pxi_voxels_as_image(&task->voxels),
+                    map = pxi_voxels_as_image(&task->map);
     void *windows = NULL;
     PXI_TRY(pxi_cuda_check_view(job->context, &voxels, "the volume"));
     PXI_TRY(pxi_cuda_check_view(job->context, &map, "the map"));
@@ -63,9 +65,11 @@ static pxh_status upload_task(const pxi_volume_job *job, const pxi_volume_task *
 static pxh_status score_pending(const pxi_volume_job *job, const pxi_volume_task *task)
 {
     enum { WARPS_PER_MULTIPROCESSOR = 64 };
-    const int64_t warps = (int64_t)WARPS_PER_MULTIPROCESSOR * job->context->cuda->card.multiprocessors;
+    const int64_t warps =
+        (int64_t)WARPS_PER_MULTIPROCESSOR * job->context->cuda->card.multiprocessors;
     pxi_score_voxels_arguments work = {.templ = *(const pxi_gpu_volume_template *)job->scorer,
-                                       .per_warp = (int32_t)pxi_min(32, pxi_divide_up(task->count, warps))};
+                                       .per_warp =
+                                           (int32_t)pxi_min(32, pxi_divide_up(task->count, warps))};
     PXI_TRY(upload_task(job, task, &work.task));
     PXI_TRY(launch(job, &pxi_cuda_module_volume_windows, "score_voxels",
                    32 * pxi_min(warps, task->count), &work));
@@ -95,14 +99,17 @@ static pxh_status take_grid(const pxi_volume_job *job, int64_t slices, int64_t s
                             pxi_gpu_volume_grid *grid)
 {
     const int64_t width = job->plan.grid[PXI_X], height = job->plan.grid[PXI_Y];
-    *grid = (pxi_gpu_volume_grid){NULL, (int32_t)width, (int32_t)height, (int32_t)slices, (int32_t)shift};
+    *grid = (pxi_gpu_volume_grid){NULL, (int32_t)width, (int32_t)height, (int32_t)slices,
+                                  (int32_t)shift};
     PXI_TAKE(grid->values, &job->context->cuda->scratch, 2 * width * height * slices);
     return PXH_OK;
 }
 
-static pxh_status transform(const pxi_volume_job *job, const pxi_gpu_volume_grid *grid, bool is_inverse)
+static pxh_status transform(const pxi_volume_job *job, const pxi_gpu_volume_grid *grid,
+                            bool is_inverse)
 {
-    return pxi_transform_grids(job->context, (pxi_grid_shape){grid->width, grid->height, grid->slices},
+    return pxi_transform_grids(job->context,
+                               (pxi_grid_shape){grid->width, grid->height, grid->slices},
                                grid->values, is_inverse);
 }
 
@@ -124,14 +131,14 @@ static pxh_status prepare_engine(pxi_volume_job *job)
     PXI_TAKE(spectra, &job->context->scratch, 2);
     job->engine = spectra;
     for (int i = 0; i < (templ->mask ? 2 : 1); i++) {
-        PXI_TRY(take_grid(job, job->size[PXI_Z], 0, &spectra[i]));
+        PXI_TRY(take_grid(job, job->size[PXI_Z], job->size[PXI_X], &spectra[i]));
         const pxi_stage_voxels_arguments work = {.voxels = templ->voxels,
                                                  .grid = spectra[i],
                                                  .sum = i ? PXI_VALUES : PXI_CROSS,
                                                  .scale = templ->scoring.scale,
                                                  .pivot = templ->scoring.pivot[0],
                                                  .clip = DBL_MAX,
-                                                 .is_template = true,
+                                                 .factor = 1 / (double)(job->plan.grid[PXI_X] * job->plan.grid[PXI_Y]),
                                                  .mask = templ->mask};
         PXI_TRY(stage(job, &work));
     }
@@ -148,13 +155,14 @@ static pxh_status correlate(const pxi_volume_job *job, pxi_volume_pass_arguments
                                          .scale = work->pass.frame.scale,
                                          .pivot = work->pass.frame.pivot[0],
                                          .clip = work->pass.clip,
-                                         .totals = totals};
+                                         .totals = totals, .factor = 1};
     PXI_TRY(take_grid(job, positions[PXI_Z], shift, &work->grids[sum]));
     const pxi_mark mark = pxi_arena_mark(&job->context->cuda->scratch);
     PXI_TRY(take_grid(job, staged.voxels.size[PXI_Z], shift, &staged.grid));
     PXI_TRY(stage(job, &staged));
     const pxi_sum_along_z_arguments summed = {
-        staged.grid, ((const pxi_gpu_volume_grid *)job->engine)[sum != PXI_CROSS], work->grids[sum]};
+        staged.grid, ((const pxi_gpu_volume_grid *)job->engine)[sum != PXI_CROSS],
+        work->grids[sum]};
     PXI_TRY(launch(job, &pxi_cuda_module_volume_pass, "sum_along_z",
                    pxi_round_up((int64_t)summed.to.width * summed.to.height, 32) *
                        pxi_divide_up(summed.to.slices, PXI_SUMMED_SLICES),
@@ -167,8 +175,8 @@ static pxh_status slide_sums(const pxi_volume_job *job, pxi_volume_pass_argument
 {
     const int64_t *size = work->task.voxels.size, *positions = work->task.positions;
     const int64_t planes = 2 + work->pass.has_unusable;
-    const bool is_narrow = job->volume.type == PXH_UINT8 &&
-                           job->size[PXI_Y] * job->size[PXI_Z] <= INT32_MAX / (UINT8_MAX * UINT8_MAX);
+    const bool is_narrow = job->volume.type == PXH_UINT8 && job->size[PXI_Y] * job->size[PXI_Z] <=
+                                                                INT32_MAX / (UINT8_MAX * UINT8_MAX);
     pxi_sliding_sums *both[] = {&work->along_z, &work->along_y};
     for (int i = 0; i < 2; i++) {
         *both[i] = (pxi_sliding_sums){
@@ -178,7 +186,8 @@ static pxh_status slide_sums(const pxi_volume_job *job, pxi_volume_pass_argument
                  planes * pxi_volume_of(both[i]->size) * (is_narrow ? 4 : 8));
         both[i]->values = values;
     }
-    PXI_TRY(launch(job, &pxi_cuda_module_volume_pass, "slide_along_z", size[PXI_X] * size[PXI_Y], work));
+    PXI_TRY(launch(job, &pxi_cuda_module_volume_pass, "slide_along_z", size[PXI_X] * size[PXI_Y],
+                   work));
     return launch(job, &pxi_cuda_module_volume_pass, "slide_along_y",
                   size[PXI_X] * positions[PXI_Z] * planes, work);
 }
@@ -187,7 +196,8 @@ static pxh_status run_pass(const pxi_volume_job *job, const pxi_volume_task *tas
                            pxi_volume_pass *pass, pxi_pending *pending)
 {
     pxh_context *context = job->context;
-    pxi_volume_pass_arguments work = {.templ = *(const pxi_gpu_volume_template *)job->scorer, .pass = *pass};
+    pxi_volume_pass_arguments work = {.templ = *(const pxi_gpu_volume_template *)job->scorer,
+                                      .pass = *pass};
     struct results {
         pxi_volume_totals totals;
         pxi_pending pending;

@@ -47,13 +47,15 @@ PXI_INLINE void shrink_type(pxh_type type, pxi_voxels voxels, int64_t count, dou
     }
 }
 
-static void shrink(const pxi_voxels *voxels, int64_t count, double ground, double *spare, float *cells)
+static void shrink(const pxi_voxels *voxels, int64_t count, double ground, double *spare,
+                   float *cells)
 {
     PXI_FOR_PIXEL_TYPE(voxels->type, shrink_type, *voxels, count, ground, spare, cells);
 }
 
 /* Cells that are all 0 are truly so. That rejects a plain background, which rounding would not. */
-PXI_INLINE pxi_cell_window describe(pxi_bound bound, const pxi_level_shape *shape, pxi_cell_sums sums)
+PXI_INLINE pxi_cell_window describe(pxi_bound bound, const pxi_level_shape *shape,
+                                    pxi_cell_sums sums)
 {
     pxi_cell_window window = pxi_describe_cells(bound, shape, sums);
     window.error = (sums.pivot == 0) & (sums.squares == 0) ? 0 : window.error;
@@ -129,8 +131,9 @@ PXI_INLINE void test_phases_by(pxi_bound bound, const pxi_volume_level *shared,
             vf32_store(similarities + first + i * F32_LANES, dots[i]);
         const pxi_cell_window window = describe(bound, &level.shape, sums);
         for (int64_t phase = first; phase < first + PHASES; phase++)
-            similarities[phase] = pxi_cell_similarity(bound, &level.shape, window, similarities[phase],
-                                                      level.level[phase], level.energy[phase]);
+            similarities[phase] =
+                pxi_cell_similarity(bound, &level.shape, window, similarities[phase],
+                                    level.level[phase], level.energy[phase]);
     }
 }
 

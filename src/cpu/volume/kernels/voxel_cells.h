@@ -31,7 +31,8 @@ typedef struct pxi_volume_level {
 typedef struct pxi_voxel_cells_kernels {
     /* Sums the voxels, less the ground, into a row of `count` cells. `voxels` is one cell high and
      * deep, and `spare` has room for twice its width. */
-    void (*shrink)(const pxi_voxels *voxels, int64_t count, double ground, double *spare, float *cells);
+    void (*shrink)(const pxi_voxels *voxels, int64_t count, double ground, double *spare,
+                   float *cells);
 
     /* The cell similarity to the phases' mean, for the groups at `count` neighbouring cells. A
      * group's taps lie at `offsets` from its cell. */

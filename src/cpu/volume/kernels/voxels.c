@@ -3,8 +3,8 @@
 #include "core/simd/simd.h"
 
 /* A vector of voxels as u. `flags` is 1 where they are unusable. */
-PXI_INLINE vf64 frame(pxh_type type, bool screens, const pxi_voxel_slider *slider, const char *voxels,
-                      vf64 *flags)
+PXI_INLINE vf64 frame(pxh_type type, bool screens, const pxi_voxel_slider *slider,
+                      const char *voxels, vf64 *flags)
 {
     const vf64 value = vf64_from_samples(type, voxels, 0);
     const vf64 u = (pxi_type_is_float(type) ? value * slider->scale : value) - slider->pivot;
@@ -30,15 +30,18 @@ PXI_INLINE void slide_vector(pxh_type type, bool screens, const pxi_voxel_slider
     }
 }
 
-PXI_INLINE void slide_row(pxh_type type, bool screens, pxi_voxel_slider slider, const char *entering,
-                          const char *leaving, double *columns, const double *dropped,
-                          double *running)
+PXI_INLINE void slide_row(pxh_type type, bool screens, pxi_voxel_slider slider,
+                          const char *entering, const char *leaving, double *columns,
+                          const double *dropped, double *running)
 {
-    const int64_t size = type == PXH_UINT8 ? 1 : type == PXH_FLOAT64 ? 8 : type == PXH_FLOAT32 ? 4 : 2;
+    const int64_t size = type == PXH_UINT8     ? 1
+                         : type == PXH_FLOAT64 ? 8
+                         : type == PXH_FLOAT32 ? 4
+                                               : 2;
     int64_t x = 0;
     for (; x + F64_LANES <= slider.width; x += F64_LANES)
-        slide_vector(type, screens, &slider, entering + x * size, leaving ? leaving + x * size : NULL,
-                     columns + x, dropped + x, running + x);
+        slide_vector(type, screens, &slider, entering + x * size,
+                     leaving ? leaving + x * size : NULL, columns + x, dropped + x, running + x);
     if (x == slider.width)
         return;
     double in[F64_LANES] = {0}, out[F64_LANES] = {0};
@@ -74,7 +77,8 @@ static void gather_lines(const double *slices, int64_t slice_pitch, int64_t coun
     for (int64_t z = 0; z < count; z++)
 #pragma GCC unroll 8
         for (int64_t i = 0; i < PXI_LINES_AT_ONCE; i++)
-            copy_point(slices + (z * slice_pitch + i) * POINT, lines + (i * line_pitch + z) * POINT);
+            copy_point(slices + (z * slice_pitch + i) * POINT,
+                       lines + (i * line_pitch + z) * POINT);
 }
 
 static void scatter_lines(const double *lines, int64_t line_pitch, int64_t count, double *slices,
@@ -83,7 +87,8 @@ static void scatter_lines(const double *lines, int64_t line_pitch, int64_t count
     for (int64_t z = 0; z < count; z++)
 #pragma GCC unroll 8
         for (int64_t i = 0; i < PXI_LINES_AT_ONCE; i++)
-            copy_point(lines + (i * line_pitch + z) * POINT, slices + (z * slice_pitch + i) * POINT);
+            copy_point(lines + (i * line_pitch + z) * POINT,
+                       slices + (z * slice_pitch + i) * POINT);
 }
 
 const pxi_voxels_kernels PXI_KERNEL_TABLE(voxels) = {slide, gather_lines, scatter_lines};

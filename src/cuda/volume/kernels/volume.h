@@ -6,7 +6,7 @@
 
 enum {
     PXI_VOLUME_THREADS = 256,
-    PXI_STAGED_POINTS = 8, /* by each thread of stage_voxels */
+    PXI_STAGED_POINTS = 16, /* by each thread of stage_voxels */
     PXI_SUMMED_SLICES = 16, /* by each thread of sum_along_z */
 };
 
@@ -30,10 +30,8 @@ typedef struct pxi_stage_voxels_arguments {
     pxi_volume_sum sum;
     double scale, pivot, clip;
     pxi_volume_totals *totals; /* or NULL */
-
-    /* For the template, whose weights also undo the transforms' gain. */
-    bool is_template;
-    const uint8_t *mask;
+    double factor;             /* of u, by which the template undoes the transforms' gain */
+    const uint8_t *mask; /* the template's own, which is staged itself for any sum but the cross */
 } pxi_stage_voxels_arguments;
 
 typedef struct pxi_sum_along_z_arguments {

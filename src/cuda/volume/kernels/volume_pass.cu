@@ -9,64 +9,61 @@ PXI_DEVICE int64_t thread_number()
 
 /* ---- Grids ---- */
 
-template <pxh_type type>
+/* What the grid holds for one voxel. */
+PXI_DEVICE double stage_voxel(const pxi_stage_voxels_arguments &task, double u, bool counts,
+                              pxi_volume_totals &totals)
+{
+    const bool is_unusable = !pxi_frame_voxel(task.scale, task.pivot, task.clip, &u) && counts;
+    u = counts ? u : 0;
+    if (task.mask && task.sum != PXI_CROSS)
+        return counts ? task.factor : 0;
+    pxi_add_totals(&totals, {u * u, u * u * (u * u), fabs(u), is_unusable});
+    return task.sum == PXI_SQUARES ? u * u : task.sum == PXI_UNUSABLE ? is_unusable : u * task.factor;
+}
+
+template <typename T>
 PXI_DEVICE void stage_points(const pxi_stage_voxels_arguments &task, pxi_volume_totals &totals)
 {
+    constexpr int SPAN = PXI_STAGED_POINTS * PXI_VOLUME_THREADS;
+    struct halves {
+        T values[2];
+        bool counts[2];
+    };
     const pxi_gpu_volume_grid &grid = task.grid;
-    const uint32_t area = grid.width * grid.height, blocks = gridDim.x / grid.slices;
-    const uint32_t z = blockIdx.x / blocks;
-    const uint32_t first = blockIdx.x % blocks * PXI_STAGED_POINTS * PXI_VOLUME_THREADS + threadIdx.x;
+    const uint32_t blocks = gridDim.x / grid.slices, z = blockIdx.x / blocks;
+    const int area = grid.width * grid.height, first = (int)(blockIdx.x % blocks) * SPAN;
     const int width = (int)task.voxels.size[PXI_X], height = (int)task.voxels.size[PXI_Y];
-    double values[PXI_STAGED_POINTS][2];
-    uint32_t inside = 0;
-#pragma unroll
-    for (int i = 0; i < PXI_STAGED_POINTS; i++) {
-        const uint32_t point = first + i * PXI_VOLUME_THREADS;
-        const int y = (int)(point / grid.width), left = (int)(point % grid.width);
-        const char *row = pxi_voxel_at(&task.voxels, 0, min(y, height - 1), z);
+    const auto load = [&](int point) {
+        const int y = (int)((uint32_t)point / grid.width), left = point - y * grid.width;
+        const T *row = (const T *)pxi_voxel_at(&task.voxels, 0, min(y, height - 1), z);
+        halves own;
 #pragma unroll
         for (int part = 0; part < 2; part++) {
             const int x = left + part * grid.shift;
-            values[i][part] = pxi_sample(row, min(x, width - 1), type);
-            bool counts = x < width && y < height && !(part && task.is_template);
-            if (counts && task.mask)
-                counts = task.mask[pxi_index_of(task.voxels.size, x, y, z)];
-            inside |= (uint32_t)counts << (2 * i + part);
+            own.values[part] = __ldg(row + min(x, width - 1));
+            own.counts[part] = x < width && y < height &&
+                               (!task.mask || task.mask[pxi_index_of(task.voxels.size, x, y, z)]);
         }
-    }
-    const double factor = task.is_template ? 1.0 / area : 1;
-#pragma unroll
-    for (int i = 0; i < PXI_STAGED_POINTS; i++) {
-#pragma unroll
-        for (int part = 0; part < 2; part++) {
-            const bool counts = inside >> (2 * i + part) & 1;
-            double u = values[i][part];
-            const bool is_unusable = !pxi_frame_voxel(task.scale, task.pivot, task.clip, &u) && counts;
-            u = !counts ? 0 : task.is_template && task.sum != PXI_CROSS ? 1 : u;
-            totals.squares += u * u;
-            totals.squared_squares += u * u * (u * u);
-            totals.peak = pxi_greater(fabs(u), totals.peak);
-            totals.has_unusable |= is_unusable;
-            values[i][part] = task.sum == PXI_SQUARES    ? u * u
-                              : task.sum == PXI_UNUSABLE ? is_unusable
-                                                         : u * factor;
-        }
-        const uint32_t point = first + i * PXI_VOLUME_THREADS;
-        if (point < area)
-            ((double2 *)grid.values)[(int64_t)z * area + point] = make_double2(values[i][0], values[i][1]);
-    }
+        return own;
+    };
+    double2 *slice = (double2 *)grid.values + (int64_t)z * area;
+    pxi_in_batches<4>(first + (int)threadIdx.x, min(first + SPAN, area), PXI_VOLUME_THREADS, load,
+                      [&](int point, halves own) {
+                          const double real = stage_voxel(task, own.values[0], own.counts[0], totals);
+                          slice[point] = make_double2(real, stage_voxel(task, own.values[1], own.counts[1], totals));
+                      });
 }
 
 /* Each slice has the same number of blocks. A voxel in both halves counts twice in the totals. */
-PXI_KERNEL(stage_voxels, pxi_stage_voxels_arguments, task, PXI_VOLUME_THREADS, 3)
+PXI_KERNEL(stage_voxels, pxi_stage_voxels_arguments, task, PXI_VOLUME_THREADS, 4)
 {
     pxi_volume_totals own = {};
     switch (task.voxels.type) {
-    case PXH_UINT8: stage_points<PXH_UINT8>(task, own); break;
-    case PXH_UINT16: stage_points<PXH_UINT16>(task, own); break;
-    case PXH_INT16: stage_points<PXH_INT16>(task, own); break;
-    case PXH_FLOAT32: stage_points<PXH_FLOAT32>(task, own); break;
-    default: stage_points<PXH_FLOAT64>(task, own);
+    case PXH_UINT8: stage_points<uint8_t>(task, own); break;
+    case PXH_UINT16: stage_points<uint16_t>(task, own); break;
+    case PXH_INT16: stage_points<int16_t>(task, own); break;
+    case PXH_FLOAT32: stage_points<float>(task, own); break;
+    default: stage_points<double>(task, own);
     }
     if (!task.totals)
         return;
@@ -91,7 +88,8 @@ PXI_KERNEL(sum_along_z, pxi_sum_along_z_arguments, task, PXI_VOLUME_THREADS, 2)
 {
     constexpr int OUTPUTS = PXI_SUMMED_SLICES, TAPS = 8;
     const int64_t area = (int64_t)task.to.width * task.to.height;
-    const uint32_t warp = (uint32_t)(thread_number() / 32), runs = (task.to.slices + OUTPUTS - 1) / OUTPUTS;
+    const uint32_t warp = (uint32_t)(thread_number() / 32),
+                   runs = (task.to.slices + OUTPUTS - 1) / OUTPUTS;
     const int64_t point = (int64_t)(warp / runs) * 32 + pxi_lane();
     const int z = (int)(warp % runs) * OUTPUTS;
     if (point >= area)
@@ -145,24 +143,30 @@ template <typename T, typename Step>
 PXI_DEVICE void slide(const T *first, int64_t stride, int count, int side, Step step)
 {
     const auto load = [&](int i) {
-        return entering_and_leaving<T>{__ldg(first + i * stride), __ldg(first + max(i - side, 0) * stride)};
+        return entering_and_leaving<T>{__ldg(first + i * stride),
+                                       __ldg(first + max(i - side, 0) * stride)};
     };
     pxi_in_batches<8>(0, count, 1, load,
                       [&](int i, entering_and_leaving<T> pair) { step(i, pair.in, pair.out); });
 }
 
-template <typename T> PXI_DEVICE void slide_column(const pxi_volume_pass_arguments &work, int64_t column)
+template <typename T>
+PXI_DEVICE void slide_column(const pxi_volume_pass_arguments &work, int64_t column)
 {
     const pxi_voxels &voxels = work.task.voxels;
     const pxi_volume_pass &pass = work.pass;
-    const int64_t area = voxels.size[PXI_X] * voxels.size[PXI_Y], plane = pxi_volume_of(work.along_z.size);
+    const int64_t area = voxels.size[PXI_X] * voxels.size[PXI_Y],
+                  plane = pxi_volume_of(work.along_z.size);
     const int side = (int)work.templ.voxels.size[PXI_Z];
     double squares = 0, sum = 0, unusable = 0;
-    slide((const T *)pxi_voxel_at(&voxels, column % voxels.size[PXI_X], column / voxels.size[PXI_X], 0),
+    slide((const T *)pxi_voxel_at(&voxels, column % voxels.size[PXI_X], column / voxels.size[PXI_X],
+                                  0),
           voxels.stride[PXI_Z] / (int64_t)sizeof(T), (int)voxels.size[PXI_Z], side,
           [&](int z, double in, double out) {
               unusable += !pxi_frame_voxel(pass.frame.scale, pass.frame.pivot[0], pass.clip, &in);
-              unusable -= !pxi_frame_voxel(pass.frame.scale, pass.frame.pivot[0], pass.clip, &out) && z >= side;
+              unusable -=
+                  !pxi_frame_voxel(pass.frame.scale, pass.frame.pivot[0], pass.clip, &out) &&
+                  z >= side;
               out = z >= side ? out : 0;
               squares += (in - out) * (in + out);
               sum += in - out;
@@ -191,7 +195,8 @@ PXI_KERNEL(slide_along_z, pxi_volume_pass_arguments, work, PXI_VOLUME_THREADS)
     }
 }
 
-template <typename T> PXI_DEVICE void slide_down(const pxi_volume_pass_arguments &work, int64_t x, int64_t slice)
+template <typename T>
+PXI_DEVICE void slide_down(const pxi_volume_pass_arguments &work, int64_t x, int64_t slice)
 {
     const int64_t width = work.along_z.size[PXI_X];
     const int side = (int)work.templ.voxels.size[PXI_Y];
@@ -253,9 +258,9 @@ struct sliding_row {
 };
 
 /* Kept out of line, since most windows need no more than their estimate. */
-static __device__ __noinline__ pxi_score resolve(const pxi_volume_pass_arguments &work, double cross,
-                                                 double squares, double sum, bool is_unusable,
-                                                 double estimate)
+static __device__ __noinline__ pxi_score resolve(const pxi_volume_pass_arguments &work,
+                                                 double cross, double squares, double sum,
+                                                 bool is_unusable, double estimate)
 {
     const pxi_estimator &estimator = work.pass.estimator;
     const pxi_window_sums sums = {cross, squares, {sum, 0, 0, 0}};
@@ -294,13 +299,16 @@ PXI_KERNEL(finish_voxels, pxi_volume_pass_arguments, work, PXI_VOLUME_THREADS, 3
 {
     const int64_t *positions = work.task.positions;
     const uint32_t row = (uint32_t)(thread_number() / 32);
-    const int y = (int)(row % (uint32_t)positions[PXI_Y]), z = (int)(row / (uint32_t)positions[PXI_Y]);
+    const int y = (int)(row % (uint32_t)positions[PXI_Y]),
+              z = (int)(row / (uint32_t)positions[PXI_Y]);
     const int width = (int)positions[PXI_X], side = (int)work.templ.voxels.size[PXI_X];
     if (z >= positions[PXI_Z])
         return;
     const bool slides = !work.templ.mask;
-    const int64_t first = pxi_index_of(work.along_y.size, 0, y, z), plane = pxi_volume_of(work.along_y.size);
-    sliding_row rows[] = {{work.along_y, first, 0}, {work.along_y, first + plane, 0},
+    const int64_t first = pxi_index_of(work.along_y.size, 0, y, z),
+                  plane = pxi_volume_of(work.along_y.size);
+    sliding_row rows[] = {{work.along_y, first, 0},
+                          {work.along_y, first + plane, 0},
                           {work.along_y, first + 2 * plane, 0}};
     const auto is_wanted = [&](int sum) { return sum != PXI_UNUSABLE || work.pass.has_unusable; };
 #pragma unroll

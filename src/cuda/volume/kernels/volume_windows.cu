@@ -5,7 +5,8 @@
 /* Calls use(w, t) for this lane's voxels under the mask. The order is that of score.h, in the
  * picture that has a row for each slice. */
 template <typename T, typename Use>
-PXI_DEVICE void for_each_voxel(const pxi_gpu_volume_template &templ, const pxi_voxels &window, Use use)
+PXI_DEVICE void for_each_voxel(const pxi_gpu_volume_template &templ, const pxi_voxels &window,
+                               Use use)
 {
     struct pair {
         T w, t;
@@ -36,8 +37,8 @@ PXI_DEVICE pxi_score score_integers(const pxi_gpu_volume_template &templ, const 
         squares = pxi_multiply_wide(w, w, squares);
         sum += w;
     });
-    return pxi_score_sums(templ.scoring,
-                          {pxi_warp_sum(cross), pxi_warp_sum(squares), {pxi_warp_sum(sum), 0, 0, 0}});
+    return pxi_score_sums(
+        templ.scoring, {pxi_warp_sum(cross), pxi_warp_sum(squares), {pxi_warp_sum(sum), 0, 0, 0}});
 }
 
 template <typename T>
@@ -46,7 +47,8 @@ PXI_DEVICE pxi_score score_floats(const pxi_gpu_volume_template &templ, const px
     const pxi_scoring &scoring = templ.scoring;
     int64_t place[PXI_AXES];
     pxi_place_of(window.size, templ.first_voxel, place);
-    const double first = *(const T *)pxi_voxel_at(&window, place[PXI_X], place[PXI_Y], place[PXI_Z]);
+    const double first =
+        *(const T *)pxi_voxel_at(&window, place[PXI_X], place[PXI_Y], place[PXI_Z]);
     pxi_float_window summed = pxi_start_float_window(scoring.scale, scoring.scale);
 #pragma unroll 1
     for (int attempt = 0; attempt < 2; attempt++) {
@@ -76,7 +78,8 @@ PXI_DEVICE pxi_score score_by_warp(const pxi_score_voxels_arguments &work, int32
     }
 }
 
-/* Each of a warp's first lanes looks at one window, and the warp scores the pending ones in turn. */
+/* Each of a warp's first lanes looks at one window, and the warp scores the pending ones in turn.
+ */
 PXI_KERNEL(score_voxels, pxi_score_voxels_arguments, work, PXI_VOLUME_THREADS)
 {
     const pxi_volume_task &task = work.task;
