@@ -11,12 +11,14 @@ static void check_slide(const kernel_run *run, const pxi_voxels_kernels *kernels
     const bool leaves = kernel_choice(run, 0, 3, 1) > 0;
     const pxi_voxel_slider slider = {
         type, width, pitch, pitch + 8, is_float ? 64 : 1, 20, is_float ? 50 : 150, screens};
-    const pxh_image rows[] = {kernel_image(run, width, 1, 1, type), kernel_image(run, width, 1, 1, type)};
-    double *columns = KERNEL_ARRAY(double, 3 * pitch), *running = KERNEL_ARRAY(double, 3 * (pitch + 8));
+    const pxh_image rows[] = {kernel_image(run, width, 1, 1, type),
+                              kernel_image(run, width, 1, 1, type)};
+    double *columns = KERNEL_ARRAY(double, 3 * pitch),
+           *running = KERNEL_ARRAY(double, 3 * (pitch + 8));
     const double *dropped = kernel_doubles(run, 3 * pitch, -9, 9);
     KERNEL_CALL("slide, per voxel", width,
-                kernels->slide(&slider, rows[0].data, leaves ? rows[1].data : NULL, columns, dropped,
-                               running));
+                kernels->slide(&slider, rows[0].data, leaves ? rows[1].data : NULL, columns,
+                               dropped, running));
     for (int64_t x = 0; x < width; x++) {
         double sums[3] = {0};
         for (int row = 0; row <= leaves; row++) {
@@ -73,7 +75,8 @@ static void check_shrink(const kernel_run *run, const pxi_voxel_cells_kernels *k
 }
 
 /* The cosine of the centred cells and the weights, or minus their distance. */
-static double plain_similarity(const pxi_volume_level *level, const int32_t *offsets, const float *cells)
+static double plain_similarity(const pxi_volume_level *level, const int32_t *offsets,
+                               const float *cells)
 {
     const int32_t taps = level->shape.taps;
     double mean = 0, dot = 0, squares = 0;
@@ -93,7 +96,8 @@ KERNEL_CHECK(voxel_cells)
     check_shrink(run, kernels);
     const int32_t taps = 2 * (int32_t)kernel_choice(run, 4, 30, 172);
     const int64_t groups = PXI_GROUPS_AT_ONCE * kernel_choice(run, 1, 3, 20);
-    const int64_t phases = kernel_choice(run, 1, 150, 64), pitch = pxi_round_up(phases, PXI_PHASES_AT_ONCE);
+    const int64_t phases = kernel_choice(run, 1, 150, 64),
+                  pitch = pxi_round_up(phases, PXI_PHASES_AT_ONCE);
     pxi_volume_level level = {
         .shape = {.bound = kernel_choice(run, 0, 1, 0) ? PXI_BOUND_DISTANCE : PXI_BOUND_CENTRED,
                   .taps = taps,
@@ -112,7 +116,8 @@ KERNEL_CHECK(voxel_cells)
         offsets[tap] = 1 + 3 * tap;
         level.group_weights[tap] = (tap % 2 ? 1.0F : -1.0F) / level.shape.root_taps;
         for (int64_t phase = 0; phase < pitch; phase++) {
-            level.weights[tap * pitch + phase] = (phase % 2 ? 1.0F : -1.0F) * level.group_weights[tap];
+            level.weights[tap * pitch + phase] =
+                (phase % 2 ? 1.0F : -1.0F) * level.group_weights[tap];
             level.energy[phase] = 1;
         }
     }
@@ -120,7 +125,8 @@ KERNEL_CHECK(voxel_cells)
     float *of_groups = KERNEL_ARRAY(float, groups), *of_phases = KERNEL_ARRAY(float, pitch);
     KERNEL_CALL("test_groups, per tap", groups * taps,
                 kernels->test_groups(&level, offsets, cells, groups, of_groups));
-    KERNEL_CALL("test_phases, per tap", pitch * taps, kernels->test_phases(&level, offsets, cells, of_phases));
+    KERNEL_CALL("test_phases, per tap", pitch * taps,
+                kernels->test_phases(&level, offsets, cells, of_phases));
     for (int64_t group = 0; group < groups; group++)
         expect_near(of_groups[group], plain_similarity(&level, offsets, cells + group), 1e-4);
     for (int64_t phase = phases; phase-- > 0;) {

@@ -132,14 +132,15 @@ static pxh_status prepare_engine(pxi_volume_job *job)
     job->engine = spectra;
     for (int i = 0; i < (templ->mask ? 2 : 1); i++) {
         PXI_TRY(take_grid(job, job->size[PXI_Z], job->size[PXI_X], &spectra[i]));
-        const pxi_stage_voxels_arguments work = {.voxels = templ->voxels,
-                                                 .grid = spectra[i],
-                                                 .sum = i ? PXI_VALUES : PXI_CROSS,
-                                                 .scale = templ->scoring.scale,
-                                                 .pivot = templ->scoring.pivot[0],
-                                                 .clip = DBL_MAX,
-                                                 .factor = 1 / (double)(job->plan.grid[PXI_X] * job->plan.grid[PXI_Y]),
-                                                 .mask = templ->mask};
+        const pxi_stage_voxels_arguments work = {
+            .voxels = templ->voxels,
+            .grid = spectra[i],
+            .sum = i ? PXI_VALUES : PXI_CROSS,
+            .scale = templ->scoring.scale,
+            .pivot = templ->scoring.pivot[0],
+            .clip = DBL_MAX,
+            .factor = 1 / (double)(job->plan.grid[PXI_X] * job->plan.grid[PXI_Y]),
+            .mask = templ->mask};
         PXI_TRY(stage(job, &work));
     }
     return PXH_OK;
@@ -155,7 +156,8 @@ static pxh_status correlate(const pxi_volume_job *job, pxi_volume_pass_arguments
                                          .scale = work->pass.frame.scale,
                                          .pivot = work->pass.frame.pivot[0],
                                          .clip = work->pass.clip,
-                                         .totals = totals, .factor = 1};
+                                         .totals = totals,
+                                         .factor = 1};
     PXI_TRY(take_grid(job, positions[PXI_Z], shift, &work->grids[sum]));
     const pxi_mark mark = pxi_arena_mark(&job->context->cuda->scratch);
     PXI_TRY(take_grid(job, staged.voxels.size[PXI_Z], shift, &staged.grid));

@@ -18,7 +18,9 @@ PXI_DEVICE double stage_voxel(const pxi_stage_voxels_arguments &task, double u, 
     if (task.mask && task.sum != PXI_CROSS)
         return counts ? task.factor : 0;
     pxi_add_totals(&totals, {u * u, u * u * (u * u), fabs(u), is_unusable});
-    return task.sum == PXI_SQUARES ? u * u : task.sum == PXI_UNUSABLE ? is_unusable : u * task.factor;
+    return task.sum == PXI_SQUARES    ? u * u
+           : task.sum == PXI_UNUSABLE ? is_unusable
+                                      : u * task.factor;
 }
 
 template <typename T>
@@ -49,8 +51,10 @@ PXI_DEVICE void stage_points(const pxi_stage_voxels_arguments &task, pxi_volume_
     double2 *slice = (double2 *)grid.values + (int64_t)z * area;
     pxi_in_batches<4>(first + (int)threadIdx.x, min(first + SPAN, area), PXI_VOLUME_THREADS, load,
                       [&](int point, halves own) {
-                          const double real = stage_voxel(task, own.values[0], own.counts[0], totals);
-                          slice[point] = make_double2(real, stage_voxel(task, own.values[1], own.counts[1], totals));
+                          const double real =
+                              stage_voxel(task, own.values[0], own.counts[0], totals);
+                          slice[point] = make_double2(
+                              real, stage_voxel(task, own.values[1], own.counts[1], totals));
                       });
 }
 
