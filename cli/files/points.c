@@ -189,8 +189,20 @@ static bool is_spreadsheet_error(const char *text)
     return end == '!' || end == '?' || g_str_has_prefix(text, "#N/A");
 }
 
+static bool has_number(const GPtrArray *row)
+{
+    for (guint i = 0; i < row->len; i++) {
+        g_autofree char *text = g_strdelimit(g_strdup(row->pdata[i]), ",", '.');
+        if (!parse_number(text, &(double){0}))
+            return true;
+    }
+    return false;
+}
+
+/* Lines of words may stand above a header. */
 static bool take_rows(table *rows, GArray *points)
 {
+    int title_line = 0;
     while (*rows->next) {
         if (rows->next[0] == '#' &&
             (rows->next[1] == ' ' || (!rows->layout.count && !is_spreadsheet_error(rows->next))))
@@ -200,6 +212,12 @@ static bool take_rows(table *rows, GArray *points)
         g_autoptr(GPtrArray) row = take_row(rows);
         if (row->len == 0 || (!rows->layout.count && read_header(row, &rows->layout)))
             continue;
+        if (!rows->layout.count && !has_number(row)) {
+            title_line = title_line ? title_line : rows->line;
+            continue;
+        }
+        if (!rows->layout.count && title_line)
+            return FAIL("line %d is no header that names the columns x and y", title_line);
         if (!rows->layout.count)
             choose_columns(rows, row);
         if (!take_point(rows, row, points))

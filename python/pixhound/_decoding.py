@@ -54,7 +54,7 @@ class Reader:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with _vips.without_forks(is_urgent=True):
+        with _vips.without_forks():
             _core.close_reader(self._reader)
 
     def dtype_of(self, index: int) -> np.dtype[Any]:

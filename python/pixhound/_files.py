@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from . import _core, _pillow
 from ._decoding import LastChannel, Page, Reader, is_on_disk, run_aside
 from ._types import Path, SupportsArrayInterface
+from ._vips import without_forks
 
 Order: TypeAlias = Literal["rgb", "bgr", "grey", "gray"]
 
@@ -88,7 +89,9 @@ def _holds_array(file: BinaryIO) -> bool:
 
 
 def _read_array(file: BinaryIO) -> NDArray[Any]:
-    array: NDArray[Any] = np.load(file.name, mmap_mode="r") if is_on_disk(file) else np.load(file)
+    array: NDArray[Any]
+    with without_forks():  # NumPy imports modules here
+        array = np.load(file.name, mmap_mode="r") if is_on_disk(file) else np.load(file)
     if array.dtype.kind not in "biufc":
         raise ValueError(f"the array holds {array.dtype}, not numbers")
     if not is_on_disk(file) and file.read(1):

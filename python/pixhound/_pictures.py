@@ -67,7 +67,7 @@ class Picture:
             return picture
         if isinstance(value, np.ndarray):
             if type(value) is not np.ndarray and np.ma.is_masked(value):
-                raise TypeError(f"{name} is a masked array: fill it with NaN, or use mask=")
+                raise TypeError(f"{name} is a masked array: fill it with NaN")
         elif not hasattr(value, "__dlpack__") and hasattr(value, "__array__"):
             value = np.asarray(value)  # once, since it may be read from disk or computed
         picture = cls(value, name, False)

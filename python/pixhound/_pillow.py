@@ -14,11 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._decoding import LastChannel, Page, Reader
+from ._vips import without_forks
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_BITS, _PHOTOMETRIC, _ORIENTATION, _SAMPLE_FORMAT, _NO_DATA = 258, 262, 274, 339, 42113
+_BITS, _PHOTOMETRIC, _ORIENTATION, _SAMPLES = 258, 262, 274, 277
+_SAMPLE_FORMAT, _NO_DATA = 339, 42113
 _EXIF, _EXIF_WIDTH, _EXIF_HEIGHT = 0x8769, 0xA002, 0xA003
 
 # Pillow cuts some others, such as JPEG 2000 and AVIF, to 8 bits without a sign.
@@ -30,17 +32,21 @@ _DEEP_FORMATS = ("FITS", "JPEG2000", "PNG", "PPM", "TIFF")
 
 def read_file(file: BinaryIO, start: int, refusal: str) -> Iterator[tuple[Page, int]]:
     """Each page from `start` on, and their number. `refusal` says why the reader gave up."""
-    from PIL import Image, UnidentifiedImageError
+    with without_forks():
+        from PIL import Image, UnidentifiedImageError
 
     try:
-        image = Image.open(file, formats=_DECODED_FORMATS)
-        # A camera's MPO file is one photograph with its previews.
-        count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+        with without_forks():
+            image = Image.open(file, formats=_DECODED_FORMATS)
+            # A camera's MPO file is one photograph with its previews.
+            count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
         for index in range(start, count):
-            image.seek(index)
-            if _find_misreading(image):
-                raise ValueError(refusal)
-            yield _page_of(image), count
+            with without_forks():
+                image.seek(index)
+                if _find_misreading(image):
+                    raise ValueError(refusal)
+                page = _page_of(image)
+            yield page, count
     except UnidentifiedImageError:
         raise ValueError(refusal) from None
     except Image.DecompressionBombError as error:
@@ -80,6 +86,10 @@ def _find_misreading(image: Any) -> str | None:
     bits, is_signed = np.max(tags.get(_BITS, 1)), np.max(tags.get(_SAMPLE_FORMAT, 1)) == 2
     if bits > 8 and not is_deep:
         return "cuts 16-bit samples to 8 bits"
+    if tags.get(_SAMPLES, 1) > len(image.getbands()) and image.mode != "RGB":
+        return "drops bands"
+    if image.mode in ("I", "F") and tags.prefix == b"MM" and image.info["compression"] != "raw":
+        return "mistakes the byte order"
     if is_deep and tags.get(_PHOTOMETRIC) == 0:
         return "does not invert MinIsWhite samples"
     if (bits == 8 and is_signed) or (bits == 32 and image.mode == "I" and not is_signed):

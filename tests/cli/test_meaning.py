@@ -79,6 +79,20 @@ def test_packed_tiff_samples(bits, rng):
         assert_reads_as("a.tif", shown if bits > 8 else (shown * 255 // white).astype(np.uint8))
 
 
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize(
+    ("dtype", "bands"), [("u1", 1), ("u1", 2), ("u2", 3), ("i2", 1), ("f4", 1)]
+)
+def test_a_compression_that_libvips_may_lack_is_read_right_or_named(dtype, bands, order, rng):
+    pixels = samples(rng, (bands, 20, 30), dtype)
+    tags = {"photometric": "minisblack", "planarconfig": "separate" if bands > 1 else None}
+    tifffile.imwrite("a.tif", pixels.squeeze(), compression="lzma", byteorder=order, **tags)
+    try:
+        np.testing.assert_array_equal(ph.load("a.tif"), pixels.transpose(1, 2, 0).squeeze())
+    except ValueError as error:
+        assert "LZMA" in str(error) and "damaged" not in str(error)
+
+
 def test_the_scores_that_map_writes_open_again(scene):
     for name in ("map.tif", "map.npy"):
         run("map", "part.png", "scene.png", "--dtype", "float64", "-o", name)

@@ -133,6 +133,15 @@ def test_a_pipe_may_end_with_a_trailer_but_not_lose_a_frame(stack):
     assert status_of(png, png, b"an editor's notes") == status_of() == 2
 
 
+@pytest.mark.parametrize("kind", ["tiff", "tiff-lzw", "tiff-tiled-planes", "npy"])
+def test_a_series_that_cannot_be_cut_apart_is_refused(stack, kind):
+    data = series(KINDS[kind][0])(stack)
+    done = run("find", "part.png", "-", input=data, encoding=None)
+    assert done.returncode == 2 and b"follow one another" in done.stderr
+    with pytest.raises(ValueError, match="follow one another"):
+        list(ph.frames(io.BytesIO(data)))
+
+
 def test_the_previews_of_a_photograph_are_not_frames(stack):
     photograph = animation("MPO", quality=95)(stack[1:3])
     assert pages_and_places(find("part.png", "-", input=photograph * 2, encoding=None)) == [

@@ -24,6 +24,7 @@ def tracked_points(text=None):
         "# made today\n# id, y (px), x (px)\n# by hand\n1 50 80\n2 70 60.5\n",
         "# the columns are y, x\n50,80\n70,60.5\n",
         "# y runs down and x across\n80,50\n60.5,70\n",
+        "sep=;\nMarkers of plate A\n\nx;y\n80;50\n60,5;70\n",
         "row,col\n50,80\n70,60.5\n",
         "index,axis-0,axis-1\n0,50,80\n1,70,60.5\n",
         "X [px],Y [px]\n80,50\n60.5,70\n",
@@ -54,6 +55,7 @@ def test_hits_that_pandas_writes_are_tracked_at_their_centres(scene):
     [
         ("80\t50\n1,234\t70\n", "line 2 has '1,234'"),
         ("80,5;50\n1.234;70\n", "line 2 has '1.234'"),
+        ("v,u\n50,80\n", "line 1 is no header"),
         ("#DIV/0!,50\n60,70\n", "line 1 has '#DIV/0!'"),
     ],
 )

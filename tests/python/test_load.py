@@ -359,6 +359,13 @@ def run_python(program):
     return subprocess.check_output([sys.executable, "-c", program], text=True, timeout=100)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the one namespace")
+def test_loading_makes_no_library_visible_to_the_whole_process(rgb):
+    program = f"import ctypes, pixhound; pixhound.load({save('a.png', rgb)!r}); "
+    program += "print([hasattr(ctypes.CDLL(None), name) for name in ('vips_init', 'TIFFOpen')])"
+    assert run_python(program) == "[False, False]\n"
+
+
 DRAW_TEXT = """
 from PIL import ImageFont, features
 print(features.version("freetype2"), features.version("harfbuzz"))

@@ -6,11 +6,12 @@
 
 enum { UNSIGNED = 1, SIGNED = 2, FLOAT = 3, UNTYPED = 4, COMPLEX = 6 };
 enum { BY_DIFFERENCE = 2, BY_FLOAT_BYTES = 3 };
+enum { MASK = 4 };
 
 enum {
-    BLOCK_BYTES = 1 << 18,  /* of strips' rows, unpacked at a time while they are in cache */
-    MAX_RUN_ROWS = 1 << 20, /* for one decoder; libvips's limit is ten million */
-    ROWS_OF_A_TILE = 16,    /* as libvips sees it, which is slow over many short rows */
+    BLOCK_BYTES = 1 << 18, /* of strips' rows, unpacked at a time while they are in cache */
+    MAX_RUN_ROWS = PXI_MAX_FILE_SIDE, /* for one decoder; libvips's limit is ten million */
+    ROWS_OF_A_TILE = 16,              /* as libvips sees it, which is slow over many short rows */
 };
 
 /* A plane's decoder covers a run of chunks. */
@@ -23,9 +24,12 @@ struct pxi_tiff_bands {
     const pxi_tiff_layout *layout;
     pxh_image shape;
     int format, predictor;
-    int64_t stride;   /* samples of a pixel in one plane */
-    int64_t joined;   /* rows of a chunk that libvips sees as one */
-    uint8_t fill[16]; /* a sample of a missing chunk */
+    int64_t stride; /* samples of a pixel in one plane */
+    int64_t joined; /* rows of a chunk that libvips sees as one */
+    int64_t block_rows;
+    bool is_compressed;
+    bool spans_strips; /* a block may, since each plane has one decoder for all of them */
+    uint8_t fill[16];  /* a sample of a missing chunk */
 
     uint8_t *block;    /* rows of a chunk, decompressed */
     uint8_t *samples;  /* one of those rows, unpacked */
@@ -39,7 +43,9 @@ pxh_status pxi_tiff_sample_type(const pxi_tiff_layout *layout, pxh_type *type)
                                            {PXH_INT8, PXH_INT16, PXH_INT32, PXH_INT64}};
     const int64_t format = pxi_tag_or(&layout->directory, PXI_TAG_SAMPLE_FORMAT, UNSIGNED);
     const int bits = layout->bits;
-    if ((format == UNSIGNED || format == SIGNED || format == UNTYPED) && (bits <= 32 || bits == 64))
+    /* Programs disagree on the byte order of 24-bit samples. */
+    if ((format == UNSIGNED || format == SIGNED || format == UNTYPED) &&
+        ((bits <= 32 && bits != 24) || bits == 64))
         *type = integers[format == SIGNED][(bits > 8) + (bits > 16) + (bits > 32)];
     else if (format == FLOAT && (bits == 16 || bits == 32 || bits == 64))
         *type = bits == 64 ? PXH_FLOAT64 : PXH_FLOAT32;
@@ -68,10 +74,24 @@ static void choose_fill(pxi_tiff_bands *bands, const pxi_stored_page *page)
         store_integer(bands->fill, (int)bands->shape.channel_stride, (uint64_t)(int64_t)value);
 }
 
-static int64_t block_rows(const pxi_tiff_layout *layout)
+static bool is_left_out(const pxi_chunk *chunk)
 {
-    return layout->is_tiled ? layout->chunk_height
-                            : pxi_min(layout->chunk_height, 1 + BLOCK_BYTES / layout->row_size);
+    return chunk->offset == 0 && chunk->size == 0;
+}
+
+static void choose_blocks(pxi_tiff_bands *bands)
+{
+    const pxi_tiff_layout *layout = bands->layout;
+    bands->is_compressed = layout->codec->number != PXI_TIFF_UNCOMPRESSED ||
+                           pxi_tag_or(&layout->directory, PXI_TAG_FILL_ORDER, 1) == 2;
+    bands->spans_strips = bands->is_compressed && !layout->is_tiled;
+    for (int64_t i = 0; i < layout->planes * layout->down; i++)
+        bands->spans_strips &= !is_left_out(&layout->chunks[i]);
+    bands->block_rows =
+        layout->is_tiled ? layout->chunk_height : 1 + BLOCK_BYTES / layout->row_size;
+    bands->joined = layout->is_tiled && layout->chunk_height % ROWS_OF_A_TILE == 0
+                        ? layout->chunk_height / ROWS_OF_A_TILE
+                        : 1;
 }
 
 pxh_status pxi_open_tiff_bands(const pxi_tiff_layout *layout, const pxi_stored_page *page,
@@ -88,9 +108,7 @@ pxh_status pxi_open_tiff_bands(const pxi_tiff_layout *layout, const pxi_stored_p
     bands->predictor =
         layout->codec->takes_predictor ? (int)pxi_tag_or(tags, PXI_TAG_PREDICTOR, 1) : 1;
     bands->stride = layout->channels / layout->planes;
-    bands->joined = layout->is_tiled && layout->chunk_height % ROWS_OF_A_TILE == 0
-                        ? layout->chunk_height / ROWS_OF_A_TILE
-                        : 1;
+    choose_blocks(bands);
     choose_fill(bands, page);
     const int bits = layout->bits;
     if (bands->predictor > 1 && (bands->predictor > BY_FLOAT_BYTES || bands->format == COMPLEX ||
@@ -98,7 +116,7 @@ pxh_status pxi_open_tiff_bands(const pxi_tiff_layout *layout, const pxi_stored_p
         return PXI_FAIL(PXH_ERROR_LIBRARY, "TIFF's predictor %d is not supported for these samples",
                         bands->predictor);
 
-    bands->block = pxi_allocate((size_t)(block_rows(layout) * layout->row_size));
+    bands->block = pxi_allocate((size_t)(bands->block_rows * layout->row_size));
     bands->samples = pxi_allocate((size_t)(layout->chunk_width * page->shape.pixel_stride));
     const int64_t held_rows = layout->is_tiled ? pxi_min(layout->chunk_height, layout->height) : 0;
     bands->tile_row = pxi_allocate((size_t)(held_rows * page->shape.row_stride));
@@ -119,12 +137,7 @@ void pxi_close_tiff_bands(pxi_tiff_bands *bands)
 
 /* ---- Decompressing -------------------------------------------------------------------------- */
 
-static bool is_left_out(const pxi_chunk *chunk)
-{
-    return chunk->offset == 0 && chunk->size == 0;
-}
-
-/* Describes the chunks from `first` on as the strips of a grey picture, a byte to a pixel. */
+/* Describes the chunks from `first` on as the strips of a picture with a byte to a pixel. */
 static pxh_status open_run(const pxi_tiff_bands *bands, plane *reader, int64_t first)
 {
     const pxi_tiff_layout *layout = bands->layout;
@@ -137,7 +150,7 @@ static pxh_status open_run(const pxi_tiff_bands *bands, plane *reader, int64_t f
     pxi_set_tag(&tags, PXI_TAG_HEIGHT, rows);
     pxi_set_tag(&tags, PXI_TAG_BITS, 8);
     pxi_set_tag(&tags, PXI_TAG_COMPRESSION, layout->codec->number);
-    pxi_set_tag(&tags, PXI_TAG_PHOTOMETRIC, 1);
+    pxi_set_tag(&tags, PXI_TAG_PHOTOMETRIC, MASK); /* which libvips copies; grey is slower */
     pxi_set_tag(&tags, PXI_TAG_ROWS_PER_STRIP, layout->chunk_height / bands->joined);
     if (pxi_tag_or(&layout->directory, PXI_TAG_FILL_ORDER, 1) == 2)
         pxi_set_tag(&tags, PXI_TAG_FILL_ORDER, 2);
@@ -153,8 +166,7 @@ static pxh_status decompress(pxi_tiff_bands *bands, int64_t index, int64_t top, 
                              uint8_t *block)
 {
     const pxi_tiff_layout *layout = bands->layout;
-    if (layout->codec->number == PXI_TIFF_UNCOMPRESSED &&
-        pxi_tag_or(&layout->directory, PXI_TAG_FILL_ORDER, 1) != 2)
+    if (!bands->is_compressed)
         return pxi_read_at(layout->file->input,
                            layout->chunks[index].offset + top * layout->row_size,
                            count * layout->row_size, block);
@@ -218,9 +230,7 @@ static void widen_row(const pxi_tiff_bands *bands, const uint8_t *row)
             ((float *)bands->samples)[i] = pxi_float_of_half(((const uint16_t *)row)[i]);
             continue;
         }
-        int64_t value = bits == 24
-                            ? (int64_t)pxi_unpack(row + 3 * i, 3, layout->file->is_big_endian)
-                            : pxi_packed_sample(row, i, bits);
+        int64_t value = pxi_packed_sample(row, i, bits);
         if (bands->format == SIGNED)
             value -= value >= range / 2 ? range : 0;
         else if (bits < 8)
@@ -258,7 +268,7 @@ static pxh_status read_chunk(pxi_tiff_bands *bands, int64_t index, int64_t top, 
     return PXH_OK;
 }
 
-/* The rows lie within one row of chunks. */
+/* The rows lie within one row of chunks, unless they span strips. */
 static pxh_status read_chunks(pxi_tiff_bands *bands, int64_t top, int64_t count, uint8_t *rows)
 {
     const pxi_tiff_layout *layout = bands->layout;
@@ -284,7 +294,8 @@ pxh_status pxi_read_tiff_bands(pxi_tiff_bands *bands, int64_t top, int64_t count
     const int64_t row_size = bands->shape.row_stride;
     for (int64_t y = top, step = 0; y < top + count; y += step, rows += step * row_size) {
         const int64_t inside = y % layout->chunk_height;
-        step = pxi_min(pxi_min(top + count - y, layout->chunk_height - inside), block_rows(layout));
+        step = pxi_min(top + count - y, bands->block_rows);
+        step = bands->spans_strips ? step : pxi_min(step, layout->chunk_height - inside);
         if (!layout->is_tiled) {
             PXI_TRY(read_chunks(bands, y, step, rows));
             continue;

@@ -54,6 +54,17 @@ static pxh_status read_field(const pxi_tiff_file *file, const uint8_t *entry, in
     return PXH_OK;
 }
 
+/* 0 if the entry holds its values itself. */
+static int64_t end_of_values(const pxi_tiff_file *file, const uint8_t *entry)
+{
+    const int64_t count =
+        pxi_min(integer_at(file, entry + 4, file->offset_size), file->input->size);
+    const int64_t size = count * size_of_type((int)integer_at(file, entry + 2, 2));
+    return size > file->offset_size
+               ? integer_at(file, entry + 4 + file->offset_size, file->offset_size) + size
+               : 0;
+}
+
 pxh_status pxi_read_directory(const pxi_tiff_file *file, int64_t offset, pxi_directory *directory)
 {
     const int count_size = file->offset_size == 8 ? 8 : 2, entry_size = 4 + 2 * file->offset_size;
@@ -69,12 +80,14 @@ pxh_status pxi_read_directory(const pxi_tiff_file *file, int64_t offset, pxi_dir
         if (!pxi_take_bytes(&cursor, entry_size, entry))
             return PXI_TRUNCATED();
         const int64_t number = integer_at(file, entry, 2);
+        directory->end = pxi_max(directory->end, end_of_values(file, entry));
         for (pxi_tag tag = 0; tag < PXI_TAG_COUNT; tag++)
             if (tag_numbers[tag] == number && !pxi_has_tag(directory, tag))
                 PXI_TRY(read_field(file, entry, cursor.at - entry_size, &directory->fields[tag]));
     }
     if (pxi_take_bytes(&cursor, file->offset_size, entry))
         directory->next = integer_at(file, entry, file->offset_size);
+    directory->end = pxi_max(directory->end, cursor.at);
     return PXH_OK;
 }
 

@@ -60,6 +60,7 @@ typedef struct pxi_tiff_field {
 typedef struct pxi_directory {
     pxi_tiff_field fields[PXI_TAG_COUNT];
     int64_t next; /* directory's offset; 0 after the last */
+    int64_t end;  /* of the directory, or of its last value outside it */
 } pxi_directory;
 
 /* A strip or a tile. */

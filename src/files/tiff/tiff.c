@@ -233,9 +233,11 @@ static pxh_status open_with_libvips(pxi_file *file, int64_t index)
     pxi_set_tag(&tags, PXI_TAG_HEIGHT, coded_height(layout));
     if (photometric_of(layout) != INKS)
         tags.fields[PXI_TAG_PROFILE].count = 0;
-    if (layout->is_tiled && layout->planes > 1)
-        return PXI_FAIL(PXH_ERROR_LIBRARY, "tiled planes are supported only for grey, RGB and "
-                                           "bands, without JPEG, WebP or LERC compression");
+    /* libvips refuses tiled planes, and jumbles planes of grey. */
+    if (layout->planes > 1 && (layout->is_tiled || photometric_of(layout) < RGB))
+        return PXI_FAIL(PXH_ERROR_LIBRARY,
+                        "separate planes are not supported with this compression "
+                        "or colour space; save the channels interleaved");
     if (layout->codec->number == PXI_TIFF_OLD_JPEG) { /* whose tags point into the file */
         encoded.rest = file->input;
         encoded.always_warns = true;
@@ -249,6 +251,20 @@ static pxh_status open_with_libvips(pxi_file *file, int64_t index)
     PXI_TRY(pxi_adopt_shape(file, &state->decoder, layout->height));
     describe_page(file);
     return PXH_OK;
+}
+
+/* TIFF does not say where a file ends, so a series of them cannot be cut apart as it arrives. */
+static pxh_status refuse_series(const pxi_tiff_layout *layout)
+{
+    int64_t end = layout->directory.end;
+    for (int64_t i = 0; i < layout->planes * layout->across * layout->down; i++)
+        end = pxi_max(end, layout->chunks[i].offset + layout->chunks[i].size);
+    pxi_cursor cursor = {.input = layout->file->input, .at = end};
+    if (layout->directory.next != 0 || !pxi_skip_padding(&cursor) ||
+        pxi_identify(&cursor) != &pxi_tiff)
+        return PXH_OK;
+    return PXI_FAIL(PXH_ERROR_VALUE,
+                    "several TIFF files follow one another; send frames as PPM, PNG or JPEG");
 }
 
 static void close_page(tiff_state *state)
@@ -274,6 +290,8 @@ static pxh_status open_tiff_page(pxi_file *file, int64_t index)
     layout->channels = pxi_tag_or(tags, PXI_TAG_SAMPLES, 1);
     PXI_TRY(pxi_set_shape(file, layout->width, layout->height, layout->channels, PXH_UINT8));
     PXI_TRY(pxi_read_layout(layout, slice));
+    if (file->page_count == 1)
+        PXI_TRY(refuse_series(layout));
     return holds_bands(layout) ? open_bands(file) : open_with_libvips(file, index);
 }
 
