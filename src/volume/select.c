@@ -136,8 +136,10 @@ pxh_status pxi_trim_volume_peaks(pxi_volume_search *search)
         return PXH_OK;
     const pxi_mark mark = pxi_arena_mark(&search->job->context->scratch);
     suppression state;
+    size_t used = 0;
     PXI_TRY(sort_and_start(search, true, &state));
-    PXI_TRY(suppress(&state, false, &found->count));
+    PXI_TRY(suppress(&state, false, &used));
+    found->count = used;
     if (state.kept_count == limit)
         need_nothing_after(search, found->items[found->count - 1]);
     search->next_trim = found->count + found->count / 2 + 1;
