@@ -103,6 +103,18 @@ static bool check_complete(const command *chosen, const parser *state, const inv
     return true;
 }
 
+/* The names of the command's own options that were given. */
+static const char *given_names[MAX_OPTIONS];
+
+bool check_given_among(const char *names, const char *reason)
+{
+    g_auto(GStrv) allowed = g_strsplit(names, " ", 0);
+    for (int i = 0; i < MAX_OPTIONS; i++)
+        if (given_names[i] && !g_strv_contains((const char *const *)allowed, given_names[i]))
+            return FAIL("--%s does not go with %s", given_names[i], reason);
+    return true;
+}
+
 static bool read_words(const command *chosen, int count, char **words, invocation *call)
 {
     parser state = {0};
@@ -115,6 +127,8 @@ static bool read_words(const command *chosen, int count, char **words, invocatio
             return false;
         state.is_given[index] = true;
     }
+    for (int i = 0; state.options[i] != common_options; i++)
+        given_names[i] = state.is_given[i] ? state.options[i]->name : NULL;
     call->operands = words + optind;
     call->operand_count = count - optind;
     return common.wants_help || check_complete(chosen, &state, call);

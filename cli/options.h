@@ -22,3 +22,7 @@ int list_options(const command *chosen, const command_option *list[MAX_OPTIONS])
 /* Stores the options in their targets and the operands in `call`. `words` starts with the
  * command's name. */
 bool parse_arguments(const command *chosen, int count, char **words, invocation *call);
+
+/* Fails if any of the command's own options was given that is not among `names`, which spaces
+ * divide. `reason` is the option that rules it out. */
+bool check_given_among(const char *names, const char *reason);

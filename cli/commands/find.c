@@ -4,6 +4,7 @@
 #include "options.h"
 #include "search/print.h"
 #include "terminal.h"
+#include "volume/volume.h"
 
 enum { BANDS_IN_MEMORY = 4, MAX_MEGABYTES = 1 << 24 };
 
@@ -13,7 +14,7 @@ static struct {
     pxh_rect region;                       /* empty unless given */
     pxh_find_options options;
     int64_t page, megabytes;
-    bool best, json, csv, count, quiet;
+    bool best, json, csv, count, quiet, volume;
     const char *drawing;
 } settings = {.threshold = NAN,
               .tolerance = NAN,
@@ -228,6 +229,26 @@ static bool find_all(const invocation *call, find_run *run)
            (run->has_searched || about_file(call->operands[1], FAIL("the folder holds no images")));
 }
 
+static exit_status run_on_volumes(const invocation *call)
+{
+    if (!check_settings(call) ||
+        !check_given_among(VOLUME_OPTIONS " template threshold limit best overlap subpixel "
+                                          "exhaustive json csv count quiet",
+                           "--volume"))
+        return STATUS_ERROR;
+    volume_search search = {.templates = settings.templates,
+                            .options = PXH_VOLUME_OPTIONS_INIT,
+                            .threshold = settings.threshold,
+                            .best = settings.best,
+                            .quiet = settings.quiet,
+                            .print = choose_printer(call)};
+    search.options.limit = settings.options.limit;
+    search.options.overlap = settings.options.overlap;
+    search.options.subpixel = settings.options.subpixel;
+    search.options.exhaustive = settings.options.exhaustive;
+    return find_in_volumes(call, &search);
+}
+
 static const char *parse_template(const char *text, void *target)
 {
     GPtrArray **templates = target;
@@ -240,6 +261,8 @@ static exit_status run_find(const invocation *call)
 {
     settings.templates = settings.templates ? settings.templates : g_ptr_array_new();
     g_ptr_array_insert(settings.templates, 0, call->operands[0]);
+    if (settings.volume)
+        return run_on_volumes(call);
     const size_t count = settings.templates->len;
     g_autofree pattern *patterns = g_new0(pattern, count);
     g_autofree finding *findings = g_new0(finding, count);
@@ -291,6 +314,8 @@ static const command_option file_options[] = {
      "Save the image with its hits boxed and labelled; for several images, name a folder"},
     {"page", 0, "N", parse_count, &settings.page,
      "Search only this page of each image, counting from 1"},
+    {"volume", 0, NULL, NULL, &settings.volume,
+     "Match in three dimensions: each file is a stack of pages, or a .npy of three axes"},
     {"memory", 0, "MB", parse_count, &settings.megabytes,
      "Stream a file in bands if it decodes to more than this (default 128)"},
     {0},

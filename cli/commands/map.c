@@ -2,10 +2,13 @@
 #include "files/array.h"
 #include "files/output.h"
 #include "files/save.h"
+#include "options.h"
 #include "text.h"
+#include "volume/volume.h"
 
 static const char *output_path;
 static int64_t page;
+static bool is_volume;
 static pxh_type map_type = PXH_FLOAT32;
 
 typedef struct map_job {
@@ -49,6 +52,11 @@ static bool write_map(const invocation *call, map_job *job)
 
 static exit_status run(const invocation *call)
 {
+    if (is_volume)
+        return check_given_among(VOLUME_OPTIONS " output dtype", "--volume") &&
+                       map_volume(call, map_type, output_path)
+                   ? STATUS_OK
+                   : STATUS_ERROR;
     map_job job = {0};
     const bool is_written = write_map(call, &job);
     close_patterns(&job.source, 1);
@@ -64,6 +72,8 @@ static const command_option options[] = {
      "Write the scores to a .npy or .tif, or a heat map to a .png, .jpg or .webp", true},
     {"dtype", 0, "TYPE", parse_float_type, &map_type, "Write float32 (the default) or float64"},
     {"page", 0, "N", parse_count, &page, "Score this page of the image, counting from 1"},
+    {"volume", 0, NULL, NULL, &is_volume,
+     "Match in three dimensions: each file is a stack of pages, or a .npy of three axes"},
     {0},
 };
 

@@ -36,8 +36,7 @@ static void print_csv(const char *image, int64_t page, const char *templ, const 
     }
 }
 
-/* JSON has no infinity. */
-static json_t *json_number(double number)
+json_t *json_number(double number)
 {
     return isfinite(number) ? json_real(number) : json_null();
 }
@@ -69,7 +68,7 @@ static void print_json(const char *image, int64_t page, const char *templ, const
     }
 }
 
-static char *name_prefix(const char *path, bool is_wanted)
+char *name_prefix(const char *path, bool is_wanted)
 {
     g_autofree char *name = printable_text(path);
     return is_wanted ? g_strconcat(style(stdout, STYLE_NAME), name, style(stdout, STYLE_PLAIN),
@@ -77,8 +76,7 @@ static char *name_prefix(const char *path, bool is_wanted)
                      : g_strdup("");
 }
 
-/* Scores near 1 line up; those of the other methods may be of any size. */
-static number_text short_score(double score)
+number_text short_score(double score)
 {
     number_text made;
     const bool is_plain = score == 0 || (fabs(score) >= 0.01 && fabs(score) < 100);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pixhound.h"
+#include "text.h"
 
 typedef enum hit_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV, FORMAT_COUNT } hit_format;
 
@@ -19,3 +20,12 @@ void print_hits(const printer *print, const char *image, const char *templ, cons
 /* `nearest` may be NULL. `reason` says what it lacks. */
 void print_miss(const printer *print, const char *image, const char *templ, const pxh_hit *nearest,
                 const char *reason);
+
+/* JSON has no infinity, so that becomes null. */
+struct json_t *json_number(double number);
+
+/* What starts a line of text with the file's name, or else nothing. It is for g_free. */
+char *name_prefix(const char *path, bool is_wanted);
+
+/* Scores near 1 line up; those of the other methods may be of any size. */
+number_text short_score(double score);
