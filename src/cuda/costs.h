@@ -45,6 +45,7 @@ static const struct {
     double most_bound_share; /* a level that is predicted to cost more is not tried */
     double budget_share;     /* the bound gives up once its survivors would cost more */
     double risky_share;      /* a failure that would cost more is tried only now and then */
+    double sparse_share;     /* scoring some tiles costs this much more than their own share */
 } pxi_gpu_costs = {
     .multiprocessors = 132,
     .double_slowness = 12,
@@ -88,4 +89,5 @@ static const struct {
     .most_bound_share = 0.7,
     .budget_share = 0.4,
     .risky_share = 0.12,
+    .sparse_share = 0.25,
 };

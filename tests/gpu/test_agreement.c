@@ -171,6 +171,33 @@ static void huge_values_and_no_data_cost_other_windows_nothing(void **state)
     pair_destroy(&both);
 }
 
+/* Beside bright pixels, the windows that hold only a faint copy are uncertain. */
+static void faint_copies_on_both_sides_of_the_threshold(void **state)
+{
+    (void)state;
+    pair both = pair_create(PXH_ENGINE_FFT);
+    random_state random = random_start(12);
+    test_image image = make_picture(&random, 220, 70, 3, PXH_FLOAT64);
+    pxh_template *templ =
+        cut_template(both.cpu, &image.view, pxi_rect(2, 2, 12, 12), PXH_ZNCC, NULL);
+    fill_rect(&image.view, pxi_rect(0, 20, 220, 50), 250);
+    for (int64_t copy = 0; copy < 30; copy++) {
+        const double gain = pow(10, -2.0 - (double)(copy / 6)), noise = 3.0 * (double)(copy % 6);
+        for (int64_t i = 0; i < 12 * 12 * 3; i++) {
+            const int64_t x = i / 3 % 12, y = i / 36;
+            const double value = get_sample(&image.view, 2 + x, 2 + y, i % 3);
+            set_sample(&image.view, copy % 15 * 14 + x, 34 + copy / 15 * 14 + y, i % 3,
+                       250 + gain * (value - 128 + noise * random_normal(&random)));
+        }
+    }
+    for (int step = 0; step < 3; step++)
+        assert_in_range(assert_hits_agree(&both, &image.view, templ, 0.999 - 0.03 * step, 0), 6,
+                        99);
+    pxh_template_destroy(templ);
+    test_image_destroy(&image);
+    pair_destroy(&both);
+}
+
 /* The second template is too large for a block's own transform. */
 static void flat_and_unusable_windows_on_both_transforms(void **state)
 {
@@ -257,6 +284,7 @@ int main(void)
         cmocka_unit_test(windows_that_are_flat_only_under_the_mask),
         cmocka_unit_test(a_faint_speck_keeps_a_masked_window_from_being_blank),
         cmocka_unit_test(huge_values_and_no_data_cost_other_windows_nothing),
+        cmocka_unit_test(faint_copies_on_both_sides_of_the_threshold),
         cmocka_unit_test(flat_and_unusable_windows_on_both_transforms),
         cmocka_unit_test(linear_searches_that_doubtful_windows_win),
         cmocka_unit_test(ties_along_lines_and_a_colour_that_is_absent),

@@ -170,11 +170,12 @@ static pxh_status run_engine(pxh_context *context, const pxi_gpu_plan *plan,
 }
 
 pxh_status pxi_gpu_map(pxh_context *context, const pxi_gpu_plan *plan, const pxh_image *image,
-                       const pxh_template *templ, const pxh_image *map, double *uncertain_limit)
+                       const pxh_template *templ, const pxh_image *map,
+                       const pxi_search_needs *needs)
 {
     pxi_finish_arguments task = {.image = *image,
                                  .map = *map,
-                                 .uncertain_limit = uncertain_limit,
+                                 .needs = needs ? *needs : (pxi_search_needs){-INFINITY, NULL},
                                  .sums_boxes = pxi_sums_boxes(templ)};
     const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     PXI_TRY(pxi_gpu_patterns(context, templ, &task.pattern, NULL));

@@ -11,10 +11,10 @@ extern pxi_cuda_module pxi_cuda_module_fused;
 /* A view of the image that the kernels read well: itself if it is one, else a copy in scratch. */
 pxh_status pxi_gpu_pixels(pxh_context *context, const pxh_image *image, pxh_image *resident);
 
-/* Releases the scratch that it takes. `uncertain_limit` is that of pxi_finish_arguments, or NULL.
- */
+/* Releases the scratch that it takes. A search gives its `needs`, and a plain map NULL. */
 pxh_status pxi_gpu_map(pxh_context *context, const pxi_gpu_plan *plan, const pxh_image *image,
-                       const pxh_template *templ, const pxh_image *map, double *uncertain_limit);
+                       const pxh_template *templ, const pxh_image *map,
+                       const pxi_search_needs *needs);
 
 /* ---- Between the engines ---- */
 

@@ -8,7 +8,7 @@
 enum { MAX_FRUITLESS_PASSES = 2, MAX_PASSES = 64 };
 
 extern pxi_cuda_module pxi_cuda_module_frames, pxi_cuda_module_cufft_grids,
-    pxi_cuda_module_block_fft;
+    pxi_cuda_module_block_fft, pxi_cuda_module_rescore;
 
 /* The spectra of the latest template, and the roots of a block's transform. */
 typedef struct fourier_state {
@@ -132,7 +132,7 @@ static pxh_status launch_blocks(const fourier_map *work, const char *kernel, int
 {
     pxi_block_arguments arguments = {.task = work->task,
                                      .map = work->finish->map,
-                                     .uncertain_limit = work->finish->uncertain_limit};
+                                     .uncertain_limit = work->finish->needs.uncertain_limit};
     memcpy(arguments.roots, work->kept->roots, sizeof arguments.roots);
     const pxi_cuda_grid grid = {.blocks = blocks,
                                 .threads = PXI_BLOCK_THREADS,
@@ -219,7 +219,7 @@ static pxh_status run_pass(const fourier_map *work)
     return pxi_finish_map(work->context, work->finish);
 }
 
-/* Leaves `work->uncertain` as the card has them, unless it is sure to leave none. */
+/* Rescores the uncertain windows if they are few, and learns how many are left. */
 static pxh_status rescore(fourier_map *work)
 {
     work->uncertain = (pxi_uncertain_counts){0};
@@ -227,8 +227,15 @@ static pxh_status rescore(fourier_map *work)
     PXI_TRY(pxi_rescore_map(work->context, "rescore_uncertain", &work->rescore));
     if (work->rescore.most >= work->finish->map.width * work->finish->map.height)
         return PXH_OK;
-    return pxi_cuda_download(work->context, work->task.uncertain, &work->uncertain,
-                             sizeof work->uncertain);
+    const pxi_cuda_grid alone = {.blocks = 1, .threads = 1, .may_start_early = true};
+    PXI_TRY(pxi_cuda_open_mailbox(work->context, &work->rescore.mailbox));
+    PXI_TRY(pxi_cuda_launch(work->context, &pxi_cuda_module_rescore, "post_uncertain", alone,
+                            &work->rescore));
+    PXI_TRY(pxi_cuda_await_mail(work->context));
+    const uint64_t mail = *work->rescore.mailbox;
+    work->uncertain =
+        (pxi_uncertain_counts){.runs = (uint32_t)(mail >> 32), .left = (uint32_t)mail};
+    return PXH_OK;
 }
 
 /* Rescores the windows that are still uncertain, in launches short enough for an interrupt. */
@@ -279,7 +286,7 @@ static pxh_status run_passes(fourier_map *work)
 /* Writes linear scores at once, and falls back on passes if too many are uncertain. */
 static pxh_status score_linearly(fourier_map *work)
 {
-    if (work->finish->uncertain_limit)
+    if (work->finish->needs.uncertain_limit)
         return launch_on_tiles(work, "score_blocks");
     PXI_TRY(pxi_cuda_zero(work->context, work->task.uncertain, sizeof *work->task.uncertain));
     PXI_TRY(launch_on_tiles(work, "score_blocks"));

@@ -68,14 +68,10 @@ static int choose_level(const pxh_context *context, const pxi_levels *levels,
     return is_weak && dense->engine == PXI_GPU_FUSED ? -1 : chosen;
 }
 
-/* Only trying the cell bound tells whether the best place is good enough to prune by. Where a
- * failure adds much to the dense search, a template goes without the bound for its first few
- * searches, and for a few after each failure. Together they then stay within 1.2 times their dense
- * cost. */
-enum { FIRST_DENSE_TURNS = 2, DENSE_TURNS_AFTER_FAILURE = 5 };
-
-/* The bound has failed if it leaves this share of the positions. */
-#define FAILED_SHARE 0.7
+/* Only trying the cell bound tells whether it pays on these images. So after it has cost more than
+ * it saved, a template goes without it for a few searches. Where it rests on a seed and a failure
+ * would add much, the template's first searches go without it too. */
+enum { FIRST_DENSE_TURNS = 2, DENSE_TURNS_AFTER_FAILURE = 7 };
 
 typedef struct bound_history {
     pxi_attachment attachment;
@@ -98,7 +94,7 @@ static bool is_risky(const pxh_context *context, const pxi_gpu_plan *dense, cons
            dense->engine == PXI_GPU_FUSED && cost > pxi_gpu_costs.risky_share * dense->cost;
 }
 
-static pxh_status take_turn(const pxh_template *templ, bool *is_dense)
+static pxh_status take_turn(const pxh_template *templ, int first_dense_turns, bool *is_dense)
 {
     bound_history *record = (bound_history *)pxi_find_attachment(templ, &record_kind, 0);
     if (!record) {
@@ -106,7 +102,7 @@ static pxh_status take_turn(const pxh_template *templ, bool *is_dense)
         if (!record)
             return PXH_ERROR_MEMORY;
         record->attachment = (pxi_attachment){.kind = &record_kind, .destroy = destroy_record};
-        atomic_init(&record->dense_turns, FIRST_DENSE_TURNS);
+        atomic_init(&record->dense_turns, first_dense_turns);
         pxi_attach(templ, &record->attachment);
     }
     *is_dense = atomic_load(&record->dense_turns) > 0;
@@ -116,11 +112,14 @@ static pxh_status take_turn(const pxh_template *templ, bool *is_dense)
 }
 
 void pxi_gpu_note_cell_bound(const pxh_template *templ, const pxi_gpu_job *job,
-                             int64_t dense_positions)
+                             const pxi_job_counters *counters, double bound_share)
 {
     bound_history *record = (bound_history *)pxi_find_attachment(templ, &record_kind, 0);
-    if (record && job->aim == PXI_AIM_BEST &&
-        (double)dense_positions > FAILED_SHARE * pxi_area(job->wanted))
+    const double dense_share = counters->dense_positions / pxi_area(job->wanted);
+    const bool has_failed =
+        counters->gave_up ||
+        (dense_share > 0 && bound_share + pxi_gpu_costs.sparse_share + dense_share > 1);
+    if (record && has_failed)
         atomic_store(&record->dense_turns, DENSE_TURNS_AFTER_FAILURE);
 }
 
@@ -130,8 +129,8 @@ pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
     enum { CANDIDATES_PER_TILE = 128 };
     const pxi_levels *levels = NULL;
     bool is_dense = dense->cost < 4 * pxi_gpu_costs.launch;
-    if (!is_dense && is_risky(context, dense, job))
-        PXI_TRY(take_turn(templ, &is_dense));
+    if (!is_dense)
+        PXI_TRY(take_turn(templ, is_risky(context, dense, job) ? FIRST_DENSE_TURNS : 0, &is_dense));
     if (is_dense)
         return PXH_OK;
     PXI_TRY(pxi_template_levels(templ, context->isa, &context->scratch, &levels));

@@ -15,6 +15,7 @@ PXI_INLINE bool pxi_gpu_seeds(const pxh_context *context, const pxi_gpu_job *job
 pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
                                const pxi_gpu_plan *dense, pxi_gpu_job *job, double *cost);
 
-/* Tells later plans how many of a job's positions the bound left to a dense engine. */
+/* Tells later plans how a job's bound fared. `bound_share` is its predicted cost over that of the
+ * dense search. */
 void pxi_gpu_note_cell_bound(const pxh_template *templ, const pxi_gpu_job *job,
-                             int64_t dense_positions);
+                             const pxi_job_counters *counters, double bound_share);

@@ -169,7 +169,8 @@ static pxh_status read_results(const pxi_round *work, bool *overflowed)
         task->rescores_uncertain |= uncertain_matter;
         task->gave_up = counters->gave_up || uncertain_matter;
         task->found_count = 0;
-        pxi_gpu_note_cell_bound(task->search->templ, &work->jobs[i], counters->dense_positions);
+        pxi_gpu_note_cell_bound(task->search->templ, &work->jobs[i], counters,
+                                task->bound_cost / task->plan.cost);
     }
     const size_t count = results->counters.confirmed, capacity = (size_t)arguments->capacity;
     *overflowed = results->counters.candidates > capacity || count > capacity;

@@ -74,9 +74,10 @@ static pxh_status search_by_map(pxi_round *work, int32_t index)
                                   (task->aim == PXI_AIM_BEST ||
                                    (task->aim == PXI_AIM_ALL && work->jobs[index].threshold > 0));
     work->arguments.map_fineness = leaves_uncertain ? PXI_SEARCH_FINENESS : 1;
-    PXI_TRY(pxi_gpu_map(work->context, &task->plan, &pixels, templ, map,
-                        leaves_uncertain ? &work->arguments.counters->jobs[index].uncertain_limit
-                                         : NULL));
+    const pxi_search_needs needs = {
+        work->jobs[index].threshold,
+        leaves_uncertain ? &work->arguments.counters->jobs[index].uncertain_limit : NULL};
+    PXI_TRY(pxi_gpu_map(work->context, &task->plan, &pixels, templ, map, &needs));
     pxi_arena_release(mark);
     return launch(work, &pxi_cuda_module_peaks, "collect_map_peaks",
                   (pxi_cuda_grid){.blocks = pxi_round_tiles(work), .threads = PXI_TILE_THREADS});

@@ -206,6 +206,17 @@ typedef struct pxi_uncertain_counts {
     unsigned long long sample; /* the low half is one of those, as y * width + x */
 } pxi_uncertain_counts;
 
+/* A search needs less of a map than its reader would. */
+typedef struct pxi_search_needs {
+    /* An uncertain window that is surely below this similarity may get any lower score. */
+    double threshold;
+
+    /* Given only with a linear plan. Uncertain windows then stay marked in the map, and the limit
+     * is raised above their scores. The other scores are PXI_SEARCH_FINENESS times more accurate,
+     * so that fewer seem to tie. */
+    double *uncertain_limit;
+} pxi_search_needs;
+
 typedef struct pxi_finish_arguments {
     pxh_image image, map;
     pxi_gpu_pattern pattern;
@@ -214,10 +225,7 @@ typedef struct pxi_finish_arguments {
     double *strips; /* [quantity][strip][x]: sums down each column's strips; may be NULL */
     const unsigned long long *histogram;
     pxi_uncertain_counts *uncertain;
-    /* A search may give this with a linear plan. Uncertain windows then stay marked in the map, and
-     * the limit is raised above their scores. The other scores are PXI_SEARCH_FINENESS times more
-     * accurate, so that fewer seem to tie. */
-    double *uncertain_limit;
+    pxi_search_needs needs;
     bool sums_boxes;
     int32_t rows; /* of one block */
     int32_t pass; /* later ones write only the uncertain windows */
@@ -235,6 +243,7 @@ typedef struct pxi_rescore_arguments {
     pxi_uncertain_counts *uncertain; /* NULL: every window is uncertain */
     int32_t *runs;                   /* room for them all */
     int64_t most; /* with more uncertain windows than this, only flat ones are rescored */
+    volatile uint64_t *mailbox;   /* for post_uncertain */
     int32_t first_run, most_runs; /* of the list; 0 and 0 for all of it */
     int32_t pass;
 } pxi_rescore_arguments;

@@ -210,33 +210,51 @@ PXI_DEVICE pxi_float_sums pxi_sum_float_lane(const pxh_image &image, const pxi_g
     return sums;
 }
 
-template <typename T, bool is_glyph>
-PXI_DEVICE void pxi_sum_floats(const pxh_image &given, const pxi_gpu_pattern &pattern, int left,
-                               int top, pxi_float_window &summed)
+struct pxi_float_plane {
+    double first; /* the sample that the sums are about */
+    pxi_float_sums sums;
+};
+
+static __device__ __noinline__ pxi_float_plane pxi_sum_float_plane(const pxh_image &given,
+                                                                   const pxi_gpu_pattern &pattern,
+                                                                   int x, int y, int plane,
+                                                                   pxi_terms scales)
 {
     const pxh_image image = given;
-    const char *pixel = pxi_pixel_at(&image, left + pattern.first_x, top + pattern.first_y);
-    for (int plane = 0; plane < pattern.scoring.planes; plane++) {
+    const char *pixel = pxi_pixel_at(&image, x + pattern.first_x, y + pattern.first_y);
+    const auto sum_with = [&](auto zero, auto glyph) {
+        using T = decltype(zero);
+        constexpr bool is_glyph = decltype(glyph)::value;
         const double first = pxi_plane_sample<T, double, is_glyph>(image, pixel, plane);
-        const pxi_float_sums sums = pxi_merge_lanes(pxi_sum_float_lane<T, is_glyph>(
-            image, pattern, pxi_pixel_at(&image, left, top), plane, summed.terms, first));
-        pxi_add_float_plane(&summed, &pattern.scoring, plane, first, &sums);
-    }
+        return pxi_float_plane{first, pxi_sum_float_lane<T, is_glyph>(image, pattern,
+                                                                      pxi_pixel_at(&image, x, y),
+                                                                      plane, scales, first)};
+    };
+    const auto sum_as = [&](auto zero) {
+        return pattern.scoring.is_glyph ? sum_with(zero, std::true_type())
+                                        : sum_with(zero, std::false_type());
+    };
+    const pxi_float_plane own = image.type == PXH_FLOAT32 ? sum_as(float()) : sum_as(double());
+    return {own.first, pxi_merge_lanes(own.sums)};
 }
 
+/* `ready` holds each plane's sums at the scoring's own scale, or is NULL. */
 static __device__ __noinline__ pxi_score pxi_score_floats(const pxh_image &image,
                                                           const pxi_gpu_pattern &pattern, int x,
-                                                          int y)
+                                                          int y,
+                                                          const pxi_float_plane *ready = nullptr)
 {
     pxi_float_window summed = pxi_start_float_window(pattern.scoring.scale, pattern.scoring.scale);
-    const auto sum_as = [&](auto zero) {
-        using T = decltype(zero);
-        return pattern.scoring.is_glyph ? pxi_sum_floats<T, true>(image, pattern, x, y, summed)
-                                        : pxi_sum_floats<T, false>(image, pattern, x, y, summed);
-    };
 #pragma unroll 1
     for (int attempt = 0; attempt < 2; attempt++) {
-        image.type == PXH_FLOAT32 ? sum_as(float()) : sum_as(double());
+#pragma unroll 1
+        for (int plane = 0; plane < pattern.scoring.planes; plane++) {
+            const pxi_float_plane next =
+                ready && attempt == 0
+                    ? ready[plane]
+                    : pxi_sum_float_plane(image, pattern, x, y, plane, summed.terms);
+            pxi_add_float_plane(&summed, &pattern.scoring, plane, next.first, &next.sums);
+        }
         if (attempt > 0 || !pxi_rescale_float_window(&summed, &pattern.scoring))
             break;
     }
@@ -282,15 +300,32 @@ static __device__ __noinline__ pxi_score pxi_score_by_lanes(const pxh_image &ima
     return wants ? pxi_score_sums(pattern.scoring, sums) : none;
 }
 
-/* A block scores a window sooner than a warp does, except for floats, whose order of summing is
- * fixed. Only the first warp gets the score; the others get NaN. */
+/* The order of summing floats is fixed within a plane, so each warp takes a whole one. */
+PXI_DEVICE pxi_score pxi_score_floats_by_block(const pxh_image &image,
+                                               const pxi_gpu_pattern &pattern, int x, int y)
+{
+    __shared__ pxi_float_plane planes[PXH_MAX_CHANNELS];
+    const double scale = pattern.scoring.scale;
+    __syncthreads();
+    if (pxi_warp() < pattern.scoring.planes) {
+        const pxi_float_plane own = pxi_sum_float_plane(image, pattern, x, y, pxi_warp(),
+                                                        pxi_start_float_window(scale, scale).terms);
+        if (pxi_lane() == 0)
+            planes[pxi_warp()] = own;
+    }
+    __syncthreads();
+    return pxi_warp() == 0 ? pxi_score_floats(image, pattern, x, y, planes) : pxi_score{NAN, NAN};
+}
+
+/* A block of at least four warps scores a window sooner than one warp does. Only the first warp
+ * gets the score; the others get NaN. */
 PXI_DEVICE pxi_score pxi_score_by_block(const pxh_image &image, const pxi_gpu_pattern &pattern,
                                         int x, int y)
 {
     __shared__ pxi_integer_sums shares[PXI_MOST_SCORING_WARPS];
     const int warps = (int)blockDim.x / 32;
     if (pattern.scoring.is_float)
-        return pxi_warp() == 0 ? pxi_score_floats(image, pattern, x, y) : pxi_score{NAN, NAN};
+        return pxi_score_floats_by_block(image, pattern, x, y);
     pxi_integer_sums sums = pxi_sum_integers(image, pattern, x, y, {pxi_warp(), warps});
     __syncthreads();
     if (pxi_lane() == 0)

@@ -98,6 +98,22 @@ PXI_DEVICE bool estimate_quickly(const pxi_estimator &estimator, const pxi_windo
     return (fabs(top) >= above.least) & (is_sound | !estimator.is_normalised);
 }
 
+/* A window with too little contrast for a cosine's usual error may have enough for a far greater
+ * one. Returns that rough cosine if it shows the window to be below the threshold, and else NaN. */
+PXI_DEVICE double estimate_if_below(const pxi_finish_arguments &task,
+                                    const pxi_estimator &estimator, const pxi_window_sums &sums)
+{
+    constexpr double ROUGHNESS = 1024;
+    const double bottom = pxi_form_value(&estimator.bottom, PXH_MAX_CHANNELS, &sums);
+    if (!pxi_is_cosine(task.pattern.scoring.method) || !(estimator.top_factor > 0) ||
+        !(ROUGHNESS * bottom > estimator.bottom.least))
+        return NAN;
+    const double top = pxi_form_value(&estimator.top, PXH_MAX_CHANNELS, &sums);
+    const double ratio = top * estimator.top_factor / sqrt(bottom * estimator.bottom_factor);
+    const double cosine = estimator.is_absolute ? fabs(ratio) : ratio;
+    return cosine + 2 * ROUGHNESS * PXI_FLOAT_ESTIMATE_ERROR < task.needs.threshold ? cosine : NAN;
+}
+
 /* Handles every case but the usual one, and returns whether the window is uncertain. */
 static __device__ __noinline__ bool write_slowly(const pxi_finish_arguments &task,
                                                  const pxi_gpu_frame &frame, int x, int y,
@@ -115,6 +131,8 @@ static __device__ __noinline__ bool write_slowly(const pxi_finish_arguments &tas
         const pxi_integer_sums whole = pxi_undo_pivots(&task.pattern.scoring, &frame.frame, &sums);
         score = pxi_score_of_integers(&task.pattern.scoring, &whole).value;
     }
+    if (isnan(score) && !is_unusable)
+        score = estimate_if_below(task, estimator, sums);
     /* A scale above 1 can also overflow a finite pixel. */
     const bool has_no_data = is_unusable && task.pass == 0 && frame.frame.scale <= 1;
     const bool is_uncertain = isnan(score) && !has_no_data;

@@ -46,7 +46,7 @@ typedef struct pxi_block_arguments {
      */
     pxi_fourier_arguments task;
     pxh_image map;
-    double *uncertain_limit; /* that of pxi_finish_arguments */
+    double *uncertain_limit; /* that of pxi_search_needs */
     double roots[PXI_BLOCK_ROOTS]
                 [2]; /* exp(i pi f), where f is the index's bits mirrored in the point */
 } pxi_block_arguments;

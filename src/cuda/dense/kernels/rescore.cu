@@ -145,3 +145,10 @@ PXI_KERNEL(rescore_uncertain, pxi_rescore_arguments, task, PXI_RESCORE_THREADS, 
         atomicMax(&task.uncertain->sample, sample);
     }
 }
+
+/* Tells the host how many windows are left, and in the high half how many runs were listed. */
+PXI_KERNEL(post_uncertain, pxi_rescore_arguments, task, 1)
+{
+    pxi_await_previous_kernel();
+    *task.mailbox = (uint64_t)task.uncertain->runs << 32 | task.uncertain->left;
+}

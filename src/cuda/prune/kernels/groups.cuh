@@ -10,6 +10,12 @@ struct __align__(8) placed_tap
     float weight;
 };
 
+/* A cell, and its weights in four phases. */
+struct weighted_cell {
+    float4 weights;
+    float cell;
+};
+
 /* Calls step(i) for each i below `count`, in unrolled runs. */
 template <typename Step> PXI_DEVICE void repeat(int count, Step step)
 {
@@ -194,6 +200,7 @@ struct bound_block {
         const int quad_bits = 2 * side_bits - 2, items = count << quad_bits;
         const int slice_bits = min(5, max(0, __clz(items - 1) - __clz(PXI_CELL_BOUND_THREADS - 1)));
         const int slices = 1 << slice_bits, slice = (int)threadIdx.x & (slices - 1);
+        const int first_tap = shape.taps * pxi_warp() / (PXI_CELL_BOUND_THREADS / 32);
         for (int start = 32 * pxi_warp(); start < items << slice_bits;
              start += PXI_CELL_BOUND_THREADS) {
             const int item = (start + pxi_lane()) >> slice_bits,
@@ -202,9 +209,15 @@ struct bound_block {
             const float4 *weights = (const float4 *)level.weights + quad;
             pxi_cell_sums sums = {cell_at(group, taps[0].offset), 0, 0};
             float dots[4] = {};
-            const auto load = [&](int t) { return __ldg(weights + (t << quad_bits)); };
-            pxi_in_batches<7>(slice, shape.taps, slices, load, [&](int t, float4 weight) {
-                const float value = cell_at(group, taps[t].offset) - sums.pivot;
+            /* Each warp starts at another tap, and so finds most weights in the cache. */
+            const auto load = [&](int t) {
+                t += first_tap - (t + first_tap < shape.taps ? 0 : shape.taps);
+                return weighted_cell{__ldg(weights + (t << quad_bits)),
+                                     cell_at(group, taps[t].offset)};
+            };
+            pxi_in_batches<7>(slice, shape.taps, slices, load, [&](int, weighted_cell next) {
+                const float4 weight = next.weights;
+                const float value = next.cell - sums.pivot;
                 sums.sum += value;
                 sums.squares = fmaf(value, value, sums.squares);
                 dots[0] = fmaf(value, weight.x, dots[0]);
