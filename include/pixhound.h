@@ -265,16 +265,18 @@ typedef enum pxh_kind {
 /* "photographed", "drawn", "glyph" or "swatch"; NULL for a value that is no kind. */
 PXH_API const char *pxh_kind_name(pxh_kind kind);
 
+PXH_API pxh_status pxh_template_kind(pxh_context *context, const pxh_template *templ,
+                                     pxh_kind *kind);
+
 typedef struct pxh_template_info {
     int64_t width, height;
     int64_t channels; /* without alpha */
     pxh_type type;
     pxh_method method;
     bool lower_is_better;
-    double default_threshold; /* NaN if the method has none */
+    double default_threshold; /* for hits that are not verified; NaN if the method has none */
     int64_t margin;           /* see pxh_find_part */
-    pxh_kind kind;
-    int32_t reserved[15];
+    int32_t reserved[16];
 } pxh_template_info;
 
 PXH_API pxh_template_info pxh_template_describe(const pxh_template *templ);
@@ -322,6 +324,14 @@ typedef struct pxh_point {
     double x, y;
 } pxh_point;
 
+/* Why a place is no copy. */
+typedef enum pxh_flaw {
+    PXH_FLAW_NONE,
+    PXH_FLAW_DETAIL,   /* some part shows something else */
+    PXH_FLAW_COLOUR,   /* the same figure in another colour or brightness */
+    PXH_FLAW_CONTRAST, /* the same figure, fainter or stronger */
+} pxh_flaw;
+
 typedef struct pxh_hit {
     int64_t x, y, width, height; /* the upright box */
     double score;
@@ -333,7 +343,10 @@ typedef struct pxh_hit {
     double mismatch;      /* the worst local disagreement, from 0 to 1; NaN if not verified */
     double stretch;       /* the scale along the template's x axis over `scale` */
     bool mirrored;        /* flipped left to right before it was turned */
-    uint8_t reserved[23];
+    uint8_t unused[3];
+    pxh_flaw flaw;     /* see PXH_VERIFY_EXPLAIN */
+    pxh_point flaw_at; /* where a verified hit disagrees most */
+    uint64_t reserved[3];
 } pxh_hit;
 
 /* Start it zeroed. Calls reuse its memory; pxh_hits_free releases it. */
@@ -349,11 +362,12 @@ typedef enum pxh_verify {
     PXH_VERIFY_AUTO, /* for zncc when no threshold is given, except in pxh_best */
     PXH_VERIFY_ON,
     PXH_VERIFY_OFF,
+    PXH_VERIFY_EXPLAIN, /* the hits of OFF, each with its `mismatch` and any `flaw` */
 } pxh_verify;
 
 typedef struct pxh_find_options {
     size_t size;
-    const double *threshold; /* the worst score to accept. NULL: the template's default */
+    const double *threshold; /* the worst score to accept. NULL: see pxh_find */
     const double *tolerance; /* the greatest difference to accept. NULL: any */
     const pxh_rect *region;  /* search this crop, clipped to the image. NULL: all of it */
     int64_t limit;           /* at most this many hits; 0: all */
@@ -373,14 +387,20 @@ typedef struct pxh_find_options {
             PXH_VERIFY_AUTO, NULL                                                                  \
     }
 
-/* Every place that matches, best first. A method with no default threshold needs one, or
- * a limit. */
+/* The copies of a zncc template, best first; or with a threshold, every place that meets it.
+ * Without verification the template's default threshold applies, and a method that has none needs a
+ * threshold or a limit. */
 PXH_API pxh_status pxh_find(pxh_context *context, const pxh_image *image, const pxh_template *templ,
                             const pxh_find_options *options, pxh_hits *hits);
 
-/* The best place, however poor unless the options give a threshold. */
+/* The best place, however poor unless the options give a threshold or PXH_VERIFY_ON. */
 PXH_API pxh_status pxh_best(pxh_context *context, const pxh_image *image, const pxh_template *templ,
                             const pxh_find_options *options, pxh_hit *hit, bool *found);
+
+/* Says in words why a search with these options found nothing. `closest` is what pxh_best gives
+ * with PXH_VERIFY_EXPLAIN and no threshold or tolerance, or NULL. 256 bytes hold any text. */
+PXH_API pxh_status pxh_describe_miss(const pxh_template *templ, const pxh_find_options *options,
+                                     const pxh_hit *closest, char *text, size_t size);
 
 /* pxh_find for `count` templates, sharing the work on the image. Fills `count` lists. */
 PXH_API pxh_status pxh_find_many(pxh_context *context, const pxh_image *image,
@@ -403,6 +423,10 @@ PXH_API pxh_status pxh_find_part(pxh_context *context, const pxh_part *part,
                                  pxh_hits *candidates);
 PXH_API pxh_status pxh_select_hits(const pxh_template *templ, const pxh_find_options *options,
                                    pxh_hits *candidates);
+
+/* pxh_select_hits on `count` lists, after which they compete if the options say so. */
+PXH_API pxh_status pxh_select_many(const pxh_template *const *templates, size_t count,
+                                   const pxh_find_options *options, pxh_hits *candidates);
 
 /* ---- Volumes --------------------------------------------------------------------------------
  * Upright matching in three dimensions. A volume and its template have one of the five types that

@@ -18,6 +18,11 @@
     X(CONFIRM, "confirm", NEEDED)       /* scores candidates exactly, and keeps the peaks */       \
                                                                                                    \
     /* Copies. */                                                                                  \
+    X(PAIR_TEST, "pair-test", OPTIONAL)     /* rejects positions by light and dark places */       \
+    X(PAIR_SCORE, "pair-score", NEEDED)     /* scores what passes, and finds its peaks */          \
+    X(INK_DISTANCE, "ink-distance", NEEDED) /* each pixel's distance from a glyph's ink */         \
+    X(OVERHANG, "overhang", NEEDED)         /* scores positions across the border */               \
+    X(VERIFY, "verify", NEEDED)             /* tells copies from look-alikes */                    \
                                                                                                    \
     /* Poses. */                                                                                   \
                                                                                                    \

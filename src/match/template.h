@@ -38,9 +38,13 @@ struct pxh_template {
     int64_t width, height;
     int64_t channels;    /* of the image that are read */
     bool may_skip_alpha; /* an image may have one more */
-    pxi_pattern pattern; /* what is scored: for a glyph, its alpha */
-    pxi_pattern colours; /* a glyph's pixels, which give `difference`; else unused */
-    pxh_image given;     /* a host copy with nothing cleared; only while `prepare` runs */
+    pxi_pattern
+        pattern; /* what is scored: for a glyph its alpha, and for either polarity its grey */
+    pxi_pattern colours; /* the pixels, if `pattern` holds something else */
+    pxi_pattern alpha; /* a zncc template's alpha under the caller's mask, unless it is constant */
+    pxh_template_options options; /* as given, but without the mask */
+    pxh_range given_ranges[3];    /* what they point to */
+    pxh_image given;              /* a host copy with nothing cleared; only while `prepare` runs */
     bool has_poses;
     pxi_ranges ranges; /* set by the matchers that take poses */
     pxi_attachment *PXI_ATOMIC attachments;

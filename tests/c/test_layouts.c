@@ -69,7 +69,7 @@ static void test_structs(void **state)
 
 #define T pxh_template_info
     FIXED(120, AT(width, 0), AT(height, 8), AT(channels, 16), AT(type, 24), AT(method, 28),
-          AT(lower_is_better, 32), AT(default_threshold, 40), AT(margin, 48), AT(kind, 56));
+          AT(lower_is_better, 32), AT(default_threshold, 40), AT(margin, 48));
 #undef T
 
 #define T pxh_form
@@ -81,9 +81,9 @@ static void test_structs(void **state)
 #undef T
 
 #define T pxh_hit
-    FIXED(184, AT(x, 0), AT(y, 8), AT(width, 16), AT(height, 24), AT(score, 32), AT(difference, 40),
+    FIXED(208, AT(x, 0), AT(y, 8), AT(width, 16), AT(height, 24), AT(score, 32), AT(difference, 40),
           AT(center, 48), AT(angle, 64), AT(scale, 72), AT(corners, 80), AT(mismatch, 144),
-          AT(stretch, 152), AT(mirrored, 160));
+          AT(stretch, 152), AT(mirrored, 160), AT(flaw, 164), AT(flaw_at, 168));
 #undef T
 
 #define T pxh_hits
