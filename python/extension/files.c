@@ -70,7 +70,9 @@ static PyObject *open_reader(PyObject *module, PyObject *const *arguments, Py_ss
     input.descriptor = (int)descriptor;
 
     pxi_reader **slot = PyMem_Calloc(1, sizeof *slot);
-    PyObject *capsule = slot ? PyCapsule_New(slot, READER, destroy_reader) : PyErr_NoMemory();
+    if (!slot)
+        return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(slot, READER, destroy_reader);
     if (!capsule) {
         PyMem_Free(slot);
         return NULL;

@@ -89,9 +89,9 @@ def _holds_array(file: BinaryIO) -> bool:
 
 
 def _read_array(file: BinaryIO) -> NDArray[Any]:
-    array: NDArray[Any]
     with without_forks():  # NumPy imports modules here
-        array = np.load(file.name, mmap_mode="r") if is_on_disk(file) else np.load(file)
+        loaded = np.load(file.name, mmap_mode="r") if is_on_disk(file) else np.load(file)
+    array = cast(NDArray[Any], loaded)
     if array.dtype.kind not in "biufc":
         raise ValueError(f"the array holds {array.dtype}, not numbers")
     if not is_on_disk(file) and file.read(1):

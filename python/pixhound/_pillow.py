@@ -116,7 +116,7 @@ def _page_of(image: "Image") -> Page:
     last_channel = LastChannel.IS_ALPHA if channels in (2, 4) else LastChannel.IS_DATA
     if channels == 4 and image.format in ("TIFF", None):  # a crop has no format
         last_channel = LastChannel.MAY_BE_ALPHA
-    orientation = image.getexif().get(_ORIENTATION)
+    orientation = image.getexif().get(_ORIENTATION, 1)
     if orientation not in range(2, 9):
         return Page(pixels, last_channel)
     if image.format is None and not _is_still_sideways(image):

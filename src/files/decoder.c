@@ -117,6 +117,8 @@ static pxh_status explain_failure(const pxi_decoder *decoder)
         return PXI_FAIL(PXH_ERROR_LIBRARY,
                         "this libvips cannot decode the %s, and may lack its codec (%s)",
                         decoder->name, cause);
+    if (decoder->is_tiff && !decoder->image) /* whose structure has been checked */
+        return PXI_FAIL(PXH_ERROR_LIBRARY, "libvips does not read this kind of TIFF (%s)", cause);
     if (!decoder->name && !decoder->image)
         return PXI_FAIL(PXH_ERROR_TYPE, "not an image in a known format");
     return PXI_DAMAGED("%s", cause);
@@ -229,6 +231,7 @@ pxh_status pxi_open_decoder(const pxi_encoded *encoded, pxi_decoder *decoder)
     pxi_close_decoder(decoder);
     *decoder = (pxi_decoder){.name = encoded->name,
                              .may_lack_codec = encoded->may_lack_codec,
+                             .is_tiff = encoded->is_tiff,
                              .logs_damage = encoded->logs_damage};
     if (!pxi_has_libvips())
         return encoded->name

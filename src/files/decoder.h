@@ -31,7 +31,7 @@ typedef struct pxi_decoder {
 
     pxi_vips_image *image;
     const char *name;
-    bool may_lack_codec, logs_damage;
+    bool may_lack_codec, is_tiff, logs_damage;
 } pxi_decoder;
 
 /* Closes the decoder first, if it is open. */

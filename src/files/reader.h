@@ -34,7 +34,7 @@ typedef struct pxi_page {
 /* One thread uses a reader at a time. */
 typedef struct pxi_reader pxi_reader;
 
-pxh_status pxi_open_reader(const pxi_input *input, pxi_reader **reader);
+pxh_status pxi_open_reader(const pxi_input *input, pxi_reader **opened);
 void pxi_close_reader(pxi_reader *reader);
 
 int64_t pxi_page_count(const pxi_reader *reader);
@@ -51,7 +51,7 @@ pxh_status pxi_read_rows(pxi_reader *reader, int64_t count, void *rows);
 /* Takes libvips from this shared library or from one that it depends on; NULL is the program
  * itself. Until then, what only libvips decodes fails with PXH_ERROR_LIBRARY. No other thread may
  * be using libvips through a reader. */
-pxh_status pxi_load_libvips(const char *library);
+pxh_status pxi_load_libvips(const char *name);
 
 /* `load` will be called before each use of libvips, so that its slow start can be put off. */
 void pxi_load_libvips_on_demand(void (*load)(void));

@@ -75,7 +75,7 @@ def test_an_untidy_header_hides_no_damage(scene, kind, lost):
 
 
 @pytest.mark.parametrize("kind", ["png-interlaced", "jpeg-progressive", "tiff-turned", "webp"])
-def test_running_out_of_memory_is_not_damage(scene, kind):
+def test_running_out_of_memory_within_a_gigabyte_is_not_damage(scene, kind):
     side = 16000 if kind == "webp" else 20000
     if kind == "tiff-turned":
         tiles = (np.zeros((4000, 4000), np.uint8) for _ in range(25))

@@ -266,6 +266,17 @@ def test_a_missing_decoder_is_not_damage(scene, saver, name):
         assert name in str(error) and "damaged" not in str(error)
 
 
+def test_a_rare_kind_of_file_is_not_damage(scene):
+    eight_bits = b"\xff\xc0\0\x11\x08"
+    Path("a.jpg").write_bytes(by_pillow("JPEG")(scene).replace(eight_bits, b"\xff\xc1\0\x11\x0c"))
+    Path("a.tif").write_bytes(tiff_of(bytes(6), 2, 1, {258: 24}))
+    Path("b.tif").write_bytes(tiff_of(bytes(6), 2, 1, {258: 8, 262: 8, 277: 1, 339: 5}))
+    for name, cause in (("a.jpg", "12-bit"), ("a.tif", "24 bits"), ("b.tif", "kind of TIFF")):
+        done = run("find", "part.png", name)
+        assert_refused(done, cause)
+        assert "damaged" not in done.stderr
+
+
 @pytest.mark.parametrize("mode", ["RGBA", "LA"])
 @pytest.mark.parametrize("ink", ["black", "white", "navy"])
 @pytest.mark.parametrize("hidden", ["black", "white"])

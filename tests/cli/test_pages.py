@@ -264,15 +264,30 @@ def test_a_terminal_shows_how_many_frames_have_been_searched(stack):
     assert b"searched" in shown
 
 
-@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
-@pytest.mark.parametrize(("codec", "count"), [("ppm", 400), ("png", 9), ("mjpeg", 9), ("bmp", 9)])
-def test_frames_from_ffmpeg_take_constant_memory(scene, codec, count):
-    """The part moves a pixel each frame. The 400 are 370 MB."""
-    command = "ffmpeg -v error -f lavfi -i color=gray:640x480:r=1 -i part.png -filter_complex "
+def assert_follows_film(codec, count, size, **options):
+    """The part moves a pixel each frame."""
+    if not shutil.which("ffmpeg"):
+        pytest.skip("needs ffmpeg")
+    command = f"ffmpeg -v error -f lavfi -i color=gray:{size}:r=1 -i part.png -filter_complex "
     command += f"overlay=x=t:y=200:format=rgb -frames {count} -q 2 -f image2pipe -c:v {codec} -"
-    with subprocess.Popen(
-        command.split(), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
-    ) as film:
-        caps = {resource.RLIMIT_DATA: 200 << 20, resource.RLIMIT_FSIZE: 0}
-        hits = find("part.png", "-", "--threads", 2, stdin=film.stdout, limits=caps)
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command.split(), **streams) as film:
+        hits = find("part.png", "-", "--threads", 2, stdin=film.stdout, **options)
     assert pages_and_places(hits) == [(x + 1, x, 200) for x in range(count)]
+
+
+@pytest.mark.parametrize("codec", ["ppm", "pgm", "pam", "png", "mjpeg", "bmp"])
+def test_frames_from_ffmpeg(scene, codec):
+    assert_follows_film(codec, 9, "320x240")
+
+
+def test_a_long_film_is_searched_well_within_a_gigabyte_and_with_no_temporary_file(scene):
+    caps = {resource.RLIMIT_DATA: 200 << 20, resource.RLIMIT_FSIZE: 0}
+    assert_follows_film("ppm", 400, "640x480", limits=caps)  # 370 MB
+
+
+def test_a_file_too_large_to_hold_goes_through_a_pipe_within_a_gigabyte(scene):
+    top = b"P6 160 270000 255\n" + bytes(160 * 3 * (270000 - 120))  # 130 MB
+    options = {"input": top + scene.tobytes(), "limits": {resource.RLIMIT_DATA: 1 << 29}}
+    hits = find("part.png", "-", "--memory", 16, "--threads", 2, encoding=None, **options)
+    assert pages_and_places(hits) == [(1, 70, 269920)]

@@ -6,6 +6,7 @@
 enum {
     SOF0 = 0xc0,
     SOF1 = 0xc1,
+    SOF2 = 0xc2,
     DHT = 0xc4,
     DAC = 0xcc,
     SOF15 = 0xcf,
@@ -40,12 +41,17 @@ static bool take_segment(pxi_cursor *cursor, segment *found)
     return pxi_skip_bytes(cursor, found->size);
 }
 
+static bool starts_frame(int marker)
+{
+    return marker <= SOF15 && marker != DHT && marker != DAC;
+}
+
 int64_t pxi_jpeg_height(const pxi_input *input)
 {
     pxi_cursor cursor = {.input = input};
     uint8_t height[2];
     for (segment next; take_segment(&cursor, &next) && next.marker != SOS;)
-        if (next.marker <= SOF15 && next.marker != DHT && next.marker != DAC)
+        if (starts_frame(next.marker))
             return pxi_read_at(input, next.start + 1, 2, height) == PXH_OK
                        ? pxi_big_endian(height, 2)
                        : 0;
@@ -56,6 +62,7 @@ typedef struct header {
     uint8_t *bytes;
     size_t size, capacity;
     bool is_sequential;
+    bool is_rare; /* 12-bit, lossless or arithmetic, which not every libjpeg decodes */
 } header;
 
 /* libjpeg warns of these fields, and then ignores them. */
@@ -81,6 +88,8 @@ static pxh_status copy_header(pxi_cursor *cursor, header *made)
         PXI_TRY(pxi_read_at(cursor->input, next.start - (int64_t)prefix,
                             (int64_t)prefix + next.size, bytes + made->size));
         made->is_sequential |= next.marker == SOF0 || next.marker == SOF1;
+        if (starts_frame(next.marker) && next.size > 0)
+            made->is_rare = next.marker > SOF2 || bytes[made->size + prefix] != 8;
         tidy_segment(made, &next, bytes + made->size + prefix);
         made->size = size;
     }
@@ -96,7 +105,8 @@ static pxh_status open_jpeg_page(pxi_file *file, int64_t index)
     pxh_status status = copy_header(&cursor, &tidy);
     if (status == PXH_OK) {
         const pxi_encoded encoded = {
-            .name = "JPEG",
+            .name = tidy.is_rare ? "12-bit, lossless or arithmetic JPEG" : "JPEG",
+            .may_lack_codec = tidy.is_rare,
             .head = tidy.bytes,
             .head_size = (int64_t)tidy.size,
             .rest = pxi_input_range(&file->input, cursor.at, file->input.size - cursor.at),

@@ -74,11 +74,6 @@ static void choose_fill(pxi_tiff_bands *bands, const pxi_stored_page *page)
         store_integer(bands->fill, (int)bands->shape.channel_stride, (uint64_t)(int64_t)value);
 }
 
-static bool is_left_out(const pxi_chunk *chunk)
-{
-    return chunk->offset == 0 && chunk->size == 0;
-}
-
 static void choose_blocks(pxi_tiff_bands *bands)
 {
     const pxi_tiff_layout *layout = bands->layout;
@@ -86,7 +81,7 @@ static void choose_blocks(pxi_tiff_bands *bands)
                            pxi_tag_or(&layout->directory, PXI_TAG_FILL_ORDER, 1) == 2;
     bands->spans_strips = bands->is_compressed && !layout->is_tiled;
     for (int64_t i = 0; i < layout->planes * layout->down; i++)
-        bands->spans_strips &= !is_left_out(&layout->chunks[i]);
+        bands->spans_strips &= !pxi_is_left_out(&layout->chunks[i]);
     bands->block_rows =
         layout->is_tiled ? layout->chunk_height : 1 + BLOCK_BYTES / layout->row_size;
     bands->joined = layout->is_tiled && layout->chunk_height % ROWS_OF_A_TILE == 0
@@ -143,7 +138,7 @@ static pxh_status open_run(const pxi_tiff_bands *bands, plane *reader, int64_t f
     const pxi_tiff_layout *layout = bands->layout;
     const int64_t plane_end = pxi_round_up(first + 1, layout->across * layout->down);
     int64_t end = first, rows = 0;
-    for (; end < plane_end && rows < MAX_RUN_ROWS && !is_left_out(&layout->chunks[end]); end++)
+    for (; end < plane_end && rows < MAX_RUN_ROWS && !pxi_is_left_out(&layout->chunks[end]); end++)
         rows += pxi_chunk_rows(layout, end) / bands->joined;
     pxi_directory tags = {0};
     pxi_set_tag(&tags, PXI_TAG_WIDTH, pxi_min(layout->row_size * bands->joined, INT32_MAX));
@@ -244,7 +239,7 @@ static pxh_status read_chunk(pxi_tiff_bands *bands, int64_t index, int64_t top, 
 {
     const pxi_tiff_layout *layout = bands->layout;
     pxh_image from = pxh_image_view(bands->fill, to->width, 1, to->channels, to->type);
-    if (is_left_out(&layout->chunks[index])) {
+    if (pxi_is_left_out(&layout->chunks[index])) {
         from.height = to->height;
         from.row_stride = from.pixel_stride = from.channel_stride = 0;
         pxi_copy_pixels(&from, to);

@@ -14,7 +14,7 @@ pxh_status pxi_tiff_sample_type(const pxi_tiff_layout *layout, pxh_type *type);
 
 /* Borrows both. Chunks that a sparse file leaves out hold the page's `no_data`, or else zero. */
 pxh_status pxi_open_tiff_bands(const pxi_tiff_layout *layout, const pxi_stored_page *page,
-                               pxi_tiff_bands **bands);
+                               pxi_tiff_bands **opened);
 void pxi_close_tiff_bands(pxi_tiff_bands *bands);
 
 /* Rows are asked for in order. */

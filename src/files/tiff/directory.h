@@ -68,6 +68,11 @@ typedef struct pxi_chunk {
     int64_t offset, size; /* both 0 for one that a sparse file leaves out */
 } pxi_chunk;
 
+static inline bool pxi_is_left_out(const pxi_chunk *chunk)
+{
+    return chunk->offset == 0 && chunk->size == 0;
+}
+
 /* Reads the header, which gives the first directory's offset. */
 pxh_status pxi_open_tiff_file(const pxi_input *input, pxi_tiff_file *file, int64_t *first);
 

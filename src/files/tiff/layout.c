@@ -33,7 +33,8 @@ pxi_encoded pxi_tiff_encoding(const pxi_tiff_layout *layout)
 {
     const pxi_tiff_codec *codec = layout->codec;
     return (pxi_encoded){.name = codec->name,
-                         .may_lack_codec = codec->is_optional,
+                         .may_lack_codec = codec->is_optional ||
+                                           (codec->number == PXI_TIFF_JPEG && layout->bits != 8),
                          .is_tiff = true,
                          .logs_damage = codec->logs_damage};
 }
@@ -75,7 +76,7 @@ static pxh_status check_chunk(const pxi_tiff_layout *layout, int64_t index, bool
 {
     pxi_chunk *chunk = &layout->chunks[index];
     const pxi_input *input = layout->file->input;
-    if (chunk->offset == 0 && chunk->size == 0)
+    if (pxi_is_left_out(chunk))
         return PXH_OK;
     const bool is_subsampled = pxi_tag_or(&layout->directory, PXI_TAG_PHOTOMETRIC, 0) == 6;
     if (layout->codec->number == PXI_TIFF_UNCOMPRESSED && !is_subsampled) {

@@ -233,6 +233,10 @@ static pxh_status open_with_libvips(pxi_file *file, int64_t index)
     pxi_set_tag(&tags, PXI_TAG_HEIGHT, coded_height(layout));
     if (photometric_of(layout) != INKS)
         tags.fields[PXI_TAG_PROFILE].count = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (pxi_is_left_out(&layout->chunks[i]))
+            return PXI_FAIL(PXH_ERROR_LIBRARY, "sparse TIFF is not supported with this compression "
+                                               "or colour space");
     /* libvips refuses tiled planes, and jumbles planes of grey. */
     if (layout->planes > 1 && (layout->is_tiled || photometric_of(layout) < RGB))
         return PXI_FAIL(PXH_ERROR_LIBRARY,

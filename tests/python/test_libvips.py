@@ -9,13 +9,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT
 
-pytest.importorskip("pixhound")
-
+ROOT = Path(__file__).resolve().parents[2]
 OF_PYTHON = ["tests/python/test_load.py"]
 OF_BOTH = [f"tests/cli/test_{name}.py" for name in ("damage", "files", "meaning", "pages")]
-OF_THE_PROGRAM_ALONE = "gigabyte or memory or same_place or ffmpeg or answered or headers_never"
+OF_THE_PROGRAM_ALONE = "gigabyte or same_place or ffmpeg or answered or headers_never"
 
 
 def run_tests(paths, *options, **environment):
@@ -53,6 +51,6 @@ def test_the_libvips_that_pyvips_does_not_use():
 
 
 def test_pillow_stands_in_where_there_is_none(tmp_path):
-    Path("pyvips.py").write_text("raise ImportError")
+    (tmp_path / "pyvips.py").write_text("raise ImportError")
     search_path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
     run_tests(OF_PYTHON, PYTHONPATH=search_path, PIXHOUND_LIBVIPS="")
