@@ -104,6 +104,16 @@ const char *parse_point(const char *text, void *target)
     return NULL;
 }
 
+const char *parse_pages(const char *text, void *target)
+{
+    int64_t pages[2];
+    if (!read_integer(&text, 1, &pages[0]) || !read_separator(&text, ",") ||
+        !read_integer(&text, 1, &pages[1]) || *text)
+        return "two page numbers, counting from 1, such as 4,5";
+    memcpy(target, pages, sizeof pages);
+    return NULL;
+}
+
 const char *parse_extent(const char *text, void *target)
 {
     extent size = {0};

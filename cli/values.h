@@ -19,6 +19,7 @@ value_parser parse_range;      /* pxh_range, from LOW:HIGH or one number for bot
 value_parser parse_point;      /* pxh_point, from X,Y */
 value_parser parse_extent;     /* extent, from WIDTHxHEIGHT or one number for both */
 value_parser parse_rect;       /* pxh_rect, from X,Y,WIDTH,HEIGHT */
+value_parser parse_pages;      /* int64_t[2], from A,B */
 value_parser parse_method;     /* pxh_method */
 value_parser parse_polarity;   /* pxh_polarity */
 value_parser parse_alpha;      /* pxh_alpha, from true or false */
