@@ -7,7 +7,7 @@ import shlex
 import traceback
 from pathlib import Path
 
-from . import interfaces, matching, primitives, scale, tuning
+from . import interfaces, matching, primitives, scale, tuning, volumes
 from .machines import Machine, keep_freed_memory
 from .rows import HEADINGS, Row, Setup, line
 from .scenes import Scenes
@@ -20,6 +20,7 @@ GROUPS = {
     "shapes": matching.shapes,
     "batch": matching.batches,
     "poses": matching.poses,
+    "volumes": volumes.volumes,
     "primitives": primitives.primitives,
     "planner": tuning.planner,
     "avx2": tuning.avx2,

@@ -1,6 +1,7 @@
 /* Telling from a map of estimates which positions may be peaks, for C and CUDA alike. */
 #pragma once
 
+#include "core/simd/lanes.h"
 #include "match/estimate.h"
 #include "volume/voxels.h"
 
@@ -47,6 +48,7 @@ PXI_INLINE bool pxi_may_be_peak(const pxi_peak_query *query, const int64_t place
         return false;
     const float slack = 2 * (float)pxi_estimate_slack(query->method, survivor->similarity);
     const float high = survivor->similarity + slack, low = survivor->similarity - slack;
+    PXI_UNROLL
     for (int neighbour = 0; neighbour < PXI_NEIGHBOURS; neighbour++) {
         const int64_t index = pxi_neighbour_index(query->size, place, neighbour);
         const float other = index < 0 || neighbour == PXI_SELF ? NAN : sign * query->scores[index];

@@ -33,15 +33,20 @@ typedef struct index_set {
     int32_t *before; /* how many members lie ahead of each word */
 } index_set;
 
-static void add_member(const index_set *set, int64_t index)
+/* The three low bits stand for the indices from `index` up. */
+static void add_members(const index_set *set, int64_t index, uint64_t three)
 {
-    set->bits[(index - set->first) / 64] |= UINT64_C(1) << (index - set->first) % 64;
+    uint64_t *word = &set->bits[(uint64_t)(index - set->first) / 64];
+    const uint64_t shift = (uint64_t)(index - set->first) % 64;
+    word[0] |= three << shift;
+    if (shift > 61)
+        word[1] |= three >> (64 - shift);
 }
 
 /* -1 if it is no member. */
 static int64_t rank_of(const index_set *set, int64_t index)
 {
-    if (index < set->first)
+    if (index < 0)
         return -1;
     const int64_t word = (index - set->first) / 64;
     const uint64_t bit = UINT64_C(1) << (index - set->first) % 64;
@@ -56,21 +61,21 @@ static pxh_status gather_survivors(pxi_arena *scratch, const int64_t size[PXI_AX
                                    index_set *set)
 {
     const int64_t reach = pxi_index_of(size, 1, 1, 1);
-    int64_t offsets[PXI_NEIGHBOURS];
-    for (int n = 0; n < PXI_NEIGHBOURS; n++)
-        offsets[n] = pxi_index_of(size, n % 3, n / 3 % 3, n / 9) - reach;
     *set = (index_set){.first = INT32_MAX};
     for (int64_t i = 0; i < count; i++) {
-        set->first = pxi_min(set->first, pxi_max(0, survivors[i].index - reach));
+        set->first = pxi_min(set->first, survivors[i].index - reach);
         set->last = pxi_max(set->last, survivors[i].index + reach);
     }
     const int64_t words = (set->last - set->first) / 64 + 1;
     PXI_TAKE(set->bits, scratch, words);
     PXI_TAKE(set->before, scratch, words + 1);
     memset(set->bits, 0, sizeof *set->bits * (size_t)words);
-    for (int64_t i = 0; i < count; i++)
-        for (uint32_t left = survivors[i].close | 1U << PXI_SELF; left; left &= left - 1)
-            add_member(set, survivors[i].index + offsets[__builtin_ctz(left)]);
+    for (int64_t i = 0; i < count; i++) {
+        const uint32_t members = survivors[i].close | 1U << PXI_SELF;
+        for (int row = 0; row < PXI_NEIGHBOURS / 3; row++)
+            add_members(set, survivors[i].index - reach + pxi_index_of(size, 0, row % 3, row / 3),
+                        members >> 3 * row & 7);
+    }
     set->before[0] = 0;
     for (int64_t word = 0; word < words; word++)
         set->before[word + 1] =
@@ -96,13 +101,12 @@ static pxh_status offer_if_peak(pxi_volume_search *search, const pxi_search_bloc
                                 const index_set *set, const pxi_volume_window *windows,
                                 int32_t index)
 {
-    const pxh_method method = search->options->method;
     const pxi_score score = windows[rank_of(set, index)].score;
     int64_t place[PXI_AXES];
     pxi_place_of(block->task.positions, index, place);
     const int64_t row = (block->origin[PXI_Z] + place[PXI_Z]) * search->job->positions.size[PXI_Y] +
                         block->origin[PXI_Y] + place[PXI_Y];
-    const pxi_candidate peak = {.similarity = pxi_similarity(method, score.value),
+    const pxi_candidate peak = {.similarity = pxi_volume_similarity(search, score),
                                 .difference = score.difference,
                                 .x = (int32_t)(block->origin[PXI_X] + place[PXI_X]),
                                 .y = (int32_t)row};
@@ -112,7 +116,7 @@ static pxh_status offer_if_peak(pxi_volume_search *search, const pxi_search_bloc
     for (int neighbour = 0; neighbour < PXI_NEIGHBOURS; neighbour++) {
         const int64_t rank =
             rank_of(set, pxi_neighbour_index(block->task.positions, place, neighbour));
-        if (rank >= 0 && pxi_similarity(method, windows[rank].score.value) > peak.similarity)
+        if (rank >= 0 && pxi_volume_similarity(search, windows[rank].score) > peak.similarity)
             return PXH_OK;
     }
     return pxi_keep_volume_peak(search, peak);
@@ -149,7 +153,8 @@ pxh_status pxi_confirm_survivors(pxi_volume_search *search, const pxi_search_blo
 static float find_floor(const pxi_volume_search *search)
 {
     const double floor =
-        search->threshold - pxi_estimate_slack(search->options->method, search->threshold);
+        search->threshold -
+        pxi_estimate_slack(search->job->templ.pattern.scoring.method, search->threshold);
     return floor >= -FLT_MAX ? (float)fmin(floor, FLT_MAX) : -INFINITY;
 }
 
@@ -206,7 +211,7 @@ static pxh_status search_block_densely(pxi_volume_search *search, const pxi_cubo
                                &block.task.map));
     PXI_TRY(pxi_run_volume_task(job, &block.task));
 
-    pxi_peak_query query = {.method = search->options->method,
+    pxi_peak_query query = {.method = search->job->templ.pattern.scoring.method,
                             .scores = (const float *)block.task.map.data,
                             .owned = block.owned,
                             .floor = find_floor(search)};
@@ -247,7 +252,7 @@ static void shrink_blocks(const pxi_volume_job *job, pxi_tiling *tiling)
     }
 }
 
-pxh_status pxi_search_volume(pxi_volume_search *search)
+static pxh_status search_blocks(pxi_volume_search *search)
 {
     pxi_volume_job *job = search->job;
     const bool tries_cells = job->device->search_by_cells && !search->options->exhaustive &&
@@ -267,5 +272,27 @@ pxh_status pxi_search_volume(pxi_volume_search *search)
     pxi_release_scratch(marks);
     for (int64_t number = 0; number < count; number++)
         PXI_TRY(is_done[number] ? PXH_OK : search_densely(search, pxi_block_at(&tiling, number)));
+    return PXH_OK;
+}
+
+/* By zncc, a template of one value ties with every window but its copies, and the least difference
+ * wins. A search by ssd finds that window without scoring them all. */
+pxh_status pxi_search_volume(pxi_volume_search *search)
+{
+    pxi_scoring *scoring = &search->job->templ.pattern.scoring;
+    if (search->options->limit != 1 || !pxi_is_correlation(scoring->method) ||
+        scoring->variance > 0)
+        return search_blocks(search);
+    const double threshold = search->threshold;
+    scoring->method = PXH_SSD;
+    search->ranks_by_difference = true;
+    search->threshold = threshold > 0 ? 0 : -INFINITY;
+    PXI_TRY(search_blocks(search));
+    scoring->method = search->options->method;
+    pxi_candidate *nearest = search->found.items;
+    if (search->found.count > 0) {
+        nearest->similarity = nearest->difference == 0;
+        search->found.count = nearest->similarity >= threshold;
+    }
     return PXH_OK;
 }

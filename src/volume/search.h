@@ -13,7 +13,16 @@ typedef struct pxi_volume_search {
     pxi_candidates found;
     pxi_candidate last_needed;
     size_t next_trim;
+    bool ranks_by_difference; /* windows tie if their differences do, however their ssd rounds */
 } pxi_volume_search;
+
+PXI_INLINE double pxi_volume_similarity(const pxi_volume_search *search, pxi_score score)
+{
+    const pxi_scoring *scoring = &search->job->templ.pattern.scoring;
+    return search->ranks_by_difference
+               ? -score.difference * score.difference * (double)scoring->pixels
+               : pxi_similarity(scoring->method, score.value);
+}
 
 /* A block's positions, with those around them that serve as neighbours. */
 typedef struct pxi_search_block {

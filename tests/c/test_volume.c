@@ -143,7 +143,10 @@ static void assert_close(const scene *made, double score, double wanted, double 
 static void score_alone(pxh_context *cpu, random_state *random, scene *made)
 {
     const pxh_volume whole = as_volume(&made->volume.view), templ = as_volume(&made->templ.view);
+    const double any = made->options.method == PXH_SSD ? INFINITY : -INFINITY;
     pxh_volume_options options = made->options;
+    pxh_volume_hits hits = {0};
+    options.threshold = &any;
     options.exhaustive = true;
     made->windows = calloc((size_t)made->count, sizeof *made->windows);
     for (int64_t i = 0; i < made->count; i++) {
@@ -154,13 +157,13 @@ static void score_alone(pxh_context *cpu, random_state *random, scene *made)
                       z * whole.slice_stride;
         window.width = templ.width, window.height = templ.height, window.depth = templ.depth;
         pxh_volume_hit *hit = &made->windows[i];
-        bool found = false;
-        assert_ok(pxh_volume_best(cpu, &window, &templ, &options, hit, &found));
+        assert_ok(pxh_volume_find(cpu, &window, &templ, &options, &hits));
+        *hit = hits.count > 0 ? hits.items[0] : (pxh_volume_hit){.score = NAN, .difference = NAN};
         hit->x = x, hit->y = y, hit->z = z;
-        hit->score = found ? hit->score : NAN;
         if (random_between(random, 0, made->count / 100) == 0)
             assert_close(made, hit->score, define_score(made, x, y, z), 1e-9);
     }
+    pxh_volume_hits_free(&hits);
 }
 
 static void check_map(pxh_context *context, random_state *random, const scene *made)

@@ -225,8 +225,7 @@ static pxh_status seed_block(cell_search *state, float *greatest)
     task.windows = &window;
     task.count = 1;
     PXI_TRY(pxi_run_volume_task(search->job, &task));
-    search->threshold =
-        fmax(search->threshold, pxi_similarity(search->options->method, window.score.value));
+    search->threshold = fmax(search->threshold, pxi_volume_similarity(search, window.score));
     return PXH_OK;
 }
 

@@ -228,6 +228,14 @@ PXI_KERNEL(slide_along_y, pxi_volume_pass_arguments, work, PXI_VOLUME_THREADS)
 
 /* ---- Scores ---- */
 
+/* A warp works through its row in turn, so it first asks for all of it. */
+PXI_DEVICE void prefetch_row(const void *row, int64_t bytes)
+{
+    constexpr int LINE = 128;
+    for (int64_t at = pxi_lane() * LINE; at < bytes; at += 32 * LINE)
+        pxi_prefetch((const char *)row + at);
+}
+
 /* A warp's sums along one row, for 32 positions at a time. */
 struct sliding_row {
     const pxi_sliding_sums &sums;
@@ -242,6 +250,8 @@ struct sliding_row {
 
     __device__ __forceinline__ void start(int side)
     {
+        const int64_t size = sums.is_narrow ? sizeof(int32_t) : sizeof(double);
+        prefetch_row((const char *)sums.values + first * size, sums.size[PXI_X] * size);
         for (int x = pxi_lane(); x < side - 1; x += 32)
             carried += at(x);
         carried = pxi_warp_sum(carried);
@@ -308,6 +318,9 @@ PXI_KERNEL(finish_voxels, pxi_volume_pass_arguments, work, PXI_VOLUME_THREADS, 3
     const int width = (int)positions[PXI_X], side = (int)work.templ.voxels.size[PXI_X];
     if (z >= positions[PXI_Z])
         return;
+    const pxi_gpu_volume_grid &grid = work.grids[PXI_CROSS];
+    const int64_t in_grid = ((int64_t)z * grid.height + y) * grid.width * 2;
+    prefetch_row(grid.values + in_grid, 2 * grid.shift * sizeof(double));
     const bool slides = !work.templ.mask;
     const int64_t first = pxi_index_of(work.along_y.size, 0, y, z),
                   plane = pxi_volume_of(work.along_y.size);
@@ -320,8 +333,6 @@ PXI_KERNEL(finish_voxels, pxi_volume_pass_arguments, work, PXI_VOLUME_THREADS, 3
         if (slides && is_wanted(sum))
             rows[sum - PXI_SQUARES].start(side);
 
-    const pxi_gpu_volume_grid &grid = work.grids[PXI_CROSS];
-    const int64_t in_grid = ((int64_t)z * grid.height + y) * grid.width * 2;
     pxi_pending pending = {};
     for (int left = 0; left < width; left += 32) {
         const int x = min(left + pxi_lane(), width - 1);
