@@ -15,6 +15,17 @@ enum { LARGEST_HELD_FRAME = 120 << 20 };
 
 #define SEVERAL_PAGES "find searches them all, and --page or --pages names one for other commands"
 
+/* Pages of one size share their memory, which then need not be faulted in again. */
+static bool own_pixels(picture *image, const pxh_image *shape, pxh_type type)
+{
+    pxh_image *owned = &image->owned;
+    if (owned->data && owned->width == shape->width && owned->height == shape->height &&
+        owned->channels == shape->channels && owned->type == type)
+        return true;
+    destroy_array(owned);
+    return create_array(shape->width, shape->height, shape->channels, type, owned);
+}
+
 /* ---- Arrays --------------------------------------------------------------------------------- */
 
 static bool holds_array(const pxi_input *input)
@@ -57,7 +68,7 @@ static bool show_array(picture *image, const pxh_image *view)
     image->pixels = *view;
     if (!image->array.is_half)
         return true;
-    if (!create_array(view->width, view->height, view->channels, PXH_FLOAT32, &image->owned))
+    if (!own_pixels(image, view, PXH_FLOAT32))
         return false;
     widen_halves(view, image->owned.data);
     image->pixels = image->owned;
@@ -203,7 +214,6 @@ bool open_next_page(picture *image, bool *has_page)
     *has_page = false;
     if (!image->wants_every_page || image->page == image->page_count)
         return true;
-    destroy_array(&image->owned);
     image->pixels = (pxh_image){0};
     if (!reach_page(image, ++image->page))
         return false;
@@ -239,8 +249,7 @@ bool decode_picture(picture *image)
 {
     const pxh_image shape = image->pixels;
     if (!shape.data) {
-        if (!rewind_picture(image) ||
-            !create_array(shape.width, shape.height, shape.channels, shape.type, &image->owned) ||
+        if (!rewind_picture(image) || !own_pixels(image, &shape, shape.type) ||
             !read_rows(image, shape.height, image->owned.data) ||
             (image->must_be_alone && image->pipe && !check_pipe_ends(image)))
             return false;
@@ -286,7 +295,6 @@ static bool slice_array(picture *image)
 {
     if (image->array.axes != 3)
         return FAIL("a volume has three axes, and the array has %d", image->array.axes);
-    destroy_array(&image->owned);
     if (!show_array(image, &image->array.view))
         return false;
     const pxh_image whole = image->pixels;
