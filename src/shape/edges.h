@@ -106,9 +106,25 @@ PXI_INLINE pxi_reals pxi_energy(pxi_gradient gradient)
     return gradient.x * gradient.x + gradient.y * gradient.y;
 }
 
-/* A tile's threshold is 3.9 standard deviations of its noise, which the lower quartile of its
- * energies gives. Bisect by counting the samples that are at most pxi_noise_level, and narrowing.
- * In the end `greatest` is the threshold. */
+/* The square of a mixed difference. It follows grain as closely as the gradient does, whether that
+ * is single pixels' or a few wide, but slopes and upright edges do not raise it. */
+PXI_INLINE pxi_reals pxi_grain_at(const float *smoothed, int32_t stride)
+{
+    const pxi_reals mixed =
+        (pxi_load(smoothed + 2 * stride + 2) - pxi_load(smoothed + 2 * stride - 2)) -
+        (pxi_load(smoothed - 2 * stride + 2) - pxi_load(smoothed - 2 * stride - 2));
+    return mixed * mixed;
+}
+
+/* The variance that noise gives the gradient along an axis, over the lower quartile of the grain.
+ */
+#define PXI_NOISE_PER_GRAIN 3.04F
+
+/* A tile's threshold is this many standard deviations of its noise. */
+#define PXI_NOISE_MULTIPLE 3.5F
+
+/* To find it, bisect: count the samples of grain that are at most pxi_noise_level, and narrow the
+ * limits. In the end `greatest` is the threshold. */
 PXI_INLINE float pxi_middle_energy(pxi_edge_limits limits)
 {
     return pxi_float_of_bits(
@@ -117,7 +133,8 @@ PXI_INLINE float pxi_middle_energy(pxi_edge_limits limits)
 
 PXI_INLINE float pxi_noise_level(pxi_edge_limits limits)
 {
-    return pxi_middle_energy(limits) * (1 / 26.0F);
+    return pxi_middle_energy(limits) *
+           (1 / (PXI_NOISE_PER_GRAIN * PXI_NOISE_MULTIPLE * PXI_NOISE_MULTIPLE));
 }
 
 PXI_INLINE pxi_edge_limits pxi_narrow_limits(pxi_edge_limits limits, int32_t quiet_samples)
@@ -194,6 +211,11 @@ PXI_INLINE pxi_naturals pxi_encode_edge(pxi_profile at, float least_energy)
 PXI_INLINE pxi_reals pxi_edge_byte(pxi_naturals word, int index)
 {
     return pxi_to_reals((pxi_wholes)(word << (24 - 8 * index)) >> 24);
+}
+
+PXI_INLINE uint32_t pxi_strength_of(uint32_t word)
+{
+    return word >> 24;
 }
 
 /* Bit k tells whether the edge's normal is within 28 degrees of k sixteenths of a turn. */

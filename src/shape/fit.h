@@ -11,6 +11,9 @@
 #define PXI_SHOWN_DISTANCE 1.25F
 #define PXI_SHOWN_COSINE 0.906F
 
+/* A pair whose normals differ by this, in radians, has a quarter of the weight. */
+#define PXI_USUAL_SKEW 0.1F
+
 /* Edges are sought this many pixels to each side of a point. */
 enum { PXI_FIT_REACH = 2 };
 
@@ -41,6 +44,7 @@ typedef struct pxi_pairing {
     pxi_reals normal_x, normal_y; /* of unit length, or 0 for filling */
     pxi_reals stretch_rate;       /* its movement along the normal with the stretch's logarithm */
     pxi_reals distance;           /* to the edge along the normal; large if there is none */
+    pxi_reals skew;               /* the sine of the angle between their normals */
     pxi_wholes is_inside;
 } pxi_pairing;
 
@@ -51,6 +55,16 @@ PXI_INLINE pxi_naturals pxi_fetch_edges(const uint32_t *words, pxi_wholes index)
     return (vu32){EACH_F32_LANE(PXI_FETCH_LANE, 0)};
 #else
     return words[index];
+#endif
+}
+
+PXI_INLINE pxi_naturals pxi_choose_word(pxi_wholes condition, pxi_naturals if_true,
+                                        pxi_naturals if_false)
+{
+#ifdef PXI_KERNEL_ISA
+    return (vu32)vf32_select(condition, (vf32)if_true, (vf32)if_false);
+#else
+    return condition ? if_true : if_false;
 #endif
 }
 
@@ -103,6 +117,7 @@ PXI_INLINE pxi_pairing pxi_pair_points(const pxi_edge_map *map, const pxi_fit_fr
     const pxi_reals per_side_step = pxi_choose(is_across, pair.normal_y, pair.normal_x);
     const pxi_wholes has_sign = pxi_load(batch->has_sign + lane) > zero;
 
+    pxi_naturals nearest = (pxi_naturals)middle & 0;
     for (int side = -breadth; side <= breadth; side++)
         for (int32_t channel = 0; channel < map->channels; channel++) {
             const uint32_t *words = map->words + (size_t)channel * map->columns * map->rows;
@@ -122,8 +137,12 @@ PXI_INLINE pxi_pairing pxi_pair_points(const pxi_edge_map *map, const pxi_fit_fr
                      PXI_SHOWN_COSINE * PXI_NORMAL_UNIT) &
                     (pxi_magnitude(distance) < pxi_magnitude(pair.distance));
                 pair.distance = pxi_choose(is_nearer, distance, pair.distance);
+                nearest = pxi_choose_word(is_nearer, word, nearest);
             }
         }
+    pair.skew =
+        (pxi_edge_byte(nearest, 0) * pair.normal_y - pxi_edge_byte(nearest, 1) * pair.normal_x) *
+        (1 / PXI_NORMAL_UNIT);
     pair.distance = pxi_choose(pair.is_inside, pair.distance, far);
     return pair;
 }
@@ -166,7 +185,9 @@ PXI_INLINE void pxi_add_points(const pxi_edge_map *map, const pxi_fitter *fitter
     const pxi_pairing pair = pxi_pair_points(map, &fitter->frame, batch, lane, 0);
     const pxi_reals slack =
         1 - pair.distance * pair.distance * (1 / (fitter->cutoff * fitter->cutoff));
-    const pxi_reals weight = pxi_choose(slack > zero, slack * slack, zero);
+    /* Where another edge meets this one it bends the normal, and moves the crest. */
+    const pxi_reals bend = 1 + pair.skew * pair.skew * (1 / (PXI_USUAL_SKEW * PXI_USUAL_SKEW));
+    const pxi_reals weight = pxi_choose(slack > zero, slack * slack / (bend * bend), zero);
     const pxi_reals rates[PXI_UNKNOWNS + 1] = {pair.normal_x * pair.y - pair.normal_y * pair.x,
                                                pair.normal_x * pair.x + pair.normal_y * pair.y,
                                                pair.stretch_rate,
@@ -331,9 +352,13 @@ PXI_INLINE bool pxi_finish_pass(const pxi_shape_model *model, const float *sums,
     const float moved = pxi_take_step(model, sums, &fitter->fit);
     const float spread = sums[PXI_SUM_DISTANCE] / (sums[PXI_SUM_WEIGHT] + 1e-6F);
     fitter->frame = pxi_frame_of_fit(model, &fitter->fit);
-    fitter->cutoff = pxi_bounded(7 * spread, 0.5F, PXI_FIT_REACH + 1);
+    /* The cutoff narrows while most pairs agree better than the rest, and otherwise stays wide. */
+    const float cutoff = pxi_bounded(4 * spread, 0.25F, PXI_FIT_REACH + 1);
+    const bool is_narrowing = cutoff < 0.8F * fitter->cutoff;
+    fitter->cutoff = cutoff;
     /* Points that agree less well than the step is long gain nothing from another. */
-    if (++fitter->passes == MOST_PASSES || moved < (has_all ? 0.004F + spread / 10 : 0.15F)) {
+    if (++fitter->passes == MOST_PASSES ||
+        (has_all ? !is_narrowing && moved < 0.004F + spread / 10 : moved < 0.15F)) {
         fitter->is_scoring = has_all;
         fitter->batches = model->points;
         fitter->batch_count = (model->point_count + PXI_POINT_LANES - 1) / PXI_POINT_LANES;

@@ -16,7 +16,7 @@ enum {
     MOST_REACH = 2048,
     MOST_STEPS = UINT16_MAX,
     MOST_GROWTH = 4,      /* of a group along one axis, from a level to the next */
-    RADIUS_PER_CELL = 6,  /* a coarser cell than this rejects too little to pay */
+    RADIUS_PER_CELL = 5,  /* a coarser cell than this rejects too little to pay */
     RADIUS_PER_NEAR = 12, /* peaks nearer than this are one copy's */
 };
 

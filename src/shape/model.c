@@ -1,5 +1,6 @@
 /* From a template's edge points to the model that devices search with. */
 #include "pose/pose.h"
+#include "shape/picture.h"
 #include "shape/shape.h"
 
 /* Points of two hits this near rest on one edge. */
@@ -18,11 +19,10 @@ static pxh_edge locate(const pxi_outline *outline, int32_t index, pxh_point anch
 {
     const pxi_outline_point *point = &outline->points[index];
     const double x = pxi_edge_byte(point->word, 0), y = pxi_edge_byte(point->word, 1);
-    const double offset = pxi_edge_byte(point->word, 2) / (PXI_OFFSET_UNIT * PXI_NORMAL_UNIT);
+    const pxh_point crest = pxi_crest_of(*point);
     const double unit = (double)outline->template_factor / outline->image_factor;
     const double length = sqrt(x * x + y * y);
-    return (pxh_edge){.place = {(point->x - anchor.x + offset * x) * unit,
-                                (point->y - anchor.y + offset * y) * unit},
+    return (pxh_edge){.place = {(crest.x - anchor.x) * unit, (crest.y - anchor.y) * unit},
                       .normal = {x / length, y / length}};
 }
 
@@ -119,8 +119,9 @@ pxh_status pxi_build_shape(const pxh_template *templ, pxh_polarity polarity,
     const double factor = outline->template_factor;
     shape->outline = *outline;
     shape->outline.points = NULL;
-    shape->anchor = (pxh_point){anchor.x * factor + (factor - (double)templ->width) / 2,
-                                anchor.y * factor + (factor - (double)templ->height) / 2};
+    shape->anchor = (pxh_point){
+        (anchor.x - PXI_PICTURE_MARGIN) * factor + (factor - (double)templ->width) / 2,
+        (anchor.y - PXI_PICTURE_MARGIN) * factor + (factor - (double)templ->height) / 2};
     shape->box = pxi_rect(box.x - anchor_x, box.y - anchor_y, box.width, box.height);
 
     pxi_shape_model *model = &shape->model;

@@ -10,7 +10,7 @@
 
 /* The grid is a fraction of a pixel off, and has but a sample of the points. Its share of them is
  * still at least this much of the refined one. */
-#define GRID_SHARE 0.85
+#define GRID_SHARE 0.9
 
 #define USUAL_OVERHANG 0.4
 

@@ -6,12 +6,19 @@
 
 extern const pxi_matcher pxi_shape_matcher;
 
-/* One of the template's edge points, in the pixels of the shrunk template. */
+/* One of the template's edge points, in the pixels of its pxi_shape_picture. */
 typedef struct pxi_outline_point {
     int32_t x, y;
     uint32_t word; /* as in an edge map */
     bool has_sign;
 } pxi_outline_point;
+
+PXI_INLINE pxh_point pxi_crest_of(pxi_outline_point point)
+{
+    const double offset = pxi_edge_byte(point.word, 2) / (PXI_OFFSET_UNIT * PXI_NORMAL_UNIT);
+    return (pxh_point){point.x + offset * pxi_edge_byte(point.word, 0),
+                       point.y + offset * pxi_edge_byte(point.word, 1)};
+}
 
 typedef struct pxi_outline {
     pxi_outline_point *points; /* chain after chain, in the context's scratch */

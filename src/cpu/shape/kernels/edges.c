@@ -84,14 +84,18 @@ static void measure_span(const pxi_source *given, int32_t left, int32_t top, int
                        pxi_energy(pxi_gradient_at(smoothed + y * STRIDE + x, STRIDE)));
 }
 
-static float tile_threshold(const float *energies, pxi_edge_limits limits)
+static float tile_threshold(const float *smoothed, pxi_edge_limits limits)
 {
-    for (int i = 0; i < PXI_NOISE_BISECTIONS; i++) {
+    enum { PER_ROW = PXI_TILE / F32_LANES, SAMPLES = PER_ROW * PXI_TILE / PXI_NOISE_STRIDE };
+    vf32 grains[SAMPLES];
+    for (int i = 0; i < SAMPLES; i++)
+        grains[i] = pxi_grain_at(
+            smoothed + i / PER_ROW * PXI_NOISE_STRIDE * STRIDE + i % PER_ROW * F32_LANES, STRIDE);
+    for (int step = 0; step < PXI_NOISE_BISECTIONS; step++) {
         const float level = pxi_noise_level(limits);
         vi32 quiet = {0};
-        for (int y = 0; y < PXI_TILE; y += PXI_NOISE_STRIDE)
-            for (int x = 0; x < PXI_TILE; x += F32_LANES)
-                quiet -= vf32_load(energies + y * STRIDE + x) <= level;
+        for (int i = 0; i < SAMPLES; i++)
+            quiet -= grains[i] <= level;
         limits = pxi_narrow_limits(limits, (int32_t)vf32_sum(pxi_to_reals(quiet)));
     }
     return limits.greatest;
@@ -104,7 +108,7 @@ static int list_edges(const pxi_edge_job *job, int32_t column, int32_t left, int
 {
     const float *energies = room->pixels + ORIGIN + column;
     const float *smoothed = room->smoothed + ORIGIN + column;
-    const float threshold = tile_threshold(energies, job->limits);
+    const float threshold = tile_threshold(smoothed, job->limits);
     const int64_t inner_width = pxi_min(job->map.width - 1 - left, PXI_TILE);
     const uint32_t inner = (uint32_t)((UINT64_C(1) << inner_width) - 1) & (left == 0 ? ~1U : ~0U);
     int count = 0;

@@ -49,9 +49,10 @@ PXI_DEVICE void measure_tile(float *pixels, float *energies)
     });
 }
 
-PXI_DEVICE float tile_threshold(const float *energies, pxi_edge_limits limits)
+PXI_DEVICE float tile_threshold(const float *smoothed, pxi_edge_limits limits)
 {
-    const float sample = energies[pxi_warp() * PXI_NOISE_STRIDE * SIDE + pxi_lane()];
+    const float sample =
+        pxi_grain_at(smoothed + pxi_warp() * PXI_NOISE_STRIDE * SIDE + pxi_lane(), SIDE);
     for (int i = 0; i < PXI_NOISE_BISECTIONS; i++)
         limits = pxi_narrow_limits(limits, __syncthreads_count(sample <= pxi_noise_level(limits)));
     return limits.greatest;
@@ -71,7 +72,7 @@ PXI_KERNEL(shape_edges, pxi_edge_job, job, PXI_SHAPE_THREADS)
         PXI_FOR_PIXEL_TYPE(job.channels[channel].image.type, read_tile, job.channels[channel], left,
                            top, pixels);
         measure_tile(pixels, energies);
-        const float threshold = tile_threshold(energies, job.limits);
+        const float threshold = tile_threshold(pixels, job.limits);
         for (int row = pxi_warp(); row < PXI_TILE; row += WARPS) {
             const int y = top + row, at = row * SIDE + pxi_lane();
             const pxi_profile profile = pxi_profile_at(pixels + at, energies + at, SIDE);
