@@ -29,7 +29,7 @@ endif()
 
 set(architectures ${PIXHOUND_CUDA_ARCHITECTURES})
 if(NOT architectures)
-    set(architectures 80 90a)
+    set(architectures 75 80 90a)
     if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
         list(APPEND architectures 120)
     endif()

@@ -187,8 +187,8 @@ static void an_old_or_absent_card_is_refused(void **state)
     options.device = 1;
     assert_refused(pxh_context_create(&options, &context), PXH_ERROR_DEVICE, "no GPU 1");
     options.device = 0;
-    card->capability = 75;
-    assert_refused(pxh_context_create(&options, &context), PXH_ERROR_DEVICE, "capability is 7.5");
+    card->capability = 70;
+    assert_refused(pxh_context_create(&options, &context), PXH_ERROR_DEVICE, "capability is 7.0");
 }
 
 static void a_card_that_was_reset_is_refused(void **state)

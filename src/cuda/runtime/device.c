@@ -5,7 +5,7 @@
 #include "core/platform.h"
 #include "cuda/runtime/runtime.h"
 
-enum { LEAST_CAPABILITY = 80, KEPT_SHARE_OF_MEMORY = 16 };
+enum { LEAST_CAPABILITY = 75, KEPT_SHARE_OF_MEMORY = 16 };
 
 static pxh_status read_attribute(CUdevice device, CUdevice_attribute attribute, int *value)
 {
@@ -22,7 +22,7 @@ static pxh_status describe_card(CUdevice device, pxi_cuda_card *card)
     card->capability = 10 * major + minor;
     if (card->capability < LEAST_CAPABILITY)
         return PXI_FAIL(PXH_ERROR_DEVICE,
-                        "the GPU (%s) is unsupported: its compute capability is %d.%d, below 8.0",
+                        "the GPU (%s) is unsupported: its compute capability is %d.%d, below 7.5",
                         card->name, major, minor);
     PXI_TRY(
         read_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &card->multiprocessors));

@@ -6,9 +6,19 @@
 
 #ifdef __CUDACC__
 
+/* Compute capability 7.5 lacks some instructions, and holds 1024 threads on a multiprocessor. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#define PXI_IS_TURING
+#define PXI_FITTED_BOUNDS(threads, blocks, ...)                                                    \
+    __launch_bounds__(threads, (threads) * (blocks) > 1024 ? 1024 / (threads) : (blocks))
+#define PXI_BOUNDS(...) PXI_FITTED_BOUNDS(__VA_ARGS__, 1, 0)
+#else
+#define PXI_BOUNDS(...) __launch_bounds__(__VA_ARGS__)
+#endif
+
 /* Defines a kernel. The last arguments are its launch bounds: threads, and perhaps blocks. */
 #define PXI_KERNEL(name, Arguments, arguments, ...)                                                \
-    extern "C" __global__ __launch_bounds__(__VA_ARGS__) void name(                                \
+    extern "C" __global__ PXI_BOUNDS(__VA_ARGS__) void name(                                       \
         const __grid_constant__ Arguments arguments)
 #define PXI_DEVICE static __device__ __forceinline__
 
@@ -22,14 +32,20 @@ template <typename T> PXI_DEVICE T *pxi_shared_memory()
 /* Starts copying 16 aligned bytes to shared memory. */
 PXI_DEVICE void pxi_copy_async(void *shared, const void *global)
 {
+#ifdef PXI_IS_TURING
+    *(uint4 *)shared = __ldcg((const uint4 *)global);
+#else
     const uint32_t address = (uint32_t)__cvta_generic_to_shared(shared);
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(global));
+#endif
 }
 
 /* Waits for this thread's copies. */
 PXI_DEVICE void pxi_await_copies()
 {
+#ifndef PXI_IS_TURING
     asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
 }
 
 /* Starts bringing a line into the L2 cache. */
@@ -51,11 +67,53 @@ PXI_DEVICE void pxi_await_previous_kernel()
  * PTX's mma.m16n8k32. The sums wrap. */
 PXI_DEVICE void pxi_multiply_bytes(uint32_t (&sums)[4], uint4 a, uint32_t b0, uint32_t b1)
 {
+#ifdef PXI_IS_TURING
+    const auto quarter = [](uint32_t &left, uint32_t &right, uint32_t rows, uint32_t columns) {
+        asm("mma.sync.aligned.m8n8k16.row.col.s32.u8.u8.s32 {%0,%1}, {%2}, {%3}, {%0,%1};"
+            : "+r"(left), "+r"(right)
+            : "r"(rows), "r"(columns));
+    };
+    quarter(sums[0], sums[1], a.x, b0);
+    quarter(sums[2], sums[3], a.y, b0);
+    quarter(sums[0], sums[1], a.z, b1);
+    quarter(sums[2], sums[3], a.w, b1);
+#else
     asm("mma.sync.aligned.m16n8k32.row.col.s32.u8.u8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
         "{%0,%1,%2,%3};"
         : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
         : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
+#endif
 }
+
+#ifdef PXI_IS_TURING
+/* The lanes in `mask` fold their values, as CUDA's __reduce functions do on later cards. */
+template <typename T, typename Fold> PXI_DEVICE T pxi_fold_lanes(uint32_t mask, T value, Fold fold)
+{
+    if (mask == 0xffffffff) {
+#pragma unroll
+        for (int distance = 16; distance > 0; distance /= 2)
+            value = fold(value, __shfl_xor_sync(mask, value, distance));
+        return value;
+    }
+    T all = __shfl_sync(mask, value, __ffs((int)mask) - 1);
+    for (uint32_t rest = mask & (mask - 1); rest; rest &= rest - 1)
+        all = fold(all, __shfl_sync(mask, value, __ffs((int)rest) - 1));
+    return all;
+}
+
+#define PXI_DEFINE_REDUCTION(name, T, folded)                                                      \
+    PXI_DEVICE T name(uint32_t mask, T value)                                                      \
+    {                                                                                              \
+        return pxi_fold_lanes(mask, value, [](T a, T b) { return folded; });                       \
+    }
+PXI_DEFINE_REDUCTION(__reduce_add_sync, int32_t, (int32_t)((uint32_t)a + (uint32_t)b))
+PXI_DEFINE_REDUCTION(__reduce_add_sync, uint32_t, a + b)
+PXI_DEFINE_REDUCTION(__reduce_min_sync, int32_t, min(a, b))
+PXI_DEFINE_REDUCTION(__reduce_min_sync, uint32_t, min(a, b))
+PXI_DEFINE_REDUCTION(__reduce_max_sync, int32_t, max(a, b))
+PXI_DEFINE_REDUCTION(__reduce_max_sync, uint32_t, max(a, b))
+PXI_DEFINE_REDUCTION(__reduce_or_sync, uint32_t, a | b)
+#endif
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 #define PXI_HAS_WARPGROUPS
