@@ -31,7 +31,7 @@ endif()
 
 install(TARGETS pixhound_shared pixhound_static EXPORT pixhound
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(FILES include/pixhound.h TYPE INCLUDE)
+install(FILES include/pixhound.h include/pixhound.hpp TYPE INCLUDE)
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/pixhound)
 install(EXPORT pixhound NAMESPACE pixhound:: FILE pixhound-targets.cmake

@@ -20,6 +20,7 @@ cmake -S user -B build -DCMAKE_PREFIX_PATH="$PWD/prefix" >/dev/null
 cmake --build build
 build/user_c
 build/user_cpp
+build/user_opencv
 
 export PKG_CONFIG_PATH=$libraries/pkgconfig
 cc -std=c11 user/user.c $(pkg-config --cflags --libs pixhound) -o shared_c
