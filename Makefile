@@ -1,7 +1,7 @@
 # The front of the CMake build. `make` gives build/pixhound; `make help` lists the rest.
 
 BUILD ?= build
-JOBS ?= $(shell nproc)
+JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
 export BUILD JOBS

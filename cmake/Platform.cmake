@@ -10,11 +10,18 @@ if(WIN32)
     set(system_libraries "")
     set(read_only_section .rdata)
     add_compile_definitions(_FILE_OFFSET_BITS=64 _WIN32_WINNT=0x0A00)
-    # GCC checks formats against an old C library that had no %zu.
-    add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-format>)
-    # GCC cannot align the stack for AVX here, yet some builds of it spill as if it could.
-    add_compile_options($<$<C_COMPILER_ID:GNU>:-Wa,-muse-unaligned-vector-move>)
     add_link_options(-static) # nothing of the compiler's is needed at run time
+    if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+        # GCC checks formats against an old C library that had no %zu. It cannot align the stack
+        # for AVX here, yet some builds of it spill as if it could.
+        add_compile_options(-Wno-format -Wa,-muse-unaligned-vector-move)
+        # The Universal C Runtime has no sincos, into which GCC would join these.
+        add_compile_options(-fno-builtin-sin -fno-builtin-sinf)
+        set(math ${PROJECT_BINARY_DIR}/ucrt-math.lib)
+        execute_process(COMMAND ${CMAKE_DLLTOOL} -d ${CMAKE_CURRENT_LIST_DIR}/ucrt-math.def -l ${math}
+                        WORKING_DIRECTORY ${PROJECT_BINARY_DIR} COMMAND_ERROR_IS_FATAL ANY)
+        set(system_libraries $<BUILD_INTERFACE:${math}>)
+    endif()
 else()
     if(APPLE)
         set(other_systems "linux|windows")

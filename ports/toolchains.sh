@@ -23,8 +23,8 @@ fetch_once() {
 
 make_tools() {
     python3 -m venv .
-    bin/pip install --no-compile 'py-rattler==0.30.*' 'ziglang==0.17.*' 'scikit-build-core>=0.10' \
-        abi3audit auditwheel build cibuildwheel
+    bin/pip install --no-compile 'py-rattler==0.30.*' 'scikit-build-core>=0.10' \
+        abi3audit auditwheel build cibuildwheel patchelf
 }
 
 need_tools() {
@@ -75,3 +75,16 @@ need_kernels() {
 }
 
 version() { sed -n 's/^#define PXH_VERSION "\(.*\)"/\1/p' "$root/include/pixhound.h"; }
+
+# usage: need_python PLATFORM   Python 3.11 for a platform of conda's, in $ports/python-PLATFORM.
+need_python() { fetch_once "python-$1" unpack_conda "$1" python=3.11; }
+
+# usage: need_sysroot PLATFORM   Sets `sysroot` to glibc 2.28 for linux-64 or linux-aarch64.
+need_sysroot() {
+    fetch_once "glibc-$1" unpack_conda "$1" "sysroot_$1=2.28"
+    sysroot=$(echo "$ports/glibc-$1"/*-conda-linux-gnu/sysroot)
+}
+
+public_functions() {
+    grep '^PXH_API' "$root/include/pixhound.h" | grep -o 'pxh_\w*(' | tr -d '(' | sort
+}

@@ -106,9 +106,9 @@ void assert_element(const pxh_image *image, int64_t x, int64_t y, int64_t channe
         (isfinite(wanted) && fabsl(got - wanted) <= tolerance))
         return;
     fail_msg("%s %" PRId64 "x%" PRId64 "x%" PRId64 " at (%" PRId64 ", %" PRId64 ", %" PRId64
-             "): %.20Lg, not %.20Lg",
+             "): %.17g, not %.17g",
              pxh_type_name(image->type), image->width, image->height, image->channels, x, y,
-             channel, got, wanted);
+             channel, (double)got, (double)wanted);
 }
 
 void run_trials(array_trial *trial, uint64_t stream, int rounds, bool is_tiny)
