@@ -14,7 +14,7 @@ static struct {
     pxh_rect region;                       /* empty unless given */
     pxh_find_options options;
     int64_t page, megabytes;
-    bool best, json, csv, count, quiet, volume;
+    bool best, json, csv, count, quiet, volume, verify, no_verify;
     const char *drawing;
 } settings = {.threshold = NAN,
               .tolerance = NAN,
@@ -27,7 +27,7 @@ typedef struct find_run {
     printer print;
     GArray *inputs;
     GPtrArray *drawings; /* or NULL */
-    double threshold;    /* NaN if there is none */
+    double threshold;    /* NaN if there is none, as in a search for copies */
     bool has_searched, has_found, has_failed;
 } find_run;
 
@@ -37,17 +37,16 @@ static bool meets_threshold(const find_run *run, const pxh_hit *hit)
                                                                   : !(hit->score < run->threshold);
 }
 
-static char *explain_miss(const find_run *run, const pxh_hit *nearest)
+static char *explain_miss(const find_run *run, size_t index)
 {
-    if (!nearest)
-        return g_strdup("no window has a score");
-    const bool wants_hint = !has_pose() && run->inputs->len == 1 && run->search.count == 1;
-    if (!meets_threshold(run, nearest))
-        return g_strdup_printf("the threshold is %g%s", run->threshold,
-                               wants_hint ? "\nTurned or resized copies need --angle or --scale."
-                                          : "");
-    return g_strdup_printf("its difference is %.4g and the tolerance is %g", nearest->difference,
-                           settings.tolerance);
+    const finding *found = &run->search.findings[index];
+    const pxh_hits *best = found->hits.count > 0 ? &found->hits : &found->nearest;
+    const pxh_template *templ = own_template(&run->search.patterns[index]);
+    pxh_find_options options = run->search.options;
+    options.threshold = isnan(run->threshold) ? NULL : &run->threshold;
+    char text[256] = "";
+    pxh_describe_miss(templ, &options, best->count > 0 ? best->items : NULL, text, sizeof text);
+    return g_strjoin("\n", text, found->hint, NULL);
 }
 
 /* Returns whether it is a match, which the best place need not be. */
@@ -68,17 +67,14 @@ static bool report_hits(find_run *run, const picture *image, size_t index)
 
 static void report_miss(const find_run *run, const picture *image, size_t index)
 {
-    const finding *found = &run->search.findings[index];
-    const pxh_hits *best = found->hits.count > 0 ? &found->hits : &found->nearest;
     const bool is_series = image->wants_every_page && image->page > 1;
-    const pxh_hit *nearest = best->count > 0 && !is_series ? best->items : NULL;
     g_autofree char *reason =
         is_series ? g_strdup_printf("%" G_GINT64_FORMAT " pages were searched, and --best gives "
                                     "the closest place on each",
                                     image->page)
-                  : explain_miss(run, nearest);
+                  : explain_miss(run, index);
     hide_progress();
-    print_miss(&run->print, image->path, run->search.patterns[index].file.path, nearest, reason);
+    print_miss(image->path, run->search.patterns[index].file.path, reason);
 }
 
 /* Of a file's later pages, only those with hits are drawn. */
@@ -95,7 +91,7 @@ static bool search_page(find_run *run, picture *image, const char *drawing)
     searcher *search = &run->search;
     /* The closest place costs more than the hits, and a miss names it only for a lone page. */
     const bool may_be_alone = !has_pages(image) || (image->page_count == 0 && image->page == 1);
-    search->wants_nearest = !settings.quiet && (may_be_alone || settings.best);
+    search->wants_nearest = (!settings.quiet || drawing) && (may_be_alone || settings.best);
     const bool is_held = picture_size(image) <= BANDS_IN_MEMORY * search->band_bytes;
     if (!about_page(image, (!is_held || decode_picture(image)) && search_picture(search, image)))
         return false;
@@ -171,6 +167,8 @@ static bool check_settings(const invocation *call)
         return FAIL("standard input can be read only once");
     if (settings.json + settings.csv + settings.count + settings.quiet > 1)
         return FAIL("choose one of --json, --csv, --count and --quiet");
+    if (settings.verify && settings.no_verify)
+        return FAIL("choose one of --verify and --no-verify");
     if (settings.best && (settings.options.limit > 0 || settings.count))
         return FAIL("--best gives one place, so it goes with neither --limit nor --count");
     if (!(settings.options.overlap >= 0 && settings.options.overlap <= 1))
@@ -183,16 +181,20 @@ static bool choose_options(find_run *run)
     const pxh_template_info info = describe_pattern(run->search.patterns);
     pxh_find_options *options = &run->search.options;
     *options = settings.options;
-    run->threshold = isnan(settings.threshold) ? info.default_threshold : settings.threshold;
-    options->threshold = isnan(run->threshold) ? NULL : &run->threshold;
+    options->verify = settings.verify      ? PXH_VERIFY_ON
+                      : settings.no_verify ? PXH_VERIFY_OFF
+                                           : PXH_VERIFY_AUTO;
+    options->threshold = isnan(settings.threshold) ? NULL : &settings.threshold;
+    const bool is_verified = verifies(options);
+    run->threshold =
+        options->threshold || is_verified ? settings.threshold : info.default_threshold;
     options->tolerance = isnan(settings.tolerance) ? NULL : &settings.tolerance;
     options->overhang = isnan(settings.overhang) ? NULL : &settings.overhang;
     options->region = settings.region.width > 0 ? &settings.region : NULL;
-    if (settings.best) {
+    if (settings.best && !is_verified)
         options->threshold = any_score(run->search.patterns);
-        options->limit = 1;
-    }
-    return options->threshold || options->limit ||
+    options->limit = settings.best ? 1 : options->limit;
+    return options->threshold || options->limit || !isnan(info.default_threshold) ||
            FAIL("--method %s needs --threshold, --limit or --best", pxh_method_name(info.method));
 }
 
@@ -220,6 +222,7 @@ static bool find_all(const invocation *call, find_run *run)
         return false;
     run->print = choose_printer(call);
     run->inputs = list_inputs(call->operands + 1, call->operand_count - 1);
+    run->search.wants_hint = !has_pose() && run->inputs->len == 1 && search->count == 1;
     if (settings.drawing) {
         run->drawings = plan_drawings(settings.drawing, run->inputs);
         if (!run->drawings)
@@ -272,6 +275,7 @@ static exit_status run_find(const invocation *call)
     for (size_t i = 0; i < count; i++) {
         pxh_hits_free(&findings[i].hits);
         pxh_hits_free(&findings[i].nearest);
+        g_free(findings[i].hint);
     }
     close_patterns(patterns, count);
     g_clear_pointer(&run.inputs, g_array_unref);
@@ -285,11 +289,16 @@ static const command_option search_options[] = {
     {"template", 'e', "FILE", parse_template, &settings.templates,
      "Search for this template too; repeat it for more"},
     {"threshold", 't', "T", parse_number, &settings.threshold,
-     "The worst score to accept (for zncc 0.9, or 0.8 with --angle or --scale)"},
+     "Give every place that scores T or better, whether or not it is a copy"},
+    {"verify", 0, NULL, NULL, &settings.verify, "Keep only the copies, even with --threshold"},
+    {"no-verify", 0, NULL, NULL, &settings.no_verify,
+     "Keep look-alikes too; the threshold is then 0.9, or 0.8 with poses"},
+    {"compete", 0, NULL, NULL, &settings.options.compete,
+     "Give each place to the template that fits it best"},
     {"limit", 'n', "N", parse_count, &settings.options.limit,
      "Give at most N hits for each image and template"},
     {"best", 'b', NULL, NULL, &settings.best,
-     "Give the best place however poor, and exit 1 if it is no match"},
+     "Give the best hit; or if there is none, the best place however poor, and exit 1"},
     {"tolerance", 0, "D", parse_number, &settings.tolerance,
      "Drop hits whose pixels differ by more than D, as a root mean square"},
     {"overlap", 0, "F", parse_number, &settings.options.overlap,
@@ -337,14 +346,16 @@ const command find_command = {
     .most_operands = ANY_NUMBER,
     .summary = "Find every copy of a template",
     .description =
-        "Prints the hits of each image in turn, best first. x and y are the top left pixel of the "
+        "Prints the copies in each image in turn, best first. x and y are the top left pixel of "
+        "the "
         "upright box; difference is how far the pixels are from the template's. A template's "
         "transparent pixels do not count. Folders are searched with their subfolders, and - is "
         "standard input. Every page of a file is searched, and every frame on a pipe as it "
         "arrives; "
         "page counts them from 1.\n"
-        "The exit status is 0 if anything is found, and 1 if not. A miss reports the best score "
-        "and its place on standard error. A bad file is named, the rest are searched, and the "
+        "The exit status is 0 if anything is found, and 1 if not. A miss says on standard error "
+        "what came closest, and why it is no copy. A bad file is named, the rest are searched, and "
+        "the "
         "status is 2.",
     .options = {search_options, pose_options, template_options, file_options},
     .examples = examples,

@@ -44,9 +44,9 @@ typedef struct variant {
 
 static pxh_image mask; /* no data if there is none */
 
-static bool prepare(pxh_context *context, const pattern *source, variant *made)
+static bool prepare(pxh_context *context, const pattern *source, const pattern_settings *settings,
+                    variant *made)
 {
-    const pattern_settings *settings = &template_settings;
     adapted pixels = {0};
     const bool has_alpha =
         source->file.pixels.channels > source->form.colours && settings->alpha != PXH_ALPHA_NONE;
@@ -87,11 +87,20 @@ bool template_for(pxh_context *context, pattern *source, const pxh_form *image_f
         if (is_same_form(&known->form, &wanted.form))
             return true;
     }
-    if (!prepare(context, source, &wanted))
+    if (!prepare(context, source, &template_settings, &wanted))
         return false;
     g_array_append_val(source->variants, wanted);
     *templ = wanted.templ;
     return true;
+}
+
+bool make_template(pxh_context *context, const pattern *source, const pxh_form *image_form,
+                   const pattern_settings *settings, pxh_template **templ)
+{
+    variant wanted = {.form = form_for_pair(&source->form, image_form)};
+    const bool is_made = prepare(context, source, settings, &wanted);
+    *templ = wanted.templ;
+    return is_made;
 }
 
 static void clear_variant(void *item)
@@ -150,7 +159,7 @@ bool measure_for_patterns(pxh_context *context, picture *image, const pattern *p
                           : measure_picture(context, image, template_settings.alpha, form);
 }
 
-pxh_template_info describe_pattern(const pattern *source)
+const pxh_template *own_template(const pattern *source)
 {
-    return pxh_template_describe(g_array_index(source->variants, variant, 0).templ);
+    return g_array_index(source->variants, variant, 0).templ;
 }

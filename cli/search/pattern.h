@@ -40,8 +40,17 @@ bool measure_for_patterns(pxh_context *context, picture *image, const pattern *p
 bool template_for(pxh_context *context, pattern *source, const pxh_form *image_form,
                   const pxh_template **templ);
 
-/* Of the template as its file has it. */
-pxh_template_info describe_pattern(const pattern *source);
+/* The same under other settings. The caller destroys it. */
+bool make_template(pxh_context *context, const pattern *source, const pxh_form *image_form,
+                   const pattern_settings *settings, pxh_template **templ);
+
+/* The template as its file has it. */
+const pxh_template *own_template(const pattern *source);
+
+static inline pxh_template_info describe_pattern(const pattern *source)
+{
+    return pxh_template_describe(own_template(source));
+}
 
 static inline bool has_pose(void)
 {

@@ -84,14 +84,14 @@ number_text short_score(double score)
     return made;
 }
 
-static void print_pose(FILE *stream, const printer *print, const pxh_hit *hit)
+static void print_pose(const printer *print, const pxh_hit *hit)
 {
     if (print->shows_pose)
-        fprintf(stream, " angle=%.2f scale=%.3f", hit->angle, hit->scale);
+        printf(" angle=%.2f scale=%.3f", hit->angle, hit->scale);
     if (hit->stretch != 1)
-        fprintf(stream, " stretch=%.3f", hit->stretch);
+        printf(" stretch=%.3f", hit->stretch);
     if (hit->mirrored)
-        fputs(" mirrored", stream);
+        fputs(" mirrored", stdout);
 }
 
 static void print_text(const printer *print, const char *image, const char *templ,
@@ -110,7 +110,7 @@ static void print_text(const printer *print, const char *image, const char *temp
                image_prefix, template_prefix, style(stdout, STYLE_STRONG), hit->x, hit->y,
                style(stdout, STYLE_PLAIN), hit->width, hit->height, short_score(hit->score).text,
                hit->difference, hit->center.x, hit->center.y);
-        print_pose(stdout, print, hit);
+        print_pose(print, hit);
         if (print->names_page)
             printf(" page=%" PRId64, print->page);
         putchar('\n');
@@ -127,17 +127,10 @@ void print_hits(const printer *print, const char *image, const char *templ, cons
         print_text(print, image, templ, hits);
 }
 
-void print_miss(const printer *print, const char *image, const char *templ, const pxh_hit *nearest,
-                const char *reason)
+void print_miss(const char *image, const char *templ, const char *reason)
 {
     g_autofree char *image_name = printable_text(image);
     g_autofree char *template_name = printable_text(templ);
     fflush(stdout); /* the two streams may share a file */
-    fprintf(stderr, "%s: no match for %s", image_name, template_name);
-    if (nearest) {
-        fprintf(stderr, ": the best score is %s, at x=%" PRId64 " y=%" PRId64,
-                short_score(nearest->score).text, nearest->x, nearest->y);
-        print_pose(stderr, print, nearest);
-    }
-    fprintf(stderr, "; %s\n", reason);
+    fprintf(stderr, "%s: no match for %s; %s\n", image_name, template_name, reason);
 }

@@ -17,9 +17,7 @@ typedef struct printer {
 void print_header(const printer *print);
 void print_hits(const printer *print, const char *image, const char *templ, const pxh_hits *hits);
 
-/* `nearest` may be NULL. `reason` says what it lacks. */
-void print_miss(const printer *print, const char *image, const char *templ, const pxh_hit *nearest,
-                const char *reason);
+void print_miss(const char *image, const char *templ, const char *reason);
 
 /* JSON has no infinity, so that becomes null. */
 struct json_t *json_number(double number);

@@ -2,6 +2,7 @@
 
 #include "files/array.h"
 #include "files/bands.h"
+#include "search/hint.h"
 #include "terminal.h"
 
 /* A template as it meets one picture. Those that need the picture in one form are searched
@@ -20,6 +21,7 @@ typedef struct job {
     pairing *pairings;
     adapted laid, pixels;
     bool is_whole;
+    bool selects_later; /* the lists hold candidates until every band and form has been searched */
     pxh_find_options nearest_options;
 } job;
 
@@ -27,6 +29,13 @@ const double *any_score(const pattern *source)
 {
     static const double lowest = -INFINITY, highest = INFINITY;
     return describe_pattern(source).lower_is_better ? &highest : &lowest;
+}
+
+bool verifies(const pxh_find_options *options)
+{
+    return template_settings.method == PXH_ZNCC &&
+           (options->verify == PXH_VERIFY_ON ||
+            (options->verify == PXH_VERIFY_AUTO && !options->threshold));
 }
 
 static bool pair_templates(job *work, int64_t *margin)
@@ -48,16 +57,18 @@ static bool pair_templates(job *work, int64_t *margin)
 }
 
 /* When one hit is wanted, a band need only match the best of those above it. A pose's search is
- * not exhaustive, so there a higher bar could change the answer. */
+ * not exhaustive, so there a higher threshold could change the answer, and one would
+ * change what counts as a copy. */
 static bool search_band(pxh_context *context, const pxh_part *band, const pxh_template *templ,
                         pxh_find_options options, pxh_hits *candidates)
 {
-    double bar = 0;
-    if (options.limit == 1 && candidates->count > 0 && !has_pose()) {
+    double best = 0;
+    if (options.limit == 1 && candidates->count > 0 && !has_pose() && !verifies(&options) &&
+        !options.compete) {
         if (!succeeded(pxh_select_hits(templ, &options, candidates)))
             return false;
-        bar = candidates->items[0].score;
-        options.threshold = &bar;
+        best = candidates->items[0].score;
+        options.threshold = &best;
     }
     return succeeded(pxh_find_part(context, band, templ, &options, candidates));
 }
@@ -66,7 +77,8 @@ static bool search_band(pxh_context *context, const pxh_part *band, const pxh_te
 static pxh_hits *list_of(const job *work, size_t index, size_t leader, bool is_nearest)
 {
     finding *found = &work->search->findings[index];
-    if (work->pairings[index].leader != leader || (is_nearest && found->hits.count > 0))
+    if (work->pairings[index].leader != leader ||
+        (is_nearest && found->hits.count > 0 && !work->search->options.compete))
         return NULL;
     return is_nearest ? &found->nearest : &found->hits;
 }
@@ -88,11 +100,11 @@ static bool run_pass(const job *work, const pxh_part *part, size_t leader, bool 
         }
     }
     bool is_done = true;
-    if (work->is_whole && count > 0)
+    if (!work->selects_later && count > 0)
         is_done = succeeded(
             pxh_find_many(search->context, &part->pixels, templates, count, options, lists));
     for (size_t i = 0; i < count; i++) {
-        if (!work->is_whole && is_done)
+        if (work->selects_later && is_done)
             is_done = search_band(search->context, part, templates[i], *options, &lists[i]);
         *homes[i] = lists[i];
     }
@@ -115,6 +127,10 @@ static bool search_part(const pxh_part *given, void *argument)
         if (!run_pass(work, &part, i, false) ||
             (search->wants_nearest && !run_pass(work, &part, i, true)))
             return false;
+        finding *found = &search->findings[i];
+        if (search->wants_nearest && search->wants_hint && work->is_whole && found->hits.count == 0)
+            found->hint = hint_at_poses(search->context, &search->patterns[i], &work->form,
+                                        &part.pixels, search->options);
     }
     if (!work->is_whole && work->image->page_count <= 1)
         show_progress((double)search->files_done +
@@ -126,14 +142,19 @@ static bool search_part(const pxh_part *given, void *argument)
 static bool select_hits(const job *work)
 {
     const searcher *search = work->search;
+    g_autofree const pxh_template **templates = g_new(const pxh_template *, search->count);
+    g_autofree pxh_hits *lists = g_new(pxh_hits, search->count);
     for (size_t i = 0; i < search->count; i++) {
-        const pxh_template *templ = work->pairings[i].templ;
-        finding *found = &search->findings[i];
-        if (!succeeded(pxh_select_hits(templ, &search->options, &found->hits)) ||
-            !succeeded(pxh_select_hits(templ, &work->nearest_options, &found->nearest)))
-            return false;
+        templates[i] = work->pairings[i].templ;
+        lists[i] = search->findings[i].hits;
     }
-    return true;
+    bool is_done = succeeded(pxh_select_many(templates, search->count, &search->options, lists));
+    for (size_t i = 0; i < search->count; i++) {
+        search->findings[i].hits = lists[i];
+        is_done = is_done && succeeded(pxh_select_hits(templates[i], &work->nearest_options,
+                                                       &search->findings[i].nearest));
+    }
+    return is_done;
 }
 
 bool search_picture(const searcher *search, picture *image)
@@ -147,18 +168,27 @@ bool search_picture(const searcher *search, picture *image)
     work.nearest_options.threshold = any_score(search->patterns);
     work.nearest_options.tolerance = NULL;
     work.nearest_options.limit = 1;
-    for (size_t i = 0; i < search->count; i++)
+    work.nearest_options.compete = false;
+    work.nearest_options.verify = verifies(&search->options) ? PXH_VERIFY_EXPLAIN : PXH_VERIFY_OFF;
+    work.selects_later = !work.is_whole;
+    for (size_t i = 0; i < search->count; i++) {
         search->findings[i].hits.count = search->findings[i].nearest.count = 0;
+        g_clear_pointer(&search->findings[i].hint, g_free);
+    }
 
     int64_t margin = 0;
     if (!measure_for_patterns(search->context, image, search->patterns, search->count,
                               &work.form) ||
         !pair_templates(&work, &margin))
         return false;
+    for (size_t i = 0; i < search->count; i++)
+        work.selects_later |= search->options.compete && pairings[i].leader > 0;
+    const pxh_rect all = {0, 0, image->pixels.width, image->pixels.height};
+    const pxh_part whole = {image->pixels, 0, 0, all.width, all.height, all};
     const bool is_searched =
-        work.is_whole ? search_part(&(pxh_part){.pixels = image->pixels}, &work)
-                      : visit_bands(image, search->band_bytes, margin, search_part, &work) &&
-                            select_hits(&work);
+        (work.is_whole ? search_part(&whole, &work)
+                       : visit_bands(image, search->band_bytes, margin, search_part, &work)) &&
+        (!work.selects_later || select_hits(&work));
     destroy_array(&work.laid.copy);
     destroy_array(&work.pixels.copy);
     return is_searched;

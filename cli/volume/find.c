@@ -82,7 +82,7 @@ static void report_miss(const volume_run *run, const char *volume, const char *t
                                   short_score(nearest->score).text, nearest->x, nearest->y,
                                   nearest->z, run->threshold)
                 : g_strdup("no window has a score");
-    print_miss(&run->search->print, volume, templ, NULL, reason);
+    print_miss(volume, templ, reason);
 }
 
 static bool meets_threshold(const volume_run *run, double score)

@@ -153,7 +153,7 @@ static PyObject *find_many(PyObject *module, PyObject *const *arguments, Py_ssiz
 }
 
 /* find_part(pixels, prepared, options, device, (x, y, whole width, whole height), owned)
- * -> the candidates, as bytes for select_hits */
+ * -> the candidates, as bytes for select_many */
 static PyObject *find_part(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
 {
     (void)module;
@@ -182,36 +182,75 @@ static PyObject *find_part(PyObject *module, PyObject *const *arguments, Py_ssiz
     return call_finish(&call, packed);
 }
 
-/* select_hits(prepared, options, every part's candidates) -> list[Hit] */
-static PyObject *select_hits(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+static bool unpack_candidates(PyObject *bytes, pxh_hits *hits)
+{
+    char *packed = NULL;
+    Py_ssize_t size = 0;
+    if (!bytes || PyBytes_AsStringAndSize(bytes, &packed, &size) < 0)
+        return false;
+    const size_t length = (size_t)size / sizeof(pxh_hit);
+    *hits = (pxh_hits){.items = PyMem_Malloc((size_t)size), .count = length, .capacity = length};
+    if (!hits->items)
+        return PyErr_NoMemory();
+    memcpy(hits->items, packed, (size_t)size);
+    return true;
+}
+
+/* select_many(tuple of prepared, options, tuple of each one's candidates from every part)
+ * -> list[list[Hit]] */
+static PyObject *select_many(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
 {
     (void)module;
     search asked;
-    char *packed = NULL;
-    Py_ssize_t size = 0;
-    const pxh_template *templ = check_argument_count(count, 3) ? read_template(arguments[0]) : NULL;
-    if (!templ || !read_search(arguments[1], &asked) ||
-        PyBytes_AsStringAndSize(arguments[2], &packed, &size) < 0)
+    const Py_ssize_t size = check_argument_count(count, 3) ? PyTuple_Size(arguments[0]) : -1;
+    if (size < 0 || !read_search(arguments[1], &asked))
         return NULL;
-    const size_t length = (size_t)size / sizeof(pxh_hit);
-    pxh_hits hits = {.items = PyMem_Malloc((size_t)size), .count = length, .capacity = length};
-    if (!hits.items)
+    pxh_hits *hits = PyMem_Calloc((size_t)size, sizeof *hits + sizeof(pxh_template *));
+    if (!hits)
         return PyErr_NoMemory();
-    memcpy(hits.items, packed, (size_t)size);
-    PyThreadState *thread = PyEval_SaveThread();
-    const pxh_status status = pxh_select_hits(templ, &asked.options, &hits);
-    PyEval_RestoreThread(thread);
-    PyObject *list = check_status(status) ? make_hit_list(&hits) : NULL;
-    PyMem_Free(hits.items);
-    return list;
+    const pxh_template **templates = (const pxh_template **)(hits + size);
+    bool ok = true;
+    for (Py_ssize_t i = 0; i < size && ok; i++) {
+        templates[i] = read_template(PyTuple_GetItem(arguments[0], i));
+        ok = templates[i] && unpack_candidates(PyTuple_GetItem(arguments[2], i), &hits[i]);
+    }
+    if (ok) {
+        PyThreadState *thread = PyEval_SaveThread();
+        const pxh_status status = pxh_select_many(templates, (size_t)size, &asked.options, hits);
+        PyEval_RestoreThread(thread);
+        ok = check_status(status);
+    }
+    PyObject *lists = ok ? make_hit_lists(hits, size) : NULL;
+    for (Py_ssize_t i = 0; i < size; i++)
+        PyMem_Free(hits[i].items);
+    PyMem_Free(hits);
+    return lists;
+}
+
+/* describe_miss(image, prepared, options, device) -> why such a search finds nothing */
+static PyObject *describe_miss(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+{
+    (void)module;
+    search asked;
+    const pxh_template *templ = check_argument_count(count, 4) ? read_template(arguments[1]) : NULL;
+    if (!templ || !read_search(arguments[2], &asked))
+        return NULL;
+    py_call call;
+    call_start(&call, arguments[3]);
+    const array *image = call_image(&call, arguments[0], "the image", ARRAY_READ);
+    pxh_find_options loose = asked.options;
+    loose.threshold = loose.tolerance = NULL;
+    loose.verify = PXH_VERIFY_EXPLAIN;
+    pxh_hit closest;
+    bool found = false;
+    char text[256] = "";
+    CALL_RUN(&call, pxh_best(call.context, &image->image, templ, &loose, &closest, &found));
+    CALL_RUN(&call,
+             pxh_describe_miss(templ, &asked.options, found ? &closest : NULL, text, sizeof text));
+    return call_finish(&call, call.failed ? NULL : PyUnicode_FromString(text));
 }
 
 PyMethodDef match_functions[] = {
-    FUNCTION(score_map),
-    FUNCTION(weighted_map),
-    FUNCTION(best),
-    FUNCTION(find_many),
-    FUNCTION(find_part),
-    FUNCTION(select_hits),
-    {0},
+    FUNCTION(score_map), FUNCTION(weighted_map), FUNCTION(best),          FUNCTION(find_many),
+    FUNCTION(find_part), FUNCTION(select_many),  FUNCTION(describe_miss), {0},
 };

@@ -124,7 +124,13 @@ static PyObject *kind(PyObject *module, PyObject *prepared)
 {
     (void)module;
     const pxh_template *templ = read_template(prepared);
-    return templ ? PyUnicode_FromString(pxh_kind_name(pxh_template_describe(templ).kind)) : NULL;
+    if (!templ)
+        return NULL;
+    pxh_kind found = PXH_KIND_PHOTOGRAPHED;
+    py_call call;
+    call_start(&call, Py_None);
+    CALL_RUN(&call, pxh_template_kind(call.context, templ, &found));
+    return call_finish(&call, call.failed ? NULL : PyUnicode_FromString(pxh_kind_name(found)));
 }
 
 /* Room for the template's edges, as bytes. */

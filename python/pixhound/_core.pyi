@@ -77,7 +77,12 @@ def find_part(
     owned: Region,
     /,
 ) -> bytes: ...
-def select_hits(prepared: _Prepared, options: SearchOptions, candidates: bytes, /) -> list[Hit]: ...
+def select_many(
+    prepared: tuple[_Prepared, ...], options: SearchOptions, candidates: tuple[bytes, ...], /
+) -> list[list[Hit]]: ...
+def describe_miss(
+    image: object, prepared: _Prepared, options: SearchOptions, device: DeviceLike, /
+) -> str: ...
 def volume_map(
     volume: object,
     template: object,

@@ -167,9 +167,21 @@ def find_many(image: ImageLike, templates: Any, **keywords: Unpack[FindOptions])
         groups.setdefault(picture.conversion_key(common), (common, {}))[1][key] = prepared
 
     found: dict[object, list[Hit]] = dict.fromkeys(by_key, [])  # noqa: RUF024
-    for common, members in groups.values():
-        lists = _core.find_many(picture.converted(common), (*members.values(),), options, device)
-        found.update(zip(members, lists, strict=True))
+    if keywords.get("compete") and len(groups) > 1:
+        whole = (0, 0, picture.shape[1], picture.shape[0])
+        candidates = {}
+        for common, members in groups.values():
+            pixels = picture.converted(common)
+            for key, prepared in members.items():
+                packed = _core.find_part(pixels, prepared, options, device, whole, whole)
+                candidates[key] = prepared, packed
+        rivals, packs = zip(*(candidates[key] for key in by_key), strict=True)
+        found.update(zip(by_key, _core.select_many(rivals, options, packs), strict=True))
+    else:
+        for common, members in groups.values():
+            pixels = picture.converted(common)
+            lists = _core.find_many(pixels, (*members.values(),), options, device)
+            found.update(zip(members, lists, strict=True))
     return found if by_key is templates else list(found.values())
 
 

@@ -66,9 +66,11 @@ class Picture:
                 picture.is_file = False  # a .npy array does not say what its last channel is
             return picture
         if isinstance(value, np.ndarray):
-            if type(value) is not np.ndarray and np.ma.is_masked(value):
-                raise TypeError(f"{name} is a masked array: fill it with NaN")
+            check_unmasked(value, name)
         elif not hasattr(value, "__dlpack__") and hasattr(value, "__array__"):
+            if isinstance(getattr(value, "_meta", None), np.ma.MaskedArray):
+                value = value.compute()  # Dask's conversion would drop the mask
+                check_unmasked(value, name)
             value = np.asarray(value)  # once, since it may be read from disk or computed
         picture = cls(value, name, False)
         if picture.is_plain and (type(value) is np.memmap or not isinstance(value, np.ndarray)):
@@ -148,6 +150,11 @@ class Picture:
         if alpha is not None or not self.is_file or (self.may_hold_data and pixels.shape[2] == 4):
             return alpha
         return self.colours < self.channels
+
+
+def check_unmasked(array: Any, name: str) -> None:
+    if type(array) is not np.ndarray and np.ma.is_masked(array):
+        raise TypeError(f"{name} is a masked array: fill it with NaN")
 
 
 def common_form(a: Picture, b: Picture, alpha: bool | None = None) -> Form | None:

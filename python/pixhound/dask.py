@@ -13,7 +13,7 @@ import numpy as np
 
 from . import _core
 from ._options import sort_keywords
-from ._pictures import Picture, common_form
+from ._pictures import Picture, check_unmasked, common_form
 from ._results import Hit
 from ._runtime import using
 from ._template import Template, TemplateLike
@@ -46,7 +46,7 @@ def _read_search(template: TemplateLike, keywords: FindOptions) -> _Search:
         template._check_agrees(named)
     else:
         template = Template(template, **named._asdict())
-    _core.select_hits(template._own, options, b"")  # refuses bad options before any task starts
+    _core.select_many((template._own,), options, (b"",))  # refuses bad options before any task
     return _Search(template, options, device)
 
 
@@ -80,6 +80,7 @@ def _search_chunk(
     pixels: Any, search: _Search, forms: tuple[Form, Form | None], place: Region, owned: Region
 ) -> bytes:
     own, common = forms
+    check_unmasked(pixels, "the mosaic")
     with using(threads=1):
         pixels = Picture(pixels, "the mosaic", False, own).converted(common)
         prepared = search.template._prepare(common)
@@ -126,7 +127,7 @@ def find(mosaic: Any, template: TemplateLike, **keywords: Unpack[FindOptions]) -
         tasks.append((task, _is_near(owned, keywords.get("region"), margin)))
     # If the region misses every chunk, searching any one of them says so.
     wanted = [task for task, is_near in tasks if is_near] or [tasks[0][0]]
-    return _core.select_hits(prepared, search.options, b"".join(_dask.compute(*wanted)))
+    return _core.select_many((prepared,), search.options, (b"".join(_dask.compute(*wanted)),))[0]
 
 
 def _search_file(path: str, search: _Search) -> list[Hit] | Exception:

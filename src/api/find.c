@@ -1,40 +1,22 @@
 /* The public searches: their arguments, and the way from candidates to hits. */
+#include "api/find.h"
+
 #include <inttypes.h>
 
+#include "copies/compete.h"
+#include "copies/search.h"
 #include "core/image.h"
 #include "match/select/hits.h"
 #include "match/upright.h"
 #include "pose/matcher.h"
 
-typedef enum goal {
-    FIND_HITS,
-    FIND_BEST,       /* no default threshold */
-    FIND_CANDIDATES, /* of one part; no suppression */
-} goal;
-
 typedef struct request {
-    goal goal;
-    pxh_find_options options;
     const pxh_template *const *templates;
     size_t count;
+    pxh_find_options options;
+    pxi_scope scope;
     pxh_hits *hits;
 } request;
-
-static pxh_status read_find_options(const pxh_find_options *given, pxh_find_options *options)
-{
-    *options = (pxh_find_options)PXH_FIND_OPTIONS_INIT;
-    PXI_TRY(pxi_read_options(given, options));
-    if (options->threshold && isnan(*options->threshold))
-        return PXI_FAIL(PXH_ERROR_VALUE, "threshold is NaN");
-    if (options->tolerance && !(*options->tolerance >= 0))
-        return PXI_FAIL(PXH_ERROR_VALUE, "tolerance must be 0 or more, not %g",
-                        *options->tolerance);
-    if (options->limit < 0)
-        return PXI_FAIL(PXH_ERROR_VALUE, "limit is negative");
-    if (!(options->overlap >= 0 && options->overlap <= 1))
-        return PXI_FAIL(PXH_ERROR_VALUE, "overlap must be from 0 to 1, not %g", options->overlap);
-    return PXH_OK;
-}
 
 static bool is_within_limits(pxh_rect rect)
 {
@@ -60,104 +42,142 @@ static pxh_status choose_area(const pxh_part *part, const pxh_rect *region, pxh_
     return PXH_OK;
 }
 
-static pxh_status choose_threshold(const request *asked, const pxh_template *templ,
-                                   double *least_similarity)
+static pxh_status check_templates(const pxh_template *const *templates, size_t count,
+                                  const pxh_find_options *options)
 {
-    const pxh_template_info info = pxh_template_describe(templ);
-    double threshold = asked->goal == FIND_BEST ? NAN : info.default_threshold;
-    if (asked->options.threshold)
-        threshold = *asked->options.threshold;
-    if (isnan(threshold) && !asked->options.limit)
-        return PXI_FAIL(PXH_ERROR_VALUE, "method %s needs a threshold or a limit",
-                        pxh_method_name(info.method));
-    *least_similarity = isnan(threshold) ? -INFINITY : pxi_similarity(info.method, threshold);
+    for (size_t i = 0; i < count; i++) {
+        const pxh_template *templ = templates[i];
+        PXI_REQUIRE(templ);
+        PXI_TRY(pxi_check_options_suit(templ, options));
+        if (options->compete &&
+            templ->pattern.scoring.method != templates[0]->pattern.scoring.method)
+            return PXI_FAIL(PXH_ERROR_VALUE, "templates that compete must have one method");
+    }
     return PXH_OK;
 }
 
-/* Narrows the part to the region and to the templates' channels, and starts a search for each. */
-static pxh_status start_searches(const pxh_context *context, const request *asked, pxh_part *part,
-                                 pxh_rect area, pxi_search *searches)
+/* Narrows the part to the region and to the templates' channels. */
+static pxh_status choose_scope(const pxh_context *context, request *asked)
 {
+    pxh_part *part = &asked->scope.part;
     pxh_image view = part->pixels;
+    PXI_TRY(choose_area(part, asked->options.region, &asked->scope.area));
     for (size_t i = 0; i < asked->count; i++) {
         const pxh_template *templ = asked->templates[i];
-        double threshold = 0;
         PXI_TRY(pxi_image_for_template(context, &part->pixels, templ, &view));
         if (templ->channels != asked->templates[0]->channels)
             return PXI_FAIL(PXH_ERROR_VALUE, "the templates differ in their number of channels");
-        PXI_TRY(pxi_check_template_fits(templ, area,
+        PXI_TRY(pxi_check_template_fits(templ, asked->scope.area,
                                         asked->options.region ? "the region" : "the image"));
-        PXI_TRY(choose_threshold(asked, templ, &threshold));
-        searches[i] = pxi_start_search(templ, &asked->options, threshold);
     }
-    area = pxi_rect_intersect(area, pxi_rect(part->x, part->y, view.width, view.height));
-    if (pxi_rect_is_empty(area))
-        area = pxi_rect(part->x, part->y, 0, 0);
+    pxh_rect held =
+        pxi_rect_intersect(asked->scope.area, pxi_rect(part->x, part->y, view.width, view.height));
+    if (pxi_rect_is_empty(held))
+        held = pxi_rect(part->x, part->y, 0, 0);
     part->pixels =
-        pxi_crop(&view, pxi_rect(area.x - part->x, area.y - part->y, area.width, area.height));
-    part->x = area.x;
-    part->y = area.y;
+        pxi_crop(&view, pxi_rect(held.x - part->x, held.y - part->y, held.width, held.height));
+    part->x = held.x;
+    part->y = held.y;
     return PXH_OK;
 }
 
-/* Searches for templates `first` to `end`, which have one matcher. */
-static pxh_status run_matcher(pxh_context *context, const request *asked, const pxi_scope *scope,
-                              pxi_search *searches, size_t first, size_t end)
+/* Searches for templates `first` to `end`, of which all or none have method zncc. */
+static pxh_status search_run(pxh_context *context, const request *asked, size_t first, size_t end)
 {
-    const pxi_matcher *matcher = searches[first].templ->matcher;
-    const size_t known = asked->hits[first].count; /* only a part's one list starts with any */
-    PXI_TRY(matcher->search(context, scope, searches + first, end - first, asked->hits + first));
-    for (size_t i = first; i < end && asked->options.subpixel && !matcher->refines_centres; i++)
-        if (asked->hits[i].count > known)
-            PXI_TRY(pxi_refine_centres(context, &scope->part, searches[i].templ,
-                                       asked->hits[i].items + known, asked->hits[i].count - known));
-    return PXH_OK;
+    const pxh_template *const *templates = asked->templates + first;
+    const pxh_find_options *options = &asked->options;
+    const size_t count = end - first;
+    pxh_hits *hits = asked->hits + first;
+    if (pxi_keeps_only_copies(*templates, options))
+        return pxi_find_copies(context, &asked->scope, templates, count, options, hits);
+    pxi_search *searches = NULL;
+    PXI_TAKE(searches, &context->scratch, count);
+    for (size_t i = 0; i < count; i++)
+        searches[i] =
+            pxi_start_search(templates[i], options, pxi_least_similarity(templates[i], options));
+    PXI_TRY(pxi_run_matchers(context, &asked->scope, searches, count, hits));
+    const bool explains = options->verify == PXH_VERIFY_EXPLAIN;
+    if (!pxi_is_correlation((*templates)->pattern.scoring.method) ||
+        !(explains || options->compete))
+        return PXH_OK;
+    return pxi_measure_hits(context, &asked->scope.part, templates, count, explains, hits);
 }
 
-static pxh_status run_searches(pxh_context *context, const request *asked, pxh_part part,
-                               pxi_search *searches)
+static pxh_status search_all(pxh_context *context, request *asked)
 {
-    pxi_scope scope = {.part = part, .selects = asked->goal != FIND_CANDIDATES};
-    PXI_TRY(choose_area(&part, asked->options.region, &scope.area));
-    PXI_TRY(start_searches(context, asked, &scope.part, scope.area, searches));
+    const pxh_template *const *templates = asked->templates;
+    PXI_TRY(choose_scope(context, asked));
     for (size_t first = 0, end = 0; first < asked->count; first = end) {
-        while (end < asked->count && searches[end].templ->matcher == searches[first].templ->matcher)
+        const bool is_zncc = pxi_is_correlation(templates[first]->pattern.scoring.method);
+        while (end < asked->count &&
+               pxi_is_correlation(templates[end]->pattern.scoring.method) == is_zncc)
             end++;
-        PXI_TRY(run_matcher(context, asked, &scope, searches, first, end));
+        PXI_TRY(search_run(context, asked, first, end));
+    }
+    for (size_t i = 0; i < asked->count && asked->options.subpixel; i++)
+        if (!templates[i]->matcher->refines_centres && asked->hits[i].count > 0)
+            PXI_TRY(pxi_refine_centres(context, &asked->scope.part, templates[i],
+                                       asked->hits[i].items, asked->hits[i].count));
+    return PXH_OK;
+}
+
+/* Competing templates are limited after they have competed, unless the limit is all that bounds the
+ * search. */
+static pxh_find_options options_before_competing(const pxh_template *templ,
+                                                 pxh_find_options options)
+{
+    if (options.compete && (options.threshold || !isnan(templ->default_threshold)))
+        options.limit = 0;
+    return options;
+}
+
+static pxh_status compete(const pxh_template *const *templates, size_t count,
+                          const pxh_find_options *options, pxh_hits *hits)
+{
+    PXI_TRY(pxi_compete((*templates)->pattern.scoring.method, options->overlap, hits, count));
+    const bool is_verified =
+        pxi_keeps_only_copies(*templates, options) || options->verify == PXH_VERIFY_EXPLAIN;
+    for (pxh_hits *list = hits; list < hits + count; list++) {
+        if (options->limit && list->count > (size_t)options->limit)
+            list->count = (size_t)options->limit;
+        for (size_t i = 0; i < list->count && !is_verified; i++) {
+            list->items[i].mismatch = NAN;
+            list->items[i].flaw = PXH_FLAW_NONE;
+            list->items[i].flaw_at = (pxh_point){0, 0};
+        }
     }
     return PXH_OK;
 }
 
-static pxh_status find_in_part(pxh_context *context, const request *asked, const pxh_part *part)
+pxh_status pxi_find_in_part(pxh_context *context, const pxh_part *part,
+                            const pxh_template *const *templates, size_t count,
+                            const pxh_find_options *options, bool selects, pxh_hits *hits)
 {
+    PXI_TRY(check_templates(templates, count, options));
+    request asked = {templates, count, *options, {.part = *part, .selects = selects}, hits};
+    if (count > 0)
+        asked.options = options_before_competing(*templates, *options);
     PXI_TRY(pxi_begin_call(context));
-    pxi_search *searches = pxi_arena_take(&context->scratch, asked->count * sizeof *searches);
-    if (!searches)
-        return pxi_end_call(context, PXH_ERROR_MEMORY);
-    memset(searches, 0, asked->count * sizeof *searches);
-    const pxh_status status = run_searches(context, asked, *part, searches);
-    for (size_t i = 0; i < asked->count; i++)
-        pxi_free(searches[i].found.items);
-    return pxi_end_call(context, status);
-}
-
-static void clear_hits(const request *asked)
-{
-    for (size_t i = 0; i < asked->count; i++)
-        asked->hits[i].count = 0;
-}
-
-static pxh_status find_in_image(pxh_context *context, const request *asked, const pxh_image *image)
-{
-    PXI_TRY(pxi_check_pixels(image, "the image"));
-    const pxh_part whole = {.pixels = *image,
-                            .whole_width = image->width,
-                            .whole_height = image->height,
-                            .owned = {0, 0, image->width, image->height}};
-    const pxh_status status = find_in_part(context, asked, &whole);
-    if (status != PXH_OK)
-        clear_hits(asked);
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
+    pxh_status status = search_all(context, &asked);
+    pxi_arena_release(mark);
+    status = pxi_end_call(context, status);
+    if (status == PXH_OK && selects && options->compete && count > 0)
+        status = compete(templates, count, options, hits);
+    for (size_t i = 0; i < count && status != PXH_OK; i++)
+        hits[i].count = 0;
     return status;
+}
+
+pxh_status pxi_select_many(const pxh_template *const *templates, size_t count,
+                           const pxh_find_options *options, pxh_hits *candidates)
+{
+    PXI_TRY(check_templates(templates, count, options));
+    for (size_t i = 0; i < count; i++) {
+        const pxh_find_options own = options_before_competing(templates[i], *options);
+        PXI_TRY(templates[i]->matcher->select(templates[i], &own, &candidates[i]));
+    }
+    return options->compete && count > 0 ? compete(templates, count, options, candidates) : PXH_OK;
 }
 
 pxh_status pxh_find_many(pxh_context *context, const pxh_image *image,
@@ -168,10 +188,16 @@ pxh_status pxh_find_many(pxh_context *context, const pxh_image *image,
         PXI_REQUIRE(templates);
         PXI_REQUIRE(hits);
     }
-    request asked = {.goal = FIND_HITS, .templates = templates, .count = count, .hits = hits};
-    clear_hits(&asked);
-    PXI_TRY(read_find_options(options, &asked.options));
-    return find_in_image(context, &asked, image);
+    for (size_t i = 0; i < count; i++)
+        hits[i].count = 0;
+    pxh_find_options chosen;
+    PXI_TRY(pxi_read_find_options(options, &chosen));
+    PXI_TRY(pxi_check_pixels(image, "the image"));
+    const pxh_part whole = {.pixels = *image,
+                            .whole_width = image->width,
+                            .whole_height = image->height,
+                            .owned = {0, 0, image->width, image->height}};
+    return pxi_find_in_part(context, &whole, templates, count, &chosen, true, hits);
 }
 
 pxh_status pxh_find(pxh_context *context, const pxh_image *image, const pxh_template *templ,
@@ -186,11 +212,16 @@ pxh_status pxh_best(pxh_context *context, const pxh_image *image, const pxh_temp
     PXI_REQUIRE(hit);
     PXI_REQUIRE(found);
     *found = false;
+    PXI_REQUIRE(templ);
+    pxh_find_options chosen;
+    PXI_TRY(pxi_read_find_options(options, &chosen));
+    const double any_score = pxi_similarity(templ->pattern.scoring.method, -INFINITY);
+    if (!chosen.threshold && chosen.verify != PXH_VERIFY_ON)
+        chosen.threshold = &any_score;
+    chosen.limit = 1;
+    chosen.compete = false;
     pxh_hits hits = {0};
-    request asked = {.goal = FIND_BEST, .templates = &templ, .count = 1, .hits = &hits};
-    PXI_TRY(read_find_options(options, &asked.options));
-    asked.options.limit = 1;
-    const pxh_status status = find_in_image(context, &asked, image);
+    const pxh_status status = pxh_find(context, image, templ, &chosen, &hits);
     *found = hits.count > 0;
     if (*found)
         *hit = hits.items[0];
@@ -225,18 +256,33 @@ pxh_status pxh_find_part(pxh_context *context, const pxh_part *part, const pxh_t
     PXI_REQUIRE(part);
     PXI_REQUIRE(templ);
     PXI_REQUIRE(candidates);
-    request asked = {.goal = FIND_CANDIDATES, .templates = &templ, .count = 1, .hits = candidates};
-    PXI_TRY(read_find_options(options, &asked.options));
+    pxh_find_options chosen;
+    PXI_TRY(pxi_read_find_options(options, &chosen));
     PXI_TRY(check_part(part, templ));
-    return find_in_part(context, &asked, part);
+    pxh_hits found = {0};
+    pxh_status status = pxi_find_in_part(context, part, &templ, 1, &chosen, false, &found);
+    if (status == PXH_OK)
+        status = pxi_reserve_hits(candidates, found.count);
+    for (size_t i = 0; i < found.count && status == PXH_OK; i++)
+        candidates->items[candidates->count++] = found.items[i];
+    pxh_hits_free(&found);
+    return status;
+}
+
+pxh_status pxh_select_many(const pxh_template *const *templates, size_t count,
+                           const pxh_find_options *options, pxh_hits *candidates)
+{
+    if (count > 0) {
+        PXI_REQUIRE(templates);
+        PXI_REQUIRE(candidates);
+    }
+    pxh_find_options chosen;
+    PXI_TRY(pxi_read_find_options(options, &chosen));
+    return pxi_select_many(templates, count, &chosen, candidates);
 }
 
 pxh_status pxh_select_hits(const pxh_template *templ, const pxh_find_options *options,
                            pxh_hits *candidates)
 {
-    PXI_REQUIRE(templ);
-    PXI_REQUIRE(candidates);
-    pxh_find_options chosen;
-    PXI_TRY(read_find_options(options, &chosen));
-    return templ->matcher->select(templ, &chosen, candidates);
+    return pxh_select_many(&templ, 1, options, candidates);
 }

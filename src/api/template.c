@@ -1,7 +1,9 @@
 /* Making a template: its arguments, its mask, and the choice of its matcher. */
 #include <inttypes.h>
 
+#include "copies/kind.h"
 #include "core/image.h"
+#include "core/runs.h"
 #include "match/mask.h"
 #include "match/moments.h"
 #include "match/upright.h"
@@ -50,6 +52,13 @@ static pxh_status check_arguments(const pxh_image *pixels, const pxh_template_op
     if (options->contrast != 0 && options->method != PXH_SHAPE)
         return PXI_FAIL(PXH_ERROR_VALUE, "contrast is for the method shape, not %s",
                         pxh_method_name(options->method));
+    if (options->polarity != PXH_POLARITY_SAME && options->method != PXH_SHAPE &&
+        !(options->polarity == PXH_POLARITY_EITHER && pxi_is_correlation(options->method)))
+        return PXI_FAIL(PXH_ERROR_VALUE,
+                        options->polarity == PXH_POLARITY_LOCAL
+                            ? "local polarity is for method shape, not %s"
+                            : "either polarity is for methods zncc and shape, not %s",
+                        pxh_method_name(options->method));
     return options->mask ? check_mask(options->mask, pixels) : PXH_OK;
 }
 
@@ -95,16 +104,69 @@ static pxh_status prepare_with_alpha(pxh_context *context, const pxh_image *pixe
             "the template's fourth channel looks like data, not alpha: pass alpha=False "
             "if it is data, or alpha=True to mask by it");
 
+    /* Screen grabbers pad their pixels with zeros, so only a declared alpha is taken at its word.
+     */
+    if (kind == PXI_ALPHA_IS_ZERO && options->alpha == PXH_ALPHA_LAST)
+        return PXI_FAIL(PXH_ERROR_VALUE,
+                        "the template is wholly transparent: pass alpha=False to ignore its alpha");
+
     const pxh_image colours = pxi_channels(pixels, 0, templ->channels);
-    if (kind == PXI_ALPHA_IS_CONSTANT || options->method != PXH_ZNCC ||
-        !pxi_has_one_colour(pixels, opaque))
+    const pxh_image alpha = pxi_channels(pixels, templ->channels, 1);
+    const bool has_shape = kind != PXI_ALPHA_IS_CONSTANT && kind != PXI_ALPHA_IS_ZERO &&
+                           pxi_is_correlation(options->method);
+    if (has_shape)
+        PXI_TRY(make_pattern(context, &alpha, mask, PXH_ZNCC, &templ->alpha));
+    if (!has_shape || !pxi_has_one_colour(pixels, opaque))
         return make_pattern(context, &colours, opaque, options->method, &templ->pattern);
 
-    const pxh_image alpha = pxi_channels(pixels, templ->channels, 1);
     PXI_TRY(make_pattern(context, &colours, opaque, PXH_SSD, &templ->colours));
     PXI_TRY(make_pattern(context, &alpha, mask, PXH_ZNCC, &templ->pattern));
     templ->pattern.scoring.is_glyph = true;
     return PXH_OK;
+}
+
+/* A glyph's score ignores the colour and the sign of its copy. So a template in either polarity is
+ * scored as a glyph whose alpha is its grey. */
+static pxh_status allow_either_polarity(pxh_context *context, pxh_template *templ)
+{
+    pxi_pattern own = templ->pattern;
+    if (own.scoring.is_glyph || own.scoring.variance == 0)
+        return PXH_OK;
+    pxh_image grey;
+    PXI_TRY(pxi_scratch_image(context, templ->width, templ->height, 1, own.pixels.type, &grey));
+    for (int64_t y = 0; y < templ->height; y++) {
+        for (int64_t x = 0; x < templ->width; x += PXI_RUN) {
+            const int64_t count = pxi_min(PXI_RUN, templ->width - x);
+            double run[PXI_RUN], means[PXI_RUN] = {0};
+            for (int64_t c = 0; c < templ->channels; c++) {
+                pxi_load_run(&own.pixels, x, y, c, count, run);
+                for (int64_t i = 0; i < count; i++)
+                    means[i] += run[i] / (double)templ->channels;
+            }
+            pxi_store_run(&grey, x, y, 0, count, means);
+        }
+    }
+    templ->pattern = (pxi_pattern){0};
+    pxh_status status = make_pattern(context, &own.pixels, own.mask, PXH_SSD, &templ->colours);
+    if (status == PXH_OK)
+        status = make_pattern(context, &grey, own.mask, PXH_ZNCC, &templ->pattern);
+    templ->pattern.scoring.is_glyph = true;
+    pxi_free_pattern(&own);
+    return status;
+}
+
+static void keep_options(const pxh_template_options *options, pxh_template *templ)
+{
+    templ->options = *options;
+    templ->options.mask = NULL;
+    const pxh_range **ranges[] = {&templ->options.angle, &templ->options.scale,
+                                  &templ->options.stretch};
+    for (size_t i = 0; i < PXI_LENGTH(ranges); i++) {
+        if (*ranges[i]) {
+            templ->given_ranges[i] = **ranges[i];
+            *ranges[i] = &templ->given_ranges[i];
+        }
+    }
 }
 
 static pxh_status prepare(pxh_context *context, const pxh_image *given,
@@ -157,7 +219,11 @@ pxh_status pxh_template_create(pxh_context *context, const pxh_image *pixels,
     PXI_TRY(pxi_begin_call(context));
     pxh_template *made = pxi_allocate_zeroed(sizeof *made);
     pxh_status status = made ? prepare(context, pixels, &chosen, made) : PXH_ERROR_MEMORY;
+    if (status == PXH_OK && chosen.polarity == PXH_POLARITY_EITHER &&
+        pxi_is_correlation(chosen.method))
+        status = allow_either_polarity(context, made);
     if (status == PXH_OK) {
+        keep_options(&chosen, made);
         made->matcher = choose_matcher(&chosen);
         made->default_threshold = NAN;
         status = made->matcher->prepare(context, &chosen, made);
@@ -177,7 +243,19 @@ void pxh_template_destroy(pxh_template *templ)
     pxi_destroy_attachments(templ);
     pxi_free_pattern(&templ->pattern);
     pxi_free_pattern(&templ->colours);
+    pxi_free_pattern(&templ->alpha);
     pxi_free(templ);
+}
+
+pxh_status pxh_template_kind(pxh_context *context, const pxh_template *templ, pxh_kind *kind)
+{
+    PXI_REQUIRE(templ);
+    PXI_REQUIRE(kind);
+    PXI_TRY(pxi_begin_call(context));
+    pxi_appearance appearance;
+    const pxh_status status = pxi_classify(context, templ, &appearance);
+    *kind = appearance.kind;
+    return pxi_end_call(context, status);
 }
 
 pxh_template_info pxh_template_describe(const pxh_template *templ)

@@ -1,8 +1,274 @@
-/* Telling what a template shows. */
-#include "core/common.h"
+/* The rules that sort templates into kinds. `python -m bench.copies kinds` measures them. */
+#include "copies/kind.h"
+
+#include <stdlib.h>
+
+#include "copies/kernels/luma.h"
+#include "core/image.h"
 
 const char *pxh_kind_name(pxh_kind kind)
 {
     static const char *const names[] = {"photographed", "drawn", "glyph", "swatch"};
     return (size_t)kind < PXI_LENGTH(names) ? names[kind] : NULL;
+}
+
+/* The least and greatest value under the mask in each channel. */
+PXI_INLINE void measure_ranges(pxh_type type, const pxi_pattern *pattern, pxh_range *ranges)
+{
+    const int64_t channels = pattern->pixels.channels;
+    for (int64_t c = 0; c < channels; c++) {
+        pxh_range range = {INFINITY, -INFINITY};
+        for (int64_t i = 0; i < pattern->pixels.width * pattern->pixels.height; i++) {
+            const double value = pxi_sample(pattern->pixels.data, i * channels + c, type);
+            const bool counts = !pattern->mask || pattern->mask[i];
+            range.low = counts && value < range.low ? value : range.low;
+            range.high = counts && value > range.high ? value : range.high;
+        }
+        ranges[c] = range;
+    }
+}
+
+static double widest_range(const pxi_pattern *pattern, pxh_range *all)
+{
+    pxh_range ranges[PXH_MAX_CHANNELS] = {{0}};
+    double widest = 0;
+    PXI_FOR_PIXEL_TYPE(pattern->pixels.type, measure_ranges, pattern, ranges);
+    *all = ranges[0];
+    for (int64_t c = 0; c < pattern->pixels.channels; c++) {
+        widest = fmax(widest, ranges[c].high - ranges[c].low);
+        *all = (pxh_range){fmin(all->low, ranges[c].low), fmax(all->high, ranges[c].high)};
+    }
+    return widest;
+}
+
+/* Wider types hold pictures whose white is 1, 255 or 65535, and data on any other scale. The second
+ * kind is spread over the middle of the levels. */
+static pxi_levels choose_levels(const pxi_pattern *pattern, bool has_alpha)
+{
+    static const double whites[] = {1, 255, 65535};
+    if (pattern->pixels.type == PXH_UINT8)
+        return (pxi_levels){0, 1};
+    pxh_range all;
+    const double widest = widest_range(pattern, &all);
+    for (size_t i = !pattern->scoring.is_float; i < PXI_LENGTH(whites); i++)
+        if (all.low > -whites[i] / 16 && all.high < whites[i] * 17 / 16 &&
+            (widest == 0 || has_alpha || widest > whites[i] / 32))
+            return (pxi_levels){0, 255 / whites[i]};
+    const double span =
+        widest > 0 ? all.high / 2 - all.low / 2 : fmax(fabs(all.low), fabs(all.high));
+    return (pxi_levels){all.low - span / 3, fmin(96 / span, 0x1p1000)};
+}
+
+/* Bytes that are this close are one colour as captured. Wider types may hold faint data. */
+static bool is_plain(const pxi_pattern *pattern)
+{
+    enum { CAPTURE_NOISE = 2 };
+    const pxi_scoring *scoring = &pattern->scoring;
+    const double samples = (double)scoring->pixels * (double)scoring->pixels * scoring->planes;
+    pxh_range all;
+    return scoring->variance == 0 ||
+           (pattern->pixels.type == PXH_UINT8 && scoring->variance <= CAPTURE_NOISE * samples &&
+            widest_range(pattern, &all) <= CAPTURE_NOISE);
+}
+
+static uint8_t byte_at(const pxh_image *pixels, pxi_levels levels, int64_t index, int64_t channel)
+{
+    const char *pixel = (const char *)pixels->data + index * pixels->pixel_stride;
+    return PXI_FOR_PIXEL_TYPE(pixels->type, pxi_byte_at, pixels, levels, pixel, channel);
+}
+
+/* The median of each channel. */
+static pxi_ink find_ink(const pxi_pattern *pattern, pxi_levels levels)
+{
+    pxi_ink ink = {levels, {0}};
+    for (int64_t c = 0; c < pattern->pixels.channels; c++) {
+        int64_t counts[256] = {0};
+        for (int64_t i = 0; i < pattern->pixels.width * pattern->pixels.height; i++)
+            counts[byte_at(&pattern->pixels, levels, i, c)] += !pattern->mask || pattern->mask[i];
+        for (int64_t below = counts[0]; 2 * below < pattern->scoring.pixels;)
+            below += counts[++ink.colour[c]];
+    }
+    return ink;
+}
+
+/* A renderer leaves its one colour a few levels off. A figure that was cut out of a screenshot also
+ * has some of its old ground in the pixels along its outline, but not in all of them, as it would
+ * if it had an outline of another colour. */
+static bool has_one_ink(const pxi_pattern *pattern, const pxi_ink *ink)
+{
+    enum { INK_TOLERANCE = 12 };
+    const int64_t width = pattern->pixels.width, height = pattern->pixels.height;
+    const uint8_t *mask = pattern->mask;
+    int64_t counts[2] = {0}, inked[2] = {0};
+    for (int64_t y = 0, i = 0; mask && y < height; y++) {
+        for (int64_t x = 0; x < width; x++, i++) {
+            if (!mask[i])
+                continue;
+            const bool is_outline = (x > 0 && !mask[i - 1]) || (x + 1 < width && !mask[i + 1]) ||
+                                    (y > 0 && !mask[i - width]) ||
+                                    (y + 1 < height && !mask[i + width]);
+            bool is_ink = true;
+            for (int64_t c = 0; c < pattern->pixels.channels; c++)
+                is_ink &= abs(byte_at(&pattern->pixels, ink->levels, i, c) - ink->colour[c]) <=
+                          INK_TOLERANCE;
+            counts[is_outline]++;
+            inked[is_outline] += is_ink;
+        }
+    }
+    return counts[1] > 0 && 50 * inked[0] >= 49 * counts[0] && 4 * inked[1] >= counts[1];
+}
+
+/* Counts over squares of 2 x 2 pixels of luma. */
+typedef struct texture {
+    int64_t squares;
+    int64_t planar;          /* those that lie exactly on a plane, as no sensor's noise does */
+    int64_t unclipped;       /* those planar ones that are neither black nor white */
+    int64_t repeated;        /* those with two equal neighbours */
+    double steps_2, steps_4; /* sums of powers of the step between neighbours */
+    int32_t histogram[256];
+    int range;
+} texture;
+
+static void count_squares(const uint8_t *restrict upper, const uint8_t *restrict lower,
+                          const uint8_t *restrict counts, int64_t width, texture *sums)
+{
+    int32_t squares = 0, planar = 0, unclipped = 0, repeated = 0;
+    uint64_t steps_2 = 0, steps_4 = 0;
+    for (int64_t x = 0; x < width; x++) {
+        const int across = abs(upper[x + 1] - upper[x]), down = abs(lower[x] - upper[x]);
+        const int is_planar = counts[x] & (upper[x] + lower[x + 1] == upper[x + 1] + lower[x]);
+        const uint32_t step = (uint32_t)(counts[x] * (across > down ? across : down));
+        squares += counts[x];
+        planar += is_planar;
+        unclipped += is_planar & (upper[x] > 1) & (upper[x] < 254);
+        repeated += counts[x] & ((across == 0) | (down == 0));
+        steps_2 += step * step;
+        steps_4 += step * step * step * step;
+    }
+    for (int64_t x = 0; x < width; x++)
+        sums->histogram[upper[x]] += counts[x];
+    sums->squares += squares;
+    sums->planar += planar;
+    sums->unclipped += unclipped;
+    sums->repeated += repeated;
+    sums->steps_2 += (double)steps_2;
+    sums->steps_4 += (double)steps_4;
+}
+
+/* A large template is judged by evenly spaced rows. */
+static pxh_status measure_texture(pxh_context *context, const pxh_image *pixels,
+                                  const uint8_t *mask, pxi_levels levels, texture *sums)
+{
+    enum { ENOUGH_PIXELS = 1 << 14, ENOUGH_ROWS = 64 };
+    const pxi_luma_kernels *kernels = PXI_KERNELS(context->isa, luma);
+    const int64_t width = pixels->width, pitch = width + PXI_LUMA_PADDING;
+    const int64_t spacing =
+        pxi_max(1, pxi_min(width * pixels->height / ENOUGH_PIXELS, pixels->height / ENOUGH_ROWS));
+    uint8_t *rows = NULL;
+    PXI_TAKE(rows, &context->scratch, 7 * pitch);
+    uint8_t *counts = memset(rows + 2 * pitch, 1, (size_t)width);
+    *sums = (texture){0};
+    for (int64_t y = 0; y + 1 < pixels->height; y += spacing) {
+        for (int64_t row = y + (y > 0 && spacing == 1); row <= y + 1; row++)
+            kernels->luma_row(pixels, levels, row, rows + 3 * pitch, rows + row % 2 * pitch);
+        for (int64_t x = 0, i = y * width; mask && x + 1 < width; x++, i++)
+            counts[x] = mask[i] & mask[i + 1] & mask[i + width] & mask[i + width + 1] & 1;
+        count_squares(rows + y % 2 * pitch, rows + (y + 1) % 2 * pitch, counts, width - 1, sums);
+    }
+    int low = 0, high = 255;
+    while (low < high && !sums->histogram[low])
+        low++;
+    while (low < high && !sums->histogram[high])
+        high--;
+    sums->range = high - low;
+    return PXH_OK;
+}
+
+/* The greatest share of the pixels that lie within `width` levels of each other. */
+static double commonest_share(const texture *sums, int width)
+{
+    int32_t greatest = 0;
+    for (int32_t level = 0, count = 0; level < 256; level++) {
+        count += sums->histogram[level] - (level > width ? sums->histogram[level - width - 1] : 0);
+        greatest = count > greatest ? count : greatest;
+    }
+    return greatest / (double)sums->squares;
+}
+
+/* No lens gives edges as sharp as a renderer's, and no sensor gives areas as even. Video and JPEG
+ * take away some of each, so between the clear cases a logistic regression decides. */
+static bool looks_drawn(const texture *sums, bool is_soft_edged)
+{
+    if (sums->steps_2 == 0 || sums->range == 0)
+        return false;
+    const double squares = (double)sums->squares;
+    const double sharpness = fmin(sqrt(sums->steps_4 / sums->steps_2) / sums->range, 1);
+    if (sharpness < 0.25)
+        return false;
+    if (is_soft_edged ? sharpness > 0.4 : sharpness > 0.6 && (double)sums->planar > 0.45 * squares)
+        return true;
+    /* Noise is sharp too, but has no ground. */
+    const double ground = commonest_share(sums, (int)pxi_max(sums->range / 16, 1));
+    return ground > 0.22 && 15.5 * sharpness + 34 * (double)sums->unclipped / squares -
+                                    27.5 * (double)sums->repeated / squares +
+                                    34.7 * commonest_share(sums, 0) - 8.9 * ground >
+                                6.6;
+}
+
+/* Whether a template of an icon's size has the antialiased outline or the shadow of one. */
+static bool is_soft_edged_icon(const pxh_template *templ)
+{
+    enum { LARGEST_ICON = 64 };
+    const pxi_pattern *alpha = &templ->alpha;
+    if (!alpha->pixels.data || pxi_max(templ->width, templ->height) > LARGEST_ICON)
+        return false;
+    int64_t visible = 0;
+    for (int64_t i = 0; i < templ->width * templ->height; i++)
+        visible += pxi_sample(alpha->pixels.data, i, alpha->pixels.type) > 0;
+    return visible > pxi_colours_of(templ)->scoring.pixels;
+}
+
+/* Luma shows the figure unless it has under a third of the spread of some channel. */
+static pxh_status choose_channels(pxh_context *context, const pxi_pattern *pattern,
+                                  pxi_appearance *appearance, texture *sums)
+{
+    const pxi_scoring *scoring = &pattern->scoring;
+    const double spread = sqrt(scoring->variance / scoring->planes) / (double)scoring->pixels /
+                          scoring->scale * appearance->levels.gain;
+    PXI_TRY(measure_texture(context, &pattern->pixels, pattern->mask, appearance->levels, sums));
+    const int luma_range = sums->range;
+    for (int64_t c = 0; scoring->planes > 1 && luma_range < spread && c < scoring->planes; c++) {
+        const pxh_image channel = pxi_channels(&pattern->pixels, c, 1);
+        texture own;
+        PXI_TRY(measure_texture(context, &channel, pattern->mask, appearance->levels, &own));
+        if (own.range > sums->range && own.range > 3 * luma_range) {
+            *sums = own;
+            appearance->first_channel = c;
+            appearance->channel_count = 1;
+        }
+    }
+    return PXH_OK;
+}
+
+pxh_status pxi_classify(pxh_context *context, const pxh_template *templ, pxi_appearance *appearance)
+{
+    const pxi_pattern *pattern = pxi_colours_of(templ);
+    const bool has_alpha = templ->alpha.pixels.data != NULL;
+    *appearance = (pxi_appearance){.kind = PXH_KIND_SWATCH,
+                                   .levels = choose_levels(pattern, has_alpha),
+                                   .channel_count = templ->channels};
+    if (has_alpha) {
+        appearance->ink = find_ink(pattern, appearance->levels);
+        if (has_one_ink(pattern, &appearance->ink)) {
+            appearance->kind = PXH_KIND_GLYPH;
+            return PXH_OK;
+        }
+    }
+    if (is_plain(pattern))
+        return PXH_OK;
+    texture sums;
+    PXI_TRY(choose_channels(context, pattern, appearance, &sums));
+    appearance->kind =
+        looks_drawn(&sums, is_soft_edged_icon(templ)) ? PXH_KIND_DRAWN : PXH_KIND_PHOTOGRAPHED;
+    return PXH_OK;
 }

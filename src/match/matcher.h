@@ -39,3 +39,8 @@ typedef struct pxi_matcher {
 
     bool refines_centres; /* if not, the `subpixel` option does it afterwards */
 } pxi_matcher;
+
+/* A matcher's `search` for searches with any matchers. Neighbours that have the same one share its
+ * work. It frees their candidates. */
+pxh_status pxi_run_matchers(pxh_context *context, const pxi_scope *scope, pxi_search *searches,
+                            size_t count, pxh_hits *hits);

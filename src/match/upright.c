@@ -3,6 +3,7 @@
 #include "core/image.h"
 #include "match/moments.h"
 #include "match/one_colour.h"
+#include "match/overhang.h"
 #include "match/select/hits.h"
 
 /* Views are at least this many templates a side, so that little is read twice. */
@@ -159,6 +160,7 @@ static pxh_status search(pxh_context *context, const pxi_scope *scope, pxi_searc
 {
     PXI_TRY(pxi_search_upright(context, &scope->part, searches, count));
     for (size_t i = 0; i < count; i++) {
+        PXI_TRY(pxi_search_overhang(context, scope, &searches[i]));
         if (scope->selects)
             PXI_TRY(pxi_search_select(context, &searches[i]));
         PXI_TRY(pxi_append_hits(&hits[i], &searches[i]));

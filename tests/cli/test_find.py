@@ -84,8 +84,8 @@ def test_overlap(scene):
 
 def test_count_and_quiet(copies):
     assert run("find", "part.png", copies, "--count").stdout == "3\n"
-    for threshold, status in (("0.9", 0), ("2", 1)):
-        done = run("find", "part.png", copies, "-q", "-t", threshold)
+    for region, status in (("0,0,999,999", 0), ("0,0,60,45", 1)):
+        done = run("find", "part.png", copies, "-q", "-t", "0.999", "--region", region)
         assert (done.returncode, done.stdout, done.stderr) == (status, "", "")
 
 
@@ -94,7 +94,7 @@ def test_a_miss_reports_the_best_place(copies):
     (best,) = find(*corner, "--best", "--threshold", "0.999", status=1)
     done = run("find", *corner, "--threshold", "0.999")
     assert (done.returncode, done.stdout) == (1, "")
-    assert f"{best['score']:.4f}, at x=5 y=5; the threshold is 0.999" in done.stderr
+    assert f"(5, 5), but its score is {best['score']:.6g} and the threshold is 0.999" in done.stderr
     assert "the tolerance is 2" in run("find", *corner, "--tolerance", "2").stderr
 
 

@@ -16,9 +16,11 @@ static uint64_t key_of_real(double value)
 
 PXI_INLINE uint64_t key_of(const pxi_candidate *item, int key)
 {
-    return key == BY_SIMILARITY   ? ~key_of_real(item->similarity)
-           : key == BY_DIFFERENCE ? key_of_real(item->difference)
-                                  : (uint64_t)pxi_place_number(item->x, item->y);
+    const int64_t most_overhang = PXH_MAX_TEMPLATE_PIXELS;
+    return key == BY_SIMILARITY ? ~key_of_real(item->similarity)
+           : key == BY_DIFFERENCE
+               ? key_of_real(item->difference)
+               : (uint64_t)pxi_place_number(item->x + most_overhang, item->y + most_overhang);
 }
 
 PXI_INLINE pxh_status poll_now_and_then(pxh_context *context, size_t done)

@@ -1,0 +1,105 @@
+/* The rule for drawn templates: a copy has the same contrast, colours and detail. */
+#include "copies/rules.h"
+
+/* Hovering changes the contrast by up to a fifth. A control that is greyed out or veiled keeps at
+ * most two thirds of it. */
+#define LEAST_GAIN 0.72F
+
+/* In levels. Chroma is a channel less the luma, and hovering moves it by up to 19. */
+#define CHROMA_TOLERANCE 22.0F
+
+/* Beside an edge that both sides have, a shift of a pixel or JPEG's coarse chroma adds up to this
+ * multiple of the edge's local strength. */
+#define EDGE_TOLERANCE 1.2F
+
+/* Subpixel antialiasing tints text by up to this share of the strength of its edges in luma. */
+#define FRINGE_TOLERANCE 0.2F
+
+/* The mean distance of the cells around each from their own local mean. */
+static void measure_edges(const pxi_window *window, const float *plane, float *work, float *edges)
+{
+    const pxi_raster *raster = &window->reference->raster;
+    window->kernels->blur(raster, plane, 2, work, edges);
+    for (int32_t i = 0; i < raster->size; i++)
+        edges[i] = fabsf(plane[i] - edges[i]);
+    window->kernels->blur(raster, edges, 2, work, edges);
+}
+
+/* How far the local mean of a channel's chroma, or of the luma if `channel` is negative, is beyond
+ * its tolerance. */
+static pxi_worst measure_excess(const pxi_window *window, const float *figure, int64_t channel)
+{
+    const pxi_reference *reference = window->reference;
+    const pxi_raster *raster = &reference->raster;
+    const int32_t size = raster->size;
+    float *work = window->work, *templ = work + size, *errors = templ + size,
+          *excess = errors + size;
+    const float *own = reference->channels + pxi_max(channel, 0) * size,
+                *seen = window->channels + pxi_max(channel, 0) * size;
+    if (channel < 0) {
+        for (int32_t i = 0; i < size; i++) {
+            templ[i] = reference->figure[i];
+            errors[i] = (figure[i] - templ[i]) * window->weights[i];
+        }
+    } else {
+        for (int32_t i = 0; i < size; i++) {
+            templ[i] = own[i] - reference->figure[i];
+            errors[i] = (seen[i] - figure[i] - templ[i]) * window->weights[i];
+        }
+    }
+    const float tolerance = channel < 0 ? PXI_HOVER_LEVELS : CHROMA_TOLERANCE;
+    window->kernels->blur(raster, errors, 2, work, excess);
+    for (int32_t i = 0; i < size; i++)
+        excess[i] = fabsf(excess[i]) - tolerance;
+    const pxi_worst worst = window->kernels->find_worst(raster, excess);
+    if (worst.value == 0)
+        return worst;
+
+    float *templ_edges = excess + size, *seen_edges = templ_edges + size,
+          *luma_edges = seen_edges + size;
+    for (int32_t i = 0; i < size; i++)
+        errors[i] += templ[i];
+    measure_edges(window, templ, work, templ_edges);
+    measure_edges(window, errors, work, seen_edges);
+    measure_edges(window, reference->figure, work, luma_edges);
+    const float edge = EDGE_TOLERANCE, fringe = FRINGE_TOLERANCE;
+    for (int32_t i = 0; i < size; i++)
+        excess[i] -= edge * (templ_edges[i] < seen_edges[i] ? templ_edges[i] : seen_edges[i]) +
+                     fringe * luma_edges[i];
+    return window->kernels->find_worst(raster, excess);
+}
+
+static pxi_verdict judge_paint(const pxi_window *window, const float *figure, pxi_exposure exposure)
+{
+    const pxi_raster *raster = &window->reference->raster;
+    const int64_t channels = window->reference->templ->channels;
+    if (!(exposure.gain > LEAST_GAIN && exposure.gain < 1 / LEAST_GAIN)) {
+        /* If the channels together correlate as well as the luma alone, the hues are the same. */
+        const bool is_same_hue = exposure.gain > 0 && window->score > 0.95 * exposure.correlation;
+        return (pxi_verdict){is_same_hue ? PXH_FLAW_CONTRAST : PXH_FLAW_COLOUR,
+                             fminf(fabsf(1 - exposure.gain), 1),
+                             pxi_cell(raster, raster->width / 2, raster->height / 2)};
+    }
+    for (int64_t channel = channels > 1 ? channels - 1 : -1; channel >= -1; channel--) {
+        const pxi_worst excess = measure_excess(window, figure, channel);
+        if (excess.value > 0)
+            return (pxi_verdict){PXH_FLAW_COLOUR, fminf((excess.value + CHROMA_TOLERANCE) / 255, 1),
+                                 excess.cell};
+    }
+    return (pxi_verdict){PXH_FLAW_NONE, 0, 0};
+}
+
+pxi_verdict pxi_judge_drawn(const pxi_window *window)
+{
+    const pxi_reference *reference = window->reference;
+    float *figure = window->work + PXI_DETAIL_PLANES * reference->raster.size;
+    pxi_mix_figure(reference, window->channels, figure);
+    const pxi_exposure exposure = pxi_fit_exposure(window, figure);
+    pxi_verdict paint = {PXH_FLAW_NONE, 0, 0};
+    if (reference->templ->options.polarity == PXH_POLARITY_SAME)
+        paint = judge_paint(window, figure, exposure);
+    if (paint.flaw && !window->is_explained)
+        return paint;
+    const pxi_verdict detail = pxi_judge_detail(window, figure, exposure);
+    return paint.flaw && !detail.flaw ? paint : detail;
+}

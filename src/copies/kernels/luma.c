@@ -1,0 +1,150 @@
+/* The kernels of luma.h. Most are plain loops, which the compiler turns into vectors. */
+#include "copies/kernels/luma.h"
+
+#include "core/simd/simd.h"
+
+PXI_INLINE void convert_run(pxh_type type, const char *restrict samples, int64_t count,
+                            pxi_levels levels, uint8_t *restrict bytes)
+{
+    const int64_t size = type == PXH_FLOAT64 ? 8 : type == PXH_FLOAT32 ? 4 : 2;
+    for (int64_t i = 0; i < count; i++)
+        bytes[i] = pxi_level_byte(pxi_level(levels, pxi_element(type, samples + i * size)));
+}
+
+PXI_INLINE void convert_pixels(pxh_type type, const pxh_image *image, pxi_levels levels, int64_t y,
+                               uint8_t *bytes)
+{
+    for (int64_t x = 0; x < image->width; x++)
+        for (int64_t c = 0; c < image->channels; c++)
+            *bytes++ = pxi_byte_at(type, image, levels, pxi_pixel_at(image, x, y), c);
+}
+
+/* A row as bytes with the channels side by side, and `step` of them a pixel. */
+static const uint8_t *row_of_bytes(const pxh_image *image, pxi_levels levels, int64_t y,
+                                   uint8_t *work, int64_t *step)
+{
+    const int64_t size = (int64_t)pxh_type_size(image->type);
+    const char *row = pxi_pixel_at(image, 0, y);
+    *step = image->pixel_stride / size;
+    const bool is_run = (image->channel_stride == size || image->channels == 1) &&
+                        *step * size == image->pixel_stride &&
+                        (*step == image->channels || (*step == 4 && image->channels == 3));
+    if (is_run && image->type == PXH_UINT8)
+        return (const uint8_t *)row;
+    if (is_run) {
+        PXI_FOR_PIXEL_TYPE(image->type, convert_run, row,
+                           (image->width - 1) * *step + image->channels, levels, work);
+    } else {
+        PXI_FOR_PIXEL_TYPE(image->type, convert_pixels, image, levels, y, work);
+        *step = image->channels;
+    }
+    return work;
+}
+
+/* Calls a loop with its layout as constants. */
+#define FOR_LAYOUT(step, channels, loop, ...)                                                      \
+    ((step) == 1       ? loop(1, 1, __VA_ARGS__)                                                   \
+     : (step) == 2     ? loop(2, 2, __VA_ARGS__)                                                   \
+     : (step) == 3     ? loop(3, 3, __VA_ARGS__)                                                   \
+     : (channels) == 3 ? loop(4, 3, __VA_ARGS__)                                                   \
+                       : loop(4, 4, __VA_ARGS__))
+
+PXI_INLINE void mix_luma(int64_t step, int64_t channels, const uint8_t *restrict pixels,
+                         int64_t count, uint8_t *restrict luma)
+{
+    for (int64_t x = 0; x < count; x++)
+        luma[x] = pxi_binomial(pixels[x * step], pixels[x * step + pxi_middle_channel(channels)],
+                               pixels[x * step + channels - 1]);
+}
+
+static void luma_row(const pxh_image *image, pxi_levels levels, int64_t y, uint8_t *work,
+                     uint8_t *luma)
+{
+    int64_t step = 0;
+    const uint8_t *pixels = row_of_bytes(image, levels, y, work, &step);
+    FOR_LAYOUT(step, image->channels, mix_luma, pixels, image->width, luma);
+}
+
+PXI_INLINE void measure_distances(int64_t step, int64_t channels, const uint8_t *restrict pixels,
+                                  int64_t count, pxi_ink ink, uint8_t *restrict distances)
+{
+    for (int64_t x = 0; x < count; x++) {
+        uint8_t distance = 0;
+        for (int64_t c = 0; c < channels; c++) {
+            const uint8_t a = pixels[x * step + c], b = ink.colour[c];
+            const uint8_t apart = (uint8_t)((a > b ? a : b) - (a < b ? a : b));
+            distance = apart > distance ? apart : distance;
+        }
+        distances[x] = distance;
+    }
+    for (int64_t x = 0; x < count; x++)
+        distances[x] = pxi_ink_root(distances[x]);
+}
+
+static void ink_distance_row(const pxh_image *image, const pxi_ink *ink, int64_t y, uint8_t *work,
+                             uint8_t *distances)
+{
+    int64_t step = 0;
+    const uint8_t *pixels = row_of_bytes(image, ink->levels, y, work, &step);
+    FOR_LAYOUT(step, image->channels, measure_distances, pixels, image->width, *ink, distances);
+}
+
+static void smooth_row(const uint8_t *const rows[3], int64_t count, uint8_t *restrict work,
+                       int8_t *restrict smooth)
+{
+    const uint8_t *above = rows[0], *middle = rows[1], *below = rows[2];
+    const int64_t whole_vectors = pxi_round_up(count, VECTOR_BYTES);
+    for (int64_t x = 0; x < whole_vectors + VECTOR_BYTES; x++)
+        work[x] = pxi_binomial(above[x], middle[x], below[x]);
+    for (int64_t x = 0; x < whole_vectors; x++)
+        smooth[x] = pxi_smooth_luma(work + x);
+}
+
+/* The lanes that pass PXI_PAIRS_A_PASS tests. */
+PXI_INLINE vi8 run_tests(const int8_t *smooth, const pxi_pair_test *tests, const vi8 *least)
+{
+    vi8 passes = vi8_splat(-1);
+    for (int i = 0; i < PXI_PAIRS_A_PASS; i++)
+        passes &= vi8_load(smooth + tests[i].light) - vi8_load(smooth + tests[i].dark) > least[i];
+    return passes;
+}
+
+/* Each pass keeps a list of the vectors in which some lane still passes, so no branch depends on
+ * the pixels. */
+static int64_t test_pairs(const int8_t *smooth, int64_t count, const pxi_pair_test *given,
+                          int test_count, int32_t *work, int32_t *passed)
+{
+    int64_t open = pxi_divide_up(count, VECTOR_BYTES);
+    int32_t *starts = work;
+    int8_t *lanes = (int8_t *)(work + open);
+    for (int first = 0; first < test_count && open > 0; first += PXI_PAIRS_A_PASS) {
+        pxi_pair_test tests[PXI_PAIRS_A_PASS];
+        vi8 least[PXI_PAIRS_A_PASS];
+        for (int i = 0; i < PXI_PAIRS_A_PASS; i++) {
+            tests[i] = given[pxi_min(first + i, test_count - 1)];
+            least[i] = vi8_splat((int8_t)(tests[i].least - 1));
+        }
+        int64_t kept = 0;
+        for (int64_t i = 0; i < open; i++) {
+            const int32_t start = first ? starts[i] : (int32_t)(i * VECTOR_BYTES);
+            vi8 passes = run_tests(smooth + start, tests, least);
+            if (first)
+                passes &= vi8_load(lanes + i * VECTOR_BYTES);
+            starts[kept] = start;
+            vi8_store(lanes + kept * VECTOR_BYTES, passes);
+            kept += vi32_bits((vi32)passes == 0) != (1U << F32_LANES) - 1;
+        }
+        open = kept;
+    }
+    int64_t found = 0;
+    for (int64_t i = 0; i < open; i++) {
+        for (int32_t lane = 0; lane < VECTOR_BYTES; lane++) {
+            passed[found] = starts[i] + lane;
+            found += lanes[i * VECTOR_BYTES + lane] && starts[i] + lane < count;
+        }
+    }
+    return found;
+}
+
+const pxi_luma_kernels PXI_KERNEL_TABLE(luma) = {luma_row, ink_distance_row, smooth_row,
+                                                 test_pairs};

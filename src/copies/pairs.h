@@ -1,0 +1,38 @@
+/* The pair test, which an upright copy of a drawn template must pass.
+ *
+ * A pair is a light and a dark place in one neighbourhood of the template, chosen so that they
+ * differ even if either moves by a pixel. A copy keeps at least half of that difference at every
+ * pair. The test is part of what a copy is, and it is in bytes, so the CPU runs it at every
+ * position before it scores any. */
+#pragma once
+
+#include "copies/levels.h"
+#include "core/context.h"
+
+enum { PXI_MOST_PAIRS = 48, PXI_PAIRS_A_PASS = 3 };
+
+/* Smoothed luma is the binomial mean of 3 x 3 pixels, halved so that differences fit a signed byte.
+ * This takes the means of their three columns. */
+PXI_INLINE int8_t pxi_smooth_luma(const uint8_t *columns)
+{
+    return (int8_t)(pxi_binomial(columns[0], columns[1], columns[2]) >> 1);
+}
+
+/* Each place is the top left of its 3 x 3 pixels. `least` is in smoothed luma. */
+typedef struct pxi_pair {
+    int16_t light_x, light_y, dark_x, dark_y;
+    int8_t least;
+} pxi_pair;
+
+/* Those that reject the most come first. */
+typedef struct pxi_pairs {
+    int count;
+    pxi_pair items[PXI_MOST_PAIRS];
+} pxi_pairs;
+
+/* `mask` has a byte a pixel, or is NULL. A template may be too small, faint or large for any. */
+pxh_status pxi_choose_pairs(pxh_context *context, const pxh_image *pixels, const uint8_t *mask,
+                            pxi_levels levels, pxi_pairs *pairs);
+
+/* The first pair that a window of the template's size fails, or NULL. */
+const pxi_pair *pxi_failed_pair(const pxi_pairs *pairs, pxi_levels levels, const pxh_image *window);

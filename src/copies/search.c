@@ -1,0 +1,284 @@
+/* From a template's proposers to its copies: candidates are verified first and suppressed last, so
+ * that a look-alike never hides a copy. */
+#include "copies/search.h"
+
+#include <stdlib.h>
+
+#include "copies/backend.h"
+#include "copies/verify.h"
+#include "core/explain.h"
+#include "match/overhang.h"
+#include "match/select/hits.h"
+#include "match/upright.h"
+
+typedef struct copy_search {
+    pxh_context *context;
+    const pxi_scope *scope;
+    const pxh_find_options *options;
+    const pxi_reference **references;
+    size_t count;
+    pxh_hits *hits;
+    bool *is_finished;
+    pxh_find_options unlimited; /* for searches whose candidates are still to be verified */
+} copy_search;
+
+static pxh_status take_references(pxh_context *context, const pxh_template *const *templates,
+                                  size_t count, const pxi_reference ***references)
+{
+    PXI_TAKE(*references, &context->scratch, count);
+    for (size_t i = 0; i < count; i++)
+        PXI_TRY(pxi_reference_of(context, templates[i], &(*references)[i]));
+    return PXH_OK;
+}
+
+/* Whether the template's own matcher proposes all of its candidates. */
+static bool proposes_itself(const copy_search *state, const pxi_reference *reference)
+{
+    return state->options->threshold || reference->proposers->templ == reference->templ;
+}
+
+static pxi_search start_proposer(const copy_search *state, const pxi_reference *reference,
+                                 int index, const pxh_find_options *options)
+{
+    if (state->options->threshold)
+        return pxi_start_search(reference->templ, options, *state->options->threshold);
+    return pxi_start_search(reference->proposers[index].templ, options,
+                            reference->proposers[index].threshold);
+}
+
+/* Verifies the hits that have no verdict yet. A photographed hit at the default threshold is a copy
+ * whatever its mismatch, so with `defers` that is left until it has outlasted suppression. */
+static pxh_status verify_lists(const copy_search *state, size_t first, size_t end, bool defers,
+                               bool is_explained)
+{
+    const pxi_mark mark = pxi_arena_mark(&state->context->scratch);
+    size_t room = 0, count = 0;
+    pxi_claim *claims = NULL;
+    for (size_t i = first; i < end; i++)
+        room += state->hits[i].count;
+    PXI_TAKE(claims, &state->context->scratch, room);
+    for (size_t i = first; i < end; i++) {
+        const pxi_reference *reference = state->references[i];
+        const pxh_kind kind = reference->appearance.kind;
+        const double sure = defers && kind == PXH_KIND_PHOTOGRAPHED
+                                ? reference->templ->default_threshold
+                                : INFINITY;
+        const bool needs_difference =
+            kind == PXH_KIND_GLYPH && state->options && !proposes_itself(state, reference);
+        for (size_t j = 0; j < state->hits[i].count; j++) {
+            pxh_hit *hit = &state->hits[i].items[j];
+            if (isnan(hit->mismatch) && hit->score < sure)
+                claims[count++] = (pxi_claim){reference, hit, needs_difference};
+        }
+    }
+    PXI_TRY(pxi_verify(state->context, &state->scope->part, claims, count, is_explained));
+    pxi_arena_release(mark);
+    return PXH_OK;
+}
+
+/* Returns whether it dropped any. */
+static bool keep_copies(const copy_search *state, pxh_hits *hits)
+{
+    const double tolerance = state->options->tolerance ? *state->options->tolerance : INFINITY;
+    const size_t count = hits->count;
+    hits->count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!hits->items[i].flaw && hits->items[i].difference <= tolerance)
+            hits->items[hits->count++] = hits->items[i];
+    return hits->count < count;
+}
+
+/* A swatch has no zncc, so its copies score 1 less their difference as a share of white. */
+static void score_swatch(const pxi_reference *reference, pxh_hits *hits)
+{
+    for (size_t i = 0; i < hits->count; i++)
+        hits->items[i].score =
+            1 - hits->items[i].difference * reference->appearance.levels.gain / 255;
+}
+
+static pxh_status run_proposer(const copy_search *state, size_t index, int which,
+                               const pxh_find_options *options, bool selects)
+{
+    pxh_context *context = state->context;
+    const pxi_reference *reference = state->references[index];
+    const pxi_mark mark = pxi_arena_mark(PXI_BACKEND(context, device)->scratch(context));
+    pxi_search search = start_proposer(state, reference, which, options);
+    pxi_scope scope = {state->scope->part, state->scope->area, selects};
+    if (!state->options->threshold && reference->proposers[which].reads_ink_distance) {
+        const int64_t start = pxi_stage_clock(context),
+                      pixels = scope.part.pixels.width * scope.part.pixels.height;
+        if (pixels == 0)
+            return PXH_OK;
+        PXI_TRY(PXI_BACKEND(context, copies)
+                    ->ink_distances(context, &state->scope->part.pixels, &reference->appearance.ink,
+                                    &scope.part.pixels));
+        pxi_record_stage(context, PXI_STAGE_INK_DISTANCE, pixels, pixels, NAN,
+                         pxi_stage_clock(context) - start);
+    }
+    PXI_TRY(pxi_run_matchers(context, &scope, &search, 1, &state->hits[index]));
+    pxi_arena_release(mark);
+    if (!state->options->threshold && reference->appearance.kind == PXH_KIND_SWATCH)
+        score_swatch(reference, &state->hits[index]);
+    return PXH_OK;
+}
+
+/* A matcher that suppresses and limits is quicker than one that gives every candidate. If all that
+ * it gives are copies, they are the answer. That is always so for a swatch, and mostly so for the
+ * best few hits of a photograph. */
+static pxh_status try_selected(const copy_search *state, size_t index)
+{
+    const pxh_kind kind = state->references[index]->appearance.kind;
+    if (!state->scope->selects ||
+        !(kind == PXH_KIND_SWATCH ||
+          (state->options->limit && (kind == PXH_KIND_PHOTOGRAPHED || state->options->threshold))))
+        return PXH_OK;
+    PXI_TRY(run_proposer(state, index, 0, state->options, true));
+    PXI_TRY(verify_lists(state, index, index + 1, false, false));
+    state->is_finished[index] = !keep_copies(state, &state->hits[index]);
+    if (!state->is_finished[index])
+        state->hits[index].count = 0;
+    return PXH_OK;
+}
+
+/* The templates that propose themselves, which share their work on the image. */
+typedef struct batch {
+    size_t count;
+    size_t *indices;
+    const pxi_reference **references;
+    pxi_search *searches;
+    bool *is_done;
+    pxh_hits *lists;
+} batch;
+
+static pxh_status search_by_pairs(const copy_search *state, const batch *own)
+{
+    pxh_context *context = state->context;
+    const pxi_copies_backend *backend = PXI_BACKEND(context, copies);
+    const double *overhang = state->options->overhang;
+    if (!backend->search_by_pairs || state->options->exhaustive ||
+        !pxi_stage_is_on(context, PXI_STAGE_PAIR_TEST))
+        return PXH_OK;
+    pxh_status status = backend->search_by_pairs(context, &state->scope->part, own->references,
+                                                 own->searches, own->count, own->is_done);
+    for (size_t i = 0; i < own->count; i++) {
+        if (own->is_done[i] && status == PXH_OK && overhang)
+            status = pxi_search_overhang(context, state->scope, &own->searches[i]);
+        if (own->is_done[i] && status == PXH_OK)
+            status = pxi_append_hits(&state->hits[own->indices[i]], &own->searches[i]);
+        pxi_free(own->searches[i].found.items);
+        own->searches[i].found = (pxi_candidates){0};
+    }
+    return status;
+}
+
+static pxh_status propose_together(const copy_search *state)
+{
+    pxi_arena *scratch = &state->context->scratch;
+    batch own = {0};
+    PXI_TAKE(own.indices, scratch, state->count);
+    PXI_TAKE(own.references, scratch, state->count);
+    PXI_TAKE(own.searches, scratch, state->count);
+    PXI_TAKE(own.is_done, scratch, state->count);
+    PXI_TAKE(own.lists, scratch, state->count);
+    for (size_t i = 0; i < state->count; i++) {
+        if (state->is_finished[i] || !proposes_itself(state, state->references[i]))
+            continue;
+        own.indices[own.count] = i;
+        own.references[own.count] = state->references[i];
+        own.is_done[own.count] = false;
+        own.searches[own.count++] =
+            start_proposer(state, state->references[i], 0, &state->unlimited);
+    }
+    PXI_TRY(search_by_pairs(state, &own));
+
+    size_t left = 0;
+    for (size_t i = 0; i < own.count; i++) {
+        if (own.is_done[i])
+            continue;
+        own.indices[left] = own.indices[i];
+        own.searches[left] = own.searches[i];
+        own.lists[left++] = state->hits[own.indices[i]];
+    }
+    const pxi_scope scope = {state->scope->part, state->scope->area, false};
+    const pxh_status status =
+        pxi_run_matchers(state->context, &scope, own.searches, left, own.lists);
+    for (size_t i = 0; i < left; i++)
+        state->hits[own.indices[i]] = own.lists[i];
+    return status;
+}
+
+static int compare_places(const void *a, const void *b)
+{
+    const pxh_hit *first = a, *second = b;
+    const double keys[][2] = {
+        {first->center.y, second->center.y}, {first->center.x, second->center.x},
+        {first->angle, second->angle},       {first->scale, second->scale},
+        {first->mirrored, second->mirrored}, {second->score, first->score}};
+    for (size_t i = 0; i < PXI_LENGTH(keys); i++)
+        if (keys[i][0] != keys[i][1])
+            return keys[i][0] < keys[i][1] ? -1 : 1;
+    return 0;
+}
+
+/* Two proposers may give one place twice. The higher score stands. */
+static void drop_repeats(pxh_hits *hits)
+{
+    if (hits->count < 2)
+        return;
+    qsort(hits->items, hits->count, sizeof *hits->items, compare_places);
+    size_t kept = 1;
+    for (size_t i = 1; i < hits->count; i++) {
+        pxh_hit same_score = hits->items[i];
+        same_score.score = hits->items[kept - 1].score;
+        if (compare_places(&same_score, &hits->items[kept - 1]) != 0)
+            hits->items[kept++] = hits->items[i];
+    }
+    hits->count = kept;
+}
+
+static pxh_status propose_apart(const copy_search *state, size_t index)
+{
+    const pxi_reference *reference = state->references[index];
+    pxh_find_options options = state->unlimited;
+    options.tolerance = NULL;
+    for (int which = 0; which < reference->proposer_count; which++)
+        PXI_TRY(run_proposer(state, index, which, &options, false));
+    if (reference->proposer_count > 1)
+        drop_repeats(&state->hits[index]);
+    return PXH_OK;
+}
+
+pxh_status pxi_find_copies(pxh_context *context, const pxi_scope *scope,
+                           const pxh_template *const *templates, size_t count,
+                           const pxh_find_options *options, pxh_hits *hits)
+{
+    copy_search state = {context,        scope,        options,
+                         .count = count, .hits = hits, .unlimited = *options};
+    state.unlimited.limit = 0;
+    PXI_TRY(take_references(context, templates, count, &state.references));
+    PXI_TAKE(state.is_finished, &context->scratch, count);
+    memset(state.is_finished, 0, count * sizeof *state.is_finished);
+    for (size_t i = 0; i < count; i++) {
+        PXI_TRY(try_selected(&state, i));
+        if (!state.is_finished[i] && !proposes_itself(&state, state.references[i]))
+            PXI_TRY(propose_apart(&state, i));
+    }
+    PXI_TRY(propose_together(&state));
+    PXI_TRY(verify_lists(&state, 0, count, scope->selects, false));
+    for (size_t i = 0; i < count; i++) {
+        keep_copies(&state, &hits[i]);
+        if (scope->selects && !state.is_finished[i])
+            PXI_TRY(templates[i]->matcher->select(templates[i], options, &hits[i]));
+    }
+    return verify_lists(&state, 0, count, false, false);
+}
+
+pxh_status pxi_measure_hits(pxh_context *context, const pxh_part *part,
+                            const pxh_template *const *templates, size_t count, bool is_explained,
+                            pxh_hits *hits)
+{
+    const pxi_scope scope = {.part = *part};
+    copy_search state = {context, &scope, .count = count, .hits = hits};
+    PXI_TRY(take_references(context, templates, count, &state.references));
+    return verify_lists(&state, 0, count, false, is_explained);
+}
