@@ -68,18 +68,19 @@ static void draw_template(random_state *random, scene *made)
     }
 }
 
-/* One volume in four is long enough to be cut into blocks. */
+/* Some volumes are long enough on one axis to be cut into blocks, and some of their templates long
+ * enough to be transformed along z. */
 static void draw_scene(random_state *random, scene *made)
 {
     const pxh_type type = (pxh_type)random_between(random, PXH_UINT8, PXH_FLOAT64);
     const content kind = (content)random_between(random, 0, CONTENTS - 1);
-    const int64_t long_axis = random_between(random, 0, 11);
+    const int64_t long_axis = pxi_min(2, random_between(random, -7, 3));
     int64_t sides[3];
     for (int axis = 0; axis < 3; axis++) {
-        made->size[axis] = random_between(random, 1, long_axis < 3 ? 6 : axis == 2 ? 24 : 10);
-        made->positions[axis] = axis == long_axis
-                                    ? random_between(random, 300, 600)
-                                    : random_between(random, 1, long_axis < 3 ? 4 : 24);
+        const bool is_long = axis == long_axis, is_thin = long_axis >= 0 && !is_long;
+        made->size[axis] = random_between(random, 1, is_long ? 40 : is_thin ? 4 : 12);
+        made->positions[axis] = is_long ? random_between(random, 300, 600)
+                                        : random_between(random, 1, is_thin ? 4 : 24);
         sides[axis] = made->positions[axis] + made->size[axis] - 1;
     }
     made->count = made->positions[0] * made->positions[1] * made->positions[2];

@@ -65,6 +65,22 @@ def test_cells_lose_no_hit_at_its_own_score(dtype, method, is_masked, rng):
         assert "dense" not in ran
 
 
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_a_map_of_many_blocks(is_masked, rng):
+    """Its samples are held to NumPy's sums, beside a NaN, a huge value and a plain corner."""
+    volume = rng.random((330, 330, 40), np.float32)
+    volume[:150, :150], volume[200, 200, 20], volume[260, 60, 20] = 0.3, np.nan, 1e30
+    template = volume[300:324, 9:21, 9:19].astype(float)
+    mask = rng.random(template.shape) < (0.8 if is_masked else 1)
+    scores = ph.volume.score_map(volume, template.astype("f4"), mask=mask, **ON)
+    assert scores[300, 9, 9] == 1
+    places = [(190, 195, 15), (250, 55, 15), (9, 9, 9), *rng.integers(0, scores.shape, (300, 3))]
+    for z, y, x in places:
+        window = volume[z : z + 24, y : y + 12, x : x + 10][mask].astype(float)
+        want = np.corrcoef(window, template[mask])[0, 1] if np.ptp(window) != 0 else 0
+        assert_allclose(scores[z, y, x], want, atol=1e-5)
+
+
 def test_a_search_crosses_blocks(rng):
     """Over 2^24 positions are cut at the 141st slice, where the copy's neighbours are strong."""
     volume = np.zeros((297, 280, 280), np.uint8)
