@@ -1,9 +1,13 @@
 /* The size of the dense engine's blocks: the least work that keeps its grids within the device's
- * budget. A large template needs more than that, and then gets the least that serves. */
+ * budget. A large template has a budget in proportion to its size. */
 #include "volume/job.h"
 
 /* Longer transforms leave the cache, and save little overlap. */
 enum { LONG_TRANSFORM = 288 };
+
+/* A grid of this many points for each of the template's voxels gives blocks of about two thirds of
+ * its side. Smaller ones are mostly overlap. */
+enum { POINTS_PER_VOXEL = 4 };
 
 /* The least length that the transforms take and that is no shorter than this. */
 static int64_t fft_length(int64_t least)
@@ -56,7 +60,8 @@ pxi_volume_plan pxi_plan_volume(const pxi_volume_job *job, const int64_t positio
 {
     /* A mask has its sums transformed too. Only a block with unusable voxels needs the last. */
     const double grids = job->templ.pattern.mask ? PXI_VOLUME_SUMS - 1 : 1;
-    const double most_points = (double)job->device->grid_bytes / (2 * sizeof(double)) / grids;
+    const double most_points = fmax((double)job->device->grid_bytes / (2 * sizeof(double)) / grids,
+                                    POINTS_PER_VOXEL * (double)pxi_volume_of(job->size));
     cut cuts[PXI_AXES][MOST_CUTS];
     int64_t counts[PXI_AXES];
     for (int axis = 0; axis < PXI_AXES; axis++)
