@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from skimage.feature import match_template
-from skimage.filters import gaussian
 
 import pixhound as ph
 
@@ -17,7 +17,10 @@ from .rows import Row, Setup
 def _scene(side: int, part: int) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
     """A smooth and grainy volume of bytes, a noisy cut from it, and a cut from elsewhere."""
     rng = np.random.default_rng(0)
-    smooth = gaussian(rng.standard_normal((side + part, side, side), np.float32), 3)
+    smooth = rng.standard_normal((side + part, side, side), np.float32)
+    for _ in range(3):  # a Gaussian of 3 voxels, along each axis in turn
+        rows = cv2.GaussianBlur(smooth.reshape(-1, smooth.shape[2]), (19, 1), 3)
+        smooth = np.ascontiguousarray(rows.reshape(smooth.shape).transpose(2, 0, 1), np.float32)
     scan = 128 + 28 * smooth / smooth.std() + 3 * rng.standard_normal(smooth.shape, np.float32)
     start = side // 3
     cut = scan[start:, start + 1 :, start + 2 :][:part, :part, :part]

@@ -120,5 +120,6 @@ def match_template(
     common = np.dtype(np.float32) if common == np.float16 else common
     pixels, pattern = (array.astype(common, copy=False) for array in (pixels, pattern))
     if pixels.ndim == 3:
-        return volume.score_map(pixels, pattern, dtype=dtype)
+        scores: NDArray[np.floating[Any]] = volume.score_map(pixels, pattern, dtype=dtype)
+        return scores
     return score_map(pixels, pattern, dtype=dtype)

@@ -261,7 +261,8 @@ static pxh_status list_survivors(cell_search *state, float group_threshold, bool
     const int64_t most_open = pxi_min((int64_t)(budget / phase_cost), pxi_volume_of(state->groups));
     state->most_survivors =
         pxi_min((int64_t)(budget / pxi_volume_window_cost(job)), state->block.task.count);
-    state->open_count = state->survivor_count = 0;
+    state->open_count = 0;
+    state->survivor_count = 0;
     PXI_TAKE(state->open, &job->context->scratch, most_open);
     PXI_TAKE(state->survivors, &job->context->scratch, state->most_survivors);
     *is_affordable = false;

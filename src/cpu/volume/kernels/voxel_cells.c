@@ -58,7 +58,7 @@ PXI_INLINE pxi_cell_window describe(pxi_bound bound, const pxi_level_shape *shap
                                     pxi_cell_sums sums)
 {
     pxi_cell_window window = pxi_describe_cells(bound, shape, sums);
-    window.error = (sums.pivot == 0) & (sums.squares == 0) ? 0 : window.error;
+    window.error = ((sums.pivot == 0) & (sums.squares == 0)) ? 0 : window.error;
     return window;
 }
 
