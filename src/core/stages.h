@@ -10,7 +10,19 @@
     /* Upright searches. */                                                                        \
     X(SEED, "seed", OPTIONAL)             /* scores likely positions, to raise the threshold */    \
     X(CELL_BOUND, "cell-bound", OPTIONAL) /* rejects positions by the sums over cells */           \
-    X(DENSE, "dense", NEEDED)             /* scores every position that is left */                 \
+    X(CELLS_32, "cells-32", OPTIONAL)     /* the CPU reports that for each side of cell */         \
+    X(CELLS_16, "cells-16", OPTIONAL)                                                              \
+    X(CELLS_8, "cells-8", OPTIONAL)                                                                \
+    X(CELLS_4, "cells-4", OPTIONAL)                                                                \
+    X(CELLS_2, "cells-2", OPTIONAL)                                                                \
+    X(QUARTERS, "quarters", OPTIONAL)     /* tests each quarter of the groups that are left */     \
+    X(PHASES, "phases", OPTIONAL)         /* tests each position of the groups that are left */    \
+    X(REPEATS, "repeats", OPTIONAL)       /* drops windows that repeat an earlier one */           \
+    X(BOX_FILTER, "box-filter", OPTIONAL) /* rejects positions by the sums over a few boxes */     \
+    X(FFT_FILTER, "fft-filter", OPTIONAL) /* rejects positions by a correlation in float */        \
+    X(DENSE, "dense", NEEDED)             /* scores whole tiles */                                 \
+    X(EXACT, "exact", NEEDED)             /* scores each position that is left */                  \
+    X(DEFERRED, "deferred", OPTIONAL)     /* scores a dense tile's peaks only if unsuppressed */   \
                                                                                                    \
     /* Upright searches on the GPU alone. */                                                       \
     X(CELL_SUMS, "cell-sums", OPTIONAL) /* sums the cells that the cell bound tests */             \

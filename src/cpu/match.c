@@ -1,5 +1,7 @@
 /* The matcher on the CPU. */
 #include "core/image.h"
+#include "cpu/dense/dense.h"
+#include "cpu/exact/confirm.h"
 #include "cpu/prune/stages.h"
 
 typedef struct map_task {
@@ -35,7 +37,8 @@ static pxh_status score_map(pxh_context *context, const pxh_image *image, const 
     PXI_TRY(pxi_pack_image(context, image, &packed));
     PXI_TRY(pxi_prepare_exact(context, &packed, templ, &exact));
     PXI_TRY(pxi_prepare_dense(context, &exact, &plan, &task.dense));
-    return pxi_parallel(context, plan.columns * plan.rows, pxi_plan_cost(&plan), map_tile, &task);
+    return pxi_run_tiles(context, &plan, plan.columns * plan.rows, pxi_plan_cost(&plan), map_tile,
+                         &task);
 }
 
 static pxh_status search(pxh_context *context, const pxh_image *image, pxi_search *searches,
@@ -48,4 +51,4 @@ static pxh_status search(pxh_context *context, const pxh_image *image, pxi_searc
     return pxi_run_stages(context, &pyramid, searches, count);
 }
 
-const pxi_match_backend pxi_cpu_match = {score_map, search, 9 << 20};
+const pxi_match_backend pxi_cpu_match = {score_map, search, 9 << 20, pxi_confirm_deferred};

@@ -260,4 +260,4 @@ static pxh_status search(pxh_context *context, const pxh_image *image, pxi_searc
 }
 
 /* Views come out a little larger than is asked for, and should still fit one piece. */
-const pxi_match_backend pxi_cuda_match = {score_map, search, PXI_GPU_PIECE_POSITIONS / 8 * 7};
+const pxi_match_backend pxi_cuda_match = {score_map, search, PXI_GPU_PIECE_POSITIONS / 8 * 7, NULL};

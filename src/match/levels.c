@@ -1,3 +1,4 @@
+/* Choosing a template's levels, and laying them out. kernels/phases.c fills them in. */
 #include "match/levels.h"
 
 #include "match/kernels/phases.h"
@@ -5,20 +6,27 @@
 /* Fewer cells than this tell windows apart too seldom to pay. */
 enum { MIN_TAPS = 9, ARRAY_PADDING = 16 };
 
+/* With more taps, the rounding of their sums in float would leave the bounds too loose. */
+enum { MOST_TAPS_OF_ANY_LEVEL = 1 << 20 };
+
+/* Its variant is the side of a single level, or 0 for the list. */
 static const char levels_kind;
 
-static pxi_bound choose_bound(const pxi_pattern *pattern)
+static pxi_bound choose_bound(const pxh_template *templ, int32_t side)
 {
-    const pxi_scoring *scoring = &pattern->scoring;
-    if (!pxi_suits_float_bounds(pattern))
+    const pxi_scoring *scoring = &templ->pattern.scoring;
+    const pxh_method method = scoring->method;
+    if (!pxi_suits_float_bounds(&templ->pattern))
         return PXI_BOUND_NONE;
-    if (pxi_is_correlation(scoring->method) && scoring->variance > 0)
-        return scoring->is_glyph ? PXI_BOUND_ABSOLUTE : PXI_BOUND_CENTRED;
-    if (pxi_is_cosine(scoring->method) && !pxi_is_centred(scoring->method) && scoring->squares > 0)
-        return PXI_BOUND_RAW;
-    return pxi_is_distance(scoring->method) && !pxi_is_normalised(scoring->method)
-               ? PXI_BOUND_DISTANCE
-               : PXI_BOUND_NONE;
+    if (pxi_is_distance(method))
+        return pxi_is_normalised(method) ? PXI_BOUND_NONE : PXI_BOUND_DISTANCE;
+    if (!pxi_is_cosine(method) && !(pxi_is_linear(method) && side == 1 && templ->channels == 1))
+        return PXI_BOUND_NONE;
+    if (!pxi_is_centred(method))
+        return scoring->squares > 0 ? PXI_BOUND_RAW : PXI_BOUND_NONE;
+    if (!(scoring->variance > 0))
+        return PXI_BOUND_NONE;
+    return scoring->is_glyph ? PXI_BOUND_ABSOLUTE : PXI_BOUND_CENTRED;
 }
 
 /* Whether the cell lies under the mask at every phase. */
@@ -31,11 +39,13 @@ static bool tap_is_unmasked(const pxi_pattern *pattern, int64_t side, int64_t x,
     return true;
 }
 
-/* Returns their number, and stops past PXI_MAX_TAPS. `taps` may be NULL. */
+/* Returns their number. `taps` may be NULL. */
 static int32_t list_taps(const pxi_pattern *pattern, const pxi_level_shape *shape, pxi_tap *taps)
 {
+    if (!taps && !pattern->mask)
+        return shape->columns * shape->rows;
     int32_t count = 0;
-    for (int32_t y = 0; y < shape->rows && count <= PXI_MAX_TAPS; y++) {
+    for (int32_t y = 0; y < shape->rows; y++) {
         for (int32_t x = 0; x < shape->columns; x++) {
             if (!tap_is_unmasked(pattern, shape->side, x, y))
                 continue;
@@ -47,26 +57,33 @@ static int32_t list_taps(const pxi_pattern *pattern, const pxi_level_shape *shap
     return count;
 }
 
-/* A template too large for the coarsest level's taps is bounded by its top left part. */
-static void crop_to_max_taps(pxi_level_shape *shape)
+/* Keeps the top left part of a level that has more than `most` places for taps. */
+static void crop_taps(pxi_level_shape *shape, int64_t most)
 {
-    while (shape->columns * shape->rows > PXI_MAX_TAPS)
+    while ((int64_t)shape->columns * shape->rows > most)
         --*(shape->columns > shape->rows ? &shape->columns : &shape->rows);
 }
 
-static pxi_level_shape shape_level(const pxh_template *templ, pxi_bound bound, int32_t side)
+/* At the coarsest side the taps are cropped to `most`. At any other, a level with more has none. */
+static pxi_level_shape shape_level(const pxh_template *templ, int32_t side, int64_t most)
 {
     const pxi_pattern *pattern = &templ->pattern;
+    const pxi_bound bound = choose_bound(templ, side);
     pxi_level_shape shape = {
         .bound = bound,
         .side = side,
-        .columns = (int32_t)pxi_min((templ->width - side + 1) / side, PXI_MAX_TAPS),
-        .rows = (int32_t)pxi_min((templ->height - side + 1) / side, PXI_MAX_TAPS),
+        .columns = (int32_t)pxi_max(0, (templ->width - side + 1) / side),
+        .rows = (int32_t)pxi_max(0, (templ->height - side + 1) / side),
         .cell_samples = side * side * (int32_t)templ->channels,
     };
     if (side == PXI_MAX_CELL_SIDE)
-        crop_to_max_taps(&shape);
+        crop_taps(&shape, most);
+    if (bound == PXI_BOUND_NONE || pxi_max(shape.columns, shape.rows) > INT16_MAX ||
+        (int64_t)shape.columns * shape.rows > MOST_TAPS_OF_ANY_LEVEL)
+        return shape;
     shape.taps = list_taps(pattern, &shape, NULL);
+    if (shape.taps < MIN_TAPS || shape.taps > most)
+        shape.taps = 0;
     shape.root_taps = sqrtf((float)shape.taps);
     shape.arithmetic_error = (float)(shape.taps + 16) * 0x1p-24F;
 
@@ -81,16 +98,18 @@ static pxi_level_shape shape_level(const pxh_template *templ, pxi_bound bound, i
     return shape;
 }
 
-static void choose_levels(const pxh_template *templ, pxi_levels *levels)
+pxi_level_shape pxi_shape_level(const pxh_template *templ, int32_t side)
 {
-    const pxi_bound bound = choose_bound(&templ->pattern);
-    for (int32_t side = PXI_MAX_CELL_SIDE; bound != PXI_BOUND_NONE && side >= 2; side /= 2) {
-        if (2 * side - 1 > pxi_min(templ->width, templ->height))
-            continue;
-        const pxi_level_shape shape = shape_level(templ, bound, side);
-        if (shape.taps > PXI_MAX_TAPS)
-            return;
-        if (shape.taps >= MIN_TAPS)
+    return shape_level(templ, side, MOST_TAPS_OF_ANY_LEVEL);
+}
+
+static void choose_levels(const pxh_template *templ, int32_t only_side, pxi_levels *levels)
+{
+    if (only_side)
+        levels->level[levels->count++].shape = pxi_shape_level(templ, only_side);
+    for (int32_t side = PXI_MAX_CELL_SIDE; !only_side && side >= 2; side /= 2) {
+        const pxi_level_shape shape = shape_level(templ, side, PXI_MAX_TAPS);
+        if (shape.taps > 0)
             levels->level[levels->count++].shape = shape;
     }
 }
@@ -117,7 +136,7 @@ static size_t lay_out(pxi_levels *levels, char *memory)
         level->energy = place(memory, &offset, phases);
         level->share = place(memory, &offset, phases);
         level->spread = place(memory, &offset, phases);
-        level->quarter_weights = place(memory, &offset, taps * PXI_QUARTERS);
+        level->quarter_weights = place(memory, &offset, phases > 1 ? taps * PXI_QUARTERS : 0);
         level->quarter_spread = place(memory, &offset, phases);
     }
     return offset;
@@ -133,7 +152,7 @@ static pxh_status fill_levels(const pxh_template *templ, pxi_isa isa, pxi_arena 
         return PXH_ERROR_MEMORY;
     lay_out(levels, levels->memory);
 
-    const pxi_level_shape *coarsest = &levels->level[0].shape; /* it may have been cropped */
+    const pxi_level_shape *coarsest = &levels->level[0].shape; /* It may have been cropped. */
     pxi_box_plane boxes = {NULL, templ->width, templ->height};
     if (levels->count == 1) {
         boxes.width = pxi_min(boxes.width, (int64_t)(coarsest->columns + 1) * coarsest->side);
@@ -157,17 +176,18 @@ static void destroy_levels(pxi_attachment *attachment)
     pxi_free(attachment);
 }
 
-pxh_status pxi_template_levels(const pxh_template *templ, pxi_isa isa, pxi_arena *scratch,
-                               const pxi_levels **levels)
+static pxh_status attach_levels(const pxh_template *templ, int32_t only_side, pxi_isa isa,
+                                pxi_arena *scratch, const pxi_levels **levels)
 {
-    *levels = (const pxi_levels *)pxi_find_attachment(templ, &levels_kind, 0);
+    *levels = (const pxi_levels *)pxi_find_attachment(templ, &levels_kind, only_side);
     if (*levels)
         return PXH_OK;
     pxi_levels *made = pxi_allocate_zeroed(sizeof *made);
     if (!made)
         return PXH_ERROR_MEMORY;
-    made->attachment = (pxi_attachment){.kind = &levels_kind, .destroy = destroy_levels};
-    choose_levels(templ, made);
+    made->attachment =
+        (pxi_attachment){.kind = &levels_kind, .variant = only_side, .destroy = destroy_levels};
+    choose_levels(templ, only_side, made);
     const pxi_mark mark = pxi_arena_mark(scratch);
     const pxh_status status = made->count ? fill_levels(templ, isa, scratch, made) : PXH_OK;
     pxi_arena_release(mark);
@@ -177,5 +197,20 @@ pxh_status pxi_template_levels(const pxh_template *templ, pxi_isa isa, pxi_arena
     }
     pxi_attach(templ, &made->attachment);
     *levels = made;
+    return PXH_OK;
+}
+
+pxh_status pxi_template_levels(const pxh_template *templ, pxi_isa isa, pxi_arena *scratch,
+                               const pxi_levels **levels)
+{
+    return attach_levels(templ, 0, isa, scratch, levels);
+}
+
+pxh_status pxi_template_level(const pxh_template *templ, int32_t side, pxi_isa isa,
+                              pxi_arena *scratch, const pxi_level **level)
+{
+    const pxi_levels *levels = NULL;
+    PXI_TRY(attach_levels(templ, side, isa, scratch, &levels));
+    *level = levels->level;
     return PXH_OK;
 }

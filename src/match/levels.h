@@ -21,7 +21,7 @@ typedef struct pxi_level {
     float *weights;                         /* [tap][phase] */
     float *level, *energy, *share, *spread; /* [phase] */
 
-    /* For a side above 2: one direction for each quarter of the phases, in reading order. */
+    /* For a side above 1: one direction for each quarter of the phases, in reading order. */
     float *quarter_weights; /* [tap][quarter] */
     float quarter_level[PXI_QUARTERS], quarter_energy[PXI_QUARTERS];
     float *quarter_spread; /* [phase] */
@@ -32,7 +32,7 @@ PXI_INLINE int pxi_quarter_of_phase(int side, int phase)
     return (phase >= side * side / 2) * 2 + ((phase & side / 2) != 0);
 }
 
-/* Coarsest first, each side half the one before. There are none where no bound applies.
+/* The levels with at most PXI_MAX_TAPS taps, coarsest first. There are none where no bound applies.
  * Every array lies in the `bytes` at `memory`, so that one copy takes them to a GPU. */
 typedef struct pxi_levels {
     pxi_attachment attachment;
@@ -51,6 +51,14 @@ PXI_INLINE bool pxi_suits_float_bounds(const pxi_pattern *pattern)
            (scoring->scale == 1 && !is_faint && pattern->peak > 1e-12 && pattern->peak < 1e12);
 }
 
-/* Builds them on first use; the template owns them. `scratch` is borrowed for the call. */
+/* Builds them on first use; the template owns them. It borrows `scratch` for the call. */
 pxh_status pxi_template_levels(const pxh_template *templ, pxi_isa isa, pxi_arena *scratch,
                                const pxi_levels **levels);
+
+/* The shape of the level of one side, which may be 1. It has no taps if there is no such level. A
+ * linear method has only the level of side 1, whose weights are its unit vector. */
+pxi_level_shape pxi_shape_level(const pxh_template *templ, int32_t side);
+
+/* Builds that level alone, on first use. It must have taps. */
+pxh_status pxi_template_level(const pxh_template *templ, int32_t side, pxi_isa isa,
+                              pxi_arena *scratch, const pxi_level **level);

@@ -1,18 +1,25 @@
+/* Collecting a search's candidates, and choosing the hits among them. */
 #include "match/search.h"
 
 #include <inttypes.h>
 
+#include "core/explain.h"
 #include "match/select/order.h"
 #include "match/select/suppression.h"
+
+static pxh_status check_count(size_t count)
+{
+    if (count <= (size_t)PXH_MAX_CANDIDATES)
+        return PXH_OK;
+    return PXI_FAIL(PXH_ERROR_LIMIT,
+                    "more than %" PRId64 " places meet the threshold: tighten it, or set a limit",
+                    PXH_MAX_CANDIDATES);
+}
 
 pxh_status pxi_append_candidate(pxi_candidates *list, pxi_candidate candidate)
 {
     if (list->count == list->capacity) {
-        if (list->count >= (size_t)PXH_MAX_CANDIDATES)
-            return PXI_FAIL(PXH_ERROR_LIMIT,
-                            "more than %" PRId64 " places meet the threshold: tighten it, or set a "
-                            "limit",
-                            PXH_MAX_CANDIDATES);
+        PXI_TRY(check_count(list->count + 1));
         pxi_candidate *items =
             pxi_grow(list->items, sizeof *items, list->count, list->count + 1, &list->capacity);
         if (!items)
@@ -81,11 +88,33 @@ pxh_status pxi_search_offer(pxi_search *search, const pxi_candidate *candidates,
     return may_trim ? trim(search) : PXH_OK;
 }
 
+pxh_status pxi_search_defer(pxi_search *search, const pxi_provisional *items, size_t count)
+{
+    pxi_provisionals *list = &search->deferred;
+    if (count == 0)
+        return PXH_OK;
+    PXI_TRY(check_count(list->count + count));
+    pxi_provisional *grown =
+        pxi_grow(list->items, sizeof *grown, list->count, list->count + count, &list->capacity);
+    if (!grown)
+        return PXH_ERROR_MEMORY;
+    list->items = grown;
+    for (const pxi_provisional *next = items; next < items + count; next++) {
+        if (!pxi_rect_contains(search->wanted, next->candidate.x, next->candidate.y))
+            continue;
+        grown[list->count] = *next;
+        grown[list->count].candidate.x += search->origin_x;
+        grown[list->count++].candidate.y += search->origin_y;
+    }
+    return PXH_OK;
+}
+
 pxh_status pxi_search_select(pxh_context *context, pxi_search *search)
 {
     pxi_candidates *found = &search->found;
     if (found->count < 2)
         return PXH_OK;
+    const int64_t start = pxi_stage_clock(context);
     pxi_suppression suppression;
     PXI_TRY(sort_and_start_suppression(context, search, false, &suppression));
     const size_t limit = search->limit ? (size_t)search->limit : found->count;
@@ -97,6 +126,8 @@ pxh_status pxi_search_select(pxh_context *context, pxi_search *search)
         if ((i + 1) % CANDIDATES_PER_POLL == 0)
             status = pxi_poll_interrupt(context);
     }
+    pxi_record_stage(context, PXI_STAGE_SUPPRESS, (int64_t)found->count, (int64_t)kept, NAN,
+                     pxi_stage_clock(context) - start);
     found->count = kept;
     pxi_suppression_end(&suppression);
     return status;

@@ -15,6 +15,20 @@ typedef struct pxi_candidates {
     size_t count, capacity;
 } pxi_candidates;
 
+/* A position that may be a candidate. Until it is exact, its similarity is an upper bound. */
+typedef struct pxi_provisional {
+    pxi_candidate candidate;
+    uint16_t rivals; /* bit 3 * dy + dx + 4 is set if that neighbour may beat it */
+    bool is_exact;
+} pxi_provisional;
+
+enum { PXI_ALL_RIVALS = 0x1EF };
+
+typedef struct pxi_provisionals {
+    pxi_provisional *items;
+    size_t count, capacity;
+} pxi_provisionals;
+
 typedef struct pxi_search {
     const pxh_template *templ;
     const pxh_find_options *options;
@@ -24,8 +38,18 @@ typedef struct pxi_search {
     double overlap;
     bool exhaustive;
 
-    /* Of the view being searched: the positions to report (the rest serve only as neighbours; it
-     * may be empty), and where the view lies in the image. */
+    /* A device may act as if the threshold were at least `speculation`, and may then also give up.
+     * It raises `skipped_below` to the least similarity from which on it has missed nothing. */
+    double speculation, skipped_below;
+    bool is_in_round; /* false once it is finished, while others start again */
+
+    /* If the candidates go straight to suppression, a device may defer those that are costly to
+     * confirm. Most are then suppressed, and never scored. */
+    bool may_defer;
+    pxi_provisionals deferred; /* in the image's coordinates */
+
+    /* The view being searched lies at the origin in the image. Only its wanted positions are
+     * reported, and there may be none. The rest serve as neighbours. */
     pxh_rect wanted;
     int32_t origin_x, origin_y;
 
@@ -38,8 +62,8 @@ typedef struct pxi_search {
  * position alone first acts as if it will find one, and starts again if it does not. */
 #define PXI_SPECULATIVE_THRESHOLD 0.97
 
-/* If so, any position may be offered, and its similarity is a threshold: the best of all is a peak.
- */
+/* If so, any position may be offered, and its similarity is a threshold. The best of all positions
+ * is always a peak. */
 PXI_INLINE bool pxi_wants_only_best(const pxi_search *search)
 {
     return search->limit == 1 && search->tolerance == INFINITY;
@@ -67,6 +91,9 @@ pxh_status pxi_append_candidate(pxi_candidates *list, pxi_candidate candidate);
  * cannot become hits, and raises the threshold where the limit allows. Not thread-safe. */
 pxh_status pxi_search_offer(pxi_search *search, const pxi_candidate *candidates, size_t count);
 
+/* The same for provisional candidates, which are kept apart. */
+pxh_status pxi_search_defer(pxi_search *search, const pxi_provisional *items, size_t count);
+
 /* Sorts the candidates and leaves those that become hits. */
 pxh_status pxi_search_select(pxh_context *context, pxi_search *search);
 
@@ -80,6 +107,10 @@ typedef struct pxi_match_backend {
                          size_t count);
 
     int64_t view_positions; /* a larger search reaches it as views of about this many positions */
+
+    /* Confirms the deferred candidates that nothing suppresses, and may drop any candidate that is
+     * suppressed. It is NULL on a device that never defers. */
+    pxh_status (*confirm)(pxh_context *context, const pxh_part *part, pxi_search *search);
 } pxi_match_backend;
 
 PXI_DECLARE_BACKEND(match);

@@ -1,5 +1,7 @@
+/* Upright searches, view by view: first speculating on a near-perfect copy, if that applies. */
 #include "match/upright.h"
 
+#include "core/explain.h"
 #include "core/image.h"
 #include "match/moments.h"
 #include "match/one_colour.h"
@@ -20,6 +22,7 @@ pxi_search pxi_start_search(const pxh_template *templ, const pxh_find_options *o
         .limit = options->limit,
         .overlap = options->overlap,
         .exhaustive = options->exhaustive,
+        .speculation = -INFINITY,
         .last_needed = {-INFINITY, INFINITY, INT32_MAX, INT32_MAX},
     };
 }
@@ -48,6 +51,7 @@ static pxh_status search_view(pxh_context *context, const pxh_part *part, pxh_re
     positions.y -= area.y;
     for (pxi_search *search = searches; search < searches + count; search++) {
         search->wanted = pxi_rect_intersect(positions, pxi_positions(&view, search->templ));
+        search->wanted.width *= search->is_in_round;
         search->origin_x = (int32_t)(part->x + area.x);
         search->origin_y = (int32_t)(part->y + area.y);
     }
@@ -74,19 +78,43 @@ static pxh_status search_views(pxh_context *context, const pxh_part *part, const
     return PXH_OK;
 }
 
-/* Otherwise the views ahead of the one with the copy would be searched at a low threshold. A host
- * image would cross to a GPU twice, which costs more than this saves. */
-static pxh_status search_hopefully(pxh_context *context, const pxh_part *part,
-                                   const view_grid *grid, pxi_search *search, bool *is_found)
+/* A GPU speculates within each view by itself. Across views, it is simply given the speculative
+ * threshold. A host image would then cross to it twice, which costs more than this saves. */
+static pxh_status speculate_on_gpu(pxh_context *context, const pxh_part *part,
+                                   const view_grid *grid, pxi_search *search)
 {
     const double threshold = search->threshold;
-    if (!pxi_may_speculate(search, threshold) ||
-        part->pixels.memory != PXI_BACKEND(context, device)->memory)
+    if (!pxi_may_speculate(search, threshold) || part->pixels.memory == PXH_MEMORY_HOST ||
+        (grid->width >= grid->owned.width && grid->height >= grid->owned.height))
         return PXH_OK;
     search->threshold = PXI_SPECULATIVE_THRESHOLD;
     PXI_TRY(search_views(context, part, grid, search, 1));
-    *is_found = search->found.count > 0;
-    search->threshold = *is_found ? search->threshold : threshold;
+    search->is_in_round = search->found.count == 0;
+    search->threshold = search->is_in_round ? threshold : search->threshold;
+    return PXH_OK;
+}
+
+/* The first round speculates where it may. A second follows for each search whose threshold has
+ * not risen past what the first one skipped. */
+static pxh_status search_rounds(pxh_context *context, const pxh_part *part, const view_grid *grid,
+                                pxi_search *searches, size_t count)
+{
+    for (pxi_search *search = searches; search < searches + count; search++) {
+        search->is_in_round = true;
+        search->skipped_below = -INFINITY;
+        if (pxi_may_speculate(search, search->threshold))
+            search->speculation = PXI_SPECULATIVE_THRESHOLD;
+    }
+    if (count == 1 && context->device != PXH_DEVICE_CPU)
+        PXI_TRY(speculate_on_gpu(context, part, grid, searches));
+    for (bool has_round = searches->is_in_round; has_round;) {
+        PXI_TRY(search_views(context, part, grid, searches, count));
+        has_round = false;
+        for (pxi_search *search = searches; search < searches + count; search++) {
+            has_round |= search->is_in_round = search->threshold < search->skipped_below;
+            search->speculation = search->skipped_below = -INFINITY;
+        }
+    }
     return PXH_OK;
 }
 
@@ -114,10 +142,7 @@ static pxh_status search_part(pxh_context *context, const pxh_part *part, pxi_se
     const int64_t height = pxi_piece_length(
         owned.height, pxi_max(pxi_divide_up(budget, width), MIN_TEMPLATES_PER_VIEW * reach.height));
     const view_grid grid = {owned, reach, width, height};
-    bool is_found = false;
-    if (count == 1 && (width < owned.width || height < owned.height))
-        PXI_TRY(search_hopefully(context, part, &grid, searches, &is_found));
-    return is_found ? PXH_OK : search_views(context, part, &grid, searches, count);
+    return search_rounds(context, part, &grid, searches, count);
 }
 
 pxh_status pxi_search_upright(pxh_context *context, const pxh_part *part, pxi_search *searches,
@@ -155,10 +180,27 @@ static bool fits(const pxh_template *templ, pxh_rect area)
     return templ->width <= area.width && templ->height <= area.height;
 }
 
+/* Leaves no candidate deferred. */
+static pxh_status search_and_confirm(pxh_context *context, const pxi_scope *scope,
+                                     pxi_search *searches, size_t count)
+{
+    for (pxi_search *search = searches; search < searches + count; search++)
+        search->may_defer = scope->selects && !search->exhaustive && !pxi_wants_only_best(search) &&
+                            pxi_stage_is_on(context, PXI_STAGE_DEFERRED);
+    pxh_status status = pxi_search_upright(context, &scope->part, searches, count);
+    for (pxi_search *search = searches; search < searches + count; search++) {
+        if (status == PXH_OK && search->deferred.count > 0)
+            status = PXI_BACKEND(context, match)->confirm(context, &scope->part, search);
+        pxi_free(search->deferred.items);
+        search->deferred = (pxi_provisionals){0};
+    }
+    return status;
+}
+
 static pxh_status search(pxh_context *context, const pxi_scope *scope, pxi_search *searches,
                          size_t count, pxh_hits *hits)
 {
-    PXI_TRY(pxi_search_upright(context, &scope->part, searches, count));
+    PXI_TRY(search_and_confirm(context, scope, searches, count));
     for (size_t i = 0; i < count; i++) {
         PXI_TRY(pxi_search_overhang(context, scope, &searches[i]));
         if (scope->selects)

@@ -1,13 +1,11 @@
+/* A first pass estimates a tile's scores. The windows that it leaves uncertain are then rescored.
+ */
 #include "cpu/dense/dense.h"
 
 #include "cpu/dense/gap.h"
 #include "cpu/dense/short_cut.h"
 
-enum { MAX_FRUITLESS_PASSES = 2 };
-
-typedef struct place {
-    int32_t x, y;
-} place;
+enum { MAX_FRUITLESS_PASSES = 3 };
 
 typedef struct scoring_job {
     const pxi_dense *dense;
@@ -15,11 +13,11 @@ typedef struct scoring_job {
     pxh_rect positions;
     const pxh_image *scores;
     pxi_tile tile;
-    place *uncertain; /* in reading order, relative to `positions` */
+    pxi_place *uncertain; /* in reading order, relative to `positions` */
     int64_t uncertain_count;
 } scoring_job;
 
-static void write_score(const pxh_image *scores, place at, double score)
+static void write_score(const pxh_image *scores, pxi_place at, double score)
 {
     void *to = pxi_pixel_at(scores, at.x, at.y);
     if (scores->type == PXH_FLOAT32)
@@ -42,9 +40,9 @@ static void list_uncertain(scoring_job *job, const pxi_sum_rows *sums, int32_t t
         for (int32_t x = 0; x < job->tile.width; x++) {
             const bool unusable = is_unusable(&job->tile, sums, y - top, x);
             if (unusable && unusable_is_nan)
-                write_score(job->scores, (place){x, y}, NAN);
+                write_score(job->scores, (pxi_place){x, y}, NAN);
             else if (unusable || isnan(pxi_sample(scores, x, job->scores->type)))
-                job->uncertain[job->uncertain_count++] = (place){x, y};
+                job->uncertain[job->uncertain_count++] = (pxi_place){x, y};
         }
     }
 }
@@ -97,61 +95,33 @@ static pxh_status run_short_cut(scoring_job *job)
     return PXH_OK;
 }
 
-/* Rescores the uncertain windows that resemble the one at `around`. */
-static pxh_status run_later_pass(scoring_job *job, place around)
+/* Rescores the uncertain windows from a further pass, in the tile's present frame. */
+static pxh_status rescore_from_sums(scoring_job *job, double error)
 {
-    pxi_tile *tile = &job->tile;
-    const pxi_scoring *scoring = &tile->templ->pattern.scoring;
-    pxi_frame_window(tile, around.x, around.y);
-    PXI_TRY(pxi_start_pass(tile));
-    const pxi_estimator estimator = pxi_make_estimator(scoring, &tile->frame);
-    double *estimates = NULL;
-    PXI_TAKE(estimates, tile->scratch, tile->block_rows * tile->width);
-    const pxh_image block =
-        pxh_image_view(estimates, tile->width, tile->block_rows, 1, PXH_FLOAT64);
-    const place *next = job->uncertain, *end = next + job->uncertain_count;
+    const pxi_mark mark = pxi_arena_mark(job->worker->scratch);
+    const int64_t count = job->uncertain_count;
+    pxi_score *scores = NULL;
+    bool is_exact = false;
+    PXI_TAKE(scores, job->worker->scratch, count);
+    PXI_TRY(pxi_rescore_from_sums(&job->tile, job->uncertain, count, error, scores, &is_exact));
     job->uncertain_count = 0;
-    pxi_sum_rows sums;
-    for (int64_t y = 0; next < end; y += sums.rows) {
-        PXI_TRY(pxi_next_sums(tile, y, &sums));
-        PXI_KERNELS(tile->isa, rows)->estimate(&estimator, scoring->planes, &sums, &block, 0);
-        for (; next < end && next->y < y + sums.rows; next++) {
-            const double estimate = estimates[(next->y - y) * tile->width + next->x];
-            if (is_unusable(tile, &sums, next->y - y, next->x) || isnan(estimate))
-                job->uncertain[job->uncertain_count++] = *next;
-            else
-                write_score(job->scores, *next, estimate);
-        }
+    for (int64_t i = 0; i < count; i++) {
+        if (isnan(scores[i].value))
+            job->uncertain[job->uncertain_count++] = job->uncertain[i];
+        else
+            write_score(job->scores, job->uncertain[i], scores[i].value);
     }
+    pxi_arena_release(mark);
     return PXH_OK;
 }
 
-/* Rescores the uncertain about scores that are nearly perfect, as on a ramp or in `ncc` far from 0.
- */
-static pxh_status rescore_from_sums(scoring_job *job)
+/* Rescores the uncertain windows that resemble the one with this index among them. */
+static pxh_status rescore_like(void *argument, int64_t index)
 {
-    pxi_tile *tile = &job->tile;
-    const pxi_scoring *scoring = &tile->templ->pattern.scoring;
-    PXI_TRY(pxi_start_pass(tile));
-    const bool is_exact = pxi_frame_is_exact(scoring, &tile->frame);
-    const pxi_estimator fine = pxi_estimator_within(
-        scoring, &tile->frame, fmin(pxi_fine_error(scoring), PXI_ESTIMATE_ERROR));
-    const place *next = job->uncertain, *end = next + job->uncertain_count;
-    job->uncertain_count = 0;
-    pxi_sum_rows sums;
-    for (int64_t y = 0; next < end; y += sums.rows) {
-        PXI_TRY(pxi_next_sums(tile, y, &sums));
-        for (; next < end && next->y < y + sums.rows; next++) {
-            const int64_t at = (next->y - y) * sums.pitch + next->x;
-            const double score = is_exact ? pxi_score_of_exact_sums(tile, &sums, at).value
-                                          : pxi_estimate_of_sums(tile, &fine, &sums, at);
-            if (isnan(score))
-                job->uncertain[job->uncertain_count++] = *next;
-            else
-                write_score(job->scores, *next, score);
-        }
-    }
-    return PXH_OK;
+    scoring_job *job = argument;
+    const bool is_float = job->tile.templ->pattern.scoring.is_float;
+    pxi_frame_window(&job->tile, job->uncertain[index].x, job->uncertain[index].y);
+    return rescore_from_sums(job, is_float ? PXI_FLOAT_ESTIMATE_ERROR : PXI_ESTIMATE_ERROR);
 }
 
 static pxh_status rescore_exactly(scoring_job *job, pxi_scorer *scorer, bool only_flat)
@@ -159,7 +129,7 @@ static pxh_status rescore_exactly(scoring_job *job, pxi_scorer *scorer, bool onl
     const pxh_method method = job->dense->exact->templ->pattern.scoring.method;
     const int64_t count = job->uncertain_count;
     job->uncertain_count = 0;
-    for (const place *next = job->uncertain; next < job->uncertain + count; next++) {
+    for (const pxi_place *next = job->uncertain; next < job->uncertain + count; next++) {
         const int64_t x = job->positions.x + next->x, y = job->positions.y + next->y;
         if (only_flat && !pxi_window_is_flat(scorer, x, y))
             job->uncertain[job->uncertain_count++] = *next;
@@ -167,6 +137,18 @@ static pxh_status rescore_exactly(scoring_job *job, pxi_scorer *scorer, bool onl
             write_score(job->scores, *next,
                         pxi_similarity(method, pxi_similarity_at(scorer, x, y)));
         PXI_TRY(pxi_check_in_scorer(scorer, job->worker));
+    }
+    return PXH_OK;
+}
+
+pxh_status pxi_rescore_by_passes(const int64_t *uncertain, double windows_per_pass,
+                                 pxh_status (*pass)(void *argument, int64_t index), void *argument)
+{
+    for (int64_t fruitless = 0;
+         fruitless < MAX_FRUITLESS_PASSES && (double)*uncertain > 2 * windows_per_pass;) {
+        const int64_t before = *uncertain;
+        PXI_TRY(pass(argument, before * (fruitless + 1) / (MAX_FRUITLESS_PASSES + 1)));
+        fruitless += (double)(before - *uncertain) < windows_per_pass;
     }
     return PXH_OK;
 }
@@ -180,23 +162,18 @@ static pxh_status rescore_uncertain(scoring_job *job)
                              &scorer));
     PXI_TRY(rescore_exactly(job, &scorer, true));
 
+    const pxi_scoring *scoring = &exact->templ->pattern.scoring;
     const double windows_per_pass =
         job->dense->plan.tile_cost / pxi_exact_cost(exact->isa, exact->templ);
-    const pxi_mark mark = pxi_arena_mark(scratch);
-    const pxi_scoring *scoring = &exact->templ->pattern.scoring;
-    if (job->dense->engine && (!scoring->is_float || scoring->method == PXH_NCC) &&
+    /* Scores that are nearly perfect are uncertain too, as on a ramp or in `ncc` far from 0. A
+     * finer estimate tells them from perfect ones. */
+    const bool may_be_near_perfect =
+        !scoring->is_float || (pxi_is_cosine(scoring->method) && !pxi_is_centred(scoring->method));
+    if (job->dense->engine && may_be_near_perfect &&
         (double)job->uncertain_count > 2 * windows_per_pass)
-        PXI_TRY(rescore_from_sums(job));
-    pxi_arena_release(mark);
-    for (int64_t fruitless = 0; job->dense->engine == &pxi_fft_engine &&
-                                fruitless < MAX_FRUITLESS_PASSES &&
-                                (double)job->uncertain_count > 2 * windows_per_pass;) {
-        const int64_t before = job->uncertain_count;
-        PXI_TRY(run_later_pass(
-            job, job->uncertain[before * (fruitless + 1) / (MAX_FRUITLESS_PASSES + 1)]));
-        pxi_arena_release(mark);
-        fruitless += (double)(before - job->uncertain_count) < windows_per_pass;
-    }
+        PXI_TRY(rescore_from_sums(job, fmin(pxi_fine_error(scoring), PXI_ESTIMATE_ERROR)));
+    if (job->dense->engine == &pxi_fft_engine)
+        PXI_TRY(pxi_rescore_by_passes(&job->uncertain_count, windows_per_pass, rescore_like, job));
     return rescore_exactly(job, &scorer, false);
 }
 
@@ -221,7 +198,7 @@ pxh_status pxi_score_tile(const pxi_dense *dense, pxh_rect positions, const pxh_
         PXI_TRY(estimate_tile(&job));
     for (int32_t y = 0; !dense->engine && y < positions.height; y++)
         for (int32_t x = 0; x < positions.width; x++)
-            job.uncertain[job.uncertain_count++] = (place){x, y};
+            job.uncertain[job.uncertain_count++] = (pxi_place){x, y};
     if (job.uncertain_count > 0)
         PXI_TRY(rescore_uncertain(&job));
     pxi_arena_release(mark);

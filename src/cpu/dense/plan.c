@@ -1,50 +1,43 @@
+/* Choosing the engine, the tiles and the lengths of the transforms, from the cost table. */
 #include "cpu/dense/plan.h"
 
 #include "cpu/dense/kernels/direct.h"
 #include "cpu/dense/kernels/grey.h"
-
-static const struct {
-    double vector, byte_dot;
-} slowdowns[] = {
-    [PXI_ISA_PORTABLE] = {3.6, 24},
-    [PXI_ISA_AVX2] = {1.6, 4},
-    [PXI_ISA_AVX512] = {1, 1},
-    [PXI_ISA_NEON] = {3, 3},
-};
 
 enum { DIRECT_TILE_WIDTH = 512, DIRECT_TILE_HEIGHT = 128, MAX_LENGTHS = 40 };
 
 /* Lengths with many odd factors pay only where memory sets the pace. */
 enum { LEAST_AWKWARD_LENGTH = 700 };
 
-/* Threads share only the set-up beyond this. */
-enum { SERIAL_SETUP_TIME = 60000 };
+/* The caches hold a line of this many points, and grids of this many bytes. */
+enum { L1_POINTS = 320, L2_BYTES = 800000, L3_BYTES = 8000000 };
+
+/* A grid, or all of a batch's spectra, takes more than SMALL_GRID_BYTES only if a huge template
+ * needs it, and then has at most MOST_TEMPLATE_AREAS of its area. All threads' grids together stay
+ * within ALL_TILES_BYTES, unless one thread's exceed it. */
+enum { SMALL_GRID_BYTES = 32 << 20, MOST_TEMPLATE_AREAS = 3, ALL_TILES_BYTES = 256 << 20 };
 
 typedef struct problem {
-    const pxh_template *templ;
-    pxi_isa isa;
-    int64_t width, height, border, tile_side, threads;
-    int64_t rough_multiple; /* of a rough pass's tile sides; 0 for a dense engine */
-    double image_share;     /* of the work on the image, which templates may have in common */
+    const pxi_costs *costs;
+    const pxh_template *templ;        /* for a dense engine, or else */
+    const pxi_filter_request *filter; /* for the FFT filter */
+    int64_t template_width, template_height;
+    int64_t width, height, border, tile_side, multiple, threads;
 } problem;
-
-double pxi_vector_slowdown(pxi_isa isa)
-{
-    return slowdowns[isa].vector;
-}
 
 double pxi_exact_cost(pxi_isa isa, const pxh_template *templ)
 {
+    const pxi_costs *costs = pxi_costs_of(isa);
     const pxi_scoring *scoring = &templ->pattern.scoring;
     const double rows = (double)templ->height, samples = (double)(templ->width * templ->channels);
     if (templ->pattern.pixels.type == PXH_UINT8 && templ->channels == scoring->planes)
-        return 30 + rows * (samples + 32) * (2 + scoring->planes) * 0.003 * slowdowns[isa].byte_dot;
-    const double reading = templ->channels > 1 ? 0.3 : 0;
-    const double summing = (templ->pattern.pixels.type == PXH_FLOAT64 ? 0.2
-                            : scoring->is_float                       ? 0.12
-                                                                      : 0.07) *
-                           slowdowns[isa].vector;
-    return 100 + rows * (samples + 8) * (reading + summing);
+        return costs->byte_window +
+               rows * (samples + 32) * (2 + scoring->planes) * costs->byte_product;
+    const double reading = templ->channels > 1 ? costs->channel_sample : 0;
+    const double summing = templ->pattern.pixels.type == PXH_FLOAT64 ? costs->float64_sample
+                           : scoring->is_float                       ? costs->float32_sample
+                                                                     : costs->integer_sample;
+    return costs->window + rows * (samples + 8) * (reading + summing);
 }
 
 bool pxi_suits_short_cut(const pxh_template *templ)
@@ -55,59 +48,64 @@ bool pxi_suits_short_cut(const pxh_template *templ)
            scoring->variance > 0 && scoring->pixels <= PXI_GREY_MAX_AREA;
 }
 
-/* Window sums and estimates. */
-static double finishing_time(const problem *task, int64_t width, int64_t height)
+/* A tile's work besides the correlation: its windows' sums, and their scores or tests. */
+static double finishing_cost(const problem *task, const pxi_plan *plan)
 {
-    const pxh_template *templ = task->templ;
-    if (task->rough_multiple)
-        return (double)((width + templ->width) * (2 * height + templ->height)) *
-               (0.06 + (0.07 + 0.035 * (double)templ->channels) * task->image_share) *
-               slowdowns[task->isa].vector;
-    const double planes = templ->pattern.scoring.planes;
-    const double sliding = templ->pattern.mask ? 0
-                                               : (double)(width + templ->width + 40) *
-                                                     (double)(2 * height + templ->height) * 0.05;
-    return 500 + (sliding * planes + (double)(width * height) * (0.16 + 0.08 * planes)) *
-                     slowdowns[task->isa].vector * (pxi_suits_short_cut(templ) ? 0.5 : 1);
+    const pxi_costs *costs = task->costs;
+    const double slid = (double)((plan->tile_width + task->template_width) *
+                                 (2 * plan->tile_height + task->template_height));
+    if (task->filter)
+        return slid *
+               (costs->filter_test +
+                (costs->filter_variance + costs->filter_channel * (double)task->filter->channels) /
+                    task->filter->templates);
+    const double planes = task->templ->pattern.scoring.planes;
+    const double sliding = task->templ->pattern.mask ? 0 : slid * planes * costs->running_sum;
+    const double estimating = (double)(plan->tile_width * plan->tile_height) *
+                              (costs->estimate + planes * costs->estimate_plane);
+    return costs->tile + (sliding + estimating) / (pxi_suits_short_cut(task->templ) ? 2 : 1);
 }
 
-static int64_t count_tiles(const problem *task, int64_t positions, int64_t most)
+/* One axis of the tiles. */
+typedef struct cut {
+    int64_t count, length;
+} cut;
+
+/* The fewest equal pieces that, with their border, are no longer than `most`. */
+static cut cut_axis(const problem *task, int64_t positions, int64_t most, int64_t multiple)
 {
-    const int64_t multiple = pxi_max(1, task->rough_multiple);
-    return most >= positions
-               ? 1
-               : pxi_divide_up(positions, (most - 2 * task->border) / multiple * multiple);
+    most = pxi_min(most, task->tile_side + task->tile_side / 4);
+    const int64_t count =
+        pxi_round_up(positions, multiple) <= most
+            ? 1
+            : pxi_divide_up(positions, (most - 2 * task->border) / multiple * multiple);
+    return (cut){count, pxi_round_up(pxi_divide_up(positions, count), multiple)};
 }
 
-/* The fewest equal tiles that, with their border, fit within the size. */
+static pxi_plan plan_of_cuts(pxi_dense_engine engine, cut across, cut down)
+{
+    return (pxi_plan){.engine = engine,
+                      .columns = across.count,
+                      .rows = down.count,
+                      .tile_width = across.length,
+                      .tile_height = down.length};
+}
+
 static pxi_plan cut_tiles(const problem *task, pxi_dense_engine engine, int64_t width,
                           int64_t height)
 {
-    pxi_plan plan = {.engine = engine};
-    width = pxi_min(width, task->tile_side + task->tile_side / 4);
-    height = pxi_min(height, task->tile_side + task->tile_side / 4);
-    const int64_t multiple = pxi_max(1, task->rough_multiple);
-    plan.columns = count_tiles(task, task->width, width);
-    plan.rows = count_tiles(task, task->height, height);
-    plan.tile_width = pxi_round_up(pxi_divide_up(task->width, plan.columns), multiple);
-    plan.tile_height = pxi_round_up(pxi_divide_up(task->height, plan.rows), multiple);
-    return plan;
+    return plan_of_cuts(engine, cut_axis(task, task->width, width, 1),
+                        cut_axis(task, task->height, height, 1));
 }
 
-static double elapsed_time(const problem *task, const pxi_plan *plan)
+/* Threads share the tiles, and the set-up of a large transform. */
+static double elapsed_cost(const problem *task, const pxi_plan *plan)
 {
-    const int64_t rounds = pxi_divide_up(plan->columns * plan->rows, task->threads);
-    const double shared_setup = fmax(0, plan->setup_cost - SERIAL_SETUP_TIME);
-    return plan->setup_cost - shared_setup + shared_setup / (double)task->threads +
-           (double)rounds * plan->tile_cost;
-}
-
-static pxi_plan plan_one_by_one(const problem *task)
-{
-    pxi_plan plan = cut_tiles(task, PXI_DENSE_ONE_BY_ONE, 64, 16);
-    plan.tile_cost =
-        (double)(plan.tile_width * plan.tile_height) * pxi_exact_cost(task->isa, task->templ);
-    return plan;
+    const double threads = (double)task->threads;
+    const double rounds = (double)pxi_divide_up(plan->columns * plan->rows, task->threads);
+    const double serial = 3 * task->costs->fft_setup;
+    const double shared = plan->setup_cost > serial ? plan->setup_cost - serial : 0;
+    return plan->setup_cost - shared + shared / threads + rounds * plan->tile_cost;
 }
 
 static bool suits_direct(const pxh_template *templ)
@@ -123,7 +121,7 @@ static pxi_plan plan_direct(const problem *task)
     const int64_t shares = task->threads * 2 / pxi_divide_up(task->width, DIRECT_TILE_WIDTH) + 1;
     const int64_t height = pxi_min(DIRECT_TILE_HEIGHT, pxi_max(64, task->height / shares));
     pxi_plan plan = cut_tiles(task, PXI_DENSE_DIRECT, DIRECT_TILE_WIDTH, height);
-    if (plan.columns > 1) /* whole vectors, but for the last tile */
+    if (plan.columns > 1) /* Every tile but the last then fills whole vectors. */
         plan.tile_width =
             pxi_round_up(plan.tile_width + 2 * task->border, PXI_DIRECT_COLUMNS) - 2 * task->border;
     plan.columns = pxi_divide_up(task->width, plan.tile_width);
@@ -133,76 +131,100 @@ static pxi_plan plan_direct(const problem *task)
     const int64_t area = pxi_round_up(plan.tile_width, PXI_DIRECT_COLUMNS) *
                          pxi_round_up(plan.tile_height, PXI_DIRECT_ROWS);
     const double products = (double)((pxi_round_up(templ->width, 4) + 2) * (templ->height + 1));
-    plan.tile_cost =
-        (double)(terms * area) * (0.1 + products * 0.0021 * slowdowns[task->isa].byte_dot) +
-        finishing_time(task, plan.tile_width, plan.tile_height);
+    plan.tile_cost = (double)(terms * area) *
+                         (task->costs->direct_position + products * task->costs->direct_product) +
+                     finishing_cost(task, &plan);
     return plan;
 }
 
-/* Transform lengths worth trying for `positions` of a template's `side`. */
-static int list_lengths(const problem *task, int64_t side, int64_t positions, int64_t *lengths)
+/* A length of transform along one axis, with the tiles that it allows. */
+typedef struct fft_axis {
+    int64_t length;
+    cut tiles;
+    double point_cost;
+} fft_axis;
+
+static double point_cost(const pxi_costs *costs, int64_t length)
+{
+    const int twos = __builtin_ctzll((uint64_t)length);
+    const int64_t odd = length >> twos;
+    const int passes = (twos + 2) / 3 + (odd > 1) + (odd > 5) + (odd > 25);
+    return costs->fft_point + costs->fft_pass * passes + costs->fft_line / (double)length +
+           (length > L1_POINTS ? costs->fft_beyond_l1 : 0);
+}
+
+/* Lists the lengths that are worth trying, shortest first. A transform across serves two halves of
+ * a tile, as its real and imaginary parts. */
+static int list_axes(const problem *task, bool is_across, fft_axis *axes)
 {
     static const int64_t quarters[] = {32, 36, 40, 45, 48, 50, 54, 60};
-    const int64_t least =
-        side - 1 + pxi_min(positions, side / 4 + 4 + 2 * task->border + task->rough_multiple);
-    const int64_t most = pxi_max(least, pxi_min(side - 1 + positions, pxi_max(6 * side, 256)));
+    const int64_t side = is_across ? task->template_width : task->template_height;
+    const int64_t positions = is_across ? task->width : task->height, halves = 1 + is_across;
+    const int64_t multiple = is_across ? task->multiple : 1;
+    const int64_t all = pxi_divide_up(pxi_round_up(positions, multiple), halves);
+    const int64_t least = side - 1 + pxi_min(all, side / 4 + 3 + 2 * task->border + multiple);
+    const int64_t most = pxi_max(least, pxi_min(side - 1 + all, pxi_max(6 * side, 256)));
     int count = 0;
     for (int64_t factor = 1;; factor *= 2) {
         for (size_t i = 0; i < PXI_LENGTH(quarters); i++) {
             const int64_t length = quarters[i] * factor / 4;
             const bool is_awkward = quarters[i] % 4 != 0 && length < LEAST_AWKWARD_LENGTH;
-            if (length < least || length % (task->rough_multiple ? 16 : 8) != 0 || is_awkward)
+            if (length < least || (length & (task->filter ? 15 : 7)) != 0 || is_awkward)
                 continue;
-            lengths[count++] = length;
+            axes[count++] = (fft_axis){
+                length, cut_axis(task, positions, halves * (length - side + 1), multiple),
+                point_cost(task->costs, length)};
             if (length >= most || count == MAX_LENGTHS)
                 return count;
         }
     }
 }
 
-/* Of one point, along one axis. */
-static double transform_time(int64_t length)
+static pxi_plan plan_transforms(const problem *task, const fft_axis *across, const fft_axis *down)
 {
-    const int64_t odd = length >> __builtin_ctzll((uint64_t)length);
-    const int passes =
-        (__builtin_ctzll((uint64_t)length) + 2) / 3 + (odd > 1) + (odd > 5) + (odd > 25);
-    return 0.25 + 0.09 * passes + (length > 320 ? 0.08 : 0) + 3 / (double)length;
-}
-
-static double memory_time(double bytes)
-{
-    return bytes < 0.8e6 ? 0 : bytes < 8e6 ? 0.2 : 0.5;
+    const pxi_costs *costs = task->costs;
+    const int planes = task->filter ? 1 : task->templ->pattern.scoring.planes;
+    const int has_mask = !task->filter && task->templ->pattern.mask;
+    const double inputs = planes + has_mask, outputs = 1 + has_mask * (planes + 1);
+    const double points = (double)(across->length * down->length) / (task->filter ? 2 : 1);
+    const double bytes = points * 16 * (2 * inputs + has_mask);
+    const double transform = points * (across->point_cost + down->point_cost +
+                                       (bytes < L2_BYTES   ? 0
+                                        : bytes < L3_BYTES ? costs->fft_beyond_l2
+                                                           : costs->fft_beyond_l3));
+    pxi_plan plan = plan_of_cuts(PXI_DENSE_FFT, across->tiles, down->tiles);
+    plan.fft_width = across->length;
+    plan.fft_height = down->length;
+    plan.tile_bytes = points * 16 * (inputs + has_mask);
+    /* Most of a template's rows are zero, and need no transform across. */
+    plan.setup_cost = costs->fft_setup + 0.7 * inputs * transform;
+    plan.tile_cost = (inputs / (task->filter ? task->filter->templates : 1) + outputs) * transform +
+                     finishing_cost(task, &plan);
+    return plan;
 }
 
 static pxi_plan plan_fft(const problem *task)
 {
-    const pxh_template *templ = task->templ;
-    const int planes = templ->pattern.scoring.planes;
-    const int has_mask = templ->pattern.mask != NULL;
-    const double precision = task->rough_multiple ? 0.5 : 1;
-    const double inputs = planes + has_mask, outputs = 1 + has_mask * (planes + 1);
-    int64_t widths[MAX_LENGTHS], heights[MAX_LENGTHS];
-    const int width_count = list_lengths(task, templ->width, pxi_divide_up(task->width, 2), widths);
-    const int height_count = list_lengths(task, templ->height, task->height, heights);
-
-    pxi_plan best = {.tile_cost = INFINITY, .columns = 1, .rows = 1};
-    double best_time = INFINITY;
-    for (int i = 0; i < width_count * height_count; i++) {
-        const int64_t width = widths[i % width_count], height = heights[i / width_count];
-        const double points = (double)(width * height) * precision;
-        const double transform = points * ((transform_time(width) + transform_time(height)) *
-                                               slowdowns[task->isa].vector +
-                                           memory_time(points * 16 * (2 * inputs + has_mask)));
-        pxi_plan plan = cut_tiles(task, PXI_DENSE_FFT, 2 * (width - templ->width + 1),
-                                  height - templ->height + 1);
-        plan.fft_width = width;
-        plan.fft_height = height;
-        plan.setup_cost = 20000 + 0.7 * inputs * transform;
-        plan.tile_cost = (inputs * task->image_share + outputs) * transform +
-                         finishing_time(task, plan.tile_width, plan.tile_height);
-        if (elapsed_time(task, &plan) < best_time) {
-            best = plan;
-            best_time = elapsed_time(task, &plan);
+    fft_axis widths[MAX_LENGTHS], heights[MAX_LENGTHS];
+    const int width_count = list_axes(task, true, widths);
+    const int height_count = list_axes(task, false, heights);
+    const int64_t most_points =
+        pxi_max(SMALL_GRID_BYTES / (task->filter ? 8 * task->filter->templates : 16),
+                MOST_TEMPLATE_AREAS * task->template_width * task->template_height);
+    pxi_plan best = plan_transforms(task, widths, heights);
+    double best_cost = elapsed_cost(task, &best);
+    for (const fft_axis *down = heights; down < heights + height_count; down++) {
+        for (const fft_axis *across = widths;
+             across < widths + width_count && across->length * down->length <= most_points;
+             across++) {
+            /* A longer transform that gives the same tiles is seldom quicker. */
+            if ((across > widths + 1 && across[-2].tiles.count == across->tiles.count) ||
+                (down > heights + 1 && down[-2].tiles.count == down->tiles.count))
+                continue;
+            const pxi_plan plan = plan_transforms(task, across, down);
+            const double cost = elapsed_cost(task, &plan);
+            best = cost < best_cost ? plan : best;
+            best_cost = cost < best_cost ? cost : best_cost;
         }
     }
     return best;
@@ -210,44 +232,58 @@ static pxi_plan plan_fft(const problem *task)
 
 static pxi_plan faster(const problem *task, pxi_plan a, pxi_plan b)
 {
-    return elapsed_time(task, &b) < elapsed_time(task, &a) ? b : a;
+    return elapsed_cost(task, &b) < elapsed_cost(task, &a) ? b : a;
+}
+
+static problem start_problem(const pxh_context *context, const pxh_template *templ,
+                             pxh_rect positions)
+{
+    return (problem){.costs = pxi_costs_of(context->isa),
+                     .templ = templ,
+                     .template_width = templ ? templ->width : 0,
+                     .template_height = templ ? templ->height : 0,
+                     .width = positions.width,
+                     .height = positions.height,
+                     .tile_side = PXI_ANY_TILE_SIDE,
+                     .multiple = 1,
+                     .threads = context->threads};
 }
 
 pxi_plan pxi_plan_dense(const pxh_context *context, const pxh_template *templ, pxh_rect positions,
                         int64_t border, int64_t tile_side)
 {
-    const problem task = {templ,  context->isa, positions.width,  positions.height,
-                          border, tile_side,    context->threads, 0,
-                          1};
+    problem task = start_problem(context, templ, positions);
+    task.border = border;
+    task.tile_side = tile_side;
     if (context->engine == PXH_ENGINE_FFT)
         return plan_fft(&task);
     if (context->engine == PXH_ENGINE_DIRECT && suits_direct(templ))
         return plan_direct(&task);
-    pxi_plan plan = plan_one_by_one(&task);
+    pxi_plan plan = cut_tiles(&task, PXI_DENSE_ONE_BY_ONE, 64, 16);
+    plan.tile_cost =
+        (double)(plan.tile_width * plan.tile_height) * pxi_exact_cost(context->isa, templ);
     if (suits_direct(templ))
         plan = faster(&task, plan, plan_direct(&task));
-    const double least_fft_time =
-        15000 + 1.8 * slowdowns[task.isa].vector * (double)(task.width * task.height);
-    return pxi_plan_cost(&plan) < least_fft_time ? plan : faster(&task, plan, plan_fft(&task));
+    /* Planning transforms takes a few microseconds, which the smallest calls would notice. */
+    const double least_fft_cost = task.costs->fft_setup + 4 * point_cost(task.costs, 64) *
+                                                              (double)(task.width * task.height) /
+                                                              2;
+    return pxi_plan_cost(&plan) < least_fft_cost ? plan : faster(&task, plan, plan_fft(&task));
 }
 
 pxi_plan pxi_plan_fft(const pxh_context *context, const pxh_template *templ, pxh_rect positions)
 {
-    const problem task = {templ, context->isa,      positions.width,  positions.height,
-                          0,     PXI_ANY_TILE_SIDE, context->threads, 0,
-                          1};
+    const problem task = start_problem(context, templ, positions);
     return plan_fft(&task);
 }
 
-pxi_plan pxi_plan_rough(const pxh_context *context, const pxi_rough_request *request)
+pxi_plan pxi_plan_filter(const pxh_context *context, const pxi_filter_request *request)
 {
-    const pxh_template largest = {.width = request->width,
-                                  .height = request->height,
-                                  .channels = request->channels,
-                                  .pattern.scoring.planes = 1};
-    const problem task = {
-        &largest,          context->isa,     request->positions.width, request->positions.height, 0,
-        PXI_ANY_TILE_SIDE, context->threads, request->multiple,        1.0 / request->templates};
+    problem task = start_problem(context, NULL, request->positions);
+    task.filter = request;
+    task.template_width = request->width;
+    task.template_height = request->height;
+    task.multiple = request->multiple;
     return plan_fft(&task);
 }
 
@@ -257,4 +293,14 @@ pxh_rect pxi_tile_positions(const pxi_plan *plan, pxh_rect positions, int64_t ti
                               pxi_rect(positions.x + tile % plan->columns * plan->tile_width,
                                        positions.y + tile / plan->columns * plan->tile_height,
                                        plan->tile_width, plan->tile_height));
+}
+
+pxh_status pxi_run_tiles(pxh_context *context, const pxi_plan *plan, int64_t count, double cost,
+                         pxi_job job, void *argument)
+{
+    const int threads = context->threads;
+    context->threads = (int)fmax(1, fmin(threads, ALL_TILES_BYTES / (plan->tile_bytes + 1)));
+    const pxh_status status = pxi_parallel(context, count, cost, job, argument);
+    context->threads = threads;
+    return status;
 }

@@ -1,11 +1,12 @@
-/* The cost model, and the dense engine and tiles that it picks. Times are nanoseconds on one core
- * of a reference processor; only their ratios matter. */
+/* A plan is the engine and the tiles that compute a correlation at the least predicted cost. */
 #pragma once
 
+#include "core/pool.h"
+#include "cpu/costs.h"
 #include "match/template.h"
 
 typedef enum pxi_dense_engine {
-    PXI_DENSE_ONE_BY_ONE, /* few positions */
+    PXI_DENSE_ONE_BY_ONE, /* for few positions */
     PXI_DENSE_DIRECT,
     PXI_DENSE_FFT,
 } pxi_dense_engine;
@@ -16,6 +17,7 @@ typedef struct pxi_plan {
     int64_t tile_width, tile_height; /* in positions, without the border */
     int64_t fft_width, fft_height;
     double setup_cost, tile_cost;
+    double tile_bytes; /* that a thread's transforms take */
 } pxi_plan;
 
 #define PXI_ANY_TILE_SIDE INT32_MAX
@@ -27,31 +29,17 @@ pxi_plan pxi_plan_dense(const pxh_context *context, const pxh_template *templ, p
 /* The same for a map that the FFT must make. */
 pxi_plan pxi_plan_fft(const pxh_context *context, const pxh_template *templ, pxh_rect positions);
 
-typedef struct pxi_rough_request {
-    int64_t width, height, channels; /* of the templates, at most */
+/* Templates that are correlated with one plane by an FFT in float. */
+typedef struct pxi_filter_request {
+    int64_t width, height; /* the templates' greatest */
+    int64_t channels;      /* that are summed into the plane */
     int templates;
     pxh_rect positions;
-    int64_t multiple; /* of the tiles' sides */
-} pxi_rough_request;
+    int64_t multiple; /* of the tiles' width */
+} pxi_filter_request;
 
-/* Makes room for one more template. */
-PXI_INLINE void pxi_join_rough_request(pxi_rough_request *request, int64_t width, int64_t height,
-                                       pxh_rect positions)
-{
-    request->width = pxi_max(request->width, width);
-    request->height = pxi_max(request->height, height);
-    request->positions = pxi_rect_unite(request->positions, positions);
-    request->templates++;
-}
-
-/* For an FFT in float. The times are those of one template, with its share of the common work. */
-pxi_plan pxi_plan_rough(const pxh_context *context, const pxi_rough_request *request);
-
-/* Of one template's turn on a tile. The work that they have in common takes about as long. */
-PXI_INLINE double pxi_rough_turn_time(const pxi_plan *plan, int templates)
-{
-    return plan->tile_cost * templates / (templates + 1);
-}
+/* The costs are those of one template, with its share of the work on the image. */
+pxi_plan pxi_plan_filter(const pxh_context *context, const pxi_filter_request *request);
 
 pxh_rect pxi_tile_positions(const pxi_plan *plan, pxh_rect positions, int64_t tile);
 
@@ -60,9 +48,11 @@ PXI_INLINE double pxi_plan_cost(const pxi_plan *plan)
     return plan->setup_cost + (double)(plan->columns * plan->rows) * plan->tile_cost;
 }
 
-/* How much longer floating-point vector work takes than with AVX-512. */
-double pxi_vector_slowdown(pxi_isa isa);
+/* pxi_parallel for `count` of the plan's tiles, on fewer threads if the tiles are huge. */
+pxh_status pxi_run_tiles(pxh_context *context, const pxi_plan *plan, int64_t count, double cost,
+                         pxi_job job, void *argument);
 
+/* The cost of one window's exact score. */
 double pxi_exact_cost(pxi_isa isa, const pxh_template *templ);
 
 /* Whether the short cut can make its float32 scores. */

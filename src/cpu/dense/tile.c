@@ -166,20 +166,33 @@ pxh_status pxi_next_sums(pxi_tile *tile, int64_t y, pxi_sum_rows *sums)
     return PXH_OK;
 }
 
-pxi_score pxi_score_of_exact_sums(const pxi_tile *tile, const pxi_sum_rows *rows, int64_t at)
+static pxi_score score_of_sums(const pxi_tile *tile, const pxi_estimator *estimator,
+                               const pxi_sum_rows *rows, int64_t at)
 {
     const pxi_scoring *scoring = &tile->templ->pattern.scoring;
     const pxi_window_sums sums = pxi_sums_at(rows, scoring->planes, at);
+    if (tile->has_unusable && rows->unusable[at] > 0.5)
+        return (pxi_score){NAN, NAN};
+    if (!pxi_frame_is_exact(scoring, &tile->frame))
+        return (pxi_score){
+            pxi_estimate(estimator, scoring->planes, estimator->is_normalised, false, &sums), NAN};
     const pxi_integer_sums whole = pxi_undo_pivots(scoring, &tile->frame, &sums);
     return pxi_score_of_integers(scoring, &whole);
 }
 
-double pxi_estimate_of_sums(const pxi_tile *tile, const pxi_estimator *estimator,
-                            const pxi_sum_rows *rows, int64_t at)
+pxh_status pxi_rescore_from_sums(pxi_tile *tile, const pxi_place *places, int64_t count,
+                                 double error, pxi_score *scores, bool *is_exact)
 {
-    const int planes = tile->templ->pattern.scoring.planes;
-    const pxi_window_sums sums = pxi_sums_at(rows, planes, at);
-    if (tile->has_unusable && rows->unusable[at] > 0.5)
-        return NAN;
-    return pxi_estimate(estimator, planes, estimator->is_normalised, false, &sums);
+    const pxi_scoring *scoring = &tile->templ->pattern.scoring;
+    PXI_TRY(pxi_start_pass(tile));
+    *is_exact = pxi_frame_is_exact(scoring, &tile->frame);
+    const pxi_estimator estimator = pxi_estimator_within(scoring, &tile->frame, error);
+    pxi_sum_rows sums;
+    for (int64_t y = 0, i = 0; i < count; y += sums.rows) {
+        PXI_TRY(pxi_next_sums(tile, y, &sums));
+        for (; i < count && places[i].y < y + sums.rows; i++)
+            scores[i] = score_of_sums(tile, &estimator, &sums,
+                                      (places[i].y - y) * sums.pitch + places[i].x);
+    }
+    return PXH_OK;
 }

@@ -70,12 +70,15 @@ pxh_status pxi_start_pass(pxi_tile *tile);
 /* Gives the sums of one or more rows from y, which starts at 0 and skips none. */
 pxh_status pxi_next_sums(pxi_tile *tile, int64_t y, pxi_sum_rows *sums);
 
-/* Only if the frame is exact. */
-pxi_score pxi_score_of_exact_sums(const pxi_tile *tile, const pxi_sum_rows *rows, int64_t at);
+/* A position in a tile. */
+typedef struct pxi_place {
+    int32_t x, y;
+} pxi_place;
 
-/* In double; NaN if it is uncertain. */
-double pxi_estimate_of_sums(const pxi_tile *tile, const pxi_estimator *estimator,
-                            const pxi_sum_rows *rows, int64_t at);
+/* Makes a further pass, and scores the places, which are in reading order, from its sums. If those
+ * are exact, so are the scores. If not, each value is within `error`, or is NaN. */
+pxh_status pxi_rescore_from_sums(pxi_tile *tile, const pxi_place *places, int64_t count,
+                                 double error, pxi_score *scores, bool *is_exact);
 
 /* Reads one plane of the tile as u. */
 pxi_plane_reader pxi_tile_reader(const pxi_tile *tile, int plane);

@@ -4,6 +4,7 @@
 
 #include "core/image.h"
 #include "core/runs.h"
+#include "cpu/dense/dense.h"
 #include "cpu/dense/kernels/weighted.h"
 #include "cpu/dense/weighted_sums.h"
 #include "cpu/dense/weighted_window.h"
@@ -16,7 +17,7 @@
 #define LEAST_SUM 1e-200
 #define GREATEST_VALUE 1e100
 
-enum { CLIP_IN_SPREADS = 64, MAX_FRUITLESS_PASSES = 4, DIRECT_TIME_PER_SAMPLE = 2 };
+enum { CLIP_IN_SPREADS = 64 };
 
 typedef struct weighing {
     pxi_weighted_spectra spectra;
@@ -87,8 +88,17 @@ static pxi_weighted_frame frame_window(const pxi_weighted_window *window, pxh_me
     return frame;
 }
 
-static pxh_status rescore_like(tile *self, const pxi_weighted_window *window)
+static pxi_weighted_window sum_window(const tile *self, int64_t at)
 {
+    return pxi_sum_weighted_window(self->work->spectra.weighted, &self->pixels, at % self->width,
+                                   at / self->width);
+}
+
+static pxh_status rescore_like(void *argument, int64_t index)
+{
+    tile *self = argument;
+    const pxi_mark mark = pxi_arena_mark(self->worker->scratch);
+    const pxi_weighted_window summed = sum_window(self, self->uncertain[index]), *window = &summed;
     const pxi_weighted_spectra *spectra = &self->work->spectra;
     const pxi_weighted_frame frame = frame_window(window, spectra->weighted->method);
     const bool is_nan = isnan(window->score), shares_score = is_nan || window->spread == 0;
@@ -108,31 +118,17 @@ static pxh_status rescore_like(tile *self, const pxi_weighted_window *window)
         else
             self->scores[*at] = estimates ? estimates[*at] : window->score;
     }
+    pxi_arena_release(mark);
     return PXH_OK;
-}
-
-static pxi_weighted_window sum_window(const tile *self, int64_t at)
-{
-    return pxi_sum_weighted_window(self->work->spectra.weighted, &self->pixels, at % self->width,
-                                   at / self->width);
 }
 
 static pxh_status rescore_uncertain(tile *self)
 {
     const pxi_weighted *weighted = self->work->spectra.weighted;
-    const double windows_per_pass =
-        2 * self->work->plan.tile_cost / DIRECT_TIME_PER_SAMPLE /
-        (double)(weighted->width * weighted->height * weighted->channels);
-    const pxi_mark mark = pxi_arena_mark(self->worker->scratch);
-    for (int fruitless = 0;
-         fruitless < MAX_FRUITLESS_PASSES && (double)self->uncertain_count > windows_per_pass;) {
-        const int64_t before = self->uncertain_count;
-        const pxi_weighted_window window = sum_window(
-            self, self->uncertain[before * (fruitless + 1) / (MAX_FRUITLESS_PASSES + 1)]);
-        PXI_TRY(rescore_like(self, &window));
-        pxi_arena_release(mark);
-        fruitless += (double)(before - self->uncertain_count) < windows_per_pass;
-    }
+    const double window_cost = pxi_costs_of(self->work->spectra.isa)->weighted_sample *
+                               (double)(weighted->width * weighted->height * weighted->channels);
+    PXI_TRY(pxi_rescore_by_passes(&self->uncertain_count, self->work->plan.tile_cost / window_cost,
+                                  rescore_like, self));
     for (const int64_t *at = self->uncertain; at < self->uncertain + self->uncertain_count; at++) {
         PXI_TRY(pxi_check_in(self->worker));
         self->scores[*at] = sum_window(self, *at).score;
@@ -187,6 +183,6 @@ pxh_status pxi_cpu_weighted_map(pxh_context *context, const pxh_image *image,
     weighing work = {.plan = pxi_plan_fft(context, plain, pxi_positions(image, plain)), .map = map};
     PXI_TRY(pxi_pack_image(context, image, &work.image));
     PXI_TRY(pxi_make_weighted_spectra(context, weighted, &work.plan, &work.spectra));
-    return pxi_parallel(context, work.plan.columns * work.plan.rows, 3 * pxi_plan_cost(&work.plan),
-                        weigh_tile, &work);
+    return pxi_run_tiles(context, &work.plan, work.plan.columns * work.plan.rows,
+                         3 * pxi_plan_cost(&work.plan), weigh_tile, &work);
 }

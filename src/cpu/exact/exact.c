@@ -231,13 +231,3 @@ pxi_score pxi_score_window(const pxi_exact *exact, const pxi_exact_pattern *prep
         sum_floats(&job, &summed);
     return pxi_score_of_terms(scoring, &summed.terms);
 }
-
-bool pxi_windows_repeat(const pxi_exact *exact, int64_t x, int64_t y, int64_t count)
-{
-    const pxh_image *image = &exact->image;
-    const size_t bytes = (size_t)pxi_bytes_spanned(image, count + exact->templ->width - 1);
-    for (int64_t row = y + exact->templ->height - 1; row >= y; row--)
-        if (memcmp(pxi_pixel_at(image, x, row), pxi_pixel_at(image, x, row - 1), bytes) != 0)
-            return false;
-    return true;
-}

@@ -29,6 +29,3 @@ pxh_status pxi_take_window_buffer(const pxi_exact *exact, pxi_arena *scratch, vo
 /* `prepared` is one of the two in `exact`. */
 pxi_score pxi_score_window(const pxi_exact *exact, const pxi_exact_pattern *prepared, int64_t x,
                            int64_t y, void *buffer);
-
-/* Whether `count` windows from (x, y) rightwards all have the pixels of those one row up. */
-bool pxi_windows_repeat(const pxi_exact *exact, int64_t x, int64_t y, int64_t count);

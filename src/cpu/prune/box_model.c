@@ -1,3 +1,5 @@
+/* Choosing a template's boxes, each the one that adds most energy, and the tests that they allow.
+ */
 #include "cpu/prune/box_model.h"
 
 #include "match/kernels/phases.h"
@@ -32,14 +34,16 @@ bool pxi_boxes_are_narrow(const pxh_template *templ)
            templ->width * templ->height <= NARROW_TEMPLATE_AREA;
 }
 
-double pxi_box_model_cost(const pxh_template *templ)
+double pxi_box_model_cost(const pxi_costs *costs, const pxh_template *templ)
 {
     const pxi_scoring *scoring = &templ->pattern.scoring;
     const int64_t area = templ->width * templ->height;
-    if (scoring->method != PXH_ZNCC || !(scoring->variance > 0) || area > MAX_TEMPLATE_AREA ||
-        !pxi_suits_float_bounds(&templ->pattern))
+    if (!pxi_is_correlation(scoring->method) || !(scoring->variance > 0) ||
+        area > MAX_TEMPLATE_AREA || !pxi_suits_float_bounds(&templ->pattern))
         return INFINITY;
-    return pxi_find_attachment(templ, &model_kind, 0) ? 0 : 30000 + 25 * (double)area;
+    return pxi_find_attachment(templ, &model_kind, 0)
+               ? 0
+               : costs->box_model + costs->box_model_pixel * (double)area;
 }
 
 static void scan(const chooser *self, shape *one)
@@ -232,16 +236,16 @@ void pxi_place_boxes(const pxi_box_model *model, const pxh_template *templ, int6
     }
 }
 
-/* With g the dot product over the window's norm, zncc^2 <= 1 - share + g^2. The factor on the need,
- * and the kernel's on the squares, cover rounding in float; the floor covers float pixels' rounding
- * to the table's integers, by at most 3/4 each. */
-void pxi_choose_box_stages(const pxi_box_model *model, const pxh_template *templ, double threshold,
-                           pxi_box_test *test)
+/* With g the dot product over the window's norm, zncc^2 <= 1 - share + g^2. The factor on the
+ * bound's threshold, and the kernel's on the squares, cover rounding in float; the floor covers
+ * float pixels' rounding to the table's integers, by at most 3/4 each. */
+void pxi_choose_box_steps(const pxi_box_model *model, const pxh_template *templ, double threshold,
+                          pxi_box_test *test)
 {
-    static const int32_t counts[PXI_BOX_STAGES] = {4, 6, 8, 11, 15, 20, 27, 36, 48, PXI_MAX_BOXES};
+    static const int32_t counts[PXI_BOX_STEPS] = {4, 6, 8, 11, 15, 20, 27, 36, 48, PXI_MAX_BOXES};
     const double least = threshold - PXI_THRESHOLD_SLACK;
     double area = 0, sum = 0, squares = 0;
-    test->stage_count = 0;
+    test->step_count = 0;
     for (int32_t used = 1, next = 0; used <= model->count && least > 0; used++) {
         const pxi_box *box = &test->boxes[used - 1];
         area += box->area;
@@ -250,11 +254,11 @@ void pxi_choose_box_stages(const pxi_box_model *model, const pxh_template *templ
         if (used < pxi_min(counts[next], model->count))
             continue;
         next++;
-        const double share = squares - sum * sum / area, need = share - (1 - least * least);
+        const double share = squares - sum * sum / area, required = share - (1 - least * least);
         /* A test that takes only a narrow cone of directions out is not worth its time. */
-        if (need > 0.02 && need > (used == model->count ? 0.15 : 0.3) * share)
-            test->stages[test->stage_count++] = (pxi_box_stage){
-                used, (float)(sum / area), (float)(1 / area), (float)(need * (1 - 0x1p-7)),
+        if (required > 0.02 && required > (used == model->count ? 0.15 : 0.3) * share)
+            test->steps[test->step_count++] = (pxi_box_step){
+                used, (float)(sum / area), (float)(1 / area), (float)(required * (1 - 0x1p-7)),
                 templ->pattern.scoring.is_float ? (float)(1200 * area) : 0};
     }
 }

@@ -1,7 +1,9 @@
-/* A template as a few boxes of one value each, the most telling first. Line art, text and icons
- * lose most of their energy to a grid of cells, but keep it in boxes that follow their strokes. */
+/* A box model is a template as a few boxes of one value each, the most telling first. Line art,
+ * text and icons lose most of their energy to a grid of cells, but keep it in boxes that follow
+ * their strokes. */
 #pragma once
 
+#include "cpu/costs.h"
 #include "cpu/prune/kernels/boxes.h"
 #include "match/levels.h"
 
@@ -15,8 +17,8 @@ typedef struct pxi_box_model {
 
 bool pxi_boxes_are_narrow(const pxh_template *templ);
 
-/* What making it would take; infinite if the template has no use for one. */
-double pxi_box_model_cost(const pxh_template *templ);
+/* What making it would cost. That is infinite if the template has no use for one. */
+double pxi_box_model_cost(const pxi_costs *costs, const pxh_template *templ);
 
 /* Makes it on first use; the template owns it. */
 pxh_status pxi_template_box_model(pxh_context *context, const pxh_template *templ,
@@ -26,6 +28,6 @@ pxh_status pxi_template_box_model(pxh_context *context, const pxh_template *temp
 void pxi_place_boxes(const pxi_box_model *model, const pxh_template *templ, int64_t pitch,
                      pxi_box_test *test);
 
-/* Sets the stages that can reject at this threshold; there may be none. */
-void pxi_choose_box_stages(const pxi_box_model *model, const pxh_template *templ, double threshold,
-                           pxi_box_test *test);
+/* Sets the steps that can reject at this threshold; there may be none. */
+void pxi_choose_box_steps(const pxi_box_model *model, const pxh_template *templ, double threshold,
+                          pxi_box_test *test);

@@ -1,115 +1,194 @@
-/* A pass over the open blocks at one level. */
+/* The cell bound at one side: a group is closed if its cells are too far from the phases' mean.
+ * Where the taps are many and much is open, fft_filter.c makes the same test for less. */
 #include "cpu/prune/stages.h"
 
-/* Short runs of neighbouring blocks share cells in the cache. */
-enum { RUN_LENGTH = 4 };
+/* A coarser level with fewer taps rejects too little to be worth making. */
+enum { FEWEST_COARSE_TAPS = 25, FINE_SIDE = 4 };
 
-typedef struct sweep {
-    int level;
-    pxi_fallback fallback;
-    int32_t *order;
-    int64_t count;
-    pxi_trial trial;
-} sweep;
+/* The test is first tried on this many spans, unless it is so cheap that the trial would matter. */
+enum { SAMPLE_SPANS = 32, FEWEST_SPANS_TO_SAMPLE = 8 * SAMPLE_SPANS };
 
-bool pxi_level_can_reject(pxi_search_state *hunt, int level)
+enum { ROWS_PER_JOB = 8 };
+
+/* The stage may cost this share of finishing without it. */
+#define MOST_SHARE 0.6
+
+/* It pays only if no more than this share of the groups survives. The finest cells have no finer
+ * ones to go on to, so they must leave few. */
+#define MOST_SURVIVORS 0.6
+#define MOST_SURVIVORS_AT_SIDE_2 0.1
+
+bool pxi_level_is_useful(const pxi_level_shape *shape)
 {
-    return level < hunt->ladder.count &&
-           pxi_needs_at(&hunt->cascades[0], level)->group > -INFINITY &&
-           pxi_sweep_time(&hunt->ladder, level) < hunt->sure_block_time;
+    return shape->taps >= (shape->side > FINE_SIDE ? FEWEST_COARSE_TAPS : 1);
 }
 
-double pxi_sweep_time(const pxi_ladder *ladder, int level)
+static bool was_measured(const pxi_search_state *state, int32_t side)
 {
-    return (double)(PXI_SPAN << 2 * level) *
-           (ladder->surveys[level].is_done ? 3 : pxi_span_time(ladder, level));
+    return state->has_seed_similarities && side == state->seed_side;
 }
 
-/* What finishing the block without this sweep would take, about. */
-static double fallback_time(const pxi_search_state *hunt, const sweep *pass,
-                            const pxi_block_state *block)
+/* The cost of testing the open groups at this side tap by tap. */
+static double direct_cost(const pxi_search_state *state, const pxi_level_shape *shape)
 {
-    return pxi_fallback_time(&hunt->ladder, block, pass->level, &pass->fallback);
+    const pxi_open_set *open = &state->open;
+    const int64_t factor = open->side / shape->side;
+    /* A span splits into `factor` rows of as many spans, of which its open groups fill some. */
+    const int64_t in_row = pxi_min(open->span_count * factor,
+                                   open->span_count + open->count * (factor - 1) / PXI_SPAN * 2);
+    return (double)(factor * in_row) * pxi_span_cost(state->costs, shape);
 }
 
-static pxh_status sweep_block(pxi_search_state *hunt, void *argument, int64_t index,
-                              pxi_cascade *cascade, pxi_arena *scratch)
+/* The same by FFT. Planning one takes time, so that is skipped where it has no chance. */
+static double fft_cost(const pxi_search_state *state, int32_t side, double direct)
 {
-    sweep *pass = argument;
-    pxi_block_state *block = &hunt->blocks[pass->order[index]];
-    if (pxi_trial_has_failed(&pass->trial)) {
-        const pxi_fallback no_time = {0};
-        if (hunt->ladder.surveys[pass->level].is_done) /* its findings cost nothing more */
-            return pxi_search_block(cascade, block, pass->level, &no_time, scratch);
-        block->time_left = INFINITY; /* a coarser level's estimate assumed that this one works */
-        return PXH_OK;
+    const pxh_rect box = pxi_open_box(&state->open, side);
+    const double groups = (double)(box.width * box.height);
+    const double least = state->costs->fft_setup + groups * state->costs->fft_point;
+    return direct > 2 * least ? groups * pxi_fft_filter_rate(state, side) : INFINITY;
+}
+
+/* The share of the open groups that would survive, by a sample. */
+static double sample_survivors(const pxi_search_state *state, const pxi_placed_level *placed,
+                               float threshold)
+{
+    const pxi_groups_kernels *kernels = PXI_KERNELS(state->exact.isa, groups);
+    const int32_t side = placed->level->shape.side, factor = state->open.side / side;
+    const pxh_rect box = pxi_open_box(&state->open, side);
+    pxh_rect picks[SAMPLE_SPANS];
+    int64_t offsets[SAMPLE_SPANS];
+    uint16_t open[SAMPLE_SPANS] = {0}, left[SAMPLE_SPANS];
+    float similarities[SAMPLE_SPANS * PXI_SPAN];
+    pxi_sample_open(&state->open, SAMPLE_SPANS, picks);
+    for (int i = 0; i < SAMPLE_SPANS; i++) {
+        const int64_t x = picks[i].x * factor / PXI_SPAN * PXI_SPAN;
+        offsets[i] = picks[i].y * factor * placed->pitch + x;
+        for (int bit = 0; bit < pxi_min(PXI_SPAN, box.x + box.width - x); bit++)
+            open[i] |= (uint16_t)(pxi_is_open(&state->open, (x + bit) / factor, picks[i].y) << bit);
     }
-    const bool is_on_trial = pxi_trial_is_on(&pass->trial);
-    const double before = is_on_trial ? fallback_time(hunt, pass, block) + cascade->time_spent : 0;
-    PXI_TRY(pxi_search_block(cascade, block, pass->level, &pass->fallback, scratch));
-    if (is_on_trial)
-        pxi_record_trial(&pass->trial,
-                         before - cascade->time_spent -
-                             fmin(block->time_left, fallback_time(hunt, pass, block)));
+    memcpy(left, open, sizeof left);
+    kernels->measure_spans(placed, offsets, SAMPLE_SPANS, similarities);
+    kernels->test_spans(similarities, SAMPLE_SPANS, threshold, left);
+    double share = 0;
+    for (int i = 0; i < SAMPLE_SPANS; i++)
+        share += (double)pxi_count_bits(left[i]) / pxi_count_bits(open[i]) / SAMPLE_SPANS;
+    return share;
+}
+
+pxh_status pxi_predict_cell_bound(pxi_search_state *state, int32_t side, double *cost)
+{
+    pxh_context *context = state->context;
+    const pxi_level_shape shape = pxi_shape_level(state->templ, side);
+    if (!pxi_level_is_useful(&shape))
+        return PXH_OK;
+    const double direct = was_measured(state, side) ? 0 : direct_cost(state, &shape);
+    const double all = fmin(direct, fft_cost(state, side, direct)) +
+                       (was_measured(state, side) ? 0 : pxi_placing_cost(state, side));
+    if (all > pxi_stage_budget(state) ||
+        all > MOST_SHARE * pxi_finishing_cost(state, state->exact_cost, state->filter_rate))
+        return PXH_OK;
+    double by_phases = INFINITY;
+    PXI_TRY(pxi_finishing_cost_by_phases(state, all, &by_phases));
+    if (by_phases < all)
+        return PXH_OK;
+
+    const pxi_level *level = NULL;
+    pxi_bound_thresholds thresholds;
+    thresholds.for_threshold = NAN;
+    PXI_TRY(pxi_template_level(state->templ, side, context->isa, &context->scratch, &level));
+    if (pxi_update_thresholds(state, level, &thresholds) == -INFINITY)
+        return PXH_OK;
+    if (direct > FEWEST_SPANS_TO_SAMPLE * pxi_span_cost(state->costs, &shape)) {
+        pxi_placed_level placed;
+        PXI_TRY(pxi_place_level(state, side, &placed));
+        if (sample_survivors(state, &placed, thresholds.of_groups) >
+            (side == 2 ? MOST_SURVIVORS_AT_SIDE_2 : MOST_SURVIVORS))
+            return PXH_OK;
+    }
+    *cost = all;
     return PXH_OK;
 }
 
-/* Lists the open blocks, but for those last tried at this level and threshold. */
-static pxh_status list_blocks(const pxi_search_state *hunt, sweep *pass)
+pxh_status pxi_test_groups(const pxi_search_state *state, const pxi_placed_level *placed,
+                           pxh_rect groups, const pxi_worker *worker)
 {
-    const double threshold = pxi_pruning_threshold(&hunt->ladder);
-    const int64_t run = hunt->block_count > 256 ? RUN_LENGTH : 1,
-                  runs = pxi_divide_up(hunt->block_count, run);
-    int32_t *run_order = NULL;
-    PXI_TAKE(run_order, &hunt->context->scratch, runs);
-    PXI_TAKE(pass->order, &hunt->context->scratch, hunt->block_count);
-    pxi_scatter(runs, hunt->context->threads, run_order);
-    for (const int32_t *next = run_order; next < run_order + runs; next++) {
-        for (int64_t i = *next * run; i < pxi_min((*next + 1) * run, hunt->block_count); i++) {
-            const pxi_block_state *block = &hunt->blocks[i];
-            const bool was_tried = block->time_left < INFINITY && block->level == pass->level &&
-                                   block->threshold == threshold;
-            if (pxi_block_is_open(block) && !was_tried)
-                pass->order[pass->count++] = (int32_t)i;
+    enum { SPANS_AT_ONCE = 32 };
+    const pxi_groups_kernels *kernels = PXI_KERNELS(state->exact.isa, groups);
+    const pxi_open_set *open = &state->open;
+    pxi_bound_thresholds thresholds;
+    thresholds.for_threshold = NAN;
+    const float threshold = pxi_update_thresholds(state, placed->level, &thresholds);
+    groups = pxi_rect_intersect(groups, open->box);
+    const int64_t bottom = groups.width > 0 ? groups.y + groups.height : groups.y;
+    for (int64_t x = groups.x, y = groups.y; y < bottom;) {
+        uint16_t *spans[SPANS_AT_ONCE];
+        int64_t offsets[SPANS_AT_ONCE], count = 0;
+        float similarities[SPANS_AT_ONCE * PXI_SPAN];
+        while (count < SPANS_AT_ONCE && y < bottom) {
+            spans[count] = pxi_span_at(open, x, y);
+            offsets[count] = y * placed->pitch + x;
+            count += *spans[count] != 0;
+            x += PXI_SPAN;
+            y += x >= groups.x + groups.width;
+            x = x >= groups.x + groups.width ? groups.x : x;
         }
+        kernels->measure_spans(placed, offsets, count, similarities);
+        for (int64_t i = 0; i < count; i++)
+            kernels->test_spans(similarities + i * PXI_SPAN, 1, threshold, spans[i]);
+        PXI_TRY(placed->level->shape.taps > PXI_MAX_TAPS ? pxi_check_in(worker) : PXH_OK);
     }
-    pxi_start_trial(&pass->trial, pass->count, pxi_plan_cost(&hunt->plan));
     return PXH_OK;
 }
 
-pxh_status pxi_sweep_level(pxi_search_state *hunt, int level, bool may_scan)
+typedef struct direct_task {
+    const pxi_search_state *state;
+    pxi_placed_level placed;
+} direct_task;
+
+static pxh_status test_rows(void *argument, int64_t job, const pxi_worker *worker)
 {
-    const int32_t side = hunt->ladder.levels[level].level->shape.side;
-    if (!hunt->ladder.levels[level].cells &&
-        pxi_open_time(hunt, hunt->sure_block_time) < 4 * pxi_pyramid_cost(hunt->pyramid, side))
-        return PXH_OK;
-    sweep pass = {
-        .level = level,
-        .fallback = {hunt->sure_block_time, pxi_level_can_reject(hunt, level + 1),
-                     may_scan ? pxi_scan_time(&hunt->ladder, hunt->ladder.side * hunt->ladder.side)
-                              : INFINITY,
-                     pxi_survey_time(hunt, level + 1)}};
-    PXI_TRY(list_blocks(hunt, &pass));
-    PXI_TRY(pxi_build_level(hunt, level));
-    const double descent_time = hunt->ladder.surveys[level].is_done ? hunt->sure_block_time / 8 : 0;
-    return pxi_run_block_jobs(hunt, pass.count, pxi_sweep_time(&hunt->ladder, level) + descent_time,
-                              sweep_block, &pass);
+    const direct_task *task = argument;
+    const pxh_rect box = task->state->open.box;
+    return pxi_test_groups(task->state, &task->placed,
+                           pxi_rect(box.x, box.y + job * ROWS_PER_JOB, box.width, ROWS_PER_JOB),
+                           worker);
 }
 
-static pxh_status retry_block(pxi_search_state *hunt, void *argument, int64_t index,
-                              pxi_cascade *cascade, pxi_arena *scratch)
+static void test_seed_similarities(const pxi_search_state *state, const pxi_level *level)
 {
-    const sweep *pass = argument;
-    pxi_block_state *block = &hunt->blocks[pass->order[index]];
-    return block->time_left < pass->fallback.dense_time
-               ? pxi_search_block(cascade, block, block->level, &pass->fallback, scratch)
-               : PXH_OK;
+    const pxi_open_set *open = &state->open;
+    const int64_t spans = pxi_divide_up(open->width, (int64_t)open->side * PXI_SPAN);
+    pxi_bound_thresholds thresholds;
+    thresholds.for_threshold = NAN;
+    const float threshold = pxi_update_thresholds(state, level, &thresholds);
+    for (int64_t y = open->box.y; y < open->box.y + open->box.height; y++)
+        PXI_KERNELS(state->exact.isa, groups)
+            ->test_spans(state->seed_similarities + y * spans * PXI_SPAN + open->box.x,
+                         pxi_divide_up(open->box.width, PXI_SPAN), threshold,
+                         pxi_span_at(open, open->box.x, y));
 }
 
-pxh_status pxi_retry_blocks(pxi_search_state *hunt, double time)
+pxh_status pxi_run_cell_bound(const pxi_batch_of_searches *batch, int32_t side)
 {
-    sweep pass = {.level = -1, .fallback = {.scan_time = INFINITY, .survey_time = INFINITY}};
-    PXI_TRY(list_blocks(hunt, &pass));
-    pass.fallback.dense_time = time / (double)pxi_max(1, pass.count);
-    return pxi_run_block_jobs(hunt, pass.count, pass.fallback.dense_time / 4, retry_block, &pass);
+    pxh_context *context = batch->states[0]->context;
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
+    pxi_batch_of_searches by_fft = {.count = 0};
+    for (int i = 0; i < batch->count; i++, pxi_arena_release(mark)) {
+        pxi_search_state *state = batch->states[i];
+        const pxi_level_shape shape = pxi_shape_level(state->templ, side);
+        pxi_split_groups(&state->open, side);
+        const double direct = direct_cost(state, &shape);
+        if (!was_measured(state, side) && fft_cost(state, side, direct) < direct) {
+            by_fft.states[by_fft.count++] = state;
+            continue;
+        }
+        direct_task task = {.state = state};
+        PXI_TRY(pxi_place_level(state, side, &task.placed));
+        if (was_measured(state, side))
+            test_seed_similarities(state, task.placed.level);
+        else
+            PXI_TRY(pxi_parallel(context, pxi_divide_up(state->open.box.height, ROWS_PER_JOB),
+                                 direct, test_rows, &task));
+    }
+    return by_fft.count > 0 ? pxi_run_fft_filter(&by_fft, side) : PXH_OK;
 }

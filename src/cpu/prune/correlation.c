@@ -1,178 +1,231 @@
+/* One tile's transform, its products with the levels' spectra, and its windows' variances. */
 #include "cpu/prune/correlation.h"
 
+#include "core/image.h"
 #include "match/estimate.h"
 
 enum { PADDING = 64 };
 
+/* A distance's weights have the template's own magnitude. The others are at most a unit long. */
+static double length_of(const pxi_level *level)
+{
+    const bool is_distance = level->shape.bound == PXI_BOUND_DISTANCE;
+    return is_distance && level->group_energy > 0 ? sqrt((double)level->group_energy) : 1;
+}
+
 static void read_weights(const void *source, int64_t spectrum, int64_t y, double *values)
 {
     (void)spectrum;
-    const pxi_unit_weights *from = source;
-    for (int64_t x = 0; x < from->width; x++)
-        values[x] = (from->values[y * from->width + x] - from->mean) * from->factor;
+    const pxi_correlated_level *from = source;
+    const pxi_level *level = from->level;
+    const double factor = 1 / length_of(level);
+    const double mean = from->is_linear ? level->group_level / sqrt(level->shape.taps) : 0;
+    for (int64_t x = 0; x < level->shape.columns; x++)
+        values[x] = level->group_weights[y * level->shape.columns + x] * factor + mean;
+}
+
+static bool has_level_term(pxi_bound bound)
+{
+    return bound == PXI_BOUND_RAW || bound == PXI_BOUND_DISTANCE;
 }
 
 pxh_status pxi_make_correlator(pxh_context *context, const pxi_plan *plan, pxi_sum_kind kind,
-                               const pxi_unit_weights *weights, int count,
+                               const pxi_correlated_level *levels, int count,
                                const pxi_correlator **correlator)
 {
     pxi_correlator *made = NULL;
     PXI_TAKE(made, &context->scratch, 1);
     *correlator = made;
-    made->isa = context->isa;
-    made->kind = kind;
-    made->count = count;
-    made->greatest_width = made->greatest_height = made->greatest_area = 0;
+    *made = (pxi_correlator){.isa = context->isa, .kind = kind, .count = count};
     for (int i = 0; i < count; i++) {
-        const int64_t width = weights[i].width, height = weights[i].height;
-        made->greatest_width = pxi_max(made->greatest_width, width);
-        made->greatest_height = pxi_max(made->greatest_height, height);
-        made->greatest_area = pxi_max(made->greatest_area, width * height);
+        const pxi_level_shape *shape = &levels[i].level->shape;
+        made->greatest_width = pxi_max(made->greatest_width, shape->columns);
+        made->greatest_height = pxi_max(made->greatest_height, shape->rows);
+        made->greatest_area = pxi_max(made->greatest_area, shape->taps);
+        made->needs_means |= has_level_term(shape->bound);
+        made->levels[i] = levels[i];
         made->spectra[i] = (pxi_spectra){.kernels = PXI_KERNELS(context->isa, float_fft),
-                                         .width = width,
-                                         .height = height,
+                                         .width = shape->columns,
+                                         .height = shape->rows,
                                          .read = read_weights,
-                                         .source = &weights[i],
+                                         .source = &made->levels[i],
                                          .count = 1};
         PXI_TRY(pxi_make_spectra(context, plan, &made->spectra[i]));
     }
     return PXH_OK;
 }
 
-static pxh_status take_memory(pxi_correlation *patch, int64_t width, pxi_arena *scratch)
+static pxh_status take_memory(pxi_correlation *tile, int64_t width, pxi_arena *scratch)
 {
-    const pxi_correlator *party = patch->correlator;
-    const pxi_spectra *spectra = &party->spectra[0];
-    const pxh_image *pixels = &patch->quantiser.pixels;
+    const pxi_correlator *batch = tile->correlator;
+    const pxi_spectra *spectra = &batch->spectra[0];
+    const pxh_image *pixels = &tile->quantiser.pixels;
     const int64_t shift = pxi_divide_up(width, 2), lanes = spectra->kernels->lanes;
     const int64_t row_pitch = pxi_round_up(shift + spectra->shape.across.length, 32) + 48;
     float *values = NULL;
     PXI_TAKE(values, scratch, lanes * row_pitch);
-    patch->rows = (pxi_fft_rows){memset(values, 0, sizeof *values * (size_t)(lanes * row_pitch)),
-                                 row_pitch, shift};
-    PXI_TAKE(patch->work, scratch, spectra->work_bytes);
-    PXI_TAKE(patch->grid, scratch, spectra->strips * spectra->strip_bytes);
-    patch->product = patch->grid;
-    if (party->count > 1)
-        PXI_TAKE(patch->product, scratch, spectra->strips * spectra->strip_bytes);
+    tile->rows = (pxi_fft_rows){memset(values, 0, sizeof *values * (size_t)(lanes * row_pitch)),
+                                row_pitch, shift};
+    PXI_TAKE(tile->work, scratch, spectra->work_bytes);
+    PXI_TAKE(tile->grid, scratch, spectra->strips * spectra->strip_bytes);
+    tile->product = tile->grid;
+    if (batch->count > 1)
+        PXI_TAKE(tile->product, scratch, spectra->strips * spectra->strip_bytes);
 
-    const int64_t pitch = patch->pitch = pxi_round_up(pixels->width, 32) + PADDING;
-    PXI_TAKE(patch->shades, scratch, (pixels->height + 1) * pitch);
-    patch->shades =
-        (int16_t *)memset(patch->shades, 0, sizeof *patch->shades * (size_t)pitch) + pitch;
-    pxi_variances *known = &patch->known;
-    *known = (pxi_variances){.rows = party->count > 1 ? pixels->height : 1,
-                             .lead = pxi_round_up(party->greatest_width, 32) + 32};
-    PXI_TAKE(known->values, scratch, known->rows * pitch);
+    const int64_t pitch = tile->pitch = pxi_round_up(pixels->width, 32) + PADDING;
+    PXI_TAKE(tile->quanta, scratch, (pixels->height + 1) * pitch);
+    tile->quanta = (int16_t *)memset(tile->quanta, 0, sizeof *tile->quanta * (size_t)pitch) + pitch;
+    pxi_variances *known = &tile->known;
+    *known = (pxi_variances){.rows = batch->count > 1 ? pixels->height : 1,
+                             .lead = pxi_round_up(batch->greatest_width, 32) + 32};
+    PXI_TAKE(known->values, scratch, (1 + batch->needs_means) * known->rows * pitch);
+    known->means = batch->needs_means ? known->values + known->rows * pitch : NULL;
     PXI_TAKE(known->sums, scratch, 2 * (known->lead + pitch));
     known->sums += known->lead;
     known->squares = known->sums + pitch + known->lead;
     return PXH_OK;
 }
 
-static void transform_rows(pxi_correlation *patch)
+static pxh_status transform_rows(pxi_correlation *tile, const pxi_worker *worker)
 {
-    const pxi_spectra *spectra = &patch->correlator->spectra[0];
-    const pxi_quantiser *quantiser = &patch->quantiser;
+    const pxi_spectra *spectra = &tile->correlator->spectra[0];
+    const pxi_quantiser *quantiser = &tile->quantiser;
     const int64_t lanes = spectra->kernels->lanes, width = quantiser->pixels.width;
     for (int64_t top = 0; top < quantiser->pixels.height; top += lanes) {
+        PXI_TRY(pxi_grids_are_large(spectra) ? pxi_check_in(worker) : PXH_OK);
         for (int64_t y = top; y < top + lanes; y++) {
-            float *row = (float *)patch->rows.values + (y - top) * patch->rows.pitch;
+            float *row = (float *)tile->rows.values + (y - top) * tile->rows.pitch;
             if (y >= quantiser->pixels.height) {
                 memset(row, 0, sizeof *row * (size_t)width);
                 continue;
             }
             pxi_read_quantiser_row(quantiser, y);
-            patch->squares +=
-                PXI_KERNELS(quantiser->isa, quantised)
-                    ->rescale(quantiser->work, width, quantiser->scale, quantiser->offset, row,
-                              patch->shades + y * patch->pitch);
+            tile->squares += PXI_KERNELS(quantiser->isa, quantised)
+                                 ->rescale(quantiser->work, width, quantiser->scale,
+                                           quantiser->offset, row, tile->quanta + y * tile->pitch);
         }
-        spectra->kernels->forward_rows(&spectra->shape, &patch->rows, patch->grid, top,
-                                       patch->work);
+        spectra->kernels->forward_rows(&spectra->shape, &tile->rows, tile->grid, top, tile->work);
     }
-}
-
-pxh_status pxi_start_correlation(const pxi_correlator *correlator, const pxh_image *pixels,
-                                 int64_t width, pxi_arena *scratch, pxi_correlation *patch)
-{
-    const int32_t reach =
-        (int32_t)fmin(sqrt(INT32_MAX / (double)correlator->greatest_area) - 2, INT16_MAX);
-    *patch = (pxi_correlation){.correlator = correlator};
-    PXI_TRY(pxi_start_quantiser(correlator->isa, pixels, &correlator->kind, reach, scratch,
-                                &patch->quantiser));
-    if (patch->quantiser.scale == 0)
-        return PXH_OK;
-    PXI_TRY(take_memory(patch, width, scratch));
-    transform_rows(patch);
     return PXH_OK;
 }
 
-pxi_shade_test pxi_correlate_with(pxi_correlation *patch, int index)
+pxh_status pxi_start_correlation(const pxi_correlator *correlator, const pxh_image *cells,
+                                 pxh_rect groups, const pxi_worker *worker, pxi_correlation *tile,
+                                 bool *can_correlate)
 {
-    const pxi_spectra *spectra = &patch->correlator->spectra[index];
-    const pxi_quantiser *quantiser = &patch->quantiser;
+    const pxh_rect covered = {groups.x, groups.y, groups.width + correlator->greatest_width - 1,
+                              groups.height + correlator->greatest_height - 1};
+    const pxh_image pixels =
+        pxi_crop(cells, pxi_rect_intersect(covered, pxi_rect(0, 0, cells->width, cells->height)));
+    /* A window's sum of squares must fit in 31 bits. */
+    const int32_t greatest =
+        (int32_t)fmin(sqrt(INT32_MAX / (double)correlator->greatest_area) - 2, INT16_MAX);
+    *tile = (pxi_correlation){.correlator = correlator, .index = -1};
+    PXI_TRY(pxi_start_quantiser(correlator->isa, &pixels, &correlator->kind, greatest,
+                                worker->scratch, &tile->quantiser));
+    /* A cell of finite pixels may be NaN too, if its sum overflowed both ways. */
+    *can_correlate = tile->quantiser.scale > 0 &&
+                     !(tile->quantiser.has_nan && correlator->levels[0].level->shape.side > 1);
+    if (!*can_correlate)
+        return PXH_OK;
+    PXI_TRY(take_memory(tile, groups.width, worker->scratch));
+    return transform_rows(tile, worker);
+}
+
+static pxi_quantised_test describe_test(const pxi_correlation *tile, int index)
+{
+    const pxi_correlated_level *from = &tile->correlator->levels[index];
+    const pxi_level *level = from->level;
+    const pxi_quantiser *quantiser = &tile->quantiser;
+    const pxi_bound bound = from->is_linear ? PXI_BOUND_NONE : level->shape.bound;
+    const double root_taps = sqrt(level->shape.taps);
+    const double scale = bound == PXI_BOUND_DISTANCE ? quantiser->scale : 1;
+
+    /* The dot product has the unrounded values. The variance and the mean have the quanta, so their
+     * rounding counts once for the norm, and once more if the mean joins the dot product. */
+    double error =
+        0x1p-24 * pxi_fft_roundings(tile->correlator->spectra[index].points, 2 * tile->squares, 1) +
+        quantiser->error * root_taps;
+    if (!quantiser->is_exact && bound != PXI_BOUND_NONE)
+        error += (bound == PXI_BOUND_RAW ? 2 : 1) * (0.5 + quantiser->error) * root_taps;
+    if (has_level_term(bound))
+        error += 0x1p-21 * (root_taps * (quantiser->greatest + fabsf(quantiser->offset)) +
+                            fabs(level->group_level * scale));
+    return (pxi_quantised_test){.bound = bound,
+                                .error = (float)error,
+                                .is_exact = quantiser->is_exact,
+                                .root_taps = (float)root_taps,
+                                .offset = quantiser->offset,
+                                .dot_factor = (float)(length_of(level) * scale),
+                                .level = (float)(level->group_level * scale),
+                                .energy = (float)(level->group_energy * scale * scale)};
+}
+
+bool pxi_correlate_with(pxi_correlation *tile, int index, pxi_quantised_test *test)
+{
+    *test = describe_test(tile, index);
+    if (!(fabsf(test->level) < 0x1p40F && test->dot_factor < 0x1p40F &&
+          test->dot_factor > 0x1p-40F))
+        return false;
+    const pxi_spectra *spectra = &tile->correlator->spectra[index];
     for (int64_t at = 0; at < spectra->strips * spectra->strip_bytes; at += spectra->strip_bytes) {
-        if (!patch->turn)
-            spectra->kernels->forward_strip(&spectra->shape.down, quantiser->pixels.height,
-                                            patch->grid + at);
-        spectra->kernels->inverse_strip(&spectra->shape.down, patch->grid + at,
-                                        spectra->grids[0] + at, patch->product + at);
+        if (tile->index < 0)
+            spectra->kernels->forward_strip(&spectra->shape.down, tile->quantiser.pixels.height,
+                                            tile->grid + at);
+        spectra->kernels->inverse_strip(&spectra->shape.down, tile->grid + at,
+                                        spectra->grids[0] + at, tile->product + at);
     }
-    patch->turn = spectra;
-    patch->first_row = -1;
-    pxi_variances *known = &patch->known;
+    tile->index = index;
+    tile->first_row = -1;
+    pxi_variances *known = &tile->known;
     if (known->width != spectra->width || known->height != spectra->height) {
         known->width = spectra->width;
         known->height = spectra->height;
         known->rows_slid = 0;
         memset(known->sums - known->lead, 0,
-               sizeof *known->sums * 2 * (size_t)(known->lead + patch->pitch));
+               sizeof *known->sums * 2 * (size_t)(known->lead + tile->pitch));
     }
-
-    /* The dot product has the unrounded values, and the norm has the shades. */
-    const double root_area = sqrt((double)(spectra->width * spectra->height));
-    const double error = 0x1p-24 * pxi_fft_roundings(spectra->points, 2 * patch->squares, 1) +
-                         quantiser->error * root_area;
-    const double rounding = quantiser->is_exact ? 0 : (0.5 + quantiser->error) * root_area;
-    return (pxi_shade_test){.dot_error = (float)error,
-                            .margin = (float)(error + rounding),
-                            .rejects_flat = quantiser->is_exact};
+    return true;
 }
 
-const float *pxi_dots_at(pxi_correlation *patch, int64_t row)
+static const float *dots_at(pxi_correlation *tile, int64_t y)
 {
-    const pxi_spectra *spectra = patch->turn;
-    const int64_t first_row = row & -(int64_t)spectra->kernels->lanes;
-    if (first_row != patch->first_row)
-        spectra->kernels->inverse_rows(&spectra->shape, patch->product, first_row, false,
-                                       &patch->rows, patch->work);
-    patch->first_row = first_row;
-    return (const float *)patch->rows.values + (row - first_row) * patch->rows.pitch;
+    const pxi_spectra *spectra = &tile->correlator->spectra[tile->index];
+    const int64_t first_row = y & -(int64_t)spectra->kernels->lanes;
+    if (first_row != tile->first_row)
+        spectra->kernels->inverse_rows(&spectra->shape, tile->product, first_row, false,
+                                       &tile->rows, tile->work);
+    tile->first_row = first_row;
+    return (const float *)tile->rows.values + (y - first_row) * tile->rows.pitch;
 }
 
-const float *pxi_variances_at(pxi_correlation *patch, int64_t row)
+/* Slides the windows down to row y, and returns where that row's variances and means lie. */
+static int64_t slide_to(pxi_correlation *tile, int64_t y)
 {
-    const pxi_quantised_kernels *kernels = PXI_KERNELS(patch->quantiser.isa, quantised);
-    const int64_t width = patch->quantiser.pixels.width, pitch = patch->pitch;
-    pxi_variances *known = &patch->known;
-    for (; known->rows_slid < row + known->height; known->rows_slid++) {
+    const pxi_quantised_kernels *kernels = PXI_KERNELS(tile->quantiser.isa, quantised);
+    const int64_t width = tile->quantiser.pixels.width, pitch = tile->pitch;
+    pxi_variances *known = &tile->known;
+    for (; known->rows_slid < y + known->height; known->rows_slid++) {
         const int64_t finished = known->rows_slid + 1 - known->height;
-        kernels->slide_down(patch->shades + known->rows_slid * pitch,
-                            patch->shades + pxi_max(finished - 1, -1) * pitch, width, known->sums,
+        const int64_t at = known->rows > 1 ? finished * pitch : 0;
+        kernels->slide_down(tile->quanta + known->rows_slid * pitch,
+                            tile->quanta + pxi_max(finished - 1, -1) * pitch, width, known->sums,
                             known->squares);
-        if (finished == row || (finished >= 0 && known->rows > 1))
+        if (finished == y || (finished >= 0 && known->rows > 1))
             kernels->find_variances(known->sums, known->squares, known->width, known->height,
-                                    width - known->width + 1, patch->quantiser.work,
-                                    known->values + (known->rows > 1 ? finished : 0) * pitch);
+                                    width - known->width + 1, tile->quantiser.work,
+                                    known->values + at, known->means ? known->means + at : NULL);
     }
-    return known->values + (known->rows > 1 ? row : 0) * pitch;
+    return known->rows > 1 ? y * pitch : 0;
 }
 
-pxh_status pxi_take_row_bounds(pxi_arena *scratch, int64_t width, pxi_row_bounds *bounds)
+pxi_quantised_row pxi_correlated_row(pxi_correlation *tile, int64_t x, int64_t y, int64_t count)
 {
-    const int64_t pitch = pxi_round_up(width, 32) + PADDING;
-    PXI_TAKE(bounds->upper, scratch, 2 * pitch);
-    bounds->lower = bounds->upper + pitch;
-    return PXH_OK;
+    pxi_quantised_row row = {.dots = dots_at(tile, y) + x, .count = count};
+    if (tile->correlator->levels[tile->index].is_linear)
+        return row;
+    const int64_t at = slide_to(tile, y) + x;
+    row.variances = tile->known.values + at;
+    row.means = tile->known.means ? tile->known.means + at : NULL;
+    return row;
 }

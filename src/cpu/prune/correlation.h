@@ -1,68 +1,68 @@
-/* Correlation by an FFT in float, patch by patch, with a bound on its error. A party of templates
- * shares each patch's transform and, if they are of one size, its windows' variances. */
+/* Correlating cells with levels by an FFT in float, tile by tile, with a bound on its error. A
+ * batch of levels shares each tile's transform and, if they are of one size, its windows'
+ * variances. */
 #pragma once
 
 #include "cpu/dense/spectra.h"
 #include "cpu/prune/kernels/quantised.h"
 #include "cpu/prune/quantiser.h"
+#include "cpu/prune/state.h"
 
-enum { PXI_MAX_PARTY = 32 };
+/* A level whose taps fill their rectangle. */
+typedef struct pxi_correlated_level {
+    const pxi_level *level;
+    bool is_linear; /* the dot product with the level's whole unit vector is the similarity */
+} pxi_correlated_level;
 
-/* (values - mean) * factor, row by row. Their sum of squares is at most about 1. */
-typedef struct pxi_unit_weights {
-    const float *values;
-    int64_t width, height;
-    double mean, factor;
-} pxi_unit_weights;
-
-/* What every patch shares. */
+/* What every tile shares. */
 typedef struct pxi_correlator {
     pxi_isa isa;
     pxi_sum_kind kind;
     int count;
     int64_t greatest_width, greatest_height, greatest_area;
-    pxi_spectra spectra[PXI_MAX_PARTY];
+    bool needs_means;
+    pxi_correlated_level levels[PXI_MAX_BATCH];
+    pxi_spectra spectra[PXI_MAX_BATCH];
 } pxi_correlator;
 
-/* In the context's scratch. The plan is from pxi_plan_rough. */
+/* It lies in the context's scratch. The plan is from pxi_plan_filter. */
 pxh_status pxi_make_correlator(pxh_context *context, const pxi_plan *plan, pxi_sum_kind kind,
-                               const pxi_unit_weights *weights, int count,
+                               const pxi_correlated_level *levels, int count,
                                const pxi_correlator **correlator);
 
-/* The windows' sums of squares about their means, for one size of template. */
+/* The variances and means of a tile's windows of one size. */
 typedef struct pxi_variances {
-    int64_t width, height; /* of that template */
-    float *values;
-    int64_t rows;             /* that `values` holds: all of them in a party, else one */
+    int64_t width, height; /* of a window */
+    float *values, *means;
+    int64_t rows;             /* that those hold: all of them in a batch, else one */
     uint32_t *sums, *squares; /* down each column */
     int64_t lead, rows_slid;
 } pxi_variances;
 
-/* One patch. Its results are in shades. */
+/* One tile. */
 typedef struct pxi_correlation {
     const pxi_correlator *correlator;
-    pxi_quantiser quantiser; /* if its scale is 0, the patch cannot be correlated */
-    int16_t *shades;         /* below a row of zeros */
-    int64_t pitch;           /* of the shades and the variances */
+    pxi_quantiser quantiser;
+    int16_t *quanta; /* below a row of zeros */
+    int64_t pitch;   /* of the quanta and the variances */
     double squares;
     char *grid, *product, *work;
 
-    const pxi_spectra *turn;
+    int index; /* of the level in hand, or -1 */
     pxi_fft_rows rows;
     int64_t first_row; /* in `rows` */
     pxi_variances known;
 } pxi_correlation;
 
-/* `width` is the most positions that a row has for any template. */
-pxh_status pxi_start_correlation(const pxi_correlator *correlator, const pxh_image *pixels,
-                                 int64_t width, pxi_arena *scratch, pxi_correlation *patch);
+/* Starts on the cells under the windows at `groups`, in the worker's scratch. A tile cannot be
+ * correlated if a value is infinite, or is a sum of several pixels and NaN. */
+pxh_status pxi_start_correlation(const pxi_correlator *correlator, const pxh_image *cells,
+                                 pxh_rect groups, const pxi_worker *worker, pxi_correlation *tile,
+                                 bool *can_correlate);
 
-/* Turns to the party's template number `index`. The test that it returns has no `need` yet. */
-pxi_shade_test pxi_correlate_with(pxi_correlation *patch, int index);
+/* Turns to the level number `index`, and gives its test. False if its magnitudes are too far from
+ * the tile's for float. */
+bool pxi_correlate_with(pxi_correlation *tile, int index, pxi_quantised_test *test);
 
-/* A row of positions, padded by 32. Rows come in order, and may skip. */
-const float *pxi_dots_at(pxi_correlation *patch, int64_t row);
-const float *pxi_variances_at(pxi_correlation *patch, int64_t row);
-
-/* Room for the bounds of a row of `width` positions. */
-pxh_status pxi_take_row_bounds(pxi_arena *scratch, int64_t width, pxi_row_bounds *bounds);
+/* `count` windows from (x, y) in the tile, padded by a span. Rows come in order, and may skip. */
+pxi_quantised_row pxi_correlated_row(pxi_correlation *tile, int64_t x, int64_t y, int64_t count);

@@ -1,135 +1,146 @@
-/* Finishing the open blocks: by the cascade if that stays cheap, else by dense tiles. */
+/* The two stages that finish a search: dense tiles where much is open, and then an exact score for
+ * each position that is left. */
+#include "cpu/prune/peaks.h"
 #include "cpu/prune/stages.h"
 
-typedef struct handover {
+/* Smaller tiles fit closer around what is open, but not below this side. */
+enum { LEAST_TILE_SIDE = 96 };
+
+/* Positions are scored in blocks, so that the scorer still remembers the row above. */
+enum { BLOCK_WIDTH = 4 * PXI_SPAN, MOST_ROWS_PER_JOB = 32, CANDIDATES_PER_OFFER = 256 };
+
+/* The tiles of a plan that are worth searching densely. */
+typedef struct tiling {
     pxi_plan plan;
-    double *cascade_time; /* for each tile, of the open blocks in it */
-    _Atomic bool *is_dense;
-    int32_t *blocks;
-} handover;
+    pxh_rect *tiles;
+    int64_t count;
+    double cost; /* with the exact scores in the other tiles */
+} tiling;
 
-static bool is_in_open_group(const void *owner, int64_t x, int64_t y)
+/* An exhaustive search, or one with a chosen engine, leaves nothing to exact scores. */
+static bool must_be_dense(const pxi_search_state *state)
 {
-    const pxi_search_state *hunt = owner;
-    const int shift = __builtin_ctz((unsigned)hunt->ladder.side);
-    const int64_t column = x >> shift, row = y >> shift;
-    const pxi_block_state *block =
-        &hunt->blocks[row / PXI_SPAN * hunt->block_columns + column / PXI_SPAN];
-    return block->open[row % PXI_SPAN] >> column % PXI_SPAN & 1;
+    return !pxi_bounds_may_pay(state) || state->context->engine != PXH_ENGINE_AUTO;
 }
 
-/* The columns and rows of the tiles that the block's open groups touch. */
-static pxh_rect tiles_under(const pxi_search_state *hunt, const pxi_plan *plan,
-                            const pxi_block_state *block)
+static pxh_status choose_tiles(const pxi_search_state *state, const pxi_plan *plan, tiling *made)
 {
-    const pxh_rect open = pxi_open_positions(&hunt->ladder, block);
-    const int64_t x = open.x / plan->tile_width, y = open.y / plan->tile_height;
-    return pxi_rect(x, y, pxi_divide_up(open.x + open.width, plan->tile_width) - x,
-                    pxi_divide_up(open.y + open.height, plan->tile_height) - y);
-}
-
-static int64_t tile_number(const pxi_plan *plan, pxh_rect tiles, int64_t index)
-{
-    return (tiles.y + index / tiles.width) * plan->columns + tiles.x + index % tiles.width;
-}
-
-/* Returns the time that finishing would take with this plan. */
-static double charge_tiles(const pxi_search_state *hunt, const pxi_plan *plan, double *cascade_time)
-{
-    memset(cascade_time, 0, sizeof *cascade_time * (size_t)(plan->columns * plan->rows));
-    for (const pxi_block_state *block = hunt->blocks; block < hunt->blocks + hunt->block_count;
-         block++) {
-        const pxh_rect tiles =
-            pxi_block_is_open(block) ? tiles_under(hunt, plan, block) : pxi_rect(0, 0, 0, 0);
-        for (int64_t i = 0; i < tiles.width * tiles.height; i++)
-            cascade_time[tile_number(plan, tiles, i)] +=
-                PXI_ESTIMATE_MARGIN * block->time_left / (double)(tiles.width * tiles.height);
+    const int64_t threads = state->context->threads;
+    *made = (tiling){.plan = *plan};
+    PXI_TAKE(made->tiles, &state->context->scratch, plan->columns * plan->rows);
+    for (int64_t i = 0; i < plan->columns * plan->rows; i++) {
+        const pxh_rect tile = pxi_tile_positions(plan, state->open.box, i);
+        const double exact = (double)pxi_count_open(&state->open, tile).groups * state->exact_cost;
+        if (exact > (must_be_dense(state) ? 0 : plan->tile_cost))
+            made->tiles[made->count++] = tile;
+        else
+            made->cost += exact;
     }
-    const int64_t threads = hunt->context->threads;
-    int64_t dense_tiles = 0;
-    double time = 0;
-    for (int64_t tile = 0; tile < plan->columns * plan->rows; tile++) {
-        dense_tiles += cascade_time[tile] > plan->tile_cost;
-        time += cascade_time[tile] > plan->tile_cost ? 0 : cascade_time[tile];
-    }
-    return time + (dense_tiles ? plan->setup_cost +
-                                     (double)pxi_round_up(dense_tiles, threads) * plan->tile_cost
-                               : 0);
-}
-
-/* Smaller tiles cost more for each position, but fit closer around what is open. */
-static pxh_status choose_plan(const pxi_search_state *hunt, handover *task)
-{
-    enum { TIME_WORTH_PLANNING = 150000 };
-    const pxh_template *templ = hunt->ladder.exact->templ;
-    double best = INFINITY;
-    for (pxi_plan plan = hunt->plan;;) {
-        double *cascade_time = NULL;
-        PXI_TAKE(cascade_time, &hunt->context->scratch, plan.columns * plan.rows);
-        const double time = charge_tiles(hunt, &plan, cascade_time);
-        if (time >= best)
-            return PXH_OK;
-        best = time;
-        task->plan = plan;
-        task->cascade_time = cascade_time;
-        const int64_t side = pxi_max(plan.tile_width, plan.tile_height) * 5 / 8;
-        if (best < TIME_WORTH_PLANNING ||
-            side < pxi_max(96, pxi_max(templ->width, templ->height)) ||
-            pxi_open_time(hunt, hunt->dense_block_time) > 0.7 * best)
-            return PXH_OK;
-        plan = pxi_plan_dense(hunt->context, templ, hunt->ladder.positions, 1, side);
-    }
-}
-
-/* A block gets its share of the time that its tiles would take. If that is not enough, they go
- * dense. */
-static pxh_status try_block(pxi_search_state *hunt, void *argument, int64_t index,
-                            pxi_cascade *cascade, pxi_arena *scratch)
-{
-    const handover *task = argument;
-    pxi_block_state *block = &hunt->blocks[task->blocks[index]];
-    pxh_rect tiles = tiles_under(hunt, &task->plan, block);
-    pxi_fallback dense = {.scan_time = INFINITY, .survey_time = INFINITY};
-    for (int64_t i = 0; i < tiles.width * tiles.height; i++) {
-        const int64_t tile = tile_number(&task->plan, tiles, i);
-        const double share = PXI_ESTIMATE_MARGIN * block->time_left /
-                             (double)(tiles.width * tiles.height) / task->cascade_time[tile];
-        dense.dense_time += task->is_dense[tile] ? 0 : share * task->plan.tile_cost;
-    }
-    if (dense.dense_time > block->time_left)
-        PXI_TRY(pxi_search_block(cascade, block, block->level, &dense, scratch));
-    tiles = pxi_block_is_open(block) ? tiles_under(hunt, &task->plan, block) : pxi_rect(0, 0, 0, 0);
-    for (int64_t i = 0; i < tiles.width * tiles.height; i++)
-        task->is_dense[tile_number(&task->plan, tiles, i)] = true;
+    if (made->count > 0)
+        made->cost +=
+            plan->setup_cost + (double)pxi_round_up(made->count, threads) * plan->tile_cost;
     return PXH_OK;
 }
 
-pxh_status pxi_hand_over(pxi_search_state *hunt)
+static pxh_status choose_tiling(pxi_search_state *state, tiling *best)
 {
-    pxi_arena *scratch = &hunt->context->scratch;
-    handover task = {0};
-    int64_t count = 0;
-    PXI_TAKE(task.blocks, scratch, hunt->block_count);
-    for (int32_t i = 0; i < hunt->block_count; i++)
-        if (pxi_block_is_open(&hunt->blocks[i]))
-            task.blocks[count++] = i;
-    if (count == 0)
+    const pxh_template *templ = state->templ;
+    const pxi_open_set *open = &state->open;
+    pxi_split_groups(&state->open, 1);
+    if (open->count == open->width * open->height)
+        return choose_tiles(state, &state->plan, best);
+    best->cost = INFINITY;
+    for (int64_t side = PXI_ANY_TILE_SIDE;
+         side >= pxi_max(LEAST_TILE_SIDE, pxi_min(templ->width, templ->height));) {
+        const pxi_plan plan = pxi_plan_dense(state->context, templ, open->box, 1, side);
+        tiling next;
+        PXI_TRY(choose_tiles(state, &plan, &next));
+        if (next.cost > best->cost)
+            break;
+        *best = next;
+        side = pxi_max(plan.tile_width, plan.tile_height) * 5 / 8;
+    }
+    return PXH_OK;
+}
+
+pxh_status pxi_predict_dense(pxi_search_state *state, int32_t side, double *cost)
+{
+    (void)side;
+    const double exact = (double)pxi_open_positions(&state->open) * state->exact_cost;
+    const double all = pxi_finishing_cost(state, state->exact_cost, state->dense_rate);
+    if (must_be_dense(state) || all + state->plan.setup_cost / 4 < exact)
+        *cost = all;
+    return PXH_OK;
+}
+
+pxh_status pxi_run_dense(pxi_search_state *state)
+{
+    tiling chosen;
+    PXI_TRY(choose_tiling(state, &chosen));
+    if (chosen.cost > (double)state->open.count * state->exact_cost && !must_be_dense(state))
         return PXH_OK;
-    PXI_TRY(choose_plan(hunt, &task));
+    PXI_TRY(pxi_search_tiles(state, &chosen.plan, chosen.tiles, chosen.count));
+    for (int64_t i = 0; i < chosen.count; i++)
+        pxi_close_groups(&state->open, chosen.tiles[i]);
+    return PXH_OK;
+}
 
-    const int64_t tile_count = task.plan.columns * task.plan.rows;
-    int32_t *tiles = NULL;
-    PXI_TAKE(tiles, scratch, tile_count);
-    PXI_TAKE(task.is_dense, scratch, tile_count);
-    for (int64_t tile = 0; tile < tile_count; tile++)
-        atomic_init(&task.is_dense[tile], task.cascade_time[tile] > task.plan.tile_cost);
-    PXI_TRY(pxi_run_block_jobs(hunt, count, hunt->dense_block_time, try_block, &task));
+pxh_status pxi_predict_exact(pxi_search_state *state, int32_t side, double *cost)
+{
+    (void)side;
+    *cost = (double)pxi_open_positions(&state->open) * state->exact_cost;
+    return PXH_OK;
+}
 
-    count = 0;
-    for (int32_t tile = 0; tile < tile_count; tile++)
-        if (task.is_dense[tile])
-            tiles[count++] = tile;
-    const pxi_filter filter = {is_in_open_group, hunt};
-    return pxi_search_tiles(hunt->context, hunt->ladder.exact, &task.plan, tiles, count, &filter,
-                            hunt->ladder.collector);
+typedef struct exact_task {
+    pxi_search_state *state;
+    int64_t rows_per_job;
+} exact_task;
+
+static pxh_status score_rows(pxi_search_state *state, pxh_rect rows, const pxi_worker *worker,
+                             pxi_candidates *list)
+{
+    pxi_scorer scorer;
+    PXI_TRY(pxi_start_scorer(&state->exact, worker->scratch, BLOCK_WIDTH, 4, &scorer));
+    for (int64_t left = rows.x; left < rows.x + rows.width; left += BLOCK_WIDTH) {
+        const int64_t right = pxi_min(left + BLOCK_WIDTH, rows.x + rows.width);
+        for (int64_t y = rows.y; y < rows.y + rows.height; y++) {
+            for (int64_t x = left; x < right; x += PXI_SPAN) {
+                for (uint32_t bits = *pxi_span_at(&state->open, x, y); bits; bits &= bits - 1) {
+                    PXI_TRY(pxi_consider(&state->collector, &scorer, x + __builtin_ctz(bits), y,
+                                         PXI_ALL_RIVALS, list));
+                    PXI_TRY(pxi_check_in_scorer(&scorer, worker));
+                }
+            }
+        }
+        if (list->count >= CANDIDATES_PER_OFFER)
+            PXI_TRY(pxi_collect(&state->collector, list));
+    }
+    return pxi_collect(&state->collector, list);
+}
+
+static pxh_status score_job(void *argument, int64_t job, const pxi_worker *worker)
+{
+    const exact_task *task = argument;
+    const pxh_rect box = task->state->open.box;
+    const pxh_rect rows = pxi_rect_intersect(
+        box, pxi_rect(box.x, box.y + job * task->rows_per_job, box.width, task->rows_per_job));
+    if (pxi_count_open(&task->state->open, rows).groups == 0)
+        return PXH_OK;
+    pxi_candidates list = {0};
+    const pxh_status status = score_rows(task->state, rows, worker, &list);
+    pxi_free(list.items);
+    return status;
+}
+
+pxh_status pxi_run_exact(pxi_search_state *state)
+{
+    pxi_open_set *open = &state->open;
+    pxi_split_groups(open, 1);
+    const int64_t rows = pxi_divide_up(open->box.height, 2 * (int64_t)state->context->threads);
+    exact_task task = {state, pxi_min(pxi_max(rows, 4), MOST_ROWS_PER_JOB)};
+    PXI_TRY(pxi_parallel(state->context, pxi_divide_up(open->box.height, task.rows_per_job),
+                         (double)open->count * state->exact_cost, score_job, &task));
+    open->box = pxi_rect(0, 0, 0, 0);
+    return PXH_OK;
 }

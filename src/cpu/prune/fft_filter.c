@@ -1,243 +1,307 @@
-/* The rough pass: the sieve that correlates whole templates, but in float and on the channel sums.
- * That takes half the dense engine's time for one grey template, and less for colour or a party. */
-#include "cpu/prune/sieve.h"
-#include "match/kernels/phases.h"
-
-enum { MAX_TEMPLATE_AREA = 1 << 20 };
-
-/* Below this need the bound lets too much through. */
-#define LEAST_NEED 0.001
-/* The dense engine takes whole tiles, so what is left to it costs more than its share. */
-#define SCATTERED_DENSE_FACTOR 4
-
-typedef struct rough_pass {
-    const pxi_correlator *correlator;
-    pxi_unit_weights weights[PXI_MAX_PARTY];
-    double shares[PXI_MAX_PARTY]; /* the weights' sums of squares */
-} rough_pass;
-
-typedef struct patch_state {
-    pxi_correlation correlation;
-    pxi_shade_test test;
-    pxi_row_bounds bounds, above; /* of the latest two rows with survivors */
-    int64_t bounded_row;
-} patch_state;
-
-/* Their score is the dot product itself. */
-static bool is_linear(const pxi_scoring *scoring)
-{
-    return scoring->method == PXH_CCORR || scoring->method == PXH_CCOEFF;
-}
-
-/* The template's sum of squares, about its mean if the method takes that off. */
-static double energy_of(const pxi_scoring *scoring)
-{
-    return pxi_is_centred(scoring->method) ? scoring->variance / (double)scoring->pixels
-                                           : scoring->squares;
-}
-
-/* With g the dot product over the window's norm, zncc^2 <= 1 - share + g^2. This is the least g^2
- * that reaches the threshold. It is negative if any window may, whatever the rounding in `share`.
+/* The FFT filter makes the cell bound's test for all of a tile's groups at once, by a correlation
+ * in float. At side 1, where a cell is a pixel's sum over its channels, it is a stage of its own.
+ * There it bounds a grey score from both sides, and so also closes what a neighbour surely beats.
  */
-static double squared_cosine_need(double share, const pxi_ladder *ladder)
+#include "core/explain.h"
+#include "core/image.h"
+#include "cpu/prune/correlation.h"
+#include "cpu/prune/stages.h"
+
+/* Before the filter runs at side 1, up to this many open positions are scored exactly. */
+enum { MOST_SAMPLES = 32 };
+#define MOST_SAMPLING_SHARE 0.02
+
+/* On a smooth picture, about this share of the positions that reach the threshold is unbeaten. */
+#define PEAK_SHARE 0.02
+
+/* The stage may cost this share of finishing without it. */
+#define MOST_SHARE 0.8
+
+/* One search's part in the filter. */
+typedef struct member {
+    pxi_search_state *state;
+    pxi_placed_level placed; /* at side 1 it has only the level */
+} member;
+
+typedef struct filter {
+    member members[PXI_MAX_BATCH];
+    int count;
+    int32_t side;
+    pxh_image cells;
+    pxh_rect groups; /* around every member's open ones */
+    pxi_plan plan;
+    const pxi_correlator *correlator;
+} filter;
+
+/* One member's turn on one tile. */
+typedef struct turn {
+    const member *own;
+    pxi_correlation *tile;
+    pxh_rect area;   /* the tile's groups */
+    pxh_rect groups; /* those in the member's box */
+    pxi_quantised_test test;
+    pxi_bound_thresholds thresholds;
+    float *upper[2], *lower[2]; /* bounds on the even and the odd rows */
+    float best_lead;
+    pxi_scorer scorer;
+    float *work;
+} turn;
+
+static void join_request(const pxi_search_state *state, const pxi_level_shape *shape,
+                         pxi_filter_request *request)
 {
-    const double least = fmax(pxi_pruning_threshold(ladder) - PXI_THRESHOLD_SLACK, 0);
-    return (share - 1 + least * least - 0x1p-22) * (1 - 0x1p-12);
+    request->width = pxi_max(request->width, shape->columns);
+    request->height = pxi_max(request->height, shape->rows);
+    request->channels = shape->side == 1 ? state->templ->channels : 1;
+    request->templates++;
+    request->positions =
+        pxi_rect_unite(request->positions, pxi_open_box(&state->open, shape->side));
+    request->multiple = PXI_SPAN;
 }
 
-/* ---- One patch ---- */
-
-static pxh_status start_patch(const void *shared, pxi_patch *patch, pxi_arena *scratch)
+double pxi_fft_filter_rate(const pxi_search_state *state, int32_t side)
 {
-    patch_state *state = NULL;
-    PXI_TAKE(state, scratch, 1);
-    PXI_TRY(pxi_start_correlation(((const rough_pass *)shared)->correlator, &patch->pixels,
-                                  patch->width, scratch, &state->correlation));
-    if (state->correlation.quantiser.scale == 0)
-        return PXH_OK;
-    PXI_TRY(pxi_take_row_bounds(scratch, patch->width, &state->bounds));
-    PXI_TRY(pxi_take_row_bounds(scratch, patch->width, &state->above));
-    patch->state = state;
+    if (side == 1 &&
+        (state->templ->pattern.mask || !pxi_stage_is_on(state->context, PXI_STAGE_FFT_FILTER)))
+        return INFINITY;
+    const pxi_level_shape shape = pxi_shape_level(state->templ, side);
+    if (shape.taps == 0 || shape.taps < shape.columns * shape.rows)
+        return INFINITY;
+    pxi_filter_request request = {0};
+    join_request(state, &shape, &request);
+    request.templates = state->batch_size;
+    const pxi_plan plan = pxi_plan_filter(state->context, &request);
+    return pxi_plan_cost(&plan) / (double)(request.positions.width * request.positions.height);
+}
+
+static bool bounds_both_ways(const pxi_search_state *state, int32_t side)
+{
+    return side == 1 && state->templ->pattern.scoring.planes == 1;
+}
+
+/* The share of the open positions that reach the threshold, by a sample. With a limit the threshold
+ * will rise, so the sample only serves to start that. */
+static pxh_status sample_scores(pxi_search_state *state, double most_cost, double *share)
+{
+    const int64_t count = (int64_t)fmin(MOST_SAMPLES, most_cost / state->exact_cost);
+    const int64_t side = state->open.side;
+    pxh_rect picks[MOST_SAMPLES];
+    pxi_scorer scorer;
+    PXI_TRY(pxi_start_scorer(&state->exact, &state->context->scratch, 1, 1, &scorer));
+    pxi_sample_open(&state->open, count, picks);
+    for (const pxh_rect *pick = picks; pick < picks + count; pick++) {
+        const double similarity = pxi_similarity_at(&scorer, pick->x * side, pick->y * side);
+        if (pxi_wants_only_best(state->collector.search))
+            pxi_raise_threshold(&state->collector, similarity);
+        else if (!state->collector.search->limit && similarity >= state->collector.threshold)
+            *share += 1 / (double)count;
+    }
     return PXH_OK;
 }
 
-static void start_turn(const void *shared, const pxi_patch *patch)
+pxh_status pxi_predict_fft_filter(pxi_search_state *state, int32_t side, double *cost)
 {
-    (void)shared;
-    patch_state *state = patch->state;
-    state->test = pxi_correlate_with(&state->correlation, patch->index);
-    state->test.is_absolute = patch->ladder->exact->templ->pattern.scoring.is_glyph;
-    state->bounded_row = -2;
-}
+    if (!(state->filter_rate < state->dense_rate))
+        return PXH_OK;
+    const double without = pxi_finishing_cost(state, state->exact_cost, state->dense_rate);
+    const double all = pxi_finishing_cost(state, state->exact_cost, state->filter_rate);
+    if (all > MOST_SHARE * without || all > pxi_stage_budget(state))
+        return PXH_OK;
 
-static float find_need(const rough_pass *pass, const pxi_patch *patch)
-{
-    const pxi_scoring *scoring = &patch->ladder->exact->templ->pattern.scoring;
-    if (!is_linear(scoring))
-        return (float)squared_cosine_need(pass->shares[patch->index], patch->ladder);
-    const pxi_quantiser *quantiser = &((const patch_state *)patch->state)->correlation.quantiser;
-    const double sum = scoring->method == PXH_CCORR
-                           ? scoring->residual[0] + (double)scoring->pixels * scoring->pivot[0]
-                           : 0;
-    const double factor = pass->weights[patch->index].factor;
-    const double offset = quantiser->offset * sum * factor;
-    const double need = pxi_pruning_threshold(patch->ladder) * quantiser->scale * factor - offset;
-    return (float)(need - 0x1p-22 * fabs(need) - 0x1p-36 * fabs(offset));
-}
-
-/* Rejects the survivors that a neighbour in this row or the one above surely beats, and theirs.
- * A window with NaN beats none, and the channel sums do not say which of two is better. */
-static void reject_slopes(const pxi_patch *patch, int64_t row, uint32_t *open)
-{
-    const patch_state *state = patch->state;
-    const pxi_quantised_kernels *kernels = PXI_KERNELS(patch->ladder->exact->isa, quantised);
-    if (state->correlation.quantiser.has_nan ||
-        patch->ladder->exact->templ->pattern.scoring.planes > 1)
-        return;
-    kernels->reject_beaten(state->bounds.upper, state->bounds.lower, patch->area.width, open);
-    if (state->bounded_row + 1 != row)
-        return;
-    kernels->reject_beaten(state->bounds.upper, state->above.lower, patch->area.width, open);
-    if (patch->open_above)
-        kernels->reject_beaten(state->above.upper, state->bounds.lower, patch->area.width,
-                               patch->open_above);
-}
-
-static void test_row(const void *shared, const pxi_patch *patch, int64_t row, uint32_t *open)
-{
-    patch_state *state = patch->state;
-    const pxi_ladder *ladder = patch->ladder;
-    const pxi_quantised_kernels *kernels = PXI_KERNELS(ladder->exact->isa, quantised);
-    const pxi_shade_row values = {pxi_dots_at(&state->correlation, row),
-                                  is_linear(&ladder->exact->templ->pattern.scoring)
-                                      ? NULL
-                                      : pxi_variances_at(&state->correlation, row),
-                                  patch->area.width};
-    state->test.need = find_need(shared, patch);
-    if (!kernels->test_row(&state->test, &values, open))
-        return;
-    const pxi_row_bounds spare = state->above;
-    state->above = state->bounds;
-    state->bounds = spare;
-    const int64_t best = kernels->bound_row(&state->test, &values, &state->bounds);
-    if (pxi_wants_only_best(ladder->collector->search)) {
-        /* Scoring the most promising survivor first raises the threshold past most of the others.
-         */
-        pxi_raise_threshold(
-            ladder->collector,
-            pxi_similarity_at(&patch->cascade->scorer, patch->area.x + best, patch->area.y + row));
-        state->test.need = find_need(shared, patch);
-        kernels->test_row(&state->test, &values, open);
-    }
-    reject_slopes(patch, row, open);
-    state->bounded_row = row;
-}
-
-/* ---- The party ---- */
-
-static bool can_join(const pxi_search_state *hunt)
-{
-    const pxi_pattern *pattern = &hunt->exact.templ->pattern;
-    const pxi_scoring *scoring = &pattern->scoring;
-    const bool has_bound =
-        scoring->method == PXH_ZNCC || (is_linear(scoring) && hunt->exact.templ->channels == 1);
-    return hunt->block_count > 0 && has_bound && energy_of(scoring) > 0 && !pattern->mask &&
-           scoring->pixels <= MAX_TEMPLATE_AREA && pxi_suits_float_bounds(pattern);
-}
-
-static pxi_plan plan_for(pxi_search_state *const *hunts, int count)
-{
-    pxi_rough_request request = {.channels = hunts[0]->exact.templ->channels};
-    for (int i = 0; i < count; i++) {
-        const pxh_template *templ = hunts[i]->exact.templ;
-        pxi_join_rough_request(&request, templ->width, templ->height, hunts[i]->ladder.positions);
-        request.multiple = pxi_max(request.multiple, hunts[i]->ladder.side);
-    }
-    return pxi_plan_rough(hunts[0]->context, &request);
-}
-
-void pxi_plan_rough_pass(pxi_search_state *party, int count)
-{
-    pxi_search_state *joined[PXI_MAX_PARTY];
-    int joined_count = 0;
-    for (int i = 0; i < count; i++)
-        if (can_join(&party[i]))
-            joined[joined_count++] = &party[i];
-    if (joined_count == 0)
-        return;
-    const pxi_plan plan = plan_for(joined, joined_count);
-    for (int i = 0; i < joined_count; i++) {
-        const double ratio = pxi_plan_cost(&plan) / pxi_plan_cost(&joined[i]->plan);
-        joined[i]->sure_block_time *= ratio < 0.8 ? ratio : 1;
-        joined[i]->shares_rough_pass = ratio < 0.8 && joined_count > 3;
-    }
-}
-
-/* The template's channel sums over its norm. Also gives their sum of squares. */
-static pxh_status weigh_template(pxh_context *context, const pxi_pattern *pattern,
-                                 pxi_unit_weights *made, double *share)
-{
-    const pxi_scoring *scoring = &pattern->scoring;
-    float *centred = NULL;
-    PXI_TAKE(centred, &context->scratch, scoring->pixels);
-    *made = (pxi_unit_weights){centred, pattern->pixels.width, pattern->pixels.height, 0,
-                               1 / sqrt(energy_of(scoring) * scoring->planes)};
-    const double pivot =
-        PXI_KERNELS(context->isa, phases)
-            ->centre(pattern, &(pxi_box_plane){centred, made->width, made->height});
-    for (int plane = 0; plane < scoring->planes; plane++)
-        made->mean += scoring->residual[plane] / (double)scoring->pixels;
-    made->mean = pxi_is_centred(scoring->method) ? made->mean : -pivot;
-    double squares = 0;
-    for (int64_t i = 0; scoring->planes > 1 && i < scoring->pixels; i++)
-        squares += (centred[i] - made->mean) * (centred[i] - made->mean);
-    *share = scoring->planes > 1 ? squares * made->factor * made->factor : 1;
+    /* Where much of the picture reaches the threshold, only the dense search can sort it out. */
+    double share = 0;
+    PXI_TRY(sample_scores(state, MOST_SAMPLING_SHARE * without, &share));
+    const double survivors = share * (double)pxi_open_positions(&state->open) *
+                             (bounds_both_ways(state, side) ? PEAK_SHARE : 1);
+    if (all + fmin(survivors * state->exact_cost, 2 * share * without) < without)
+        *cost = all;
     return PXH_OK;
 }
 
-static bool is_promising(const pxi_search_state *hunt, double share)
+/* The threshold for the similarities of this turn, which are in quanta. */
+static float threshold_of(turn *self)
 {
-    if (pxi_wants_only_best(hunt->collector.search) && share > 0.8) /* the threshold will rise */
-        return true;
-    return is_linear(&hunt->exact.templ->pattern.scoring)
-               ? hunt->collector.threshold > -INFINITY
-               : squared_cosine_need(share, &hunt->ladder) >= LEAST_NEED;
+    const pxi_search_state *state = self->own->state;
+    const pxi_quantiser *quantiser = &self->tile->quantiser;
+    if (self->test.bound != PXI_BOUND_NONE)
+        return pxi_update_thresholds(state, self->own->placed.level, &self->thresholds) *
+               (self->test.bound == PXI_BOUND_DISTANCE ? quantiser->scale : 1);
+
+    /* A linear score is the dot product, apart from the template's norm and the offset. */
+    const pxi_scoring *scoring = &state->templ->pattern.scoring;
+    const bool is_centred = pxi_is_centred(scoring->method);
+    const double pixels = (double)scoring->pixels;
+    const double norm = sqrt(is_centred ? scoring->variance / pixels : scoring->squares);
+    const double sum = is_centred ? 0 : scoring->residual[0] + pixels * scoring->pivot[0];
+    const double offset = quantiser->offset * sum / norm;
+    const double threshold = pxi_pruning_threshold(state) * quantiser->scale / norm - offset;
+    return (float)(threshold - 0x1p-21 * fabs(threshold) - 0x1p-36 * fabs(offset));
 }
 
-pxh_status pxi_run_rough_pass(pxi_search_state *party, int count)
+/* With a limit, each row whose best group is the tile's best so far may raise the threshold. */
+static pxh_status follow_lead(turn *self, const float *similarities, int64_t y)
 {
-    pxh_context *context = party->context;
-    rough_pass pass;
-    pxi_sieve sieve = {.other_time_factor = SCATTERED_DENSE_FACTOR,
-                       .shared = &pass,
-                       .start_patch = start_patch,
-                       .start_turn = start_turn,
-                       .test_row = test_row};
-    for (pxi_search_state *hunt = party; hunt < party + count; hunt++) {
-        const double whole_time = hunt->sure_block_time * (double)hunt->block_count;
-        const bool is_planned = pxi_has_rough_pass(hunt);
-        hunt->sure_block_time = hunt->dense_block_time;
-        if (!is_planned ||
-            pxi_open_time(hunt, SCATTERED_DENSE_FACTOR * hunt->dense_block_time) < 0.2 * whole_time)
-            continue;
-        PXI_TRY(weigh_template(context, &hunt->exact.templ->pattern, &pass.weights[sieve.count],
-                               &pass.shares[sieve.count]));
-        if (!is_promising(hunt, pass.shares[sieve.count]))
-            continue;
-        pxi_sample_threshold(hunt);
-        sieve.hunts[sieve.count++] = hunt;
-    }
-    if (sieve.count == 0)
+    pxi_search_state *state = self->own->state;
+    pxi_lead lead =
+        PXI_KERNELS(state->exact.isa, groups)
+            ->find_lead(similarities, pxi_rect(self->groups.x, y, self->groups.width, 1), 0,
+                        self->test.bound);
+    if (!(lead.similarity > self->best_lead))
         return PXH_OK;
+    self->best_lead = lead.similarity;
+    if (state->open.side > 1)
+        lead = pxi_best_phase(state, &self->own->placed, lead, self->work);
+    return pxi_try_position(&state->collector, &self->scorer, lead.x, lead.y);
+}
 
-    const pxi_plan plan = plan_for(sieve.hunts, sieve.count);
-    sieve.patch_width = plan.tile_width;
-    sieve.patch_height = plan.tile_height;
-    sieve.patch_time = sieve.turn_time = pxi_rough_turn_time(&plan, sieve.count);
-    PXI_TRY(pxi_choose_patches(&sieve));
-    if (sieve.patch_count == 0)
+static pxh_status test_rows(turn *self)
+{
+    const pxi_search_state *state = self->own->state;
+    const pxi_quantised_kernels *kernels = PXI_KERNELS(state->exact.isa, quantised);
+    const pxi_groups_kernels *tests = PXI_KERNELS(state->exact.isa, groups);
+    const pxh_rect groups = self->groups;
+    const int64_t spans = pxi_divide_up(groups.width, PXI_SPAN);
+    /* A window with NaN beats none, whatever its bounds say. */
+    const bool has_slopes =
+        bounds_both_ways(state, state->open.side) && !self->tile->quantiser.has_nan;
+    int64_t bounded_y = -2;
+    for (int64_t y = groups.y; y < groups.y + groups.height; y++) {
+        uint16_t *open = pxi_span_at(&state->open, groups.x, y);
+        float *upper = self->upper[y % 2], *lower = self->lower[y % 2];
+        const pxi_quantised_row row =
+            pxi_correlated_row(self->tile, groups.x - self->area.x, y - self->area.y, groups.width);
+        if (!kernels->may_reach(&self->test, &row, threshold_of(self))) {
+            memset(open, 0, sizeof *open * (size_t)spans);
+            continue;
+        }
+        kernels->bound_row(&self->test, &row, true, upper);
+        if (!tests->test_spans(upper, spans, threshold_of(self), open))
+            continue;
+        if (has_slopes)
+            kernels->bound_row(&self->test, &row, false, lower);
+        if (state->collector.search->limit) {
+            PXI_TRY(follow_lead(self, has_slopes ? lower : upper, y));
+            tests->test_spans(upper, spans, threshold_of(self), open);
+        }
+        if (!has_slopes)
+            continue;
+        kernels->reject_beaten(upper, lower, spans, open);
+        if (bounded_y + 1 == y) {
+            kernels->reject_beaten(upper, self->lower[bounded_y % 2], spans, open);
+            kernels->reject_beaten(self->upper[bounded_y % 2], lower, spans,
+                                   open - state->open.pitch);
+        }
+        bounded_y = y;
+    }
+    return PXH_OK;
+}
+
+/* Rounding hides whether a window is flat, and so has the cosine 0. If many groups survive, that
+ * may be why. Equal cells prove it, unless their own sums were rounded. */
+static pxh_status close_flat_windows(const filter *pass, turn *self, pxi_arena *scratch)
+{
+    enum { FEWEST_SURVIVORS = 256 };
+    const pxi_open_set *open = &self->own->state->open;
+    const pxi_level_shape *shape = &self->own->placed.level->shape;
+    const pxh_rect groups = self->groups;
+    if (self->test.is_exact || !(pass->side == 1 || pass->correlator->kind.is_exact) ||
+        !(self->test.bound == PXI_BOUND_CENTRED || self->test.bound == PXI_BOUND_ABSOLUTE) ||
+        threshold_of(self) == -INFINITY || pxi_count_open(open, groups).groups < FEWEST_SURVIVORS)
         return PXH_OK;
-    PXI_TRY(pxi_make_correlator(context, &plan, pxi_kind_of_sums(&party->pyramid->image, 1),
-                                pass.weights, sieve.count, &pass.correlator));
-    return pxi_run_sieve(&sieve);
+    const pxh_image cells =
+        pxi_crop(&pass->cells, pxi_rect(groups.x, groups.y, groups.width + shape->columns - 1,
+                                        groups.height + shape->rows - 1));
+    return pxi_close_flat_windows(open, groups, &cells, shape->columns, shape->rows, scratch);
+}
+
+static pxh_status take_turn(const filter *pass, int index, pxi_correlation *tile, pxh_rect area,
+                            pxi_arena *scratch)
+{
+    const pxi_search_state *state = pass->members[index].state;
+    turn self;
+    self.own = &pass->members[index];
+    self.tile = tile;
+    self.area = area;
+    self.groups = pxi_rect_intersect(area, state->open.box);
+    self.thresholds.for_threshold = NAN;
+    self.best_lead = -INFINITY;
+    if (!pxi_correlate_with(tile, index, &self.test))
+        return PXH_OK;
+    const int64_t pitch = pxi_round_up(area.width, PXI_SPAN) + 3 * (int64_t)PXI_SPAN;
+    float *rows = NULL;
+    PXI_TAKE(rows, scratch, 4 * pitch);
+    for (int64_t i = 0; i < 2; i++) {
+        self.upper[i] = rows + 2 * i * pitch + PXI_SPAN;
+        self.lower[i] = self.upper[i] + pitch;
+    }
+    if (state->collector.search->limit) {
+        PXI_TRY(pxi_start_scorer(&state->exact, scratch, 4, 4, &self.scorer));
+        PXI_TAKE(self.work, scratch, self.own->placed.level->shape.taps + PXI_SPAN);
+    }
+    PXI_TRY(test_rows(&self));
+    return close_flat_windows(pass, &self, scratch);
+}
+
+/* What the member's open groups in the area cost without the FFT. */
+static double cost_without(const filter *pass, const member *one, pxh_rect area)
+{
+    const pxi_search_state *state = one->state;
+    if (pass->side == 1)
+        return pxi_finishing_cost_in(state, area, state->exact_cost, state->dense_rate);
+    return (double)pxi_count_open(&state->open, area).spans *
+           pxi_span_cost(state->costs, &one->placed.level->shape);
+}
+
+static pxh_status filter_tile(void *argument, int64_t index, const pxi_worker *worker)
+{
+    const filter *pass = argument;
+    const pxh_rect area = pxi_tile_positions(&pass->plan, pass->groups, index);
+    /* The work on the image costs about as much as one turn. */
+    const double turn_cost = pass->plan.tile_cost * pass->count / (pass->count + 1);
+    double gains[PXI_MAX_BATCH], gain = -turn_cost;
+    for (int i = 0; i < pass->count; i++) {
+        gains[i] = cost_without(pass, &pass->members[i], area) - turn_cost;
+        gain += fmax(0, gains[i]);
+    }
+    pxi_correlation tile;
+    bool can_correlate = false;
+    if (gain > 0)
+        PXI_TRY(pxi_start_correlation(pass->correlator, &pass->cells, area, worker, &tile,
+                                      &can_correlate));
+    const pxi_mark mark = pxi_arena_mark(worker->scratch);
+    for (int i = 0; i < pass->count; i++, pxi_arena_release(mark)) {
+        const member *one = &pass->members[i];
+        if (can_correlate && gains[i] > 0)
+            PXI_TRY(take_turn(pass, i, &tile, area, worker->scratch));
+        else if (pass->side > 1 && (gain <= 0 || gains[i] <= 0))
+            PXI_TRY(pxi_test_groups(one->state, &one->placed, area, worker));
+        PXI_TRY(pxi_check_in(worker));
+    }
+    return PXH_OK;
+}
+
+pxh_status pxi_run_fft_filter(const pxi_batch_of_searches *batch, int32_t side)
+{
+    pxh_context *context = batch->states[0]->context;
+    const pxi_pyramid *pyramid = batch->states[0]->pyramid;
+    filter pass = {.count = batch->count, .side = side, .cells = pxi_cells_of(pyramid, side)};
+    pxi_filter_request request = {0};
+    pxi_correlated_level levels[PXI_MAX_BATCH];
+    for (int i = 0; i < batch->count; i++) {
+        member *one = &pass.members[i];
+        pxi_search_state *state = one->state = batch->states[i];
+        pxi_split_groups(&state->open, side);
+        PXI_TRY(side > 1 ? pxi_place_level(state, side, &one->placed)
+                         : pxi_template_level(state->templ, side, context->isa, &context->scratch,
+                                              &one->placed.level));
+        join_request(state, &one->placed.level->shape, &request);
+        levels[i] = (pxi_correlated_level){one->placed.level,
+                                           pxi_is_linear(state->templ->pattern.scoring.method)};
+    }
+    pass.groups = request.positions;
+    pass.plan = pxi_plan_filter(context, &request);
+    PXI_TRY(pxi_make_correlator(context, &pass.plan, pxi_kind_of_sums(&pyramid->image, side),
+                                levels, pass.count, &pass.correlator));
+    return pxi_run_tiles(context, &pass.plan, pass.plan.columns * pass.plan.rows,
+                         pass.count * pxi_plan_cost(&pass.plan), filter_tile, &pass);
 }

@@ -1,25 +1,28 @@
+/* A tile's estimates show which positions may be peaks. Those are provisional candidates, which an
+ * exact score confirms. Few are confirmed at once. Many near ties are told apart by the engine's
+ * own sums, and whatever is still costly is deferred until it is known not to be suppressed. */
 #include "cpu/prune/peaks.h"
 
 #include <float.h>
 
 #include "core/image.h"
+#include "cpu/dense/dense.h"
 
-typedef struct contender {
-    float similarity; /* estimated */
-    int32_t x, y;
-} contender;
+/* Confirming is costly if it takes more than this share of the tile's own cost. */
+#define COSTLY_SHARE 0.1
 
 typedef struct peak_job {
     const pxi_dense *dense;
     const pxi_worker *worker;
-    pxi_collector *collector;
+    pxi_search_state *state;
     pxh_method method;
     pxh_rect positions;
     float *scores; /* of the first position; NaN lies beyond the image */
     int64_t pitch;
-    contender *contenders; /* in reading order, relative to `positions` */
+    pxi_place *places; /* of the possible peaks, in reading order and relative to `positions` */
+    pxi_provisional *peaks;
     int64_t count;
-    double *fine_similarities; /* laid out as the scores are; NaN where unknown. It may be NULL */
+    float best; /* of their estimated similarities */
 } peak_job;
 
 /* No position with a lesser estimate has the similarity `threshold`. */
@@ -50,232 +53,210 @@ static pxh_status score_with_border(peak_job *job)
     return pxi_score_tile(dense, scored, &scores, job->worker);
 }
 
-static pxh_status list_peaks(peak_job *job, const pxi_filter *filter)
+static float estimate_at(const peak_job *job, int64_t x, int64_t y)
 {
-    const pxi_isa isa = job->dense->exact->isa;
-    pxi_arena *scratch = job->worker->scratch;
+    return (float)pxi_similarity(job->method, job->scores[y * job->pitch + x]);
+}
+
+/* No position with a lesser estimate matches one with this estimate. */
+static float floor_beside(pxh_method method, float estimate)
+{
+    return floor_for(method, floor_for(method, estimate < 0x1p127F ? estimate : 0x1p127F));
+}
+
+static pxh_status list_places(peak_job *job)
+{
+    const pxi_rows_kernels *kernels = PXI_KERNELS(job->dense->exact->isa, rows);
     const pxh_rect positions = job->positions;
-    const bool only_best = pxi_wants_only_best(job->collector->search);
-    float floor = floor_for(job->method, job->collector->threshold);
+    pxi_collector *collector = &job->state->collector;
     int32_t *columns = NULL;
-    PXI_TAKE(columns, scratch, positions.width + 1);
-    PXI_TAKE(job->contenders, scratch, positions.width * positions.height);
+    PXI_TAKE(columns, job->worker->scratch, positions.width + 1);
+    PXI_TAKE(job->places, job->worker->scratch, positions.width * positions.height);
     for (int32_t y = 0; y < positions.height; y++) {
-        const float *row = job->scores + y * job->pitch;
-        const int64_t listed = PXI_KERNELS(isa, rows)->list_peaks(job->method, row, job->pitch,
-                                                                  positions.width, floor, columns);
-        float best = -INFINITY;
-        for (int64_t i = 0; i < listed; i++) {
-            const contender next = {(float)pxi_similarity(job->method, row[columns[i]]), columns[i],
-                                    y};
-            best = next.similarity > best ? next.similarity : best;
-            if (!filter || filter->is_open(filter->owner, positions.x + next.x, positions.y + y))
-                job->contenders[job->count++] = next;
+        const int64_t listed = kernels->list_peaks(
+            job->method, job->scores + y * job->pitch, job->pitch, positions.width,
+            floor_for(job->method, collector->threshold), columns);
+        for (const int32_t *x = columns; x < columns + listed; x++) {
+            job->best = estimate_at(job, *x, y) > job->best ? estimate_at(job, *x, y) : job->best;
+            if (pxi_is_open(&job->state->open, positions.x + *x, positions.y + y))
+                job->places[job->count++] = (pxi_place){*x, y};
         }
-        if (only_best && isfinite(best))
-            floor = fmaxf(floor, floor_for(job->method, floor_for(job->method, best)));
+        if (pxi_wants_only_best(collector->search) && isfinite(job->best))
+            pxi_raise_threshold(collector,
+                                floor_for(job->method, job->best) - 0x1p-23 * fabsf(job->best));
     }
     return PXH_OK;
 }
 
-static unsigned close_rivals(const peak_job *job, const contender *own)
+/* Keeps the places that may still reach the threshold, and counts those with a near tie. */
+static pxh_status describe_peaks(peak_job *job, int64_t *tied)
 {
-    const float floor =
-        floor_for(job->method, floor_for(job->method, fminf(own->similarity, 0x1p127F)));
-    const float *scores = job->scores + own->y * job->pitch + own->x;
-    unsigned rivals = 0;
-    for (int near = 0; near < 9; near++)
-        if (pxi_similarity(job->method, scores[(near / 3 - 1) * job->pitch + near % 3 - 1]) >=
-            floor)
-            rivals |= 1U << near;
-    return rivals & PXI_ALL_RIVALS;
-}
-
-/* The most that the contender's similarity can be, going by its fine estimate; NaN if it has none.
- */
-static double fine_ceiling(const peak_job *job, const contender *own)
-{
-    const double error = pxi_fine_error(&job->dense->exact->templ->pattern.scoring);
-    const double similarity = job->fine_similarities[own->y * job->pitch + own->x];
-    const bool is_cosine = job->method == PXH_ZNCC || job->method == PXH_NCC;
-    return similarity + 4 * error * (is_cosine ? 1 : fabs(similarity)) + DBL_MIN;
-}
-
-static bool is_ruled_out(const peak_job *job, const contender *own)
-{
-    const double ceiling = fine_ceiling(job, own);
-    const double *similarities = job->fine_similarities + own->y * job->pitch + own->x;
-    bool is_beaten = job->collector->threshold > ceiling;
-    for (int near = 0; near < 9; near++)
-        is_beaten |= similarities[(near / 3 - 1) * job->pitch + near % 3 - 1] > ceiling;
-    return is_beaten;
-}
-
-static pxh_status judge(const peak_job *job, pxi_scorer *scorer, const contender *one,
-                        pxi_candidates *list)
-{
-    const size_t candidates_per_offer = job->collector->search->limit ? 64 : 4096;
-    if (job->fine_similarities && is_ruled_out(job, one))
-        return PXH_OK;
-    PXI_TRY(pxi_consider(job->collector, scorer, job->positions.x + one->x,
-                         job->positions.y + one->y, close_rivals(job, one), list));
-    PXI_TRY(pxi_check_in_scorer(scorer, job->worker));
-    return list->count < candidates_per_offer ? PXH_OK : pxi_collect(job->collector, list);
-}
-
-/* Scores the contenders estimated at `cut` or better. Keeps the rest that may yet reach the
- * threshold. */
-static pxh_status judge_down_to(peak_job *job, pxi_scorer *scorer, float cut, pxi_candidates *list)
-{
-    const float floor = floor_for(job->method, job->collector->threshold);
-    const int64_t count = job->count;
+    const float floor = floor_for(job->method, job->state->collector.threshold);
+    const float top = floor_beside(job->method, job->best);
+    const pxi_place *end = job->places + job->count;
+    PXI_TAKE(job->peaks, job->worker->scratch, job->count);
     job->count = 0;
-    for (const contender *next = job->contenders; next < job->contenders + count; next++) {
-        if (pxi_place_number(job->positions.x + next->x, job->positions.y + next->y) >
-            job->collector->last_place)
-            break;
-        if (next->similarity >= floor && next->similarity < cut)
-            job->contenders[job->count++] = *next;
-        else if (next->similarity >= floor)
-            PXI_TRY(judge(job, scorer, next, list));
-    }
-    return pxi_collect(job->collector, list);
-}
-
-/* Scores the contenders from exact sums. A row is judged once the scorer holds the next. */
-static pxh_status judge_from_sums(peak_job *job, pxi_tile *tile, pxi_scorer *scorer,
-                                  pxi_candidates *list)
-{
-    const pxh_rect positions = job->positions;
-    const contender *scored = job->contenders, *judged = scored, *end = scored + job->count;
-    pxi_sum_rows sums;
-    for (int64_t y = 0; scored < end; y += sums.rows) {
-        PXI_TRY(pxi_next_sums(tile, y, &sums));
-        for (; scored < end && scored->y < y + sums.rows; scored++) {
-            for (; judged->y < scored->y - 1; judged++)
-                PXI_TRY(judge(job, scorer, judged, list));
-            pxi_remember_score(
-                scorer, positions.x + scored->x, positions.y + scored->y,
-                pxi_score_of_exact_sums(tile, &sums, (scored->y - y) * sums.pitch + scored->x));
-        }
-    }
-    for (job->count = 0; judged < end; judged++)
-        PXI_TRY(judge(job, scorer, judged, list));
-    return PXH_OK;
-}
-
-/* Tells apart, in double, contenders whose estimates in float are all but equal. */
-static pxh_status estimate_finely(peak_job *job, pxi_tile *tile)
-{
-    const pxi_scoring *scoring = &tile->templ->pattern.scoring;
-    const pxi_estimator fine = pxi_estimator_within(scoring, &tile->frame, pxi_fine_error(scoring));
-    const int64_t size = (job->positions.height + 2) * job->pitch;
-    double *similarities = NULL;
-    PXI_TAKE(similarities, job->worker->scratch, size);
-    job->fine_similarities =
-        (double *)memset(similarities, 0xFF, sizeof *similarities * (size_t)size) + job->pitch + 1;
-    const contender *next = job->contenders, *end = next + job->count;
-    pxi_sum_rows sums;
-    for (int64_t y = 0; next < end; y += sums.rows) {
-        PXI_TRY(pxi_next_sums(tile, y, &sums));
-        for (; next < end && next->y < y + sums.rows; next++)
-            job->fine_similarities[next->y * job->pitch + next->x] = pxi_similarity(
-                job->method,
-                pxi_estimate_of_sums(tile, &fine, &sums, (next->y - y) * sums.pitch + next->x));
+    for (const pxi_place *at = job->places; at < end; at++) {
+        const float estimate = estimate_at(job, at->x, at->y);
+        if (!(estimate >= floor))
+            continue;
+        const float least = floor_beside(job->method, estimate);
+        unsigned rivals = 0;
+        for (int near = 0; near < 9; near++)
+            rivals |=
+                (unsigned)(estimate_at(job, at->x + near % 3 - 1, at->y + near / 3 - 1) >= least)
+                << near;
+        rivals &= PXI_ALL_RIVALS;
+        *tied += rivals || estimate >= top;
+        /* An estimate below float's range comes out as -infinity. */
+        const double finite = estimate > -FLT_MAX ? estimate : -FLT_MAX;
+        job->peaks[job->count] = (pxi_provisional){
+            {finite + pxi_estimate_slack(job->method, finite), 0, (int32_t)job->positions.x + at->x,
+             (int32_t)job->positions.y + at->y},
+            (uint16_t)rivals,
+            false};
+        job->places[job->count++] = *at;
     }
     return PXH_OK;
 }
 
-/* Many contenders are quicker told from the engine's sums, in a second pass. */
-static pxh_status run_second_pass(peak_job *job, pxi_scorer *scorer, pxi_candidates *list)
+/* How far a similarity from the engine's sums may be from the truth. */
+static double fine_slack(const peak_job *job, double similarity, bool is_exact)
 {
+    const double error = pxi_fine_error(&job->state->templ->pattern.scoring);
+    return is_exact ? 0 : 2 * error * (pxi_is_cosine(job->method) ? 1 : fabs(similarity)) + DBL_MIN;
+}
+
+/* Compares a peak with the rivals that have a similarity in the plane. False if one beats it. */
+static bool compare_rivals(const peak_job *job, const double *own, bool is_exact, uint16_t *rivals)
+{
+    const double slack = 2 * fine_slack(job, *own, is_exact);
+    for (unsigned left = *rivals; left; left &= left - 1) {
+        const int near = __builtin_ctz(left);
+        const double other = own[(near / 3 - 1) * job->pitch + near % 3 - 1];
+        if (other > *own + slack)
+            return false;
+        *rivals &= (uint16_t) ~((unsigned)(other <= *own - slack) << near);
+    }
+    return true;
+}
+
+/* Rescores the peaks from the engine's sums, and drops those that a neighbour then beats. */
+static pxh_status rescore_peaks(peak_job *job)
+{
+    pxi_arena *scratch = job->worker->scratch;
+    pxi_collector *collector = &job->state->collector;
+    const int64_t count = job->count, size = (job->positions.height + 2) * job->pitch;
+    pxi_score *scores = NULL;
+    double *plane = NULL;
     pxi_tile tile;
+    bool is_exact = false;
+    PXI_TAKE(scores, scratch, count);
+    PXI_TAKE(plane, scratch, size);
     PXI_TRY(pxi_open_tile(job->dense, job->positions, job->worker, &tile));
-    PXI_TRY(pxi_start_pass(&tile));
-    return pxi_frame_is_exact(&tile.templ->pattern.scoring, &tile.frame)
-               ? judge_from_sums(job, &tile, scorer, list)
-               : estimate_finely(job, &tile);
-}
-
-/* Ahead of judging the contenders estimated at `cut` or better. Float pixels gain only where a
- * contender may yet be ruled out: by the threshold rising, or by a neighbour. */
-static bool second_pass_pays(const peak_job *job, float cut)
-{
-    enum { TIME_FROM_SUMS = 60 };
-    const pxi_exact *exact = job->dense->exact;
-    const double gain = pxi_exact_cost(exact->isa, exact->templ) - TIME_FROM_SUMS;
-    const double pass_time = job->dense->plan.tile_cost;
-    if (!job->dense->engine || job->fine_similarities || (double)job->count * gain <= pass_time)
-        return false;
-    const bool all_gain = !exact->templ->pattern.scoring.is_float || job->collector->search->limit;
-    const float least = fmaxf(cut, floor_for(job->method, job->collector->threshold));
-    int64_t count = 0;
-    for (const contender *next = job->contenders; next < job->contenders + job->count; next++)
-        count += next->similarity >= least && (all_gain || close_rivals(job, next));
-    return (double)count * gain > pass_time;
-}
-
-/* With a limit, the most promising go first: they raise the threshold past most of the rest. */
-static pxh_status judge_contenders(peak_job *job, pxi_scorer *scorer, pxi_candidates *list)
-{
-    static const float depths[] = {0, 0.03F, 0.1F, 0.2F, 0.35F, 0.6F};
-    const size_t steps = job->collector->search->limit ? PXI_LENGTH(depths) : 0;
-    float best = -INFINITY, worst = INFINITY;
-    for (int64_t i = 0; i < job->count; i++) {
-        best = job->contenders[i].similarity > best ? job->contenders[i].similarity : best;
-        worst = job->contenders[i].similarity < worst ? job->contenders[i].similarity : worst;
-    }
-    for (size_t step = 0; step <= steps; step++) {
-        const float cut = step < steps ? best - depths[step] * (best - worst) : -INFINITY;
-        if (second_pass_pays(job, cut))
-            PXI_TRY(run_second_pass(job, scorer, list));
-        PXI_TRY(judge_down_to(job, scorer, cut, list));
+    PXI_TRY(pxi_rescore_from_sums(&tile, job->places, count,
+                                  pxi_fine_error(&job->state->templ->pattern.scoring), scores,
+                                  &is_exact));
+    plane = (double *)memset(plane, 0xFF, sizeof *plane * (size_t)size) + job->pitch + 1; /* NaN */
+    for (int64_t i = 0; i < count; i++)
+        plane[job->places[i].y * job->pitch + job->places[i].x] =
+            pxi_similarity(job->method, scores[i].value);
+    job->count = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const double *own = plane + job->places[i].y * job->pitch + job->places[i].x;
+        pxi_provisional peak = job->peaks[i];
+        if (!isnan(*own)) {
+            const double slack = fine_slack(job, *own, is_exact);
+            if (!compare_rivals(job, own, is_exact, &peak.rivals))
+                continue;
+            peak.candidate.similarity = *own + slack;
+            peak.candidate.difference = scores[i].difference;
+            peak.is_exact = is_exact && !job->state->templ->pattern.scoring.is_glyph;
+            if (pxi_wants_only_best(collector->search))
+                pxi_raise_threshold(collector, *own - slack);
+        }
+        job->peaks[job->count++] = peak;
     }
     return PXH_OK;
+}
+
+static bool is_costly(const peak_job *job, int64_t windows, double share)
+{
+    return (double)windows * (job->state->exact_cost - job->state->costs->window_from_sums) >
+           share * job->dense->plan.tile_cost;
+}
+
+static pxh_status confirm_peaks(peak_job *job, pxi_candidates *list)
+{
+    pxi_collector *collector = &job->state->collector;
+    const size_t candidates_per_offer = collector->search->limit ? 64 : 4096;
+    const bool defers = collector->search->may_defer && is_costly(job, job->count, COSTLY_SHARE);
+    int64_t deferred = 0;
+    pxi_scorer scorer;
+    PXI_TRY(pxi_start_scorer(job->dense->exact, job->worker->scratch,
+                             pxi_min(job->positions.width + 2, 4 * job->count), 4, &scorer));
+    for (const pxi_provisional *peak = job->peaks; peak < job->peaks + job->count; peak++) {
+        const pxi_candidate *at = &peak->candidate;
+        if (at->similarity < collector->threshold)
+            continue;
+        if (peak->is_exact)
+            pxi_remember_score(
+                &scorer, at->x, at->y,
+                (pxi_score){pxi_similarity(job->method, at->similarity), at->difference});
+        const bool is_cheap =
+            peak->is_exact ? !peak->rivals : pxi_window_is_flat(&scorer, at->x, at->y);
+        if (defers && !is_cheap)
+            job->peaks[deferred++] = *peak;
+        else
+            PXI_TRY(pxi_consider(collector, &scorer, at->x, at->y, peak->rivals, list));
+        PXI_TRY(pxi_check_in_scorer(&scorer, job->worker));
+        if (list->count >= candidates_per_offer)
+            PXI_TRY(pxi_collect(collector, list));
+    }
+    PXI_TRY(pxi_collect(collector, list));
+    return pxi_defer(collector, job->peaks, deferred);
 }
 
 typedef struct tiles_task {
     pxi_dense dense;
-    const int32_t *tiles;
-    const pxi_filter *filter;
-    pxi_collector *collector;
+    pxi_search_state *state;
+    const pxh_rect *tiles;
 } tiles_task;
 
 static pxh_status search_tile(void *argument, int64_t index, const pxi_worker *worker)
 {
     const tiles_task *task = argument;
-    const pxi_exact *exact = task->dense.exact;
-    peak_job job = {
-        .dense = &task->dense,
-        .worker = worker,
-        .collector = task->collector,
-        .method = exact->templ->pattern.scoring.method,
-        .positions =
-            pxi_tile_positions(&task->dense.plan, pxi_positions(&exact->image, exact->templ),
-                               task->tiles ? task->tiles[index] : index),
-    };
-    if (pxi_place_number(job.positions.x, job.positions.y) > task->collector->last_place)
-        return PXH_OK;
+    const pxi_search *search = task->state->collector.search;
+    const pxi_scoring *scoring = &task->state->templ->pattern.scoring;
+    peak_job job = {.dense = &task->dense,
+                    .worker = worker,
+                    .state = task->state,
+                    .method = scoring->method,
+                    .positions = task->tiles[index],
+                    .best = -INFINITY};
+    int64_t tied = 0;
     PXI_TRY(score_with_border(&job));
-    PXI_TRY(list_peaks(&job, task->filter));
+    PXI_TRY(list_places(&job));
+    PXI_TRY(describe_peaks(&job, &tied));
     if (job.count == 0)
         return PXH_OK;
-    pxi_scorer scorer;
-    PXI_TRY(pxi_start_scorer(exact, worker->scratch,
-                             pxi_min(job.positions.width + 2, 4 * job.count), 4, &scorer));
+    /* Sums of floats give no exact scores, so they help only with near ties. */
+    const int64_t helped = search->may_defer || scoring->is_float ? tied : job.count;
+    if (task->dense.engine && is_costly(&job, helped, 1))
+        PXI_TRY(rescore_peaks(&job));
     pxi_candidates list = {0};
-    const pxh_status status = judge_contenders(&job, &scorer, &list);
+    const pxh_status status = confirm_peaks(&job, &list);
     pxi_free(list.items);
     return status;
 }
 
-pxh_status pxi_search_tiles(pxh_context *context, const pxi_exact *exact, const pxi_plan *plan,
-                            const int32_t *tiles, int64_t count, const pxi_filter *filter,
-                            pxi_collector *collector)
+pxh_status pxi_search_tiles(pxi_search_state *state, const pxi_plan *plan, const pxh_rect *tiles,
+                            int64_t count)
 {
-    tiles_task task = {.tiles = tiles, .filter = filter, .collector = collector};
+    tiles_task task = {.state = state, .tiles = tiles};
     if (count == 0)
         return PXH_OK;
-    PXI_TRY(pxi_prepare_dense(context, exact, plan, &task.dense));
-    return pxi_parallel(context, count, (double)count * plan->tile_cost, search_tile, &task);
+    PXI_TRY(pxi_prepare_dense(state->context, &state->exact, plan, &task.dense));
+    return pxi_run_tiles(state->context, plan, count, (double)count * plan->tile_cost, search_tile,
+                         &task);
 }

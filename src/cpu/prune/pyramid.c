@@ -1,3 +1,5 @@
+/* Summing an image into cells, band by band, so that each side is made from the last in the cache.
+ */
 #include "cpu/prune/pyramid.h"
 
 #include "core/image.h"
@@ -62,24 +64,34 @@ static pxh_status build_band(void *argument, int64_t band, const pxi_worker *wor
     return PXH_OK;
 }
 
-double pxi_pyramid_cost(const pxi_pyramid *pyramid, int32_t finest)
+double pxi_pyramid_cost(const pxi_costs *costs, const pxi_pyramid *pyramid, int32_t finest)
 {
-    const pxi_cell_plane *plane = &pyramid->planes[pxi_plane_index(finest)];
+    const pxi_cell_plane *plane = pxi_plane_of(pyramid, finest);
+    const pxh_image *image = &pyramid->image;
     if (plane->is_built)
         return 0;
-    return 0.02 * (double)(pyramid->image.width * pyramid->image.pixel_stride *
-                           pyramid->image.height) +
-           0.3 * (double)(plane->columns * plane->rows);
+    return costs->pyramid_byte * (double)(image->width * image->pixel_stride * image->height) +
+           costs->pyramid_cell * (double)(plane->columns * plane->rows);
+}
+
+pxh_image pxi_cells_of(const pxi_pyramid *pyramid, int32_t side)
+{
+    if (side == 1)
+        return pyramid->image;
+    const pxi_cell_plane *plane = pxi_plane_of(pyramid, side);
+    pxh_image cells = pxh_image_view(plane->cells, plane->columns, plane->rows, 1, PXH_FLOAT32);
+    cells.row_stride = plane->pitch * (int64_t)sizeof *plane->cells;
+    return cells;
 }
 
 pxh_status pxi_build_pyramid(pxh_context *context, pxi_pyramid *pyramid, int32_t finest)
 {
     build_task task = {pyramid, PXI_KERNELS(context->isa, cells), pxi_plane_index(finest), 0};
-    const double time = pxi_pyramid_cost(pyramid, finest);
+    const double cost = pxi_pyramid_cost(pxi_costs_of(context->isa), pyramid, finest);
     for (task.end = task.first; task.end < PXI_MAX_LEVELS && !pyramid->planes[task.end].is_built;
          task.end++)
         pyramid->planes[task.end].is_built = true;
     if (task.end == task.first)
         return PXH_OK;
-    return pxi_parallel(context, pyramid->image.height / BAND_HEIGHT + 1, time, build_band, &task);
+    return pxi_parallel(context, pyramid->image.height / BAND_HEIGHT + 1, cost, build_band, &task);
 }

@@ -1,3 +1,4 @@
+/* Choosing the scale and offset that fit a tile's values to their quanta. */
 #include "cpu/prune/quantiser.h"
 
 #include "cpu/prune/kernels/cells.h"
@@ -29,7 +30,7 @@ static void fit_to_values(pxi_quantiser *quantiser, const pxi_sum_kind *kind, in
     }
     const double least = range.least, greatest = range.greatest;
     const double peak = least > greatest ? 0 : fmax(fmax(-least, greatest), 0x1p-100);
-    /* Float's own rounding must stay well below one shade. */
+    /* Float's own rounding must stay well below one quantum. */
     double scale =
         fmin((reach - 2) * 2 / fmax(greatest - least, 0x1p-100), 0.25 / kind->error / peak);
     scale = peak == 0 || (kind->is_exact && scale > 1) ? 1 : peak < 0x1p100 ? scale : 0;
@@ -41,12 +42,16 @@ static void fit_to_values(pxi_quantiser *quantiser, const pxi_sum_kind *kind, in
 }
 
 pxh_status pxi_start_quantiser(pxi_isa isa, const pxh_image *pixels, const pxi_sum_kind *kind,
-                               int32_t reach, pxi_arena *scratch, pxi_quantiser *quantiser)
+                               int32_t greatest, pxi_arena *scratch, pxi_quantiser *quantiser)
 {
-    *quantiser = (pxi_quantiser){
-        .pixels = *pixels, .isa = isa, .scale = 1, .offset = (float)kind->middle, .is_exact = true};
+    *quantiser = (pxi_quantiser){.pixels = *pixels,
+                                 .isa = isa,
+                                 .scale = 1,
+                                 .greatest = (float)greatest,
+                                 .offset = (float)kind->middle,
+                                 .is_exact = true};
     PXI_TAKE(quantiser->work, scratch, pixels->width * pxi_sample_step(pixels) + PXI_ROW_PADDING);
-    if (!kind->is_exact || kind->half_range > reach)
-        fit_to_values(quantiser, kind, reach);
+    if (!kind->is_exact || kind->half_range > greatest)
+        fit_to_values(quantiser, kind, greatest);
     return PXH_OK;
 }

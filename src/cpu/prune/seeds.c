@@ -1,163 +1,142 @@
-/* A high first threshold for a search with a limit, from the positions whose cells match best. */
+/* Seeds are the positions whose coarsest cells match best. A search with a limit scores them first,
+ * so that the bounds start from a high threshold. */
 #include "cpu/prune/stages.h"
 
-/* A climb cannot be interrupted. */
-enum { SPARE_SEEDS = 3, MAX_CLIMB = 12, MOST_CLIMBING_TIME = 20000000 };
+/* Each block of this many groups a side gives one seed. */
+enum { BLOCK_SIDE = PXI_SPAN };
 
-typedef struct seed {
-    float closeness;
-    int32_t x, y;
-} seed;
+/* So many seeds are scored for each wanted hit, and so many besides. */
+enum { SEEDS_PER_HIT = 2, SPARE_SEEDS = 3 };
+
+/* A climb from a seed to its peak scores about this many windows. */
+enum { WINDOWS_PER_CLIMB = 20 };
+
+/* Seeds may cost this share of a search without them. */
+#define MOST_SHARE 0.3
+
+/* A seed this good is likely the best, so speculating on a better one would be wasted. */
+#define LIKELY_BEST 0.9
 
 typedef struct seeding {
-    float *closeness; /* of every block's groups */
-    seed *seeds;      /* one a block */
+    const pxi_search_state *state;
+    pxi_placed_level placed;
+    pxh_rect groups;
+    int64_t columns; /* of blocks */
+    pxi_lead *seeds;
 } seeding;
 
-/* The group's best phase; its closeness is -infinity if none is promising. */
-static seed best_phase(pxi_cascade *cascade, int level, int64_t column, int64_t row)
+static pxh_rect all_groups(const pxi_open_set *open, int32_t side)
 {
-    const pxi_ladder *ladder = cascade->ladder;
-    const pxi_placed_level *placed = &ladder->levels[level];
-    const int64_t side = placed->level->shape.side;
-    pxi_phase_set phases;
-    memset(&phases, 0xFF, sizeof phases);
-    const int64_t measured =
-        ladder->members->test_phases(placed, row * placed->pitch + column,
-                                     pxi_needs_at(cascade, level), &phases, cascade->closeness);
-    const int64_t phase = measured ? ladder->groups->find_greatest(cascade->closeness, side * side,
-                                                                   placed->level->shape.bound)
-                                   : -1;
-    if (phase < 0)
-        return (seed){.closeness = -INFINITY};
-    return (seed){cascade->closeness[phase],
-                  (int32_t)pxi_min(column * side + phase % side, ladder->positions.width - 1),
-                  (int32_t)pxi_min(row * side + phase / side, ladder->positions.height - 1)};
+    return pxi_rect(0, 0, pxi_divide_up(open->width, side), pxi_divide_up(open->height, side));
 }
 
-/* Each block offers the best phase of its best group. */
-static pxh_status find_seed(pxi_search_state *hunt, void *argument, int64_t index,
-                            pxi_cascade *cascade, pxi_arena *scratch)
+pxh_status pxi_reserve_seeds(pxi_search_state *state)
 {
-    (void)scratch;
-    const seeding *task = argument;
-    const pxi_ladder *ladder = &hunt->ladder;
-    const int64_t groups = (int64_t)PXI_SPAN * PXI_SPAN;
-    pxi_block_state *block = &hunt->blocks[index];
-    block->closeness = task->closeness + index * groups;
-    pxi_measure_block(ladder, block, block->closeness);
-    const int64_t group = ladder->groups->find_greatest(block->closeness, groups,
-                                                        ladder->levels[0].level->shape.bound);
-    task->seeds[index] = group < 0 ? (seed){.closeness = -INFINITY}
-                                   : best_phase(cascade, 0, block->column + group % PXI_SPAN,
-                                                block->row + group / PXI_SPAN);
+    for (int32_t side = PXI_MAX_CELL_SIDE; state->collector.search->limit && side >= 2; side /= 2) {
+        const pxi_level_shape shape = pxi_shape_level(state->templ, side);
+        if (!pxi_level_is_useful(&shape))
+            continue;
+        const pxh_rect groups = all_groups(&state->open, side);
+        state->seed_side = side;
+        PXI_TAKE(state->seed_similarities, &state->context->scratch,
+                 pxi_round_up(groups.width, PXI_SPAN) * groups.height);
+        break;
+    }
     return PXH_OK;
 }
 
-/* Moves the best of the seeds to the front. */
-static void pick_best(seed *seeds, int64_t count)
+pxh_status pxi_predict_seeds(pxi_search_state *state, int32_t side, double *cost)
 {
-    seed *best = seeds;
-    for (seed *next = seeds + 1; next < seeds + count; next++)
-        best = next->closeness > best->closeness ? next : best;
-    const seed first = *seeds;
-    *seeds = *best;
-    *best = first;
-}
-
-/* Moves uphill, and says whether it reached a peak. */
-static bool climb(const pxi_ladder *ladder, pxi_scorer *scorer, seed *at)
-{
-    const int steps = (int)fmin(MAX_CLIMB, MOST_CLIMBING_TIME / 8.0 / ladder->exact_time);
-    for (int step = 0; step < steps; step++) {
-        const seed from = *at;
-        double best = pxi_similarity_at(scorer, from.x, from.y);
-        for (int near = 0; near < 9; near++) {
-            const seed to = {0, from.x + near % 3 - 1, from.y + near / 3 - 1};
-            if (pxi_rect_contains(ladder->positions, to.x, to.y) &&
-                pxi_similarity_at(scorer, to.x, to.y) > best) {
-                best = pxi_similarity_at(scorer, to.x, to.y);
-                *at = to;
-            }
-        }
-        if (at->x == from.x && at->y == from.y)
-            return true;
-    }
-    return false;
-}
-
-/* The peaks go to a search of their own, since the sweep will find them again. */
-static pxh_status raise_threshold_from_peaks(pxi_search_state *hunt, seed *seeds, int64_t count)
-{
-    pxi_cascade *cascade = &hunt->cascades[0];
-    pxi_search trial = *hunt->ladder.collector->search;
-    trial.found = (pxi_candidates){0};
-    trial.next_trim = 0;
-    for (int64_t i = 0; i < count; i++) {
-        PXI_TRY(pxi_poll_interrupt(hunt->context));
-        if (climb(&hunt->ladder, &cascade->scorer, &seeds[i]))
-            PXI_TRY(pxi_append_candidate(
-                &cascade->found, pxi_candidate_at(&cascade->scorer, seeds[i].x, seeds[i].y)));
-    }
-    const pxh_status status = pxi_search_offer(&trial, cascade->found.items, cascade->found.count);
-    cascade->found.count = 0;
-    pxi_free(trial.found.items);
-    pxi_raise_threshold(hunt->ladder.collector, trial.threshold);
-    return status;
-}
-
-pxh_status pxi_seed_threshold(pxi_search_state *hunt)
-{
-    const pxi_ladder *ladder = &hunt->ladder;
-    const pxi_search *search = ladder->collector->search;
-    const int64_t count = hunt->block_count;
-    const double climbing_time = (double)search->limit * (40 * ladder->exact_time + (double)count);
-    if (search->limit > count || climbing_time > 0.05 * pxi_plan_cost(&hunt->plan))
+    side = state->seed_side;
+    if (side == 0)
         return PXH_OK;
+    const pxi_level_shape shape = pxi_shape_level(state->templ, side);
+    const pxh_rect groups = all_groups(&state->open, side);
+    const double spans = (double)(groups.width * groups.height) / PXI_SPAN;
+    const double blocks = spans / BLOCK_SIDE, limit = (double)state->collector.search->limit;
+    const double all = pxi_placing_cost(state, side) + spans * pxi_span_cost(state->costs, &shape) +
+                       blocks * pxi_phases_cost(state->costs, &shape) +
+                       SEEDS_PER_HIT * limit * (WINDOWS_PER_CLIMB * state->exact_cost + blocks);
+    if (limit < blocks + 1 &&
+        all < MOST_SHARE * pxi_finishing_cost(state, state->exact_cost, state->filter_rate))
+        *cost = all;
+    return PXH_OK;
+}
 
-    pxi_arena *scratch = &hunt->context->scratch;
-    seeding task = {0};
-    PXI_TAKE(task.closeness, scratch, count * PXI_SPAN * PXI_SPAN);
-    PXI_TAKE(task.seeds, scratch, count);
-    PXI_TRY(pxi_run_block_jobs(hunt, count, PXI_SPAN * pxi_span_time(ladder, 0), find_seed, &task));
+pxi_lead pxi_best_phase(const pxi_search_state *state, const pxi_placed_level *placed,
+                        pxi_lead group, float *work)
+{
+    const pxi_groups_kernels *kernels = PXI_KERNELS(state->exact.isa, groups);
+    const int64_t side = placed->level->shape.side;
+    float similarities[PXI_MAX_PHASES + PXI_SPAN];
+    kernels->measure_phases(placed, group.y * placed->pitch + group.x, work, similarities);
+    const pxh_rect positions =
+        pxi_rect_intersect(pxi_rect(group.x * side, group.y * side, side, side),
+                           pxi_rect(0, 0, state->open.width, state->open.height));
+    return kernels->find_lead(similarities, positions, side, placed->level->shape.bound);
+}
 
-    const int64_t chosen = pxi_min(count, 2 * search->limit + SPARE_SEEDS);
-    for (int64_t i = 0; i < chosen; i++)
-        pick_best(task.seeds + i, count - i);
-    if (!pxi_wants_only_best(search))
-        return raise_threshold_from_peaks(hunt, task.seeds, chosen);
-    for (const seed *next = task.seeds; next < task.seeds + chosen; next++) {
-        PXI_TRY(pxi_poll_interrupt(hunt->context));
-        pxi_raise_threshold(ladder->collector,
-                            pxi_similarity_at(&hunt->cascades[0].scorer, next->x, next->y));
+/* Measures one row of blocks. Each block's seed is the best phase of its best group. */
+static pxh_status find_seeds(void *argument, int64_t row, const pxi_worker *worker)
+{
+    const seeding *task = argument;
+    const pxi_groups_kernels *kernels = PXI_KERNELS(task->state->exact.isa, groups);
+    const int64_t top = row * BLOCK_SIDE, pitch = task->columns * PXI_SPAN;
+    float *similarities = task->state->seed_similarities, *work = NULL;
+    int64_t *spans = NULL;
+    PXI_TAKE(spans, worker->scratch, task->columns);
+    PXI_TAKE(work, worker->scratch, task->placed.level->shape.taps + PXI_SPAN);
+    for (int64_t y = top; y < pxi_min(top + BLOCK_SIDE, task->groups.height); y++) {
+        for (int64_t i = 0; i < task->columns; i++)
+            spans[i] = y * task->placed.pitch + i * PXI_SPAN;
+        kernels->measure_spans(&task->placed, spans, task->columns, similarities + y * pitch);
+    }
+    for (int64_t column = 0; column < task->columns; column++) {
+        const pxh_rect block = pxi_rect_intersect(
+            task->groups, pxi_rect(column * BLOCK_SIDE, top, BLOCK_SIDE, BLOCK_SIDE));
+        const pxi_lead group = kernels->find_lead(similarities + top * pitch + block.x, block,
+                                                  pitch, task->placed.level->shape.bound);
+        task->seeds[row * task->columns + column] =
+            group.similarity > -INFINITY ? pxi_best_phase(task->state, &task->placed, group, work)
+                                         : group;
     }
     return PXH_OK;
 }
 
-void pxi_follow_lead(pxi_cascade *cascade, int level, int64_t column, int64_t row)
+/* Takes the best of the seeds out of the list. */
+static pxi_lead take_best(pxi_lead *seeds, int64_t count)
 {
-    pxi_collector *collector = cascade->ladder->collector;
-    seed lead = best_phase(cascade, level, column, row);
-    if (lead.closeness == -INFINITY ||
-        !(pxi_similarity_at(&cascade->scorer, lead.x, lead.y) > collector->threshold))
-        return;
-    climb(cascade->ladder, &cascade->scorer, &lead);
-    pxi_raise_threshold(collector, pxi_similarity_at(&cascade->scorer, lead.x, lead.y));
+    pxi_lead *best = seeds;
+    for (pxi_lead *next = seeds + 1; next < seeds + count; next++)
+        best = next->similarity > best->similarity ? next : best;
+    const pxi_lead taken = *best;
+    *best = seeds[count - 1];
+    return taken;
 }
 
-void pxi_sample_threshold(pxi_search_state *hunt)
+pxh_status pxi_run_seeds(pxi_search_state *state)
 {
-    enum { MOST_SAMPLES = 256 };
-    const pxi_ladder *ladder = &hunt->ladder;
-    if (!pxi_wants_only_best(hunt->collector.search) || ladder->count > 0)
-        return;
-    const double count =
-        fmin(0.005 * pxi_plan_cost(&hunt->plan) / ladder->exact_time, MOST_SAMPLES);
-    for (int i = 0; i < (int)count; i++) { /* a golden-ratio lattice */
-        const double across = fmod(0.618034 * i, 1), down = (i + 0.5) / count;
-        pxi_raise_threshold(ladder->collector,
-                            pxi_similarity_at(&hunt->cascades[0].scorer,
-                                              (int64_t)(across * (double)ladder->positions.width),
-                                              (int64_t)(down * (double)ladder->positions.height)));
+    pxh_context *context = state->context;
+    seeding task = {.state = state, .groups = all_groups(&state->open, state->seed_side)};
+    task.columns = pxi_divide_up(task.groups.width, BLOCK_SIDE);
+    const int64_t rows = pxi_divide_up(task.groups.height, BLOCK_SIDE), count = rows * task.columns;
+    PXI_TRY(pxi_place_level(state, state->seed_side, &task.placed));
+    PXI_TAKE(task.seeds, &context->scratch, count);
+    const double span_cost = pxi_span_cost(state->costs, &task.placed.level->shape);
+    PXI_TRY(
+        pxi_parallel(context, rows, (double)(count * BLOCK_SIDE) * span_cost, find_seeds, &task));
+    state->has_seed_similarities = true;
+
+    pxi_scorer scorer;
+    PXI_TRY(pxi_start_scorer(&state->exact, &context->scratch, 8, 8, &scorer));
+    const int64_t wanted = SEEDS_PER_HIT * state->collector.search->limit + SPARE_SEEDS;
+    for (int64_t i = 0; i < pxi_min(count, wanted); i++) {
+        const pxi_lead seed = take_best(task.seeds, count - i);
+        PXI_TRY(pxi_poll_interrupt(context));
+        if (seed.similarity > -INFINITY)
+            PXI_TRY(pxi_try_position(&state->collector, &scorer, seed.x, seed.y));
     }
+    if (state->collector.threshold >= LIKELY_BEST)
+        state->speculation = -INFINITY;
+    return PXH_OK;
 }

@@ -1,42 +1,86 @@
-/* The stages of a bounded search. But for the last, each closes the open groups where that pays,
- * and leaves the rest. */
+/* The stages of a search on the CPU. docs/search.md describes them, and stages.c lists them.
+ *
+ * A stage closes open positions: by a bound, or by offering those that are candidates. Its first
+ * function predicts what running it would cost now, and leaves that infinite if the stage does not
+ * apply or would not pay. It may try a sample, but closes nothing. Its second function runs it. */
 #pragma once
 
-#include "cpu/prune/correlation.h"
 #include "cpu/prune/state.h"
 
-/* Runs them all, for searches that want positions. Templates of like size go as a party. */
+/* Runs the stages for each search that wants positions in the pyramid's image. */
 pxh_status pxi_run_stages(pxh_context *context, pxi_pyramid *pyramid, pxi_search *searches,
                           size_t count);
 
-/* Raises the threshold by scoring the most promising positions first. */
-pxh_status pxi_seed_threshold(pxi_search_state *hunt);
+/* False for an exhaustive search, and for one that is over before bounds could be set up. */
+bool pxi_bounds_may_pay(const pxi_search_state *state);
 
-/* The same for `best`, from one group. */
-void pxi_follow_lead(pxi_cascade *cascade, int level, int64_t column, int64_t row);
+/* ---- seeds.c ---- */
 
-/* The same, from scattered positions, where nothing has yet given `best` a threshold of any use. */
-void pxi_sample_threshold(pxi_search_state *hunt);
+/* Chooses the seeds' side, and takes the memory that outlasts their stage. */
+pxh_status pxi_reserve_seeds(pxi_search_state *state);
+pxh_status pxi_predict_seeds(pxi_search_state *state, int32_t side, double *cost);
+pxh_status pxi_run_seeds(pxi_search_state *state);
 
-/* Marks the rejected groups at each hunt's level of that side, where an FFT is the quickest way. */
-pxh_status pxi_survey_level(pxi_search_state *party, int count, int32_t side);
+/* The group's best position by its phases. `work` holds the taps and a span. */
+pxi_lead pxi_best_phase(const pxi_search_state *state, const pxi_placed_level *placed,
+                        pxi_lead group, float *work);
 
-/* Of that for one block; infinite if the level cannot be surveyed at this threshold. */
-double pxi_survey_time(pxi_search_state *hunt, int level);
+/* ---- cell_bound.c ---- */
 
-bool pxi_level_can_reject(pxi_search_state *hunt, int level);
-double pxi_sweep_time(const pxi_ladder *ladder, int level); /* of one block's group tests */
-pxh_status pxi_sweep_level(pxi_search_state *hunt, int level, bool may_scan);
+/* Whether the template has a level of this side that is worth a stage. */
+bool pxi_level_is_useful(const pxi_level_shape *shape);
+pxh_status pxi_predict_cell_bound(pxi_search_state *state, int32_t side, double *cost);
+pxh_status pxi_run_cell_bound(const pxi_batch_of_searches *batch, int32_t side);
 
-/* Shares `time` among the open blocks, each at the level where it was left. */
-pxh_status pxi_retry_blocks(pxi_search_state *hunt, double time);
+/* Tests the open groups in a rectangle of whole spans, tap by tap. */
+pxh_status pxi_test_groups(const pxi_search_state *state, const pxi_placed_level *placed,
+                           pxh_rect groups, const pxi_worker *worker);
 
-double pxi_scan_time(const pxi_ladder *ladder, double positions);
-pxh_status pxi_scan_sketch(pxi_search_state *hunt);
+/* ---- phase_bound.c ---- */
 
-/* Planning sets the sure_block_time of the hunts that it would serve. */
-void pxi_plan_rough_pass(pxi_search_state *party, int count);
-pxh_status pxi_run_rough_pass(pxi_search_state *party, int count);
+/* Tests the quarters of the groups that have just passed the cell bound at twice this side. */
+pxh_status pxi_predict_quarters(pxi_search_state *state, int32_t side, double *cost);
+pxh_status pxi_run_quarters(pxi_search_state *state);
 
-/* Finishes the open blocks: by dense tiles where that is quicker. */
-pxh_status pxi_hand_over(pxi_search_state *hunt);
+/* What testing the phases and then scoring their survivors would cost, by a sample. It may leave
+ * the cost as it is if that is over `most`. */
+pxh_status pxi_finishing_cost_by_phases(pxi_search_state *state, double most, double *cost);
+
+pxh_status pxi_predict_phase_bound(pxi_search_state *state, int32_t side, double *cost);
+pxh_status pxi_run_phase_bound(pxi_search_state *state);
+
+/* ---- repeats.c ---- */
+
+pxh_status pxi_predict_repeats(pxi_search_state *state, int32_t side, double *cost);
+pxh_status pxi_run_repeats(pxi_search_state *state);
+
+/* Closes the windows, of this size in the pixels, that are flat. The pixels' corner is that of the
+ * first of the groups, which start at a span. */
+pxh_status pxi_close_flat_windows(const pxi_open_set *open, pxh_rect groups,
+                                  const pxh_image *pixels, int64_t width, int64_t height,
+                                  pxi_arena *scratch);
+
+/* ---- box_filter.c ---- */
+
+pxh_status pxi_predict_box_filter(pxi_search_state *state, int32_t side, double *cost);
+pxh_status pxi_run_box_filter(pxi_search_state *state);
+
+/* ---- fft_filter.c ---- */
+
+/* The cost, for each group in the open set's box, of testing them by FFT. It is infinite if the
+ * level does not allow that. */
+double pxi_fft_filter_rate(const pxi_search_state *state, int32_t side);
+pxh_status pxi_predict_fft_filter(pxi_search_state *state, int32_t side, double *cost);
+
+/* Tests the groups of this side by FFT, in the tiles where that pays. In the others, groups of more
+ * than one position are tested tap by tap. */
+pxh_status pxi_run_fft_filter(const pxi_batch_of_searches *batch, int32_t side);
+
+/* ---- fallback.c ---- */
+
+pxh_status pxi_predict_dense(pxi_search_state *state, int32_t side, double *cost);
+pxh_status pxi_run_dense(pxi_search_state *state);
+
+/* This closes every position that is left. */
+pxh_status pxi_predict_exact(pxi_search_state *state, int32_t side, double *cost);
+pxh_status pxi_run_exact(pxi_search_state *state);

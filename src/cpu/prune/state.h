@@ -1,57 +1,84 @@
-/* The state of one template's bounded search. docs/search.md describes its stages. */
+/* The state of one template's search in one view, and what its stages share. */
 #pragma once
 
-#include "cpu/prune/blocks.h"
-#include "cpu/prune/peaks.h"
+#include "cpu/dense/plan.h"
+#include "cpu/prune/collector.h"
+#include "cpu/prune/open.h"
 #include "cpu/prune/pyramid.h"
-#include "cpu/prune/trial.h"
 
 typedef struct pxi_search_state {
     pxh_context *context;
+    const pxh_template *templ;
     pxi_pyramid *pyramid;
     pxi_exact exact;
+
+    /* What is known. */
     pxi_collector collector;
-    pxi_ladder ladder;
-    pxi_cascade *cascades; /* one for each thread */
-    pxi_block_state *blocks;
-    int64_t block_columns, block_count;
-    double block_area;
-    int swept_levels; /* those before this have had their sweep */
-    pxi_plan plan;    /* of the dense search */
-    /* A block's share of that, and of the rough pass if one is planned. */
-    double dense_block_time, sure_block_time;
-    bool shares_rough_pass; /* with other templates */
+    pxi_open_set open;
+    double speculation; /* the bounds act as if the threshold were at least this */
+
+    /* What earlier stages leave for later ones. */
+    pxi_open_set tested;      /* the groups that last passed a cell bound; its side is 0 if none */
+    int32_t seed_side;        /* at which seeds are sought, or 0 */
+    float *seed_similarities; /* of all groups of that side, in rows of whole spans */
+    bool has_seed_similarities;
+
+    /* What is predicted. None of this decides whether a position is open. */
+    const pxi_costs *costs;
+    int batch_size;
+    pxi_plan plan; /* of a dense search of the whole view */
+    double exact_cost;
+    double dense_rate;  /* the dense search's cost for each position */
+    double filter_rate; /* the same for the FFT filter, if that applies and is less */
 } pxi_search_state;
 
-/* Starts zeroed, and stays where it is until pxi_end_state. Leaves no blocks if bounds would not
- * pay. */
+/* Searches whose templates are of like size. They share the transforms of the image. */
+enum { PXI_MAX_BATCH = 32 };
+
+typedef struct pxi_batch_of_searches {
+    pxi_search_state *states[PXI_MAX_BATCH];
+    int count;
+} pxi_batch_of_searches;
+
+/* The state stays where it is until pxi_end_state, which follows even a failure. */
 pxh_status pxi_start_state(pxh_context *context, pxi_pyramid *pyramid, pxi_search *search,
-                           pxi_search_state *hunt);
-void pxi_end_state(pxi_search_state *hunt);
+                           int batch_size, pxi_search_state *state);
+void pxi_end_state(pxi_search_state *state);
 
-/* For the job in hand. */
-PXI_INLINE pxi_cascade *pxi_cascade_of(const pxi_search_state *hunt, const pxi_worker *worker)
+/* The threshold that the bounds use. */
+PXI_INLINE double pxi_pruning_threshold(const pxi_search_state *state)
 {
-    hunt->cascades[worker->index].worker = worker;
-    return &hunt->cascades[worker->index];
+    const double threshold = state->collector.threshold;
+    return threshold > state->speculation ? threshold : state->speculation;
 }
 
-PXI_INLINE bool pxi_has_rough_pass(const pxi_search_state *hunt)
+PXI_INLINE bool pxi_is_speculating(const pxi_search_state *state)
 {
-    return hunt->sure_block_time < hunt->dense_block_time;
+    return state->collector.threshold < state->speculation;
 }
 
-/* Builds the level's cells, if they are not yet built. */
-pxh_status pxi_build_level(pxi_search_state *hunt, int level);
+/* The most that one stage may cost. It is finite while the search speculates. */
+double pxi_stage_budget(const pxi_search_state *state);
 
-/* Of the open blocks, each at most `block_time`. */
-double pxi_open_time(const pxi_search_state *hunt, double block_time);
+/* What finishing the open groups in a rectangle of them costs with no further bound: either
+ * `position_cost` for each open position, or `rate` for each position, whichever is less. */
+double pxi_finishing_cost_in(const pxi_search_state *state, pxh_rect groups, double position_cost,
+                             double rate);
 
-/* Of the groups. */
-double pxi_open_share(const pxi_search_state *hunt);
+/* The same for the whole set, which is judged block by block. */
+double pxi_finishing_cost(const pxi_search_state *state, double position_cost, double rate);
 
-/* Runs a job for each index below `count`, in batches; `time` is one job's. */
-typedef pxh_status (*pxi_block_job)(pxi_search_state *hunt, void *argument, int64_t index,
-                                    pxi_cascade *cascade, pxi_arena *scratch);
-pxh_status pxi_run_block_jobs(pxi_search_state *hunt, int64_t count, double time, pxi_block_job job,
-                              void *argument);
+/* Brings a level's bound thresholds up to the search's threshold, and returns the groups'. */
+float pxi_update_thresholds(const pxi_search_state *state, const pxi_level *level,
+                            pxi_bound_thresholds *thresholds);
+
+/* Builds the template's level and the image's cells of this side, unless they are built, and lays
+ * the one over the other in the context's scratch. The side is at least 2. */
+pxh_status pxi_place_level(pxi_search_state *state, int32_t side, pxi_placed_level *placed);
+
+/* The costs of that, of testing one span's groups or its quarters tap by tap, and of testing one
+ * group's phases. */
+double pxi_placing_cost(const pxi_search_state *state, int32_t side);
+double pxi_span_cost(const pxi_costs *costs, const pxi_level_shape *shape);
+double pxi_quarters_cost(const pxi_costs *costs, const pxi_level_shape *shape);
+double pxi_phases_cost(const pxi_costs *costs, const pxi_level_shape *shape);

@@ -1,3 +1,4 @@
+/* The weights of a level's phases, their mean directions, and each phase's distance from those. */
 #include "match/kernels/phases.h"
 
 #include "core/simd/simd.h"
@@ -105,9 +106,13 @@ PXI_INLINE void describe_phases(int side, const pxi_pattern *pattern, double off
 PXI_INLINE double sum_phases(int phases, const float *values)
 {
     enum { LANES = 16 };
+    if (phases == 1)
+        return values[0];
+    if (phases == 4)
+        return (values[0] + values[2]) + (values[1] + values[3]);
     float lanes[LANES] = {0};
     for (int start = 0; start < phases; start += LANES)
-        for (int lane = 0; lane < (phases < LANES ? phases : LANES); lane++)
+        for (int lane = 0; lane < LANES; lane++)
             lanes[lane] += values[start + lane];
     for (int half = LANES / 2; half > 0; half /= 2)
         for (int lane = 0; lane < half; lane++)
@@ -185,20 +190,21 @@ PXI_INLINE void measure_spreads(int side, int count, const pxi_level *level, dir
     }
 }
 
-/* A quarter's direction is the mean of the two phases on either side of its centre. */
+/* A quarter's direction is the mean of the two phases on either side of its centre. At side 2 they
+ * are one and the same. */
 PXI_INLINE void fill_quarters(int side, pxi_level *level)
 {
-    const int phases = side * side, half = side / 2;
+    const int phases = side * side, half = side / 2, across = side > 2 ? side + 1 : 0;
     int before[PXI_QUARTERS];
     for (int i = 0; i < PXI_QUARTERS; i++) {
-        before[i] = (i / 2 * half + half / 2 - 1) * side + i % 2 * half + half / 2 - 1;
-        level->quarter_level[i] = level->level[before[i]] + level->level[before[i] + side + 1];
+        before[i] = (i / 2 * half + (half - 1) / 2) * side + i % 2 * half + (half - 1) / 2;
+        level->quarter_level[i] = level->level[before[i]] + level->level[before[i] + across];
     }
     for (int64_t tap = 0; tap < level->shape.taps; tap++) {
         const float *weights = level->weights + tap * phases;
         for (int i = 0; i < PXI_QUARTERS; i++)
             level->quarter_weights[tap * PXI_QUARTERS + i] =
-                weights[before[i]] + weights[before[i] + side + 1];
+                weights[before[i]] + weights[before[i] + across];
     }
     const directions set = {level->quarter_weights, level->quarter_level, level->quarter_energy};
     finish_directions(PXI_QUARTERS, 2, &level->shape, set);
@@ -223,7 +229,7 @@ PXI_INLINE void fill_level_of_side(int side, const pxi_pattern *pattern, const p
     const directions mean = {level->group_weights, &level->group_level, &level->group_energy};
     finish_directions(1, phases, &level->shape, mean);
     measure_spreads(side, 1, level, mean, level->spread);
-    if (side > 2)
+    if (side > 1)
         fill_quarters(side, level);
 }
 
@@ -231,6 +237,7 @@ static void fill_level(const pxi_pattern *pattern, const pxi_box_plane *boxes, d
                        pxi_level *level)
 {
     switch (level->shape.side) {
+    case 1: fill_level_of_side(1, pattern, boxes, offset, level); break;
     case 2: fill_level_of_side(2, pattern, boxes, offset, level); break;
     case 4: fill_level_of_side(4, pattern, boxes, offset, level); break;
     case 8: fill_level_of_side(8, pattern, boxes, offset, level); break;

@@ -58,7 +58,7 @@ static bool conflict(const pxi_suppression *suppression, int64_t dx, int64_t dy)
             ((double)shared / (double)either > suppression->overlap));
 }
 
-bool pxi_suppression_keep(pxi_suppression *suppression, int64_t x, int64_t y)
+bool pxi_suppresses(const pxi_suppression *suppression, int64_t x, int64_t y)
 {
     static const int steps[] = {0, -1, 1};
     const int64_t column = x / suppression->reach_x, row = y / suppression->reach_y;
@@ -75,11 +75,18 @@ bool pxi_suppression_keep(pxi_suppression *suppression, int64_t x, int64_t y)
         if (conflict(suppression, llabs(box.x - x), llabs(box.y - y)) &&
             (!suppression->confirm ||
              suppression->confirm(suppression->argument, (size_t)links[waiting - 1] - 1)))
-            return false;
+            return true;
         links[waiting - 1] = box.next;
         waiting -= box.next == 0;
     }
-    int32_t *bucket = bucket_at(suppression, column, row);
+    return false;
+}
+
+bool pxi_suppression_keep(pxi_suppression *suppression, int64_t x, int64_t y)
+{
+    if (pxi_suppresses(suppression, x, y))
+        return false;
+    int32_t *bucket = bucket_at(suppression, x / suppression->reach_x, y / suppression->reach_y);
     suppression->kept[suppression->kept_count] =
         (struct pxi_kept_box){(int32_t)x, (int32_t)y, *bucket};
     *bucket = ++suppression->kept_count;

@@ -25,6 +25,9 @@ typedef struct pxi_suppression {
 pxh_status pxi_suppression_start(pxi_suppression *suppression, int64_t width, int64_t height,
                                  double overlap, bool shares_no_suppressor, size_t most_kept);
 
+/* Whether the box conflicts with one that was kept. */
+bool pxi_suppresses(const pxi_suppression *suppression, int64_t x, int64_t y);
+
 /* Keeps the box unless it conflicts with one that was kept. */
 bool pxi_suppression_keep(pxi_suppression *suppression, int64_t x, int64_t y);
 

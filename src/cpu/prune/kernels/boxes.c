@@ -1,3 +1,4 @@
+/* Summed-area tables, and the test of a row of positions against a box model, step by step. */
 #include "cpu/prune/kernels/boxes.h"
 
 #include "cpu/dense/kernels/sliding.h"
@@ -65,14 +66,14 @@ PXI_INLINE void add_box(box_totals *totals, const pxi_box *box, vu32 sums)
     totals->dot = vf32_fma(excess, vf32_splat(box->mean), totals->dot);
 }
 
-PXI_INLINE uint32_t rejected_lanes(const box_totals *totals, const pxi_box_stage *stage,
+PXI_INLINE uint32_t rejected_lanes(const box_totals *totals, const pxi_box_step *step,
                                    bool is_absolute)
 {
-    const vf32 dot = vf32_fma(totals->sum, vf32_splat(-stage->mean), totals->dot);
+    const vf32 dot = vf32_fma(totals->sum, vf32_splat(-step->mean), totals->dot);
     const vf32 squares =
-        vf32_fma(totals->sum * -stage->per_area, totals->sum, totals->squares * (1 - 0x1p-11F));
+        vf32_fma(totals->sum * -step->per_area, totals->sum, totals->squares * (1 - 0x1p-11F));
     const vf32 along = is_absolute ? dot : (vf32)((vi32)dot & (dot > 0));
-    return vi32_bits(vf32_fma(along, along, vf32_splat(stage->floor)) <= squares * stage->need);
+    return vi32_bits(vf32_fma(along, along, vf32_splat(step->floor)) <= squares * step->least);
 }
 
 PXI_INLINE uint32_t spread_bits(uint32_t bits)
@@ -83,7 +84,7 @@ PXI_INLINE uint32_t spread_bits(uint32_t bits)
     return (bits | bits << 1) & 0x55555555;
 }
 
-enum { STEP = 2 * F32_LANES, STEPS_PER_RUN = PXI_BOX_RUN / STEP, CHECK_IN_BOXES = 3 };
+enum { PAIR = 2 * F32_LANES, PAIRS_PER_RUN = PXI_BOX_RUN / PAIR, OVERHEAD_IN_BOXES = 3 };
 
 /* Two vectors of positions that are still in play. */
 typedef struct pair {
@@ -105,14 +106,13 @@ PXI_INLINE void start_pair(bool is_narrow, const pxi_box *box, const char *table
     }
 }
 
-/* Takes every pair through one stage, and returns how many stay in play. It does not branch on the
+/* Takes every pair through one step, and returns how many stay in play. It does not branch on the
  * outcome, so that one pair's latency hides behind the next. */
-PXI_INLINE int64_t run_stage(bool is_narrow, bool is_first, const pxi_box_test *test,
-                             const pxi_box_stage *stage, const char *row, pair *pairs,
-                             int64_t count)
+PXI_INLINE int64_t run_step(bool is_narrow, bool is_first, const pxi_box_test *test,
+                            const pxi_box_step *step, const char *row, pair *pairs, int64_t count)
 {
-    const pxi_box *first = test->boxes + (is_first ? 1 : stage[-1].boxes),
-                  *end = test->boxes + stage->boxes;
+    const pxi_box *first = test->boxes + (is_first ? 1 : step[-1].boxes),
+                  *end = test->boxes + step->boxes;
     int64_t kept = 0;
     for (int64_t n = 0; n < count; n++) {
         const char *table = row + (int64_t)pairs[n].x * (is_narrow ? 2 : 4);
@@ -132,7 +132,7 @@ PXI_INLINE int64_t run_stage(bool is_narrow, bool is_first, const pxi_box_test *
         for (int i = 0; i < 2; i++) {
             pairs[n].totals[i] = next.totals[i];
             pairs[n].alive[i] =
-                next.alive[i] & ~rejected_lanes(&next.totals[i], stage, test->is_absolute);
+                next.alive[i] & ~rejected_lanes(&next.totals[i], step, test->is_absolute);
         }
     }
     for (int64_t n = 0; n < count; n++)
@@ -144,17 +144,17 @@ PXI_INLINE int64_t run_stage(bool is_narrow, bool is_first, const pxi_box_test *
 PXI_INLINE int64_t test_runs(bool is_narrow, const pxi_box_test *test, const char *row,
                              int64_t runs, uint32_t *open)
 {
-    pair pairs[PXI_MAX_BOX_RUNS * STEPS_PER_RUN];
+    pair pairs[PXI_MAX_BOX_RUNS * PAIRS_PER_RUN];
     int64_t count = 0;
-    for (int32_t x = 0; x < runs * PXI_BOX_RUN; x += STEP)
-        if (open[x / PXI_BOX_RUN] >> x % PXI_BOX_RUN & (uint32_t)((UINT64_C(1) << STEP) - 1))
+    for (int32_t x = 0; x < runs * PXI_BOX_RUN; x += PAIR)
+        if (open[x / PXI_BOX_RUN] >> x % PXI_BOX_RUN & (uint32_t)((UINT64_C(1) << PAIR) - 1))
             pairs[count++].x = x;
-    int64_t boxes_read = count * (test->stages[0].boxes + CHECK_IN_BOXES);
-    count = run_stage(is_narrow, true, test, test->stages, row, pairs, count);
-    for (const pxi_box_stage *stage = test->stages + 1;
-         count > 0 && stage < test->stages + test->stage_count; stage++) {
-        boxes_read += count * (stage->boxes - stage[-1].boxes + 2 * CHECK_IN_BOXES);
-        count = run_stage(is_narrow, false, test, stage, row, pairs, count);
+    int64_t boxes_read = count * (test->steps[0].boxes + OVERHEAD_IN_BOXES);
+    count = run_step(is_narrow, true, test, test->steps, row, pairs, count);
+    for (const pxi_box_step *step = test->steps + 1;
+         count > 0 && step < test->steps + test->step_count; step++) {
+        boxes_read += count * (step->boxes - step[-1].boxes + 2 * OVERHEAD_IN_BOXES);
+        count = run_step(is_narrow, false, test, step, row, pairs, count);
     }
     uint32_t survivors[PXI_MAX_BOX_RUNS] = {0};
     for (const pair *next = pairs; next < pairs + count; next++)
@@ -164,7 +164,7 @@ PXI_INLINE int64_t test_runs(bool is_narrow, const pxi_box_test *test, const cha
             << next->x % PXI_BOX_RUN;
     for (int64_t run = 0; run < runs; run++)
         open[run] &= survivors[run];
-    return boxes_read / STEPS_PER_RUN;
+    return boxes_read / PAIRS_PER_RUN;
 }
 
 static int64_t test_row(const pxi_box_test *test, const void *table_row, int64_t runs,

@@ -6,7 +6,7 @@
 
 enum {
     PXI_MAX_BOXES = 64,
-    PXI_BOX_STAGES = 10,
+    PXI_BOX_STEPS = 10,
     PXI_BOX_RUN = 32, /* neighbouring positions in a row, tested at once */
     PXI_EXTREMES_PADDING = 64,
     PXI_MAX_BOX_RUNS = 8,
@@ -22,17 +22,17 @@ typedef struct pxi_box {
 } pxi_box;
 
 /* A test on the first `boxes` boxes. With e the box sums less a common pivot, it rejects where
- * max(sum(mean e) - mean sum(e), 0)^2 + floor <= need (sum(e^2 / area) - sum(e)^2 per_area). */
-typedef struct pxi_box_stage {
+ * max(sum(mean e) - mean sum(e), 0)^2 + floor <= least (sum(e^2 / area) - sum(e)^2 per_area). */
+typedef struct pxi_box_step {
     int32_t boxes;
-    float mean, per_area, need, floor;
-} pxi_box_stage;
+    float mean, per_area, least, floor;
+} pxi_box_step;
 
 typedef struct pxi_box_test {
     bool is_narrow; /* the table has 16 bits, not 32 */
     bool is_absolute;
-    int stage_count;
-    pxi_box_stage stages[PXI_BOX_STAGES];
+    int step_count;
+    pxi_box_step steps[PXI_BOX_STEPS];
     pxi_box boxes[PXI_MAX_BOXES];
 } pxi_box_test;
 
@@ -47,7 +47,7 @@ typedef struct pxi_boxes_kernels {
     void (*add_table_row)(const float *values, int64_t count, bool is_narrow, const void *above,
                           void *row);
 
-    /* Clears the bits of rejected positions, a word for each run. The test has a stage. Returns its
+    /* Clears the bits of rejected positions, a word for each run. The test has a step. Returns its
      * work, in boxes read for a run. */
     int64_t (*test_row)(const pxi_box_test *test, const void *table_row, int64_t runs,
                         uint32_t *open);

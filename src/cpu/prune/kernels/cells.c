@@ -1,3 +1,4 @@
+/* Sums of pixels over cells and channels, for each type and layout. */
 #include "cpu/prune/kernels/cells.h"
 
 #include "core/simd/simd.h"
@@ -15,19 +16,24 @@ PXI_INLINE vf32 sum_pairs(vf32 a, vf32 b)
 static void sum_quads(const pxh_image *image, int64_t rows, int64_t bytes, uint32_t weights,
                       float *quads)
 {
-    const vi8 picks = (vi8)vu32_splat(weights);
-    const int32_t bias = DOT_PIXEL_BIAS * __builtin_popcount(weights) * (int32_t)rows;
+    const vu16 even_picks = (vu16)vu32_splat((weights & 0x10001) * UINT16_MAX);
+    const vu16 odd_picks = (vu16)vu32_splat((weights >> 8 & 0x10001) * UINT16_MAX);
     const uint8_t *pixels = image->data;
     const int64_t stride = image->row_stride, whole = bytes / 4 * 4;
     int64_t done = 0;
     for (; whole >= VECTOR_BYTES && done < whole; done += VECTOR_BYTES) {
         done = pxi_min(done, whole - VECTOR_BYTES);
-        vi32 even = vi32_splat(bias), odd = {0};
+        /* The even bytes' sums are what is left of the words' once the odd bytes' are taken off. */
+        vu16 words = {0}, odd = {0};
         for (int64_t y = 0; y < rows; y += 2) {
-            even = vi32_dot_bytes(even, vu8_load(pixels + y * stride + done), picks);
-            odd = vi32_dot_bytes(odd, vu8_load(pixels + (y + 1) * stride + done), picks);
+            const vu16 upper = vu16_load(pixels + y * stride + done);
+            const vu16 lower = vu16_load(pixels + (y + 1) * stride + done);
+            words += upper + lower;
+            odd += (upper >> 8) + (lower >> 8);
         }
-        vf32_store(quads + done / 4, __builtin_convertvector(even + odd, vf32));
+        const vu32 pairs = (vu32)(((words - (odd << 8)) & even_picks) + (odd & odd_picks));
+        vf32_store(quads + done / 4,
+                   __builtin_convertvector((vi32)((pairs & UINT16_MAX) + (pairs >> 16)), vf32));
     }
     for (; done < bytes; done += 4) {
         int32_t sum = 0;

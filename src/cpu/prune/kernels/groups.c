@@ -1,12 +1,18 @@
+/* The cell similarities of groups, quarters and phases, summed tap by tap, and their tests. */
 #include "cpu/prune/kernels/groups.h"
 
 #include <float.h>
 
 #include "core/simd/simd.h"
 
-enum { BATCH = VECTOR_REGISTERS / 8 };
+enum { BATCH = VECTOR_REGISTERS > 16 ? 4 : 3, CHUNK_VECTORS = 4 };
 
 static const vi32 lane_numbers = {EACH_F32_LANE(LANE_NUMBER, 0)};
+
+PXI_INLINE vf32 lesser_where(vi32 counts, vf32 next, vf32 least)
+{
+    return vf32_select((next < least) & counts, next, least);
+}
 
 PXI_INLINE float least_lane(vf32 values)
 {
@@ -16,70 +22,67 @@ PXI_INLINE float least_lane(vf32 values)
     return least;
 }
 
-/* The need, widened by each spread. */
-PXI_INLINE vf32 widen_needs(pxi_bound bound, const float *needs, const float *spreads)
+PXI_INLINE vf32 widen_thresholds(pxi_bound bound, const float *thresholds, const float *spreads)
 {
     float widened[F32_LANES];
 #pragma GCC unroll 1
     for (int i = 0; i < F32_LANES; i++) {
-        const float wide = pxi_widen_threshold(bound, needs[i], spreads[i]);
+        const float wide = pxi_widen_threshold(bound, thresholds[i], spreads[i]);
         /* Flat cells can be rejected wherever each phase can reject them. */
-        widened[i] = needs[i] >= -FLT_MAX ? (wide > -FLT_MAX ? wide : -FLT_MAX) : -INFINITY;
+        widened[i] = thresholds[i] >= -FLT_MAX ? (wide > -FLT_MAX ? wide : -FLT_MAX) : -INFINITY;
     }
     return vf32_load(widened);
 }
 
-PXI_INLINE void needs_for(pxi_bound bound, const pxi_level *level, float threshold,
-                          pxi_needs *needs)
+PXI_INLINE void thresholds_for(pxi_bound bound, const pxi_level *level, float threshold,
+                               pxi_bound_thresholds *restrict found)
 {
     const pxi_level_shape shape = level->shape;
     const int phases = shape.side * shape.side;
-    float *restrict phase_needs = needs->phases;
     vf32 least[1 + PXI_QUARTERS];
     for (int i = 0; i <= PXI_QUARTERS; i++)
         least[i] = vf32_splat(INFINITY);
     for (int start = 0; start < phases; start += F32_LANES) {
+        float *own = found->of_phases + start;
         int32_t quarters[F32_LANES];
 #pragma GCC unroll 1
         for (int i = 0; i < F32_LANES; i++) {
-            phase_needs[start + i] =
-                pxi_phase_threshold(bound, &shape, threshold, level->share[start + i]);
+            own[i] = pxi_phase_threshold(bound, &shape, threshold, level->share[start + i]);
             quarters[i] = pxi_quarter_of_phase(shape.side, start + i);
         }
-        const vf32 whole = widen_needs(bound, phase_needs + start, level->spread + start);
-        least[0] =
-            vf32_select((whole < least[0]) & (lane_numbers < phases - start), whole, least[0]);
-        const vf32 part = widen_needs(bound, phase_needs + start, level->quarter_spread + start);
-        for (int i = 1; i <= PXI_QUARTERS; i++)
-            least[i] =
-                vf32_select((part < least[i]) & (vi32_load(quarters) == i - 1), part, least[i]);
+        const vi32 is_phase = lane_numbers < phases - start;
+        const vf32 part = widen_thresholds(bound, own, level->quarter_spread + start);
+        for (int i = 0; i < PXI_QUARTERS; i++)
+            least[i] = lesser_where(is_phase & (vi32_load(quarters) == i), part, least[i]);
+        least[PXI_QUARTERS] = lesser_where(
+            is_phase, widen_thresholds(bound, own, level->spread + start), least[PXI_QUARTERS]);
     }
-    needs->group = least_lane(least[0]);
     for (int i = 0; i < PXI_QUARTERS; i++)
-        needs->quarters[i] = shape.side > 2 ? least_lane(least[1 + i]) : phase_needs[i];
+        found->of_quarters[i] = least_lane(least[i]);
+    found->of_groups = least_lane(least[PXI_QUARTERS]);
 }
 
-static void find_needs(const pxi_level *level, float threshold, pxi_needs *needs)
+static void find_thresholds(const pxi_level *level, float threshold, pxi_bound_thresholds *found)
 {
-    PXI_FOR_BOUND(level->shape.bound, needs_for, level, threshold, needs);
+    PXI_FOR_BOUND(level->shape.bound, thresholds_for, level, threshold, found);
 }
 
 typedef struct group_sums {
     float pivot[F32_LANES], sum[F32_LANES], squares[F32_LANES], dot[F32_LANES];
 } group_sums;
 
-PXI_INLINE void finish_groups(pxi_bound bound, const pxi_level *level, const group_sums *sums,
-                              float *restrict closeness)
+PXI_INLINE void finish_groups(pxi_bound bound, const pxi_level_shape *shared, float mean_level,
+                              float mean_energy, const group_sums *sums,
+                              float *restrict similarities)
 {
-    const pxi_level_shape shape = level->shape;
-    const float mean_level = level->group_level, mean_energy = level->group_energy;
+    const pxi_level_shape shape = *shared;
 #pragma GCC unroll 1
     for (int i = 0; i < F32_LANES; i++) {
         const pxi_cell_window window = pxi_describe_cells(
             bound, &shape, (pxi_cell_sums){sums->pivot[i], sums->sum[i], sums->squares[i]});
         const float value =
             pxi_cell_similarity(bound, &shape, window, sums->dot[i], mean_level, mean_energy);
-        closeness[i] = bound != PXI_BOUND_DISTANCE && window.error == 0 ? -INFINITY : value;
+        similarities[i] = bound != PXI_BOUND_DISTANCE && window.error == 0 ? -INFINITY : value;
     }
 }
 
@@ -112,7 +115,7 @@ PXI_INLINE void sum_batch(const pxi_placed_level *placed, const float *const cel
 }
 
 static void measure_spans(const pxi_placed_level *placed, const int64_t *spans, int64_t count,
-                          float *closeness)
+                          float *similarities)
 {
     const int64_t groups = count * PXI_SPAN;
     for (int64_t start = 0; start < groups; start += (int64_t)BATCH * F32_LANES) {
@@ -124,39 +127,184 @@ static void measure_spans(const pxi_placed_level *placed, const int64_t *spans, 
         }
         sum_batch(placed, cells, sums);
         for (int64_t i = 0; i < BATCH && start + i * F32_LANES < groups; i++)
-            PXI_FOR_BOUND(placed->level->shape.bound, finish_groups, placed->level, &sums[i],
-                          closeness + start + i * F32_LANES);
+            PXI_FOR_BOUND(placed->level->shape.bound, finish_groups, &placed->level->shape,
+                          placed->level->group_level, placed->level->group_energy, &sums[i],
+                          similarities + start + i * F32_LANES);
     }
 }
 
-static void test_spans(const float *closeness, int64_t count, float need, uint16_t *survivors)
+static bool test_spans(const float *similarities, int64_t count, float threshold, uint16_t *open)
 {
+    uint32_t any = 0;
     for (int64_t span = 0; span < count; span++) {
         uint32_t rejected = 0;
         for (int64_t i = 0; i < PXI_SPAN; i += F32_LANES)
-            rejected |= vi32_bits(vf32_load(closeness + span * PXI_SPAN + i) < need) << i;
-        survivors[span] = (uint16_t)~rejected;
+            rejected |= vi32_bits(vf32_load(similarities + span * PXI_SPAN + i) < threshold) << i;
+        any |= open[span] &= (uint16_t)~rejected;
     }
+    return any;
 }
 
-/* Floats of one sign order as their bits do, so the index can ride in the low bits. */
-static int64_t find_greatest(const float *values, int64_t count, pxi_bound bound)
+typedef struct quarter_sums {
+    vf32 sum, squares, dots[PXI_QUARTERS];
+} quarter_sums;
+
+PXI_INLINE void add_tap(quarter_sums *sums, vf32 cell, const float *weights)
 {
-    enum { INDEX_MASK = PXI_MAX_CELL_SIDE * PXI_MAX_CELL_SIDE - 1 };
-    /* A greater cosine comes from cells that are too flat to measure. */
-    const bool is_distance = bound == PXI_BOUND_DISTANCE;
-    const float most = is_distance ? INFINITY : 1.02F;
-    int32_t best = -1;
-    for (int32_t i = 0; i < count; i++) {
-        const float value = values[i];
-        int32_t bits = 0;
-        memcpy(&bits, &value, sizeof bits);
-        const int32_t key = is_distance ? (bits < 0 ? ~bits : INT32_MAX) : bits;
-        bits = ((value <= most) & (value > -INFINITY)) ? (key & ~INDEX_MASK) | i : -1;
-        best = bits > best ? bits : best;
-    }
-    return best < 0 ? -1 : best & INDEX_MASK;
+    sums->sum += cell;
+    sums->squares = vf32_fma(cell, cell, sums->squares);
+#pragma GCC unroll 4
+    for (int n = 0; n < PXI_QUARTERS; n++)
+        sums->dots[n] = vf32_fma(cell, vf32_splat(weights[n]), sums->dots[n]);
 }
 
-const pxi_groups_kernels PXI_KERNEL_TABLE(groups) = {find_needs, measure_spans, test_spans,
-                                                     find_greatest};
+PXI_INLINE void test_lane_quarters(pxi_bound bound, const pxi_placed_level *placed,
+                                   const float *cells, const float *thresholds, uint32_t *survivors)
+{
+    const pxi_level *level = placed->level;
+    const pxi_level_shape shape = level->shape;
+    const int32_t *offsets = placed->offsets;
+    const float *weights = level->quarter_weights;
+    const vf32 pivot = vf32_load(cells + offsets[0]);
+    /* Two taps at a time hide the additions' latency. The first adds nothing, so may be left out.
+     */
+    quarter_sums even = {0}, odd = {0};
+    for (int64_t tap = shape.taps % 2; tap < shape.taps; tap += 2) {
+        add_tap(&even, vf32_load(cells + offsets[tap]) - pivot, weights + tap * PXI_QUARTERS);
+        add_tap(&odd, vf32_load(cells + offsets[tap + 1]) - pivot,
+                weights + (tap + 1) * PXI_QUARTERS);
+    }
+    group_sums sums;
+    vf32_store(sums.pivot, pivot);
+    vf32_store(sums.sum, even.sum + odd.sum);
+    vf32_store(sums.squares, even.squares + odd.squares);
+#pragma GCC unroll 4
+    for (int n = 0; n < PXI_QUARTERS; n++) {
+        float similarities[F32_LANES];
+        vf32_store(sums.dot, even.dots[n] + odd.dots[n]);
+        finish_groups(bound, &shape, level->quarter_level[n], level->quarter_energy[n], &sums,
+                      similarities);
+        survivors[n] = vi32_bits(~(vf32_load(similarities) < thresholds[n]));
+    }
+}
+
+static void test_quarters(const pxi_placed_level *placed, int64_t span, uint16_t open,
+                          const float *thresholds, uint16_t survivors[PXI_QUARTERS])
+{
+    memset(survivors, 0, sizeof *survivors * PXI_QUARTERS);
+    for (uint32_t left = open; left;) {
+        const int first = __builtin_ctz(left);
+        uint32_t lanes[PXI_QUARTERS];
+        PXI_FOR_BOUND(placed->level->shape.bound, test_lane_quarters, placed,
+                      placed->cells + span + first, thresholds, lanes);
+        for (int n = 0; n < PXI_QUARTERS; n++)
+            survivors[n] |= (uint16_t)(lanes[n] << first & open);
+        left &= ~0U << (first + F32_LANES);
+    }
+}
+
+static pxi_lead find_lead(const float *similarities, pxh_rect area, int64_t pitch, pxi_bound bound)
+{
+    /* A greater cosine comes from cells that are too flat to measure. */
+    const float most = bound == PXI_BOUND_DISTANCE || bound == PXI_BOUND_NONE ? INFINITY : 1.02F;
+    vf32 best = vf32_splat(-INFINITY), best_at = {0};
+    for (int32_t y = 0; y < area.height; y++) {
+        for (int32_t x = 0; x < area.width; x += F32_LANES) {
+            const vf32 next = vf32_load(similarities + y * pitch + x);
+            const vi32 is_better =
+                (next > best) & (next < most) & (lane_numbers < (int32_t)area.width - x);
+            best = vf32_select(is_better, next, best);
+            best_at = vf32_select(is_better, (vf32)(lane_numbers + (int32_t)(y * area.width + x)),
+                                  best_at);
+        }
+    }
+    int winner = 0;
+    for (int lane = 1; lane < F32_LANES; lane++)
+        winner = best[lane] > best[winner] ? lane : winner;
+    const int32_t at = ((vi32)best_at)[winner], width = (int32_t)area.width;
+    return (pxi_lead){best[winner], (int32_t)area.x + at % width, (int32_t)area.y + at / width};
+}
+
+/* Writes the cells less the first, followed by zeros up to a whole vector. */
+PXI_INLINE pxi_cell_sums gather_cells(const pxi_placed_level *placed, const float *cells,
+                                      float *gathered)
+{
+    const float pivot = cells[placed->runs[0].offset];
+    vf32 sum = {0}, squares = {0};
+    for (const pxi_tap_run *run = placed->runs; run < placed->runs + placed->run_count; run++) {
+        for (int32_t i = 0; i < run->length; i += F32_LANES) {
+            const vf32 cell = (vf32)((vi32)(vf32_load(cells + run->offset + i) - pivot) &
+                                     (lane_numbers < run->length - i));
+            vf32_store(gathered + i, cell);
+            sum += cell;
+            squares = vf32_fma(cell, cell, squares);
+        }
+        gathered += run->length;
+    }
+    vf32_store(gathered, vf32_splat(0));
+    return (pxi_cell_sums){pivot, vf32_sum(sum), vf32_sum(squares)};
+}
+
+/* Four chains of additions: one for each vector or, if there is one vector, for each fourth tap. */
+PXI_INLINE void dot_phases(int vectors, const float *gathered, int64_t taps, const float *weights,
+                           int64_t phases, float *dots)
+{
+    vf32 sums[CHUNK_VECTORS] = {0};
+    const int64_t ways = CHUNK_VECTORS / vectors;
+    for (int64_t tap = 0; tap < taps; tap += ways) {
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < CHUNK_VECTORS; i++)
+            sums[i] = vf32_fma(
+                vf32_splat(gathered[tap + i / vectors]),
+                vf32_load(weights + (tap + i / vectors) * phases + i % vectors * F32_LANES),
+                sums[i]);
+    }
+#pragma GCC unroll 4
+    for (int i = CHUNK_VECTORS - 1; i >= vectors; i--)
+        sums[i - vectors] += sums[i];
+    memcpy(dots, sums, sizeof(vf32) * (size_t)vectors);
+}
+
+PXI_INLINE void finish_phases(pxi_bound bound, const pxi_level *level, pxi_cell_sums sums,
+                              float *restrict similarities)
+{
+    const pxi_level_shape shape = level->shape;
+    const pxi_cell_window window = pxi_describe_cells(bound, &shape, sums);
+    for (int first = 0; first < shape.side * shape.side; first += PXI_SPAN) {
+#pragma GCC unroll 1
+        for (int i = first; i < first + PXI_SPAN; i++)
+            similarities[i] = pxi_cell_similarity(bound, &shape, window, similarities[i],
+                                                  level->level[i], level->energy[i]);
+    }
+}
+
+static void measure_phases(const pxi_placed_level *placed, int64_t group, float *work,
+                           float *similarities)
+{
+    enum { CHUNK = CHUNK_VECTORS * F32_LANES };
+    const pxi_level *level = placed->level;
+    const int64_t taps = level->shape.taps, phases = (int64_t)level->shape.side * level->shape.side;
+    const pxi_cell_sums sums = gather_cells(placed, placed->cells + group, work);
+    if (phases < CHUNK)
+        dot_phases(PXI_SPAN / F32_LANES, work, taps, level->weights, phases, similarities);
+    for (int64_t first = 0; phases >= CHUNK && first < phases; first += CHUNK)
+        dot_phases(CHUNK_VECTORS, work, taps, level->weights + first, phases, similarities + first);
+    PXI_FOR_BOUND(level->shape.bound, finish_phases, level, sums, similarities);
+}
+
+static void test_phases(const float *similarities, const float *thresholds, int64_t count,
+                        uint16_t *rejected)
+{
+    for (int64_t first = 0; first < count; first += PXI_SPAN) {
+        uint32_t bits = 0;
+        for (int64_t i = 0; i < PXI_SPAN; i += F32_LANES)
+            bits |=
+                vi32_bits(vf32_load(similarities + first + i) < vf32_load(thresholds + first + i))
+                << i;
+        rejected[first / PXI_SPAN] = (uint16_t)bits;
+    }
+}
+
+const pxi_groups_kernels PXI_KERNEL_TABLE(groups) = {find_thresholds, measure_spans, test_spans,
+                                                     test_quarters,   find_lead,     measure_phases,
+                                                     test_phases};

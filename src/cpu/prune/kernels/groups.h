@@ -1,9 +1,10 @@
-/* The tests of bounds.h for whole groups, on a plane of cells. */
+/* The tests of bounds.h for groups and their phases, on a plane of cells. */
 #pragma once
 
 #include "match/levels.h"
 
-enum { PXI_SPAN = 16 }; /* neighbouring groups in a row, tested at once */
+/* A span is this many neighbouring groups in a row, which are tested at once. */
+enum { PXI_SPAN = 16, PXI_MAX_PHASES = PXI_MAX_CELL_SIDE * PXI_MAX_CELL_SIDE };
 
 /* Taps that lie side by side. */
 typedef struct pxi_tap_run {
@@ -20,12 +21,18 @@ typedef struct pxi_placed_level {
     int32_t run_count;
 } pxi_placed_level;
 
-/* The closeness that reaches one threshold. */
-typedef struct pxi_needs {
-    float group; /* -infinity if some phase can never be rejected */
-    float quarters[PXI_QUARTERS];
-    float *phases;
-} pxi_needs;
+/* A level's bound thresholds. A group's or a quarter's is -infinity if one of its phases can never
+ * be rejected. */
+typedef struct pxi_bound_thresholds {
+    double for_threshold; /* of the search; set it to NaN at first */
+    float of_groups, of_quarters[PXI_QUARTERS], of_phases[PXI_MAX_PHASES];
+} pxi_bound_thresholds;
+
+/* A group or position that looks likely to score well. Its similarity is -infinity if none does. */
+typedef struct pxi_lead {
+    float similarity;
+    int32_t x, y;
+} pxi_lead;
 
 /* Calls an inline function with `bound` as a constant first argument. */
 #define PXI_FOR_BOUND(bound, function, ...)                                                        \
@@ -34,20 +41,33 @@ typedef struct pxi_needs {
      : (bound) == PXI_BOUND_RAW      ? function(PXI_BOUND_RAW, __VA_ARGS__)                        \
                                      : function(PXI_BOUND_DISTANCE, __VA_ARGS__))
 
+/* A group or a span is named by the offset of its first cell. Arrays of phases and rows of
+ * similarities have room for whole spans. */
 typedef struct pxi_groups_kernels {
-    void (*find_needs)(const pxi_level *level, float threshold, pxi_needs *needs);
+    void (*find_thresholds)(const pxi_level *level, float threshold, pxi_bound_thresholds *found);
 
-    /* The closeness to the phases' mean of each span's groups. A span is its first cell's offset.
-     * For a cosine, exactly flat cells give -infinity. */
+    /* Writes the cell similarities of each span's groups to the phases' mean. For a cosine, exactly
+     * flat cells give -infinity. */
     void (*measure_spans)(const pxi_placed_level *placed, const int64_t *spans, int64_t count,
-                          float *closeness);
+                          float *similarities);
 
-    /* A bit for each group that is not rejected. */
-    void (*test_spans)(const float *closeness, int64_t count, float need, uint16_t *survivors);
+    /* Clears the bits of the groups below the threshold, and says whether a bit is left. */
+    bool (*test_spans)(const float *similarities, int64_t count, float threshold, uint16_t *open);
 
-    /* The index of about the greatest of a block's or a group's closenesses, or -1 if none is
-     * promising. */
-    int64_t (*find_greatest)(const float *closeness, int64_t count, pxi_bound bound);
+    /* Writes, for each quarter of the phases, which of a span's open groups it does not reject. */
+    void (*test_quarters)(const pxi_placed_level *placed, int64_t span, uint16_t open,
+                          const float *thresholds, uint16_t survivors[PXI_QUARTERS]);
+
+    /* Finds the greatest believable similarity. The first one is that of the area's corner. */
+    pxi_lead (*find_lead)(const float *similarities, pxh_rect area, int64_t pitch, pxi_bound bound);
+
+    /* Writes one group's cell similarity to each phase. `work` holds the taps and a span. */
+    void (*measure_phases)(const pxi_placed_level *placed, int64_t group, float *work,
+                           float *similarities);
+
+    /* Writes a bit for each phase, which is set if the phase is below its own threshold. */
+    void (*test_phases)(const float *similarities, const float *thresholds, int64_t count,
+                        uint16_t *rejected);
 } pxi_groups_kernels;
 
 PXI_DECLARE_KERNELS(groups);

@@ -1,3 +1,4 @@
+/* Quantising a tile, its windows' variances, and their cell similarities. */
 #include "cpu/prune/kernels/quantised.h"
 
 #include "cpu/dense/kernels/sliding.h"
@@ -29,20 +30,22 @@ static void widen_range(float *values, int64_t count, pxi_value_range *range)
 }
 
 static float rescale(float *values, int64_t count, float scale, float offset, float *scaled,
-                     int16_t *shades)
+                     int16_t *quanta)
 {
-    vf32 squares = {0};
+    vf32 squares = {0}, others = {0}; /* two chains of additions, which take turns */
     vf32_store(values + count, vf32_splat(NAN));
     for (int64_t x = 0; x < count; x += F32_LANES) {
         const vf32 raw = vf32_load(values + x) * scale - offset,
                    value = (vf32)((vi32)raw & (raw == raw));
         const half_vi16 narrow = __builtin_convertvector((vi32)nearest_integers(value), half_vi16);
         vf32_store(scaled + x, value);
-        squares = vf32_fma(value, value, squares);
-        if (shades)
-            memcpy(shades + x, &narrow, sizeof narrow);
+        const vf32 sum = vf32_fma(value, value, others);
+        others = squares;
+        squares = sum;
+        if (quanta)
+            memcpy(quanta + x, &narrow, sizeof narrow);
     }
-    return vf32_sum(squares);
+    return vf32_sum(squares + others);
 }
 
 static void slide_down(const int16_t *restrict entering, const int16_t *restrict leaving,
@@ -58,96 +61,94 @@ static void slide_down(const int16_t *restrict entering, const int16_t *restrict
 }
 
 static void find_variances(const uint32_t *sums, const uint32_t *squares, int64_t width,
-                           int64_t height, int64_t count, float *work, float *variances)
+                           int64_t height, int64_t count, float *work, float *variances,
+                           float *means)
 {
     const uint32_t area = (uint32_t)(width * height);
     const float per_area = 1 / (float)area;
-    count = pxi_round_up(count, 32);
+    count = pxi_round_up(count, PXI_SPAN);
     slide_two_rows(sums, squares, width, count, work, variances);
-    for (int64_t x = 0; x < count; x += F32_LANES)
-        vf32_store(
-            variances + x,
-            centre_window(area, per_area, vu32_load(work + x), vu32_load(variances + x)).variance);
-}
-
-PXI_INLINE vi32 are_rejected(const pxi_shade_test *test, float flat, const float *dots,
-                             const float *variances, int64_t x)
-{
-    const vf32 dot = vf32_load(dots + x);
-    if (!variances)
-        return dot + test->dot_error < test->need;
-    const vf32 most =
-        (test->is_absolute ? vf32_abs(dot) : (vf32)((vi32)dot & (dot > 0))) + test->margin;
-    const vf32 variance = vf32_load(variances + x);
-    return (most * most < variance * test->need) | (variance <= flat);
-}
-
-static bool test_row(const pxi_shade_test *shared, const pxi_shade_row *row, uint32_t *open)
-{
-    const pxi_shade_test test = *shared;
-    const float flat = test.rejects_flat && test.need > 0 ? 0 : -1;
-    const float *dots = row->dots, *variances = row->variances;
-    const int64_t count = row->count;
-    /* Most rows have no survivor, and gathering bits takes longer than the test. */
-    vi32 all_rejected = vi32_splat(-1);
-    for (int64_t x = 0; x + F32_LANES < count; x += F32_LANES)
-        all_rejected &= are_rejected(&test, flat, dots, variances, x);
-    all_rejected &= are_rejected(&test, flat, dots, variances, pxi_max(0, count - F32_LANES));
-    if (!vi32_bits(~all_rejected)) {
-        memset(open, 0, sizeof *open * (size_t)pxi_divide_up(count, 32));
-        return false;
+    for (int64_t x = 0; x < count; x += F32_LANES) {
+        const centred_window window =
+            centre_window(area, per_area, vu32_load(work + x), vu32_load(variances + x));
+        vf32_store(variances + x, window.variance);
+        if (means)
+            vf32_store(means + x, vf32_fma(window.excess, vf32_splat(per_area),
+                                           signed_to_float(window.pivot)));
     }
-    uint32_t any = 0;
-    for (int64_t word = 0; word * 32 < count; word++) {
-        uint32_t rejected = 0;
-        for (int64_t i = 0; i < 32; i += F32_LANES)
-            rejected |= vi32_bits(are_rejected(&test, flat, dots, variances, word * 32 + i)) << i;
-        any |= open[word] &= ~rejected;
-    }
-    return any;
 }
 
-static int64_t bound_row(const pxi_shade_test *shared, const pxi_shade_row *row,
-                         const pxi_row_bounds *bounds)
+/* `side` is 1 to round up, and -1 to round down. */
+PXI_INLINE void bound_windows(pxi_bound bound, const pxi_quantised_test *shared, float side,
+                              const pxi_quantised_row *row, float *restrict similarities)
 {
-    const pxi_shade_test test = *shared;
-    const int32_t count = (int32_t)row->count;
-    vf32 best = vf32_splat(-INFINITY);
-    vi32 best_at = {0}, at = {EACH_F32_LANE(LANE_NUMBER, 0)};
-    for (int64_t x = 0; x < pxi_round_up(count, 32); x += F32_LANES, at += F32_LANES) {
-        const vf32 signed_dot = vf32_load(row->dots + x);
-        vf32 value = test.is_absolute ? vf32_abs(signed_dot) : signed_dot;
-        vf32 error = test.dot_error + 0x1p-22F * vf32_abs(value);
-        if (row->variances) {
-            const vf32 per_norm = 1 / vf32_sqrt(vf32_abs(vf32_load(row->variances + x)) + 0x1p-60F);
-            value *= per_norm;
-            error = (test.margin * (1 + 0x1p-16F)) * per_norm + 0x1p-16F;
+    /* This covers the arithmetic from the exact sums on. */
+    const float rounding = side * 0x1p-18F;
+    const pxi_quantised_test test = *shared;
+    const pxi_level_shape shape = {.arithmetic_error = rounding};
+    const float *dots = row->dots, *variances = row->variances, *means = row->means;
+    const bool has_level = bound == PXI_BOUND_RAW || bound == PXI_BOUND_DISTANCE;
+    const float flat = test.is_exact && !has_level ? 0 : -1;
+    for (int64_t first = 0; first < row->count; first += F32_LANES) {
+#pragma GCC unroll 1
+        for (int64_t x = first; x < first + F32_LANES; x++) {
+            const float level = has_level ? test.root_taps * (means[x] + test.offset) : 0;
+            const float squares = bound == PXI_BOUND_DISTANCE ? variances[x] * (1 - rounding)
+                                  : bound == PXI_BOUND_RAW    ? variances[x] + level * level
+                                                              : variances[x];
+            const pxi_cell_window window = {level, squares, side * test.error};
+            const float similarity = pxi_cell_similarity(
+                bound, &shape, window, has_level ? dots[x] * test.dot_factor : dots[x], test.level,
+                test.energy);
+            similarities[x] = bound == PXI_BOUND_DISTANCE
+                                  ? similarity
+                                  : (squares > flat ? similarity : 0) + rounding;
         }
-        const vf32 lower = vf32_select(at < count, value - error, vf32_splat(-INFINITY));
-        vf32_store(bounds->lower + x, lower);
-        vf32_store(bounds->upper + x, value + error);
-        best_at = (vi32)vf32_select(lower > best, (vf32)at, (vf32)best_at);
-        best = vf32_select(lower > best, lower, best);
     }
-    bounds->lower[-1] = bounds->lower[pxi_round_up(count, 32)] = -INFINITY;
-    int winner = 0;
-    for (int lane = 1; lane < F32_LANES; lane++)
-        winner = best[lane] > best[winner] ? lane : winner;
-    return best_at[winner];
 }
 
-static void reject_beaten(const float *upper, const float *lower, int64_t count, uint32_t *open)
+static void bound_row(const pxi_quantised_test *test, const pxi_quantised_row *row, bool from_above,
+                      float *similarities)
 {
-    for (int64_t word = 0; word * 32 < count; word++) {
-        for (int64_t x = word * 32; open[word] && x < word * 32 + 32; x += F32_LANES) {
+    const float side = from_above ? 1 : -1, error = side * test->error;
+    if (test->bound != PXI_BOUND_NONE)
+        PXI_FOR_BOUND(test->bound, bound_windows, test, side, row, similarities);
+    for (int64_t x = 0; test->bound == PXI_BOUND_NONE && x < row->count; x += F32_LANES)
+        vf32_store(similarities + x, vf32_load(row->dots + x) + error);
+    similarities[-1] = -INFINITY;
+    vf32_store(similarities + row->count, vf32_splat(-INFINITY));
+}
+
+static bool may_reach(const pxi_quantised_test *test, const pxi_quantised_row *row, float threshold)
+{
+    const bool is_absolute = test->bound == PXI_BOUND_ABSOLUTE;
+    if (!(is_absolute || test->bound == PXI_BOUND_CENTRED) || !(threshold > 0))
+        return true;
+    const float least = threshold * threshold * (1 - 0x1p-12F), error = test->error;
+    const float flat = test->is_exact ? 0 : -1;
+    const int32_t kept_bits = is_absolute ? INT32_MAX : -1;
+    const int64_t last = pxi_max(0, row->count - F32_LANES);
+    vi32 all_below = vi32_splat(-1);
+    for (int64_t next = 0; next < row->count; next += F32_LANES) {
+        const int64_t x = pxi_min(next, last);
+        const vf32 most = (vf32)(vi32_load(row->dots + x) & kept_bits) + error;
+        const vf32 variance = vf32_load(row->variances + x);
+        all_below &= (most * vf32_abs(most) < variance * least) | (variance <= flat);
+    }
+    return vi32_bits(~all_below) != 0;
+}
+
+static void reject_beaten(const float *upper, const float *lower, int64_t count, uint16_t *open)
+{
+    for (int64_t span = 0; span < count; span++) {
+        for (int64_t x = span * PXI_SPAN; open[span] && x < (span + 1) * PXI_SPAN; x += F32_LANES) {
             const vf32 own = vf32_load(upper + x);
-            open[word] &=
-                ~(vi32_bits((vf32_load(lower + x - 1) > own) | (vf32_load(lower + x) > own) |
-                            (vf32_load(lower + x + 1) > own))
-                  << x % 32);
+            const vi32 is_beaten = (vf32_load(lower + x - 1) > own) | (vf32_load(lower + x) > own) |
+                                   (vf32_load(lower + x + 1) > own);
+            open[span] &= (uint16_t) ~(vi32_bits(is_beaten) << x % PXI_SPAN);
         }
     }
 }
 
 const pxi_quantised_kernels PXI_KERNEL_TABLE(quantised) = {
-    widen_range, rescale, slide_down, find_variances, test_row, bound_row, reject_beaten};
+    widen_range, rescale, slide_down, find_variances, bound_row, may_reach, reject_beaten};
