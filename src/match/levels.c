@@ -130,13 +130,14 @@ static size_t lay_out(pxi_levels *levels, char *memory)
         const int64_t taps = level->shape.taps;
         const int64_t phases = (int64_t)level->shape.side * level->shape.side;
         level->taps = place(memory, &offset, taps);
-        level->group_weights = place(memory, &offset, taps);
         level->weights = place(memory, &offset, taps * phases);
         level->level = place(memory, &offset, phases);
         level->energy = place(memory, &offset, phases);
         level->share = place(memory, &offset, phases);
         level->spread = place(memory, &offset, phases);
-        level->quarter_weights = place(memory, &offset, phases > 1 ? taps * PXI_QUARTERS : 0);
+        /* One phase is its own mean, and each of four is its own quarter. */
+        level->group_weights = phases > 1 ? place(memory, &offset, taps) : level->weights;
+        level->quarter_weights = phases > PXI_QUARTERS ? place(memory, &offset, taps * PXI_QUARTERS) : level->weights;
         level->quarter_spread = place(memory, &offset, phases);
     }
     return offset;

@@ -76,7 +76,7 @@ static cut cut_axis(const problem *task, int64_t positions, int64_t most, int64_
 {
     most = pxi_min(most, task->tile_side + task->tile_side / 4);
     const int64_t count =
-        pxi_round_up(positions, multiple) <= most
+        pxi_round_up(positions, multiple) + 2 * task->border <= most
             ? 1
             : pxi_divide_up(positions, (most - 2 * task->border) / multiple * multiple);
     return (cut){count, pxi_round_up(pxi_divide_up(positions, count), multiple)};
@@ -161,7 +161,7 @@ static int list_axes(const problem *task, bool is_across, fft_axis *axes)
     const int64_t side = is_across ? task->template_width : task->template_height;
     const int64_t positions = is_across ? task->width : task->height, halves = 1 + is_across;
     const int64_t multiple = is_across ? task->multiple : 1;
-    const int64_t all = pxi_divide_up(pxi_round_up(positions, multiple), halves);
+    const int64_t all = pxi_divide_up(pxi_round_up(positions, multiple) + 2 * task->border, halves);
     const int64_t least = side - 1 + pxi_min(all, side / 4 + 3 + 2 * task->border + multiple);
     const int64_t most = pxi_max(least, pxi_min(side - 1 + all, pxi_max(6 * side, 256)));
     int count = 0;

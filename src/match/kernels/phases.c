@@ -190,21 +190,20 @@ PXI_INLINE void measure_spreads(int side, int count, const pxi_level *level, dir
     }
 }
 
-/* A quarter's direction is the mean of the two phases on either side of its centre. At side 2 they
- * are one and the same. */
+/* A quarter's direction is the mean of the two phases on either side of its centre. */
 PXI_INLINE void fill_quarters(int side, pxi_level *level)
 {
-    const int phases = side * side, half = side / 2, across = side > 2 ? side + 1 : 0;
+    const int phases = side * side, half = side / 2;
     int before[PXI_QUARTERS];
     for (int i = 0; i < PXI_QUARTERS; i++) {
         before[i] = (i / 2 * half + (half - 1) / 2) * side + i % 2 * half + (half - 1) / 2;
-        level->quarter_level[i] = level->level[before[i]] + level->level[before[i] + across];
+        level->quarter_level[i] = level->level[before[i]] + level->level[before[i] + side + 1];
     }
     for (int64_t tap = 0; tap < level->shape.taps; tap++) {
         const float *weights = level->weights + tap * phases;
         for (int i = 0; i < PXI_QUARTERS; i++)
             level->quarter_weights[tap * PXI_QUARTERS + i] =
-                weights[before[i]] + weights[before[i] + across];
+                weights[before[i]] + weights[before[i] + side + 1];
     }
     const directions set = {level->quarter_weights, level->quarter_level, level->quarter_energy};
     finish_directions(PXI_QUARTERS, 2, &level->shape, set);
@@ -229,8 +228,13 @@ PXI_INLINE void fill_level_of_side(int side, const pxi_pattern *pattern, const p
     const directions mean = {level->group_weights, &level->group_level, &level->group_energy};
     finish_directions(1, phases, &level->shape, mean);
     measure_spreads(side, 1, level, mean, level->spread);
-    if (side > 1)
+    if (side > 2)
         fill_quarters(side, level);
+    /* At side 2 the quarters share the phases' weights, and their spreads stay 0. */
+    for (int i = 0; side == 2 && i < PXI_QUARTERS; i++) {
+        level->quarter_level[i] = level->level[i];
+        level->quarter_energy[i] = level->energy[i];
+    }
 }
 
 static void fill_level(const pxi_pattern *pattern, const pxi_box_plane *boxes, double offset,
