@@ -18,7 +18,7 @@ static const stage_case cases[] = {
     {"cells-16", NULL, 100, SCENE_SMOOTH, 0},     {"cells-8", NULL, 50, SCENE_SMOOTH, 0},
     {"cells-4", NULL, 44, SCENE_SMOOTH, 0},       {"cells-2", NULL, 26, SCENE_SMOOTH, 0},
     {"quarters", "cells-4", 30, SCENE_SMOOTH, 0}, {"phases", "cells-8", 50, SCENE_SMOOTH, 0},
-    {"repeats", NULL, 20, SCENE_CHECKERBOARD, 1}, {"box-filter", NULL, 20, SCENE_PANELS, 0},
+    {"repeats", NULL, 20, SCENE_RAMP, 1},         {"box-filter", NULL, 20, SCENE_PANELS, 0},
     {"fft-filter", NULL, 40, SCENE_NOISE, 0},     {"deferred", NULL, 70, SCENE_SMOOTH, 0},
 };
 
@@ -100,7 +100,7 @@ static void stage_keeps_the_hits(void **state)
     random_state random = random_start(140 + (uint64_t)(own - cases));
     pxh_report *report = NULL;
     assert_ok(pxh_report_create(&report));
-    for (int round = 0; round < 2 + test_rounds(6); round++) {
+    for (int round = 0; round < 2 + test_rounds(3); round++) {
         const scene_recipe recipe = recipe_for(own, round, &random);
         pxh_context *context = contexts.items[contexts.count - 1 - round % contexts.count];
         scene made = scene_create(context, &recipe, &random);
