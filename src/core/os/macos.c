@@ -1,7 +1,6 @@
 /* The platform layer on macOS, beside posix.c. */
 #include "core/platform.h"
 
-#include <malloc/malloc.h>
 #include <os/lock.h>
 #include <stdlib.h>
 #include <sys/sysctl.h>
@@ -12,9 +11,9 @@ void *pxi_platform_allocate(size_t bytes, size_t alignment)
     return posix_memalign(&memory, alignment, bytes) == 0 ? memory : NULL;
 }
 
+/* The system takes it back by itself when memory is short. */
 void pxi_platform_return_free_memory(void)
 {
-    malloc_zone_pressure_relief(NULL, 0);
 }
 
 void pxi_lock_acquire(pxi_lock *lock)
