@@ -1,7 +1,8 @@
 /* pixhound: exact template matching and the array operations beneath it, on CPUs and NVIDIA GPUs.
  *
  * Every function that can fail returns a pxh_status and leaves a message for pxh_last_error().
- * The library never prints, exits or aborts, and keeps no pointer that it was given.
+ * The library never prints, exits or aborts, and keeps no pointer that it was given unless a
+ * function says so.
  *
  * Structs can grow without breaking programs that are already built. Options start with their size
  * and end without padding, and results end in `reserved` room. */
@@ -427,6 +428,35 @@ PXH_API pxh_status pxh_select_hits(const pxh_template *templ, const pxh_find_opt
 /* pxh_select_hits on `count` lists, after which they compete if the options say so. */
 PXH_API pxh_status pxh_select_many(const pxh_template *const *templates, size_t count,
                                    const pxh_find_options *options, pxh_hits *candidates);
+
+/* ---- Frames --------------------------------------------------------------------------------- */
+
+/* pxh_find in each of `count` frames, which fills `count` lists. Small frames spread over the
+ * threads. A GPU searches frames of one shape together, and soonest if each follows the last in its
+ * memory. */
+PXH_API pxh_status pxh_find_each(pxh_context *context, const pxh_image *frames, size_t count,
+                                 const pxh_template *templ, const pxh_find_options *options,
+                                 pxh_hits *hits);
+
+/* Searches one frame after another, at the cost of what changed. It holds a copy of the last frame
+ * and its candidates. One thread uses it at a time, with any context. */
+typedef struct pxh_watcher pxh_watcher;
+
+/* It copies the options and the list, but the templates themselves must outlive it. */
+PXH_API pxh_status pxh_watcher_create(const pxh_template *const *templates, size_t count,
+                                      const pxh_find_options *options, pxh_watcher **watcher);
+PXH_API void pxh_watcher_destroy(pxh_watcher *watcher);
+
+/* Fills a list for each template, exactly as pxh_find_many would. The frame may have another size
+ * than the last, or be the same buffer drawn over. `has_changed`, which may be NULL, is false if
+ * the pixels that are searched are those of the last frame. After a failure the next update starts
+ * afresh. */
+PXH_API pxh_status pxh_watcher_update(pxh_context *context, pxh_watcher *watcher,
+                                      const pxh_image *frame, pxh_hits *hits, bool *has_changed);
+
+/* One template's candidates in the last frame, until the next update; NULL past the last template.
+ * With copies of them, pxh_select_many lets the templates of several watchers compete. */
+PXH_API const pxh_hits *pxh_watcher_candidates(const pxh_watcher *watcher, size_t index);
 
 /* ---- Volumes --------------------------------------------------------------------------------
  * Upright matching in three dimensions. A volume and its template have one of the five types that
