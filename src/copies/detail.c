@@ -9,9 +9,14 @@
  * typical one by less than MOVED_ERROR; or at another scale, where type is hinted to other pixels,
  * by less than REDRAWN_ERROR. Above GREATEST_ERROR nearly all are look-alikes. bench/copies.py
  * measures what these limits miss and let in. */
-#define MOVED_ERROR 0.10F
+#define MOVED_ERROR 0.11F
 #define REDRAWN_ERROR 0.125F
 #define GREATEST_ERROR 0.162F
+
+/* Video leaves errors of up to this many levels however faint the template is. They lie everywhere,
+ * so their worst is at most NOISE_PEAK times the typical one. */
+#define GREATEST_NOISE 16.0F
+#define NOISE_PEAK 3.0F
 
 /* In levels. The errors of a fainter template would be mostly the noise of JPEG. */
 #define LEAST_RANGE 32.0F
@@ -78,8 +83,7 @@ pxi_verdict pxi_judge_detail(const pxi_window *window, const float *figure, pxi_
     const pxi_reference *reference = window->reference;
     const pxi_raster *raster = &reference->raster;
     if (exposure.gain == 0)
-        return (pxi_verdict){PXH_FLAW_DETAIL, 1,
-                             pxi_cell(raster, raster->width / 2, raster->height / 2)};
+        return (pxi_verdict){PXH_FLAW_DETAIL, 1, pxi_middle_cell(raster)};
     float *levelled = window->work, *errors = levelled + raster->size,
           *work = errors + raster->size;
     level_figure(window, figure, exposure, work, levelled);
@@ -94,8 +98,9 @@ pxi_verdict pxi_judge_detail(const pxi_window *window, const float *figure, pxi_
         errors[i] = window->weights[i] > 0 ? sqrtf(errors[i]) * inverse : 0;
     const pxi_worst worst = window->kernels->find_worst(raster, errors);
     const float typical = typical_error(window, errors, work);
+    const float usual = (window->is_resampled ? REDRAWN_ERROR : MOVED_ERROR) + typical;
     const float limit =
-        fminf((window->is_resampled ? REDRAWN_ERROR : MOVED_ERROR) + typical, GREATEST_ERROR);
+        fmaxf(fminf(usual, GREATEST_ERROR), fminf(NOISE_PEAK * typical, GREATEST_NOISE * inverse));
     return (pxi_verdict){worst.value > limit ? PXH_FLAW_DETAIL : PXH_FLAW_NONE,
                          fminf(worst.value, 1), worst.cell};
 }

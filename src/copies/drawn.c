@@ -5,6 +5,9 @@
  * most two thirds of it. */
 #define LEAST_GAIN 0.72F
 
+/* Thin lines lose more than that in video and at other scales. */
+#define LEAST_EDGE_GAIN 0.65F
+
 /* In levels. Chroma is a channel less the luma, and hovering moves it by up to 19. */
 #define CHROMA_TOLERANCE 22.0F
 
@@ -69,17 +72,46 @@ static pxi_worst measure_excess(const pxi_window *window, const float *figure, i
     return window->kernels->find_worst(raster, excess);
 }
 
-static pxi_verdict judge_paint(const pxi_window *window, const float *figure, pxi_exposure exposure)
+/* The window's contrast over the template's, averaged over the area of their edges. Unlike the
+ * gain, it shows a greyed-out label beside a bold icon. */
+static float measure_edge_gain(const pxi_window *window, const float *figure)
+{
+    const pxi_reference *reference = window->reference;
+    const pxi_raster *raster = &reference->raster;
+    const int32_t size = raster->size;
+    float *work = window->work, *seen = work + size, *templ_edges = seen + size;
+    float *seen_edges = templ_edges + size, *counts = seen_edges + size;
+    for (int32_t i = 0; i < size; i++)
+        seen[i] = reference->figure[i] + (figure[i] - reference->figure[i]) * window->weights[i];
+    window->kernels->blur(raster, seen, 1, work, seen);
+    measure_edges(window, seen, work, seen_edges);
+    window->kernels->blur(raster, reference->figure, 1, work, seen);
+    measure_edges(window, seen, work, templ_edges);
+    const float faint = window->kernels->find_worst(raster, templ_edges).value / 6 + 1;
+    for (int32_t i = 0; i < size; i++) {
+        const float both = templ_edges[i] + seen_edges[i];
+        counts[i] = both > 2 * faint ? window->weights[i] : 0;
+        seen[i] = seen_edges[i] / (both + 1e-6F);
+    }
+    const pxi_plane_sums sums = window->kernels->sum(raster, counts, seen, seen);
+    return sums.weight > 0 ? (float)(sums.a / (sums.weight - sums.a + 1e-6)) : 1;
+}
+
+static pxi_verdict judge_contrast(const pxi_window *window, float gain, float least,
+                                  pxi_exposure exposure)
 {
     const pxi_raster *raster = &window->reference->raster;
+    if (gain > least && gain < 1 / least)
+        return (pxi_verdict){PXH_FLAW_NONE, 0, 0};
+    /* If the channels together correlate as well as the luma alone, the hues are the same. */
+    const bool is_same_hue = gain > 0 && window->score > 0.95 * exposure.correlation;
+    return (pxi_verdict){is_same_hue ? PXH_FLAW_CONTRAST : PXH_FLAW_COLOUR,
+                         fminf(fabsf(1 - gain), 1), pxi_middle_cell(raster)};
+}
+
+static pxi_verdict judge_colour(const pxi_window *window, const float *figure)
+{
     const int64_t channels = window->reference->templ->channels;
-    if (!(exposure.gain > LEAST_GAIN && exposure.gain < 1 / LEAST_GAIN)) {
-        /* If the channels together correlate as well as the luma alone, the hues are the same. */
-        const bool is_same_hue = exposure.gain > 0 && window->score > 0.95 * exposure.correlation;
-        return (pxi_verdict){is_same_hue ? PXH_FLAW_CONTRAST : PXH_FLAW_COLOUR,
-                             fminf(fabsf(1 - exposure.gain), 1),
-                             pxi_cell(raster, raster->width / 2, raster->height / 2)};
-    }
     for (int64_t channel = channels > 1 ? channels - 1 : -1; channel >= -1; channel--) {
         const pxi_worst excess = measure_excess(window, figure, channel);
         if (excess.value > 0)
@@ -89,17 +121,25 @@ static pxi_verdict judge_paint(const pxi_window *window, const float *figure, px
     return (pxi_verdict){PXH_FLAW_NONE, 0, 0};
 }
 
+/* Most look-alikes fail on contrast or detail, so those come first. */
 pxi_verdict pxi_judge_drawn(const pxi_window *window)
 {
     const pxi_reference *reference = window->reference;
     float *figure = window->work + PXI_DETAIL_PLANES * reference->raster.size;
     pxi_mix_figure(reference, window->channels, figure);
     const pxi_exposure exposure = pxi_fit_exposure(window, figure);
-    pxi_verdict paint = {PXH_FLAW_NONE, 0, 0};
-    if (reference->templ->options.polarity == PXH_POLARITY_SAME)
-        paint = judge_paint(window, figure, exposure);
+    const bool is_any_ink = reference->templ->options.polarity == PXH_POLARITY_EITHER;
+    pxi_verdict paint =
+        judge_contrast(window, is_any_ink ? 1 : exposure.gain, LEAST_GAIN, exposure);
     if (paint.flaw && !window->is_explained)
         return paint;
     const pxi_verdict detail = pxi_judge_detail(window, figure, exposure);
-    return paint.flaw && !detail.flaw ? paint : detail;
+    if (detail.flaw || is_any_ink)
+        return detail;
+    if (!paint.flaw)
+        paint =
+            judge_contrast(window, measure_edge_gain(window, figure), LEAST_EDGE_GAIN, exposure);
+    if (!paint.flaw)
+        paint = judge_colour(window, figure);
+    return paint.flaw ? paint : detail;
 }

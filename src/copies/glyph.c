@@ -210,7 +210,7 @@ pxi_verdict pxi_judge_glyph(const pxi_window *window)
     const float least_coverage = sort_cells(&glyph);
     const colour seen = median_colour(&glyph, glyph.core),
                  ground = median_colour(&glyph, glyph.clear);
-    const int32_t middle = pxi_cell(raster, raster->width / 2, raster->height / 2);
+    const int32_t middle = pxi_middle_cell(raster);
     colour ink = ink_of(reference);
     if (distance(seen, ground) < SAME_COLOUR / 2)
         return (pxi_verdict){PXH_FLAW_CONTRAST, 1, middle};

@@ -1,4 +1,4 @@
-/* The rules that sort templates into kinds. `python -m bench.copies kinds` measures them. */
+/* The rules that sort templates into kinds. bench/copies.py measures them. */
 #include "copies/kind.h"
 
 #include <stdlib.h>
@@ -125,6 +125,7 @@ typedef struct texture {
     int64_t unclipped;       /* those planar ones that are neither black nor white */
     int64_t repeated;        /* those with two equal neighbours */
     double steps_2, steps_4; /* sums of powers of the step between neighbours */
+    double aligned;          /* the part of steps_2 from edges along an axis */
     int32_t histogram[256];
     int range;
 } texture;
@@ -133,7 +134,7 @@ static void count_squares(const uint8_t *restrict upper, const uint8_t *restrict
                           const uint8_t *restrict counts, int64_t width, texture *sums)
 {
     int32_t squares = 0, planar = 0, unclipped = 0, repeated = 0;
-    uint64_t steps_2 = 0, steps_4 = 0;
+    uint64_t steps_2 = 0, steps_4 = 0, aligned = 0;
     for (int64_t x = 0; x < width; x++) {
         const int across = abs(upper[x + 1] - upper[x]), down = abs(lower[x] - upper[x]);
         const int is_planar = counts[x] & (upper[x] + lower[x + 1] == upper[x + 1] + lower[x]);
@@ -143,6 +144,7 @@ static void count_squares(const uint8_t *restrict upper, const uint8_t *restrict
         unclipped += is_planar & (upper[x] > 1) & (upper[x] < 254);
         repeated += counts[x] & ((across == 0) | (down == 0));
         steps_2 += step * step;
+        aligned += 16 * (uint32_t)(across < down ? across : down) <= step ? step * step : 0;
         steps_4 += step * step * step * step;
     }
     for (int64_t x = 0; x < width; x++)
@@ -152,6 +154,7 @@ static void count_squares(const uint8_t *restrict upper, const uint8_t *restrict
     sums->unclipped += unclipped;
     sums->repeated += repeated;
     sums->steps_2 += (double)steps_2;
+    sums->aligned += (double)aligned;
     sums->steps_4 += (double)steps_4;
 }
 
@@ -196,23 +199,29 @@ static double commonest_share(const texture *sums, int width)
 }
 
 /* No lens gives edges as sharp as a renderer's, and no sensor gives areas as even. Video and JPEG
- * take away some of each, so between the clear cases a logistic regression decides. */
+ * take away some of each, so between the clear cases a logistic regression decides. It was fitted
+ * to patches of screens and photographs, and leans to the second. */
 static bool looks_drawn(const texture *sums, bool is_soft_edged)
 {
     if (sums->steps_2 == 0 || sums->range == 0)
         return false;
     const double squares = (double)sums->squares;
     const double sharpness = fmin(sqrt(sums->steps_4 / sums->steps_2) / sums->range, 1);
-    if (sharpness < 0.25)
-        return false;
+    const double aligned = sums->aligned / sums->steps_2;
     if (is_soft_edged ? sharpness > 0.4 : sharpness > 0.6 && (double)sums->planar > 0.45 * squares)
         return true;
-    /* Noise is sharp too, but has no ground. */
+    /* Noise is sharp too, but has no ground or no contrast. Cells and particles have an even
+     * ground, but are soft and round. */
     const double ground = commonest_share(sums, (int)pxi_max(sums->range / 16, 1));
-    return ground > 0.22 && 15.5 * sharpness + 34 * (double)sums->unclipped / squares -
-                                    27.5 * (double)sums->repeated / squares +
-                                    34.7 * commonest_share(sums, 0) - 8.9 * ground >
-                                6.6;
+    if (ground < 0.22 || sums->range < 24 || sharpness < 0.15 ||
+        (sharpness < 0.33 && aligned < 0.18))
+        return false;
+    const double contrast = sums->range / 255.0;
+    const double edge_density = sums->steps_2 / sqrt(sums->steps_4 * squares);
+    return (33.2 - 21.2 * contrast) * sharpness + 8.5 * contrast + 15.6 * edge_density +
+               14.4 * commonest_share(sums, 0) +
+               (16.4 * (double)sums->unclipped - 8.1 * (double)sums->repeated) / squares >
+           23.3;
 }
 
 /* Whether a template of an icon's size has the antialiased outline or the shadow of one. */

@@ -6,11 +6,11 @@
 #include "copies/kernels/luma.h"
 
 /* A neighbourhood is a square of at least this side, which holds a stroke and its ground. */
-enum { LEAST_SIDE = 5, MOST_NEIGHBOURHOODS = 2 * PXI_MOST_PAIRS, MOST_PIXELS = 1 << 22 };
+enum { LEAST_SIDE = 5, MOST_NEIGHBOURHOODS = 3 * PXI_MOST_PAIRS, MOST_PIXELS = 1 << 22 };
 
-/* In smoothed luma. JPEG at quality 75 moves a difference by up to NOISE, and beside strong edges
+/* In smoothed luma. JPEG or video moves a difference by up to NOISE, and beside strong edges
  * by a share of the template's range. */
-enum { NOISE = 2, LEAST_DIFFERENCE = 6, RANGE_OVER_LEAST_DIFFERENCE = 8 };
+enum { NOISE = 3, LEAST_DIFFERENCE = 7, RANGE_OVER_LEAST_DIFFERENCE = 8 };
 
 enum { HIDDEN = -1, DIRECTIONS = 4 };
 
@@ -130,7 +130,7 @@ static void keep_strongest(pxi_pair *found, int count, pxi_pairs *pairs)
         if (best < 0)
             continue;
         pairs->items[pairs->count] = found[best];
-        pairs->items[pairs->count++].least = (int8_t)(difference / 2 - NOISE);
+        pairs->items[pairs->count++].least = (int8_t)pxi_max(difference / 2 - NOISE, 1);
         found[best].least = 0;
     }
 }

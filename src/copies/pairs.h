@@ -9,7 +9,7 @@
 #include "copies/levels.h"
 #include "core/context.h"
 
-enum { PXI_MOST_PAIRS = 48, PXI_PAIRS_A_PASS = 3 };
+enum { PXI_MOST_PAIRS = 36, PXI_PAIRS_A_PASS = 3 };
 
 /* Smoothed luma is the binomial mean of 3 x 3 pixels, halved so that differences fit a signed byte.
  * This takes the means of their three columns. */

@@ -19,7 +19,7 @@ pxi_verdict pxi_judge_photographed(const pxi_window *window)
     const pxi_plane_sums sums = window->kernels->sum(raster, weights, templ, templ);
     const double variance = (sums.aa - sums.a * sums.a / sums.weight) / sums.weight;
 
-    pxi_worst worst = {1, pxi_cell(raster, raster->width / 2, raster->height / 2)};
+    pxi_worst worst = {1, pxi_middle_cell(raster)};
     if (exposure.gain != 0 && variance > 0) {
         for (int32_t i = 0; i < raster->size; i++) {
             const float error = (figure[i] - exposure.offset) / exposure.gain - templ[i];

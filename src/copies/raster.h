@@ -24,6 +24,11 @@ PXI_INLINE int32_t pxi_cell(const pxi_raster *raster, int32_t x, int32_t y)
     return (y + PXI_RASTER_MARGIN) * raster->pitch + x + PXI_RASTER_MARGIN;
 }
 
+PXI_INLINE int32_t pxi_middle_cell(const pxi_raster *raster)
+{
+    return pxi_cell(raster, raster->width / 2, raster->height / 2);
+}
+
 /* The template coordinates, as in pose.h, of the middle of the cell with that index. */
 PXI_INLINE pxh_point pxi_cell_centre(const pxi_raster *raster, int32_t index)
 {
