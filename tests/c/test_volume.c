@@ -49,8 +49,7 @@ static double draw_voxel(random_state *random, content kind, bool is_float, doub
 static void draw_template(random_state *random, scene *made)
 {
     const double noise = random_between(random, 0, 1) ? 0 : 3, hidden = 0.3 * random_unit(random);
-    const bool is_solid = random_between(random, 0, 1),
-               is_flat = random_between(random, 0, 15) == 0;
+    const bool is_solid = random_between(random, 0, 1), is_flat = random_between(random, 0, 7) == 0;
     int64_t at[3];
     for (int axis = 0; axis < 3; axis++)
         at[axis] = random_between(random, 0, made->positions[axis] - 1);

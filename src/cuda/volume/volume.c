@@ -43,6 +43,14 @@ static pxh_status prepare_scorer(pxi_volume_job *job)
     return PXH_OK;
 }
 
+/* A search may have changed the method since the template was uploaded. */
+static pxi_gpu_volume_template resident_template(const pxi_volume_job *job)
+{
+    pxi_gpu_volume_template templ = *(const pxi_gpu_volume_template *)job->scorer;
+    templ.scoring = job->templ.pattern.scoring;
+    return templ;
+}
+
 static size_t window_bytes(const pxi_volume_task *task)
 {
     return task->windows ? sizeof *task->windows * (size_t)task->count : 0;
@@ -67,7 +75,7 @@ static pxh_status score_pending(const pxi_volume_job *job, const pxi_volume_task
     enum { WARPS_PER_MULTIPROCESSOR = 64 };
     const int64_t warps =
         (int64_t)WARPS_PER_MULTIPROCESSOR * job->context->cuda->card.multiprocessors;
-    pxi_score_voxels_arguments work = {.templ = *(const pxi_gpu_volume_template *)job->scorer,
+    pxi_score_voxels_arguments work = {.templ = resident_template(job),
                                        .per_warp =
                                            (int32_t)pxi_min(32, pxi_divide_up(task->count, warps))};
     PXI_TRY(upload_task(job, task, &work.task));
@@ -198,8 +206,7 @@ static pxh_status run_pass(const pxi_volume_job *job, const pxi_volume_task *tas
                            pxi_volume_pass *pass, pxi_pending *pending)
 {
     pxh_context *context = job->context;
-    pxi_volume_pass_arguments work = {.templ = *(const pxi_gpu_volume_template *)job->scorer,
-                                      .pass = *pass};
+    pxi_volume_pass_arguments work = {.templ = resident_template(job), .pass = *pass};
     struct results {
         pxi_volume_totals totals;
         pxi_pending pending;
