@@ -37,9 +37,14 @@ static const struct {
     /* The cell bound. Testing the groups costs the same as `position_taps` more taps would. */
     double tap, tap_in_rows, position_taps;
     double phase_tap;
-    double lone_block_factor; /* one block tests a tile's survivors, and the rest wait for it */
-    double failed_position;   /* a seeded bound that rejects nothing */
-    double peak_windows;      /* exact scores that show a candidate to be a peak */
+    double failed_position; /* a seeded bound that rejects nothing */
+    double peak_windows;    /* exact scores that show a candidate to be a peak */
+
+    /* Where the fused kernel can take a tile: how many candidates are worth listing in its place,
+     * and a factor on the cost of its survivors, which one block tests while the rest wait. A
+     * search for the best alone leaves few tiles, and gains more from leaving none. */
+    double tile_candidates, tile_candidates_best;
+    double lone_block_factor, lone_block_factor_best;
 
     /* Shares of the dense search's cost. */
     double most_bound_share; /* a level that is predicted to cost more is not tried */
@@ -82,9 +87,13 @@ static const struct {
     .tap_in_rows = 3.5e-4,
     .position_taps = 3,
     .phase_tap = 1.5e-4,
-    .lone_block_factor = 4,
     .failed_position = 1.5e-3,
     .peak_windows = 3,
+
+    .tile_candidates = 128,
+    .tile_candidates_best = 512,
+    .lone_block_factor = 4,
+    .lone_block_factor_best = 2,
 
     .most_bound_share = 0.7,
     .budget_share = 0.4,

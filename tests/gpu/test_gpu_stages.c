@@ -13,8 +13,8 @@ static scene scene_create(pxh_type type, int64_t side)
     random_state random = random_start(2);
     scene made = {.both = pair_create(PXH_ENGINE_AUTO),
                   .image = make_picture(&random, 420, 330, 1, type)};
-    made.templ = cut_template(made.both.cpu, &made.image.view, pxi_rect(301, 117, side, side),
-                              PXH_ZNCC, NULL);
+    made.templ = cut_template(made.both.cpu, &made.image.view,
+                              pxi_rect(pxi_min(301, 411 - side), 117, side, side), PXH_ZNCC, NULL);
     return made;
 }
 
@@ -90,6 +90,21 @@ static void the_cell_bound_rejects_without_seeds(void **state)
     }
 }
 
+/* Each size of cell and of template shares the groups among a block's threads in another way. */
+static void the_cell_bound_keeps_every_hit_at_each_level(void **state)
+{
+    (void)state;
+    static const int64_t sides[] = {18, 27, 38, 57, 77, 131, 199};
+    int bounded = 0;
+    for (size_t i = 0; i < PXI_LENGTH(sides); i++) {
+        scene set = scene_create(PXH_UINT16, sides[i]);
+        search_without(&set, NULL, i % 2 ? 0.95 : 0.99, 0);
+        bounded += row(&set, "cell-bound").positions_out < row(&set, "cell-bound").positions_in;
+        scene_destroy(&set);
+    }
+    assert_in_range(bounded, 5, PXI_LENGTH(sides));
+}
+
 static void a_seed_lets_the_bound_reject_with_no_threshold(void **state)
 {
     (void)state;
@@ -120,6 +135,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_dense_stage_and_confirmation_suffice),
         cmocka_unit_test(the_cell_bound_rejects_without_seeds),
+        cmocka_unit_test(the_cell_bound_keeps_every_hit_at_each_level),
         cmocka_unit_test(a_seed_lets_the_bound_reject_with_no_threshold),
         cmocka_unit_test(the_tiles_peaks_leave_fewer_to_confirm),
     };

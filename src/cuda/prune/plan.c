@@ -126,7 +126,7 @@ void pxi_gpu_note_cell_bound(const pxh_template *templ, const pxi_gpu_job *job,
 pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
                                const pxi_gpu_plan *dense, pxi_gpu_job *job, double *cost)
 {
-    enum { CANDIDATES_PER_TILE = 128 };
+    const bool is_best = job->aim == PXI_AIM_BEST;
     const pxi_levels *levels = NULL;
     bool is_dense = dense->cost < 4 * pxi_gpu_costs.launch;
     if (!is_dense)
@@ -144,12 +144,14 @@ pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
     job->group_cost = (float)(pxi_gpu_costs.phase_tap * shape->taps * shape->side * shape->side *
                               pxi_gpu_slowness(context));
     job->budget = (float)(pxi_gpu_costs.budget_share * dense->cost);
-    job->candidate_cost = (float)((job->aim == PXI_AIM_BEST ? 1 : pxi_gpu_costs.peak_windows) *
-                                  pxi_gpu_exact_cost(context, templ));
+    job->candidate_cost =
+        (float)((is_best ? 1 : pxi_gpu_costs.peak_windows) * pxi_gpu_exact_cost(context, templ));
     if (dense->engine == PXI_GPU_FUSED) {
         job->budget *= (float)(PXI_TILE_WIDTH * PXI_TILE_HEIGHT / pxi_area(job->wanted));
-        job->candidate_cost = job->budget / CANDIDATES_PER_TILE;
-        job->group_cost *= (float)pxi_gpu_costs.lone_block_factor;
+        job->candidate_cost = job->budget / (float)(is_best ? pxi_gpu_costs.tile_candidates_best
+                                                            : pxi_gpu_costs.tile_candidates);
+        job->group_cost *= (float)(is_best ? pxi_gpu_costs.lone_block_factor_best
+                                           : pxi_gpu_costs.lone_block_factor);
     }
     return PXH_OK;
 }

@@ -77,7 +77,8 @@ PXI_DEVICE void list_runs(const pxi_rescore_arguments &task, int x, int y, uint3
  */
 PXI_KERNEL(list_uncertain, pxi_rescore_arguments, task, PXI_RESCORE_THREADS, PXI_RESCORE_BLOCKS)
 {
-    constexpr int LEAST_FLAT_BLOCK = 8;
+    /* Fewer windows than this are scored sooner than their block is tested for flatness. */
+    const int least_flat_block = task.pattern.scoring.is_float ? 1 : 8;
     pxi_await_previous_kernel();
     if (!task.uncertain->has_any)
         return;
@@ -91,7 +92,7 @@ PXI_KERNEL(list_uncertain, pxi_rescore_arguments, task, PXI_RESCORE_THREADS, PXI
             0, own < map.width ? min(32, (int)map.height - y) : 0, 1,
             [&](int row) { return pxi_is_uncertain(map, own, y + row); },
             [&](int row, bool is_uncertain) { rows |= (uint32_t)is_uncertain << row; });
-        if (__reduce_add_sync(PXI_WHOLE_WARP, __popc(rows)) >= LEAST_FLAT_BLOCK)
+        if (__reduce_add_sync(PXI_WHOLE_WARP, __popc(rows)) >= least_flat_block)
             rows = rescore_flat_block(task, x, y, rows, memo);
         list_runs(task, x, y, rows);
     }
