@@ -4,6 +4,9 @@
 #include "pose/ranges.h"
 #include "shape/shape.h"
 
+/* In working pixels. It keeps the index of any word of a view's planes within 27 bits. */
+enum { MOST_MARGIN = 3000 };
+
 const pxi_shape *pxi_shape_of(const pxh_template *templ)
 {
     return (const pxi_shape *)pxi_find_attachment(templ, &pxi_shape_matcher, 0);
@@ -34,7 +37,12 @@ static pxh_status prepare(pxh_context *context, const pxh_template_options *opti
         return PXH_ERROR_MEMORY;
     shape->attachment = (pxi_attachment){.kind = &pxi_shape_matcher, .destroy = destroy_shape};
     pxi_attach(templ, &shape->attachment);
-    return pxi_build_shape(templ, options->polarity, &outline, shape);
+    PXI_TRY(pxi_build_shape(templ, options->polarity, &outline, shape));
+    if (pxi_shape_margin(templ) > MOST_MARGIN * (int64_t)outline.image_factor)
+        return PXI_FAIL(
+            PXH_ERROR_LIMIT,
+            "the shape lies too far from the template's centre: crop the template to it");
+    return PXH_OK;
 }
 
 const pxi_matcher pxi_shape_matcher = {.prepare = prepare,

@@ -199,7 +199,7 @@ static void the_bound_loses_nothing(void **state)
     for (int round = 0; round < test_rounds(12); round++) {
         const int64_t size = round % 4 == 3 ? 3 : 1;
         test_image part = make_part(1, PXH_UINT8, size),
-                   image = make_ground(SIDE * size + 9, SIDE * size, &part.view, 35, &random);
+                   image = make_ground(70 * size, 66 * size, &part.view, 35, &random);
         const double first = 360 * random_unit(&random), scale = 0.8 + 0.3 * random_unit(&random);
         const double turn = round % 4 == 0 ? 40 : 8.0 / (double)size;
         pxh_template_options options = options_within(&(pxh_range){first, first + turn});
@@ -209,7 +209,7 @@ static void the_bound_loses_nothing(void **state)
         options.polarity = (pxh_polarity)(round % 3);
         pxh_template *templ = prepare(&part.view, options);
         paint(&image.view,
-              (copy){25.0 * (double)size, 21.0 * (double)size, first + 1,
+              (copy){35.0 * (double)size, 31.0 * (double)size, first + 1,
                      0.9 * scale * (double)size, 0.9, options.mirror},
               200);
 

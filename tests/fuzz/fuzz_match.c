@@ -137,6 +137,23 @@ static bool has_nan(const pxh_image *view)
     return false;
 }
 
+/* Narrow ranges keep the exhaustive search short. */
+static void choose_shape_options(input *from, pxh_template_options *options, pxh_range *angle,
+                                 pxh_range *scale)
+{
+    const int64_t flags = next_byte(from);
+    angle->low = 360 * next_number(from);
+    angle->high = angle->low + (double)(next_byte(from) % 8);
+    scale->low = 0.5 + next_number(from);
+    scale->high = scale->low + (double)(next_byte(from) % 3) / 32;
+    options->angle = flags & 1 ? angle : NULL;
+    options->scale = flags & 2 ? scale : NULL;
+    options->stretch = flags & 4 ? scale : NULL;
+    options->mirror = flags & 8;
+    options->contrast = flags & 16 ? 50 * next_number(from) : 0;
+    options->polarity = (pxh_polarity)(flags >> 6);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (size < 32)
@@ -157,12 +174,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     options.method = (pxh_method)(next_byte(&from) % 8);
     options.alpha = (pxh_alpha)(next_byte(&from) % 4);
     options.mask = next_byte(&from) % 4 ? NULL : &mask;
+    pxh_range angle, scale;
+    if (options.method == PXH_SHAPE)
+        choose_shape_options(&from, &options, &angle, &scale);
 
     pxh_template *templ = NULL;
     if (pxh_template_create(context_for(PXH_ENGINE_AUTO, 2), &pixels, &options, &templ) == PXH_OK) {
-        /* The oracle knows neither alpha, NaN as a mask, nor moments. */
+        /* The oracle knows neither alpha, NaN as a mask, nor moments and shapes. */
         const bool is_plain = pxh_template_describe(templ).channels == channels &&
-                              options.method != PXH_MOMENTS && !has_nan(&pixels);
+                              options.method < PXH_MOMENTS && !has_nan(&pixels);
         const oracle_problem problem = {&image, is_plain ? &pixels : NULL, options.mask,
                                         options.method};
         compare_searches(&from, &problem, templ);
