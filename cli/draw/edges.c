@@ -45,9 +45,9 @@ static bool trace_band(const pxh_part *band, void *argument)
 static bool trace_hits(const searcher *search, size_t index, picture *image, tracing *work)
 {
     pattern *source = &search->patterns[index];
+    work->hits = &search->findings[index].hits;
     if (!template_for(search->context, source, &work->own_form, &work->templ))
         return false;
-    work->hits = &search->findings[index].hits;
     work->form = form_for_pair(&work->own_form, &source->form);
     work->ground = ground_for(image, &source->file, template_settings.alpha);
     const int64_t height = image->pixels.height;
@@ -60,10 +60,16 @@ static bool trace_hits(const searcher *search, size_t index, picture *image, tra
                               trace_band, work));
 }
 
-static void stroke_edges(const canvas *sheet, const GArray *edges, bool is_shown, colour ink)
+static void stroke_edges(const canvas *sheet, const tracing *work, bool is_shown, colour ink)
 {
+    const GArray *edges = work->edges;
+    double width = 2 * sheet->unit;
+    for (size_t i = 0; i < work->hits->count; i++)
+        width =
+            fmin(width, (double)MIN(work->hits->items[i].width, work->hits->items[i].height) / 40);
+
     cairo_set_source_rgb(sheet->pen, ink.red, ink.green, ink.blue);
-    cairo_set_line_width(sheet->pen, 2 * sheet->unit);
+    cairo_set_line_width(sheet->pen, fmax(width, 1));
     for (guint i = 0; i < edges->len; i++) {
         const pxh_edge *edge = &g_array_index(edges, pxh_edge, i);
         if (edge->is_shown != is_shown)
@@ -88,8 +94,8 @@ bool draw_edges(const canvas *sheet, const searcher *search, picture *image, con
         g_array_set_size(work.edges, 0);
         is_done = trace_hits(search, i, image, &work);
         /* What one hit lacks may be an edge of another that lies on top, so those come last. */
-        stroke_edges(sheet, work.edges, false, missing_ink);
-        stroke_edges(sheet, work.edges, true, inks[i % ink_count]);
+        stroke_edges(sheet, &work, false, missing_ink);
+        stroke_edges(sheet, &work, true, inks[i % ink_count]);
     }
     g_array_unref(work.edges);
     destroy_array(&work.laid.copy);

@@ -62,8 +62,7 @@ def _trace(picture: Picture, template: Template, hits: list[Hit]) -> NDArray[Any
     return read_edges(b"".join(_core.trace_edges(pixels, prepared, pose) for pose in poses))
 
 
-def _draw_edges(pen: "ImageDraw", edges: NDArray[Any], colour: str, size: tuple[int, int]) -> None:
-    thickness = 2 * max(1, round(max(size) / 1000))
+def _draw_edges(pen: "ImageDraw", edges: NDArray[Any], colour: str, thickness: int) -> None:
     halves = 0.5j * edges["normal"] * edges["length"]
     ends = np.stack([edges["place"] - halves, edges["place"] + halves], axis=1).view(float)
     for line in np.rint(ends).tolist():
@@ -160,9 +159,11 @@ def draw(
             )
         for index, (sought, group) in enumerate(zip(templates, groups, strict=True)):
             edges = _trace(picture, sought, group)
+            side = min((min(hit.width, hit.height) for hit in group), default=0)
+            thickness = max(1, round(min(side / 40, max(2, max(canvas.size) / 500))))
             # What one hit lacks may be an edge of another that lies on top, so those come last.
-            _draw_edges(pen, edges[~edges["is_shown"]], _FAULT_COLOUR, canvas.size)
-            _draw_edges(pen, edges[edges["is_shown"]], _COLOURS[index % len(_COLOURS)], canvas.size)
+            _draw_edges(pen, edges[~edges["is_shown"]], _FAULT_COLOUR, thickness)
+            _draw_edges(pen, edges[edges["is_shown"]], _COLOURS[index % len(_COLOURS)], thickness)
     for step in (_draw_hits, _draw_labels) if labels else (_draw_hits,):
         for index, group in enumerate(groups):
             step(pen, group, _COLOURS[index % len(_COLOURS)], canvas.size)

@@ -30,18 +30,19 @@ pxi_contrast pxi_start_contrast(const pxi_shape_picture *shrunk, const pxi_sourc
                                 double given_step)
 {
     const bool is_float = pxi_type_is_float(reading->image.type);
-    double span = 0;
+    double span = 0, magnitude = is_float ? 0 : UINT8_MAX;
     for (int channel = 0; channel < shrunk->channels; channel++) {
         const pxh_range range = pxi_range_of_floats(&shrunk->colours[channel]);
         span = fmax(span, range.high - range.low);
+        magnitude = fmax(magnitude, fmax(range.high, -range.low));
     }
-    /* One colour tells of an image's contrast only by its own magnitude. */
-    if (!(span > 0))
-        span = fmax(fabs(pxi_floats(shrunk->colours)[0]), is_float ? 1 : UINT8_MAX);
+    magnitude = magnitude > 0 ? magnitude : 1;
+    span = span > 0 ? span : magnitude;
     const double step = given_step > 0 ? given_step * reading->scale
-                                       : fmax(is_float ? 0 : LEAST_INTEGER_STEP, span * 0x1p-14);
+                        : is_float     ? span * 0x1p-20
+                                       : fmin(LEAST_INTEGER_STEP, span / 2);
     return (pxi_contrast){
-        .least = gradient_of(step), .typical = gradient_of(span), .is_given = given_step > 0};
+        .least = gradient_of(step), .full = gradient_of(magnitude), .is_given = given_step > 0};
 }
 
 /* The gradient under which that share of a histogram of strengths lies. 0 if it is empty. */
@@ -105,25 +106,23 @@ void pxi_choose_threshold(const pxi_edge_map *map, int32_t ample, pxi_contrast *
         energies[i] = counts[i] * pxi_ratio_of_strength(i);
         total += counts[i];
     }
-    double over_noise = 0;
-    if (total > 0) {
-        const double fair_length = (map->width + map->height) / 4.0;
-        levels->typical = quantile(energies, 0.5, levels->least);
-        levels->strong =
-            fmax(levels->typical, quantile(counts, 1 - fair_length / total, levels->least));
-        over_noise = fmin(
-            fmin(PXI_POINT_NOISE_MULTIPLE * levels->noise, GREATEST_THRESHOLD * levels->strong),
-            quantile(counts, 1 - ample / total, levels->least));
-    }
+    const double fair_length = fmin((map->width + map->height) / 4.0, total / 8);
+    levels->strong = quantile(counts, 1 - fair_length / fmax(total, 1), levels->least);
+    levels->typical = fmin(quantile(energies, 0.5, levels->least), levels->strong);
+    const double over_noise =
+        fmin(fmin(PXI_POINT_NOISE_MULTIPLE * levels->noise, GREATEST_THRESHOLD * levels->strong),
+             quantile(counts, 1 - ample / fmax(total, 1), levels->least));
     levels->threshold =
         levels->is_given ? levels->least
                          : fmax(levels->least, fmax(over_noise, WEAKEST_POINT * levels->typical));
 }
 
-pxi_edge_limits pxi_limits_for_images(const pxi_contrast *levels)
+pxi_edge_limits pxi_limits_for_images(const pxi_contrast *levels, bool has_any_ground)
 {
+    const double typical = has_any_ground ? fmax(levels->typical, levels->full) : levels->typical;
+    const double threshold = fmax(levels->threshold, WEAKEST_POINT * typical);
     const double least =
-        levels->is_given ? levels->least : fmax(levels->least, WEAKEST_IN_IMAGE * levels->typical);
-    const double greatest = fmax(least, IMAGE_THRESHOLD * levels->threshold);
+        levels->is_given ? levels->least : fmax(levels->least, WEAKEST_IN_IMAGE * typical);
+    const double greatest = levels->is_given ? least : fmax(least, IMAGE_THRESHOLD * threshold);
     return (pxi_edge_limits){(float)(least * least), (float)(greatest * greatest)};
 }

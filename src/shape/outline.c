@@ -149,7 +149,6 @@ static pxh_status append_colour_edges(pxh_context *context, const pxh_template_o
     PXI_TRY(find_crests(context, shrunk, shrunk->colours, shrunk->channels, levels->least, &map));
     pxi_measure_noise(shrunk, levels);
     pxi_choose_threshold(&map, AMPLE_POINTS, levels);
-    outline->limits = pxi_limits_for_images(levels);
     return append_chains(context, &map, *levels, options->polarity != PXH_POLARITY_LOCAL, outline);
 }
 
@@ -207,11 +206,15 @@ static pxh_status find_at_factor(pxh_context *context, const pxh_template_option
                                    outline->template_factor, &shrunk));
     PXI_TRY(append_colour_edges(context, options, &shrunk, outline, levels));
     levels->is_soft = soft_share(&shrunk, outline) > MOST_SOFT_SHARE;
-    if (shrunk.alpha.data)
-        return append_outline_of(context, &shrunk, &shrunk.alpha, outline);
-    return shrunk.mask.data && outline->count < LEAST_POINTS
-               ? append_outline_of(context, &shrunk, &shrunk.mask, outline)
-               : PXH_OK;
+    /* A mask's outline is among the colours' edges already, if they show it. */
+    const pxh_image *cover = shrunk.alpha.data                                   ? &shrunk.alpha
+                             : shrunk.mask.data && outline->count < LEAST_POINTS ? &shrunk.mask
+                                                                                 : NULL;
+    outline->limits = pxi_limits_for_images(levels, cover != NULL);
+    if (!cover)
+        return PXH_OK;
+    *levels = (pxi_contrast){.is_given = levels->is_given}; /* an outline has no noise */
+    return append_outline_of(context, &shrunk, cover, outline);
 }
 
 /* Whether the normals hold a position both ways: the lesser eigenvalue of their scatter. */
