@@ -77,3 +77,19 @@ def test_a_wrong_option_is_named(scene, options):
     done = run("find", "part.png", "scene.png", *options.split())
     assert_refused(done, re.match(r"-+\w+", options)[0])
     assert done.stdout == ""
+
+
+def test_explain_prints_the_stages_apart_from_the_hits():
+    words = ("find", ROOT / "samples/icon.png", ROOT / "samples/screen.png", "--threshold", "0.9")
+
+    def stages(*more):
+        done = run(*words, "--explain", *more)
+        assert done.stdout == run(*words).stdout != ""
+        heading, *names = (line.split()[0] for line in done.stderr.splitlines())
+        assert heading == "stage"
+        return names
+
+    usual = stages()
+    needed = stages("--without", ",".join(usual))
+    assert needed and set(usual) - set(needed)
+    assert_refused(run(*words, "--without", "nothing"), 'no stage "nothing"')

@@ -4,14 +4,17 @@ import os
 import subprocess
 import sys
 import types
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from reference import noise
 from test_arrays import OnlyDLPack
 
 import pixhound as ph
 
 
+@pytest.mark.linux
 def test_ended_threads_give_their_memory_back():
     script = """
 import threading, numpy as np, pixhound as ph
@@ -29,6 +32,7 @@ print(megabytes() - before)
     assert int(subprocess.check_output([sys.executable, "-c", script])) < 100
 
 
+@pytest.mark.linux
 def test_the_thread_count_follows_the_affinity(monkeypatch):
     monkeypatch.delenv("PIXHOUND_THREADS", raising=False)
     cores, usual = os.sched_getaffinity(0), ph.info().threads
@@ -63,3 +67,38 @@ def test_an_unknown_stage_is_refused_at_once():
     with pytest.raises(ValueError, match='no stage "nothing"'), ph.using(without=["nothing"]):
         pytest.fail("the block ran")
     assert ph.info().threads >= 1
+
+
+def test_a_report_holds_its_own_blocks_calls_on_its_own_thread(rng):
+    image = noise(rng, (60, 80))
+
+    def search():
+        return ph.find(image, image[5:15, 5:15], threshold=0.5, exhaustive=True)
+
+    def positions(report):
+        return sum(stage.positions_in for stage in report.stages if stage.name == "dense")
+
+    with ph.explain() as outer:
+        hits = search()
+        with ph.explain() as inner, ThreadPoolExecutor(1) as pool:
+            assert search() == pool.submit(search).result() == hits
+    search()
+    assert (positions(inner), positions(outer)) == (51 * 71, 2 * 51 * 71)
+    names = [line.split()[0] for line in str(outer).splitlines()]
+    assert names == ["stage", *(stage.name for stage in outer.stages)]
+
+
+def test_stages_stay_off_in_inner_blocks_and_come_back_after(rng):
+    image = noise(rng, (40, 50)).repeat(12, 0).repeat(12, 1)
+
+    def search():
+        with ph.explain() as report:
+            hits = ph.find(image, image[101:165, 203:267], threshold=0.95)
+        return hits, {stage.name for stage in report.stages if stage.is_optional}
+
+    hits, optional = search()
+    assert hits and optional
+    with ph.using(without=optional), ph.using(threads=1, without="dense"):
+        again, others = search()
+    assert again == hits and not others & optional
+    assert search() == (hits, optional)
