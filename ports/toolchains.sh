@@ -65,11 +65,12 @@ need_nvcc() {
 }
 
 # Sets `kernels` to the GPU's compiled kernels, which every system shares. KERNEL_BUILD names a build
-# that may have them already.
+# that may have them already, and PIXHOUND_CUDA_ARCHITECTURES passes to CMake.
 need_kernels() {
     local folder=${KERNEL_BUILD:-$ports/kernels}
     need_nvcc
-    cmake -S . -B "$folder" --log-level=WARNING -DPIXHOUND_CUDA=ON -UPIXHOUND_CUDA_ARCHITECTURES
+    cmake -S . -B "$folder" --log-level=WARNING -DPIXHOUND_CUDA=ON \
+        -DPIXHOUND_CUDA_ARCHITECTURES="${PIXHOUND_CUDA_ARCHITECTURES-}"
     cmake --build "$folder" --target cuda_kernels -- --quiet
     kernels=$(realpath "$folder/cuda")
 }

@@ -9,6 +9,7 @@ make_sdk() {
     "$tools/pip" install --no-compile --target zig 'ziglang==0.17.*'
     mkdir -p usr/lib
     mv zig/ziglang/lib/libc/include/any-darwin-any usr/include
+    sed -i /_Float16/d usr/include/math.h # which Clang 14 lacks on x86-64
     # Our linker needs arm64 to be named, and refuses the name of a newer processor.
     sed 's/arm64e-/arm64-/g; s/arm64e\.x1-/arm64e-/g' zig/ziglang/lib/libc/darwin/libSystem.tbd \
         >usr/lib/libSystem.tbd
@@ -25,7 +26,7 @@ fetch_once macos-sdk make_sdk
 need_python osx-arm64
 for processor in arm64 x86_64; do
     build=$ports/macos-$processor
-    cmake -S . -B "$build" --log-level=WARNING --toolchain cmake/macos.cmake \
+    cmake -S . -B "$build" --log-level=WARNING --no-warn-unused-cli --toolchain cmake/macos.cmake \
         -DCMAKE_OSX_ARCHITECTURES=$processor -DCMAKE_OSX_SYSROOT="$ports/macos-sdk" \
         -DCMAKE_BUILD_TYPE=None -DPIXHOUND_WERROR=ON -DPIXHOUND_CLI=OFF -DPIXHOUND_PYTHON=ON \
         -DPIXHOUND_TARGET_PYTHON="$ports/python-osx-arm64"
