@@ -20,6 +20,7 @@ Order: TypeAlias = Literal["rgb", "bgr", "grey", "gray"]
 
 _STRIP_PIXELS = 1 << 16
 _MAX_CHANNELS = 4
+_MAPPING_PAST_THE_END = 8  # the error that Windows gives
 _SEVERAL_PAGES = "ph.frames reads them one at a time"
 
 
@@ -89,8 +90,13 @@ def _holds_array(file: BinaryIO) -> bool:
 
 
 def _read_array(file: BinaryIO) -> NDArray[Any]:
-    with without_forks():  # NumPy imports modules here
-        loaded = np.load(file.name, mmap_mode="r") if is_on_disk(file) else np.load(file)
+    try:
+        with without_forks():  # NumPy imports modules here
+            loaded = np.load(file.name, mmap_mode="r") if is_on_disk(file) else np.load(file)
+    except OSError as error:
+        if getattr(error, "winerror", None) == _MAPPING_PAST_THE_END:
+            raise ValueError("the file is truncated") from None
+        raise
     array = cast(NDArray[Any], loaded)
     if array.dtype.kind not in "biufc":
         raise ValueError(f"the array holds {array.dtype}, not numbers")

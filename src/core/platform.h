@@ -85,7 +85,7 @@ bool pxi_platform_has_neon_dot(void);
 
 /* ---- Files, by their descriptors. A failure sets errno ---- */
 
-/* Returns the bytes read, 0 at the end, or -1. It may move the descriptor's position. */
+/* Returns the bytes read, 0 at the end, or -1. The descriptor's position stays. */
 int64_t pxi_platform_read_at(int descriptor, void *bytes, size_t size, int64_t offset);
 
 /* The file's first `size` bytes, or NULL. Writes to them do not reach the file. */

@@ -202,7 +202,7 @@ def test_text_pnm(tmp_path):
 def test_bad_arguments_of_load(rgb):
     with pytest.raises(FileNotFoundError, match="absent"):
         ph.load("absent.png")
-    with pytest.raises(IsADirectoryError):
+    with pytest.raises(PermissionError if sys.platform == "win32" else IsADirectoryError):
         ph.load(".")
     with pytest.raises(ValueError, match="order"):
         ph.load("absent.png", order="cmyk")
@@ -401,6 +401,7 @@ os._exit(0)
 """
 
 
+@pytest.mark.posix
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 def test_a_child_forked_while_another_thread_loads(rgb):
     save("a.png", rgb), save("a.jpg", rgb), save("a.tif", rgb, compression="tiff_lzw")

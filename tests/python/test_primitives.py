@@ -161,6 +161,7 @@ def test_matmul(rng):
     assert_array_equal(ph.matmul(a[:, :0], b[:0]), np.zeros((40, 70)))
 
 
+@pytest.mark.linux
 @pytest.mark.parametrize("hidden", [[], ["numpy._core._multiarray_umath"]])
 def test_matmul_takes_numpys_blas_or_else_the_systems(hidden):
     script = f"""

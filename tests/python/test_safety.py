@@ -3,12 +3,14 @@
 import array
 import contextlib
 import ctypes
+import functools
 import gc
 import multiprocessing
 import os
 import queue
 import signal
 import sys
+import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -58,11 +60,13 @@ class MallocTotals(ctypes.Structure):
     _fields_ = (("fields", ctypes.c_size_t * 10),)
 
 
-mallinfo2 = ctypes.CFUNCTYPE(MallocTotals)(("mallinfo2", ctypes.CDLL(None)))
+@functools.cache
+def mallinfo2():
+    return ctypes.CFUNCTYPE(MallocTotals)(("mallinfo2", ctypes.CDLL(None)))
 
 
 def bytes_in_malloc():
-    totals = mallinfo2()
+    totals = mallinfo2()()
     return totals.fields[4] + totals.fields[7]  # mapped apart, and in the heap
 
 
@@ -87,6 +91,7 @@ def assert_no_leak(call, watched, slack):
     assert np.diff(allocated).min() < rounds * slack
 
 
+@pytest.mark.linux
 def test_calls_leak_nothing(rng):
     image = noise(rng, (24, 24))
     patch, mask, out = image[3:11, 5:13].copy(), rng.random((8, 8)), np.empty((17, 17), np.float32)
@@ -94,6 +99,7 @@ def test_calls_leak_nothing(rng):
     assert_no_leak(lambda: every_call(*arguments), (*arguments, ph.Hit, image.dtype, out.dtype), 32)
 
 
+@pytest.mark.linux
 def test_files_leak_nothing(rng, tmp_path, caplog):
     caplog.set_level("ERROR", "pyvips")  # or pytest would keep its warnings
     png, tiff, cut = files = [tmp_path / name for name in ("a.png", "a.tif", "cut.png")]
@@ -133,16 +139,25 @@ def test_one_template_shared_by_threads(rng):
         assert list(pool.map(search, frames)) == [([(5 * i, i)], 1) for i in range(48)]
 
 
+def press_ctrl_c():
+    if sys.platform == "win32":
+        signal.raise_signal(signal.SIGINT)
+    else:
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+
 @contextlib.contextmanager
 def assert_interrupted():
-    former = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    former = signal.signal(signal.SIGINT, signal.default_int_handler)
+    alarm = threading.Timer(0.02, press_ctrl_c)
     try:
         with pytest.raises(KeyboardInterrupt):
-            signal.setitimer(signal.ITIMER_REAL, 0.02)
+            alarm.start()
             yield
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, former)
+        alarm.cancel()
+        alarm.join()
+        signal.signal(signal.SIGINT, former)
 
 
 def repeated(values, rows):
@@ -232,6 +247,7 @@ def locate(path):
     return ph.best(path, image[100:140, 500:540], exhaustive=True)[:2]
 
 
+@pytest.mark.posix
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif", "a.webp", "a.bmp", "a.gif", "a.pgm"])
 def test_a_forked_child_reads_and_searches(name, rng, tmp_path):

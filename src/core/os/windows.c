@@ -135,16 +135,25 @@ bool pxi_platform_has_neon_dot(void)
     return false;
 }
 
+/* ReadFile moves the position even when it is given an offset, so it is put back under a lock. */
 int64_t pxi_platform_read_at(int descriptor, void *bytes, size_t size, int64_t offset)
 {
+    static pxi_lock locks[64];
+    pxi_lock *lock = &locks[(unsigned)descriptor % PXI_LENGTH(locks)];
+    HANDLE file = (HANDLE)_get_osfhandle(descriptor);
     OVERLAPPED place = {.Offset = (DWORD)offset, .OffsetHigh = (DWORD)(offset >> 32)};
+    LARGE_INTEGER position = {0};
     DWORD count = 0;
-    if (ReadFile((HANDLE)_get_osfhandle(descriptor), bytes,
-                 size < INT32_MAX ? (DWORD)size : INT32_MAX, &count, &place) ||
-        GetLastError() == ERROR_HANDLE_EOF)
-        return count;
-    errno = EIO;
-    return -1;
+    pxi_lock_acquire(lock);
+    SetFilePointerEx(file, position, &position, FILE_CURRENT);
+    const bool is_read =
+        ReadFile(file, bytes, size < INT32_MAX ? (DWORD)size : INT32_MAX, &count, &place) ||
+        GetLastError() == ERROR_HANDLE_EOF;
+    SetFilePointerEx(file, position, NULL, FILE_BEGIN);
+    pxi_lock_release(lock);
+    if (!is_read)
+        errno = EIO;
+    return is_read ? (int64_t)count : -1;
 }
 
 void *pxi_platform_map_file(int descriptor, size_t size)
