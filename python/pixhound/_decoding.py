@@ -122,6 +122,9 @@ def run_aside(decode: Callable[[], Result]) -> Result:
         with contextlib.suppress(RuntimeError):  # the interpreter is exiting
             decoding = _decoding_threads().submit(run)
     try:
+        while decoding and not decoding.done():  # on Windows, Ctrl-C is heard only between waits
+            with contextlib.suppress(TimeoutError):
+                decoding.exception(0.1)
         return decoding.result() if decoding else decode()
     finally:
         abandoned.set()
