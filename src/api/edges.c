@@ -7,7 +7,7 @@ size_t pxh_template_edges(const pxh_template *templ, pxh_edge *edges)
     if (!shape)
         return 0;
     for (int32_t i = 0; edges && i < shape->model.point_count; i++) {
-        edges[i] = pxi_shape_point(shape, shape->model.points, i);
+        edges[i] = pxi_shape_point(shape, i);
         edges[i].place.x += (double)(templ->width - 1) / 2;
         edges[i].place.y += (double)(templ->height - 1) / 2;
     }

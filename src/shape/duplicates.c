@@ -2,20 +2,24 @@
 #include "pose/hits.h"
 #include "shape/shape.h"
 
-/* Whether the template has an edge of that direction near a place in template coordinates. */
-static bool has_edge_near(const pxi_shape *shape, pxh_point place, pxh_point normal)
+/* The nearest sixteenth of a turn. */
+static int nearest_direction(pxh_point normal)
 {
-    const double per_pixel = 1.0 / shape->outline.template_factor;
-    const double x = (place.x - shape->anchor.x) * per_pixel - (double)shape->box.x + 0.5;
-    const double y = (place.y - shape->anchor.y) * per_pixel - (double)shape->box.y + 0.5;
-    if (!(x >= 0 && y >= 0 && x < (double)shape->box.width && y < (double)shape->box.height))
-        return false;
-    const uint32_t directions = shape->nearby[(int64_t)y * shape->box.width + (int64_t)x];
-    if (!directions)
-        return false;
-    const double nearest =
-        atan2f((float)normal.y, (float)normal.x) * (PXI_DIRECTIONS / 2.0 / PXI_PI);
-    return directions >> (int)(nearest + PXI_DIRECTIONS + 0.5) % PXI_DIRECTIONS & 1;
+    const double x = fabs(normal.x), y = fabs(normal.y);
+    const int in_quarter =
+        (y > 0.1989 * x) + (y > 0.6682 * x) + (y > 1.4966 * x) + (y > 5.0273 * x);
+    const int in_half = normal.x < 0 ? PXI_DIRECTIONS / 2 - in_quarter : in_quarter;
+    return (normal.y < 0 ? PXI_DIRECTIONS - in_half : in_half) % PXI_DIRECTIONS;
+}
+
+/* The directions of the template's edges near a place, in its shrunk pixels from the anchor. */
+static uint32_t directions_near(const pxi_shape *shape, double x, double y)
+{
+    x += 0.5 - (double)shape->box.x;
+    y += 0.5 - (double)shape->box.y;
+    return x >= 0 && y >= 0 && x < (double)shape->box.width && y < (double)shape->box.height
+               ? shape->nearby[(int64_t)y * shape->box.width + (int64_t)x]
+               : 0;
 }
 
 /* The points that lie on the other hit's outline are taken to be among those that are shown. */
@@ -25,17 +29,27 @@ static double shared_edges(const pxh_template *templ, const pxh_hit *smaller, co
     const pxi_linear out = pxi_hit_linear(smaller), back = pxi_invert(pxi_hit_linear(larger));
     const pxh_point across = pxi_apply(back, out.xu, out.yu),
                     down = pxi_apply(back, out.xv, out.yv);
-    const pxi_linear map = {across.x, down.x, across.y, down.y}, inverse = pxi_invert(map);
-    const pxi_linear normal_map = {inverse.xu, inverse.yu, inverse.xv, inverse.yv};
+    const pxi_linear map = {across.x, down.x, across.y, down.y};
+    const pxi_linear normal_map = pxi_normal_map(map);
     const pxh_point shift =
         pxi_apply(back, smaller->center.x - larger->center.x, smaller->center.y - larger->center.y);
+    const pxh_point anchor = pxi_apply(map, shape->anchor.x, shape->anchor.y);
+    const double per_pixel = 1.0 / shape->outline.template_factor,
+                 unit = shape->outline.image_factor * per_pixel;
+    const pxh_point start = {(anchor.x + shift.x - shape->anchor.x) * per_pixel,
+                             (anchor.y + shift.y - shape->anchor.y) * per_pixel};
+    const pxi_point_batch *batch = pxi_batches_at(&shape->model, shape->model.probes);
     int shared = 0;
-    for (int32_t i = 0; i < PXI_PROBES; i++) {
-        const pxh_edge probe = pxi_shape_point(shape, shape->model.probes, i);
-        const pxh_point place = pxi_apply(map, probe.place.x, probe.place.y);
-        shared += has_edge_near(shape, (pxh_point){place.x + shift.x, place.y + shift.y},
-                                pxi_apply(normal_map, probe.normal.x, probe.normal.y));
-    }
+    for (int first = 0; first < PXI_PROBES; first += PXI_POINT_LANES, batch++)
+        for (int i = 0; i < PXI_POINT_LANES; i++) {
+            const pxh_point place = pxi_apply(map, unit * batch->u[i], unit * batch->v[i]);
+            const uint32_t directions =
+                directions_near(shape, start.x + place.x, start.y + place.y);
+            if (directions)
+                shared += directions >> nearest_direction(pxi_apply(normal_map, batch->normal_u[i],
+                                                                    batch->normal_v[i])) &
+                          1;
+        }
     return fmin(1, shared / (PXI_PROBES * fmin(smaller->score, larger->score)));
 }
 

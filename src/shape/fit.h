@@ -11,8 +11,9 @@
 #define PXI_SHOWN_DISTANCE 1.25F
 #define PXI_SHOWN_COSINE 0.906F
 
-/* A pair whose normals differ by this, in radians, has a quarter of the weight. */
-#define PXI_USUAL_SKEW 0.1F
+/* A pair whose normals differ by this, in radians, has a quarter of the weight. A wide cutoff
+ * widens it too. */
+#define PXI_USUAL_SKEW 0.08F
 
 /* Edges are sought this many pixels to each side of a point. */
 enum { PXI_FIT_REACH = 2 };
@@ -186,7 +187,8 @@ PXI_INLINE void pxi_add_points(const pxi_edge_map *map, const pxi_fitter *fitter
     const pxi_reals slack =
         1 - pair.distance * pair.distance * (1 / (fitter->cutoff * fitter->cutoff));
     /* Where another edge meets this one it bends the normal, and moves the crest. */
-    const pxi_reals bend = 1 + pair.skew * pair.skew * (1 / (PXI_USUAL_SKEW * PXI_USUAL_SKEW));
+    const float usual_skew = PXI_USUAL_SKEW * (1 + fitter->cutoff);
+    const pxi_reals bend = 1 + pair.skew * pair.skew * (1 / (usual_skew * usual_skew));
     const pxi_reals weight = pxi_choose(slack > zero, slack * slack / (bend * bend), zero);
     const pxi_reals rates[PXI_UNKNOWNS + 1] = {pair.normal_x * pair.y - pair.normal_y * pair.x,
                                                pair.normal_x * pair.x + pair.normal_y * pair.y,

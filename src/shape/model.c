@@ -66,6 +66,29 @@ static void fill_tables(const pxi_shape_model *model, char *block)
     }
 }
 
+/* Between the directions that are tried, a probe may lie a little further. */
+static int32_t find_half_reach(const pxi_shape_model *model)
+{
+    enum { TRIED = 32 };
+    const pxi_point_batch *batches = pxi_batches_at(model, model->probes);
+    const float step = model->radius / TRIED;
+    int steps = 0;
+    for (int i = 0; i < TRIED;) {
+        const float cosine = cosf(2 * (float)PXI_PI / TRIED * (float)i),
+                    sine = sinf(2 * (float)PXI_PI / TRIED * (float)i);
+        int further = 0;
+        for (const pxi_point_batch *batch = batches; batch < batches + PXI_PROBES / PXI_POINT_LANES;
+             batch++)
+            for (int lane = 0; lane < PXI_POINT_LANES; lane++)
+                further += cosine * batch->u[lane] + sine * batch->v[lane] > step * (float)steps;
+        if (further > PXI_PROBES / 2)
+            steps++;
+        else
+            i++;
+    }
+    return (int32_t)pxi_min((int64_t)((steps + PXI_PI) / TRIED * model->reach) + 2, model->reach);
+}
+
 static int32_t take_from_block(pxi_shape_model *model, size_t size, int64_t count)
 {
     const size_t start = model->bytes;
@@ -89,6 +112,7 @@ static pxh_status fill_block(const pxi_outline *outline, pxh_point anchor, pxi_s
     fill_batches(outline, anchor, PXI_PROBES, (pxi_point_batch *)(block + model->probes));
     fill_batches(outline, anchor, model->point_count, (pxi_point_batch *)(block + model->points));
     fill_tables(model, block);
+    model->half_reach = find_half_reach(model);
     return PXH_OK;
 }
 
@@ -141,9 +165,10 @@ pxh_status pxi_build_shape(const pxh_template *templ, pxh_polarity polarity,
     return map_nearby(outline, box, polarity != PXH_POLARITY_SAME, shape);
 }
 
-pxh_edge pxi_shape_point(const pxi_shape *shape, int32_t offset, int32_t index)
+pxh_edge pxi_shape_point(const pxi_shape *shape, int32_t index)
 {
-    const pxi_point_batch *batch = pxi_batches_at(&shape->model, offset) + index / PXI_POINT_LANES;
+    const pxi_point_batch *batch =
+        pxi_batches_at(&shape->model, shape->model.points) + index / PXI_POINT_LANES;
     const int lane = index % PXI_POINT_LANES;
     const double factor = shape->outline.image_factor;
     return (pxh_edge){.place = {shape->anchor.x + factor * batch->u[lane],

@@ -51,8 +51,9 @@ typedef struct pxi_shape_model {
     int32_t directions;     /* of int32_t: each probe's normal, at each stretch */
 
     int32_t point_count;
-    float radius;  /* no point lies further from the anchor, at a scale and stretch of 1 */
-    int32_t reach; /* nor, along either axis, at any pose */
+    float radius;       /* no point lies further from the anchor, at a scale and stretch of 1 */
+    int32_t reach;      /* nor, along either axis, at any pose */
+    int32_t half_reach; /* half of the probes lie no further in any one direction, at any pose */
     pxi_plane_set planes;
 
     pxi_axis axes[PXI_AXES];

@@ -30,7 +30,8 @@ pxh_status pxi_reserve_peaks(pxi_shape_peaks *peaks, size_t extra)
     return PXH_OK;
 }
 
-/* A hash table of peaks by their cell of position and angle. Neighbours lie in adjacent cells. */
+/* A hash table of peaks by their cell of position and angle. A peak's neighbours lie in at most two
+ * cells along each. */
 typedef struct peak_table {
     const pxi_shape_model *model;
     const pxi_shape_peak *peaks;
@@ -40,9 +41,9 @@ typedef struct peak_table {
     int32_t angle_cells;
 } peak_table;
 
-static int32_t angle_cell(const peak_table *table, const pxi_shape_peak *peak)
+static int32_t angle_cell(const peak_table *table, int32_t index)
 {
-    return (int32_t)((uint32_t)peak->pose.index[PXI_ANGLE] * (uint32_t)table->angle_cells /
+    return (int32_t)((uint32_t)index * (uint32_t)table->angle_cells /
                      (uint32_t)table->model->axes[PXI_ANGLE].count);
 }
 
@@ -69,23 +70,38 @@ static bool beats(const pxi_shape_model *model, const pxi_shape_peak *a, const p
     return a->count > b->count || order < 0;
 }
 
+/* Given the cells of a value and of its least and greatest neighbours, the one that is not its own,
+ * if there is one. */
+static int32_t other_cell(int32_t own, int32_t least, int32_t greatest)
+{
+    return least != own ? least : greatest;
+}
+
 static bool is_beaten(const peak_table *table, const pxi_shape_peak *peak)
 {
-    static const int32_t steps[] = {0, -1, 1};
-    const int32_t own_angle = angle_cell(table, peak);
-    for (int i = 0; i < (table->angle_cells > 1 ? 27 : 9); i++) {
-        int32_t angle = own_angle + steps[i / 9];
-        angle = angle < 0 ? table->angle_cells - 1 : angle == table->angle_cells ? 0 : angle;
-        for (int32_t other = *head_of(table, (peak->x >> table->shift) + steps[i % 3],
-                                      (peak->y >> table->shift) + steps[i / 3 % 3], angle);
-             other >= 0; other = table->next[other])
-            if (beats(table->model, &table->peaks[other], peak))
-                return true;
+    const pxi_axis *angles = &table->model->axes[PXI_ANGLE];
+    const int32_t near = table->model->near, shift = table->shift,
+                  angle = peak->pose.index[PXI_ANGLE];
+    const int32_t x = peak->x >> shift, y = peak->y >> shift, turn = angle_cell(table, angle);
+    const int32_t xs[] = {x, other_cell(x, (peak->x - near) >> shift, (peak->x + near) >> shift)};
+    const int32_t ys[] = {y, other_cell(y, (peak->y - near) >> shift, (peak->y + near) >> shift)};
+    for (int side = 0; side < 2; side++) {
+        const int32_t cell =
+            side == 0 ? turn
+                      : other_cell(turn,
+                                   angle_cell(table, (angle + angles->count - angles->near) %
+                                                         angles->count),
+                                   angle_cell(table, (angle + angles->near) % angles->count));
+        for (int i = 0; i < 4; i++)
+            for (int32_t other = *head_of(table, xs[i % 2], ys[i / 2], cell);
+                 other >= 0 && table->peaks[other].count >= peak->count; other = table->next[other])
+                if (beats(table->model, &table->peaks[other], peak))
+                    return true;
     }
     return false;
 }
 
-/* Each chain has its greatest counts first, which are the likeliest to beat a peak. */
+/* Each chain has its greatest counts first. */
 static pxh_status fill_table(pxh_context *context, int32_t count, peak_table *table)
 {
     int32_t firsts[PXI_PROBES + 1];
@@ -104,7 +120,7 @@ static pxh_status fill_table(pxh_context *context, int32_t count, peak_table *ta
         for (int32_t i = firsts[level], following = 0; i >= 0; i = following) {
             const pxi_shape_peak *peak = &table->peaks[i];
             int32_t *head = head_of(table, peak->x >> table->shift, peak->y >> table->shift,
-                                    angle_cell(table, peak));
+                                    angle_cell(table, peak->pose.index[PXI_ANGLE]));
             following = table->next[i];
             table->next[i] = *head;
             *head = i;
@@ -119,8 +135,8 @@ pxh_status pxi_choose_seeds(pxh_context *context, const pxi_shape_model *model,
     const pxi_axis *angles = &model->axes[PXI_ANGLE];
     peak_table table = {.model = model,
                         .peaks = peaks->items,
-                        .angle_cells = (int32_t)pxi_max(angles->count / (angles->near + 1), 1)};
-    while (1 << table.shift < model->near)
+                        .angle_cells = (int32_t)pxi_max(angles->count / (2 * angles->near + 1), 1)};
+    while (1 << table.shift < 2 * model->near)
         table.shift++;
     PXI_TRY(fill_table(context, (int32_t)peaks->count, &table));
     uint32_t *seeds = NULL;

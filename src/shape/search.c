@@ -26,6 +26,7 @@ typedef struct shape_search {
     const pxi_search *asked;
     const pxi_shape *shape;
     double threshold;
+    int32_t least_count; /* of a seed that may reach it */
     pxh_hits *hits;
 } shape_search;
 
@@ -34,6 +35,14 @@ typedef struct shape_search {
 static double score_allowed_by(int32_t count)
 {
     return count / (GRID_SHARE * PXI_PROBES);
+}
+
+static int32_t least_count_for(double threshold)
+{
+    int32_t count = 1;
+    while (count < PXI_PROBES && score_allowed_by(count) < threshold)
+        count++;
+    return count;
 }
 
 /* Drops the bits that hold only rounding, so that an exact copy has its exact pose. */
@@ -118,11 +127,14 @@ int64_t pxi_shape_margin(const pxh_template *templ)
            (seed_margin(templ) + edge_margin(shape) + PXI_VIEW_MARGIN + 1);
 }
 
-/* The positions along one axis, for pixels `first` to `end` of an area of that size. */
+/* The positions along one axis, for pixels `first` to `end` of an area of that size. Those further
+ * beyond the area have too few probes within it. */
 static pxh_range span_positions(const shape_search *search, int64_t first, int64_t end,
                                 int64_t size)
 {
-    const int64_t factor = search->shape->outline.image_factor, reach = search->shape->model.reach;
+    const int64_t factor = search->shape->outline.image_factor,
+                  reach = search->least_count > PXI_PROBES / 2 ? search->shape->model.half_reach
+                                                               : search->shape->model.reach;
     const int64_t margin = seed_margin(search->asked->templ), last = size / factor + reach;
     return (pxh_range){(double)(first > 0 ? pxi_max(first / factor - margin, -reach) : -reach),
                        (double)(end < size ? pxi_min(end / factor + margin, last) : last)};
@@ -182,10 +194,9 @@ static pxh_status search_view(const shape_search *search, pxh_rect owned)
     const pxh_rect positions = positions_for(search, owned);
     const bool has_bound =
         !search->asked->exhaustive && pxi_stage_is_on(context, PXI_STAGE_SHAPE_BOUND);
-    pxi_shape_scan scan = {
-        .model = shape->model, .pyramid.top = has_bound ? shape->model.top : 0, .least_count = 1};
-    while (scan.least_count < PXI_PROBES && score_allowed_by(scan.least_count) < search->threshold)
-        scan.least_count++;
+    pxi_shape_scan scan = {.model = shape->model,
+                           .pyramid.top = has_bound ? shape->model.top : 0,
+                           .least_count = search->least_count};
 
     const int64_t start = pxi_stage_clock(context);
     pxi_shape_view view;
@@ -247,6 +258,7 @@ static pxh_status search_shape(shape_search *search)
         may_stop ? fmax(asked->threshold, asked->templ->default_threshold) : asked->threshold;
     for (;;) {
         search->hits->count = known;
+        search->least_count = least_count_for(search->threshold);
         PXI_TRY(search_views(search));
         if (search->scope->selects)
             PXI_TRY(select_hits(search));
@@ -263,8 +275,8 @@ pxh_status pxi_search_shapes(pxh_context *context, const pxi_scope *scope, pxi_s
                              size_t count, pxh_hits *hits)
 {
     for (size_t i = 0; i < count; i++) {
-        shape_search search = {context, scope,   &searches[i], pxi_shape_of(searches[i].templ),
-                               0,       &hits[i]};
+        shape_search search = {context, scope, &searches[i], pxi_shape_of(searches[i].templ),
+                               .hits = &hits[i]};
         PXI_TRY(search_shape(&search));
     }
     return PXH_OK;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "match/matcher.h"
+#include "pose/pose.h"
 #include "shape/backend.h"
 
 extern const pxi_matcher pxi_shape_matcher;
@@ -40,6 +41,13 @@ typedef struct pxi_shape {
     pxh_rect box;
 } pxi_shape;
 
+/* What a map does to normals, but for their length. */
+PXI_INLINE pxi_linear pxi_normal_map(pxi_linear map)
+{
+    const pxi_linear inverse = pxi_invert(map);
+    return (pxi_linear){inverse.xu, inverse.yu, inverse.xv, inverse.yv};
+}
+
 /* NULL unless the template's method is PXH_SHAPE. */
 const pxi_shape *pxi_shape_of(const pxh_template *templ);
 
@@ -55,8 +63,8 @@ pxh_status pxi_find_outline(pxh_context *context, const pxh_template_options *op
 pxh_status pxi_build_shape(const pxh_template *templ, pxh_polarity polarity,
                            const pxi_outline *outline, pxi_shape *shape);
 
-/* A point of the list at `offset` in the model's block, in template coordinates. */
-pxh_edge pxi_shape_point(const pxi_shape *shape, int32_t offset, int32_t index);
+/* One of the model's points, in template coordinates. */
+pxh_edge pxi_shape_point(const pxi_shape *shape, int32_t index);
 
 /* ---- grid.c ---- */
 

@@ -5,10 +5,9 @@
 
 static void place_edges(const pxi_shape *shape, const pxh_hit *hit, pxh_edge *edges)
 {
-    const pxi_linear map = pxi_hit_linear(hit), inverse = pxi_invert(map);
-    const pxi_linear normal_map = {inverse.xu, inverse.yu, inverse.xv, inverse.yv};
+    const pxi_linear map = pxi_hit_linear(hit), normal_map = pxi_normal_map(map);
     for (int32_t i = 0; i < shape->model.point_count; i++) {
-        const pxh_edge edge = pxi_shape_point(shape, shape->model.points, i);
+        const pxh_edge edge = pxi_shape_point(shape, i);
         const pxh_point offset = pxi_apply(map, edge.place.x, edge.place.y);
         const pxh_point normal = pxi_apply(normal_map, edge.normal.x, edge.normal.y);
         const pxh_point tangent = pxi_apply(map, -edge.normal.y, edge.normal.x);
