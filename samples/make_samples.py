@@ -93,6 +93,53 @@ def draw_parts(rng: np.random.Generator) -> None:
     save_grey("part.png", 60 + np.asarray(draw_key().reduce(FINE)) / 255 * 145)
 
 
+def draw_pile(rng: np.random.Generator) -> None:
+    """Seven keys in a heap, half in shadow. Two lie face down, and one has a spot of rust."""
+    belt = Image.new("L", (300 * FINE, 200 * FINE), 60)
+    poses = [(70, 62, 20), (104, 72, -65), (92, 136, 172), (148, 122, 58), (172, 56, 195)]
+    for index, (x, y, angle) in enumerate([*poses, (204, 84, 110), (230, 160, -12)]):
+        key = draw_key()
+        if index == 6:
+            ImageDraw.Draw(key).ellipse(fine(27, 24, 31, 28), fill=90)
+        if index in (1, 4):
+            key = key.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+        key = key.rotate(angle, Image.Resampling.BICUBIC, expand=True)
+        shade = 170 + 60 * (index % 2)
+        belt.paste(shade, (FINE * x - key.width // 2, FINE * y - key.height // 2), key)
+    y, x = np.mgrid[:200, :300]
+    lit = np.asarray(belt.reduce(FINE)) * (0.7 + 0.3 * np.tanh((x + 0.4 * y - 140) / 4))
+    save_grey("pile.png", lit + rng.normal(0, 2, lit.shape))
+
+
+def draw_valve() -> Image.Image:
+    """How much ink each pixel of a check valve's symbol has."""
+    valve = Image.new("L", (56 * FINE, 56 * FINE))
+    pen = ImageDraw.Draw(valve)
+    pen.line(fine(6, 16, 6, 40, 50, 16, 50, 40, 6, 16, 6, 40), 255, 6, "curve")
+    pen.line(fine(28, 28, 28, 8, 42, 8), 255, 6, "curve")
+    return valve
+
+
+def draw_plan() -> None:
+    """Five valves, turned and mirrored, among pipes that cross three of them."""
+    plan = Image.new("L", (420 * FINE, 220 * FINE), 255)
+    pen = ImageDraw.Draw(plan)
+    places = [(40, 22, 0), (180, 22, 180), (320, 82, 90), (250, 142, 0), (70, 142, 0)]
+    for index, (x, y, angle) in enumerate(places):
+        valve = draw_valve()
+        if index == 3:
+            valve = valve.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+        plan.paste(0, (FINE * x, FINE * y), valve.rotate(angle))
+    pipes = [(10, 50, 46, 50), (90, 50, 186, 50), (230, 50, 348, 50, 348, 88), (10, 170, 76, 170)]
+    pipes += [(348, 132, 348, 170, 300, 170), (256, 170, 120, 170)]
+    for pipe in [*pipes, (196, 6, 196, 214), (290, 98, 410, 98), (40, 210, 150, 120)]:
+        pen.line(fine(*pipe), 0, 6)
+    pen.ellipse(fine(126, 72, 166, 112), None, 0, 6)
+    pen.text(fine(146, 92), "PI", 0, ImageFont.load_default(16 * FINE), anchor="mm")
+    plan.reduce(FINE).save(FOLDER / "plan.png", optimize=True)
+    save_grey("valve.png", 255.0 - np.asarray(draw_valve().reduce(FINE)))
+
+
 def draw_particles(rng: np.random.Generator, side: int = 256) -> None:
     """Two frames of a vortex that moves them by up to about four pixels."""
     before = rng.uniform(-8, side + 8, (2, 2600))
@@ -112,3 +159,5 @@ if __name__ == "__main__":
     draw_screen()
     draw_parts(np.random.default_rng(1))
     draw_particles(np.random.default_rng(2))
+    draw_pile(np.random.default_rng(3))
+    draw_plan()
