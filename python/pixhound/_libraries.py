@@ -129,7 +129,7 @@ def export_dlpack(array: Any, stream: int | None) -> tuple[object, int | None, b
     return capsule, stream, is_foreign, is_copy or library.is_immutable
 
 
-def current_gpu(device: object) -> int:
+def current_gpu(device: Any) -> int:
     """The card that a library's device object means when it names none."""
     return _library_of(device.__class__).current_gpu()
 

@@ -182,7 +182,7 @@ static void faint_copies_on_both_sides_of_the_threshold(void **state)
         cut_template(both.cpu, &image.view, pxi_rect(2, 2, 12, 12), PXH_ZNCC, NULL);
     fill_rect(&image.view, pxi_rect(0, 20, 220, 50), 250);
     for (int64_t copy = 0; copy < 30; copy++) {
-        const double gain = pow(10, -2.0 - (double)(copy / 6)), noise = 3.0 * (double)(copy % 6);
+        const double gain = pow(10, -2 - floor((double)copy / 6)), noise = 3.0 * (double)(copy % 6);
         for (int64_t i = 0; i < 12 * 12 * 3; i++) {
             const int64_t x = i / 3 % 12, y = i / 36;
             const double value = get_sample(&image.view, 2 + x, 2 + y, i % 3);
