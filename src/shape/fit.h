@@ -11,9 +11,8 @@
 #define PXI_SHOWN_DISTANCE 1.25F
 #define PXI_SHOWN_COSINE 0.906F
 
-/* A pair whose normals differ by this, in radians, has a quarter of the weight. A wide cutoff
- * widens it too. */
-#define PXI_USUAL_SKEW 0.08F
+/* A pair whose normals differ by this, in radians, has a quarter of the weight. */
+#define PXI_USUAL_SKEW 0.1F
 
 /* Edges are sought this many pixels to each side of a point. */
 enum { PXI_FIT_REACH = 2 };
@@ -187,8 +186,7 @@ PXI_INLINE void pxi_add_points(const pxi_edge_map *map, const pxi_fitter *fitter
     const pxi_reals slack =
         1 - pair.distance * pair.distance * (1 / (fitter->cutoff * fitter->cutoff));
     /* Where another edge meets this one it bends the normal, and moves the crest. */
-    const float usual_skew = PXI_USUAL_SKEW * (1 + fitter->cutoff);
-    const pxi_reals bend = 1 + pair.skew * pair.skew * (1 / (usual_skew * usual_skew));
+    const pxi_reals bend = 1 + pair.skew * pair.skew * (1 / (PXI_USUAL_SKEW * PXI_USUAL_SKEW));
     const pxi_reals weight = pxi_choose(slack > zero, slack * slack / (bend * bend), zero);
     const pxi_reals rates[PXI_UNKNOWNS + 1] = {pair.normal_x * pair.y - pair.normal_y * pair.x,
                                                pair.normal_x * pair.x + pair.normal_y * pair.y,
@@ -354,8 +352,9 @@ PXI_INLINE bool pxi_finish_pass(const pxi_shape_model *model, const float *sums,
     const float moved = pxi_take_step(model, sums, &fitter->fit);
     const float spread = sums[PXI_SUM_DISTANCE] / (sums[PXI_SUM_WEIGHT] + 1e-6F);
     fitter->frame = pxi_frame_of_fit(model, &fitter->fit);
-    /* The cutoff narrows while most pairs agree better than the rest, and otherwise stays wide. */
-    const float cutoff = pxi_bounded(4 * spread, 0.25F, PXI_FIT_REACH + 1);
+    /* The cutoff narrows where most pairs agree closely. For a copy that differs all over it stays
+     * wide, so that the fit settles on no one side of it. */
+    const float cutoff = pxi_bounded(spread * (3 + 12 * spread), 0.25F, PXI_FIT_REACH + 1);
     const bool is_narrowing = cutoff < 0.8F * fitter->cutoff;
     fitter->cutoff = cutoff;
     /* Points that agree less well than the step is long gain nothing from another. */
