@@ -25,6 +25,7 @@ class Scene:
     mask: Pixels
     angle: Range
     scale: Range
+    planted: list[Pose]
 
 
 def texture(rng: Generator, height: int, width: int, blur: float, contrast: float = 30) -> Pixels:
@@ -168,13 +169,15 @@ def make_scene(seed: int) -> Scene:
         texture(rng, 2 * side, side, rng.uniform(0.7, 4)),
         photograph(rng, 2 * side, side),
     ][rng.integers(3)]
+    planted: list[Pose] = []
     for is_lower in (0, 1):
         degrees, size = rng.uniform(*angle), rng.uniform(*scale)
         reach = np.array(half_extent(template, degrees, size))
         x, y = rng.uniform(reach - 0.5, side - 0.5 - reach)
         x = rng.choice([x, x, reach[0] - 0.5, side - 0.5 - reach[0]])
-        copy, cover = posed(template, mask, (x, y + is_lower * side, degrees, size), image.shape)
+        planted.append((x, y + is_lower * side, degrees, size))
+        copy, cover = posed(template, mask, planted[-1], image.shape)
         copy = 128 + rng.uniform(0.6, 1) * (spoil(rng, copy, cover > 0.5) - 128)
         image = image + cover * (copy - image)
     image = np.clip(np.rint(image + rng.normal(0, 1, image.shape)), 0, 255).astype(np.float32)
-    return Scene(kind, image, template, mask, angle, scale)
+    return Scene(kind, image, template, mask, angle, scale, planted)

@@ -8,6 +8,7 @@
 #include "match/moments.h"
 #include "match/upright.h"
 #include "pose/matcher.h"
+#include "pose/quarter_turns.h"
 #include "pose/ranges.h"
 #include "shape/shape.h"
 
@@ -203,6 +204,8 @@ static const pxi_matcher *choose_matcher(const pxh_template_options *options)
 {
     if (options->method == PXH_SHAPE)
         return &pxi_shape_matcher;
+    if (pxi_wants_only_quarter_turns(options))
+        return &pxi_quarter_turn_matcher;
     if (pxi_wants_poses(options))
         return &pxi_pose_matcher;
     return options->method == PXH_MOMENTS ? &pxi_moments_matcher : &pxi_upright_matcher;

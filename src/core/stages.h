@@ -37,6 +37,12 @@
     X(VERIFY, "verify", NEEDED)             /* tells copies from look-alikes */                    \
                                                                                                    \
     /* Poses. */                                                                                   \
+    X(POSE_CELLS, "pose-cells", NEEDED) /* shrinks the image */                                    \
+    X(POSE_SCAN, "pose-scan", NEEDED) /* finds seeds with coarse templates */                      \
+    X(POSE_CELL_FIT, "pose-cell-fit", NEEDED) /* refines in cells */                               \
+    X(POSE_RESTART, "pose-restart", NEEDED) /* tries other starts */                               \
+    X(POSE_PIXEL_FIT, "pose-pixel-fit", NEEDED) /* refines on the pixels */                        \
+    X(POSE_BORDER, "pose-border", NEEDED) /* moves borders off the background */                   \
                                                                                                    \
     /* Shapes. */                                                                                  \
     X(SHAPE_EDGES, "shape-edges", NEEDED)   /* finds the edges, and their planes of bits */        \

@@ -1,31 +1,30 @@
-/* What the pose search asks of a device. */
+/* What the correlation pose search asks of a device. */
 #pragma once
 
 #include "core/backend.h"
 #include "pose/model/model.h"
-#include "pose/refine/fit.h"
+#include "pose/refine/pixel_fit.h"
 
-/* Sources lie in the device's memory; other arrays lie in the host's. */
+/* Fits each hypothesis, from its pose. There is at least one. */
+typedef pxh_status pxi_fit_operation(pxh_context *context, const pxh_template *templ, const pxi_fit *fit,
+                                     pxi_hypothesis *hypotheses, size_t count);
+
+/* Sources and cells lie in the device's memory; other arrays lie in the host's. */
 typedef struct pxi_pose_backend {
-    /* The float32 mean of each whole block of factor x factor samples, in the device's scratch. */
-    pxh_status (*shrink)(pxh_context *context, const pxi_source *from, int64_t factor,
-                         pxh_image *cells);
+    /* The float32 mean of each whole square of `factor` samples a side, in the device's scratch.
+     * The factor is a whole number or 1.5. */
+    pxh_status (*shrink)(pxh_context *context, const pxi_source *from, double factor, pxh_image *cells);
 
-    pxh_status (*scan)(pxh_context *context, const pxh_template *templ, const pxi_scan *scan,
-                       pxi_harvest *harvest);
+    pxh_status (*scan)(pxh_context *context, const pxh_template *templ, const pxi_scan *scan, pxi_seeds *seeds);
 
-    /* Climbs from each hypothesis's pose. There is at least one. */
-    pxh_status (*fit)(pxh_context *context, const pxh_template *templ, const pxi_fit *fit,
-                      pxi_hypothesis *hypotheses, size_t count);
+    pxi_fit_operation *fit_points, *fit_pixels;
 } pxi_pose_backend;
 
 PXI_DECLARE_BACKEND(pose);
 
-/* The context's `fit`, for any number of hypotheses. */
-PXI_INLINE pxh_status pxi_fit_hypotheses(pxh_context *context, const pxh_template *templ,
-                                         const pxi_fit *fit, pxi_hypothesis *hypotheses,
-                                         size_t count)
+/* The context's `fit_pixels`, for any number of hypotheses. */
+PXI_INLINE pxh_status pxi_fit_pixels(pxh_context *context, const pxh_template *templ, const pxi_fit *fit,
+                                     pxi_hypothesis *hypotheses, size_t count)
 {
-    return count == 0 ? PXH_OK
-                      : PXI_BACKEND(context, pose)->fit(context, templ, fit, hypotheses, count);
+    return count == 0 ? PXH_OK : PXI_BACKEND(context, pose)->fit_pixels(context, templ, fit, hypotheses, count);
 }

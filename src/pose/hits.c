@@ -11,18 +11,13 @@
 /* About this many of a mask's pixels are tried when two hits are compared. */
 enum { MASK_SAMPLES = 2048 };
 
-static double within(double value, pxh_range range)
-{
-    return fmin(fmax(value, range.low), range.high);
-}
-
 static double degrees_of(const pxi_ranges *ranges, double radians)
 {
     const pxh_range range = ranges->angle;
     double degrees = radians * (180 / PXI_PI);
     if (range.high - range.low < 360) {
         const double middle = (range.low + range.high) / 2;
-        degrees = within(degrees - 360 * round((degrees - middle) / 360), range);
+        degrees = pxi_clip(degrees - 360 * round((degrees - middle) / 360), range);
     }
     if (ranges->angle_step > 0)
         degrees =
@@ -46,8 +41,8 @@ void pxi_set_hit_pose(pxh_hit *hit, const pxh_template *templ, pxi_pose pose)
     const double u = (double)templ->width / 2, v = (double)templ->height / 2;
     hit->center = (pxh_point){pose.x, pose.y};
     hit->angle = degrees_of(&templ->ranges, pose.angle);
-    hit->scale = within(exp(pose.log_scale), templ->ranges.scale);
-    hit->stretch = within(exp(pose.log_stretch), templ->ranges.stretch);
+    hit->scale = pxi_clip(exp(pose.log_scale), templ->ranges.scale);
+    hit->stretch = pxi_clip(exp(pose.log_stretch), templ->ranges.stretch);
     hit->mirrored = pose.mirrored;
     const pxi_linear map = pxi_hit_linear(hit);
     pxi_map_box(map, hit->center, (pxh_range){-u, u}, (pxh_range){-v, v}, hit->corners);

@@ -1,8 +1,8 @@
-/* The matcher that finds turned and scaled copies by correlation. */
 #include "pose/matcher.h"
 
 #include "pose/hits.h"
 #include "pose/model/model.h"
+#include "pose/quarter_turns.h"
 #include "pose/ranges.h"
 
 static pxh_status prepare(pxh_context *context, const pxh_template_options *options,
@@ -24,14 +24,19 @@ static pxh_status prepare(pxh_context *context, const pxh_template_options *opti
         return PXI_FAIL(PXH_ERROR_VALUE, "the template is too small to turn or scale: it needs 9 "
                                          "pixels, in at least 2 rows and 2 columns");
     const pxi_model *model = NULL;
-    return pxi_template_model(context, templ, &model);
+    PXI_TRY(pxi_template_model(context, templ, &model));
+    if (!pxi_is_correlation(method))
+        return PXH_OK;
+    /* Under a mask that leaves only the outline, an upright search can prune nothing. */
+    const bool is_tight = templ->pattern.mask && model->levels[0].inset < 0;
+    return pxi_attach_quarter_turns(context, options, is_tight, templ);
 }
 
 static pxh_status search(pxh_context *context, const pxi_scope *scope, pxi_search *searches,
                          size_t count, pxh_hits *hits)
 {
     for (size_t i = 0; i < count; i++)
-        PXI_TRY(pxi_search_poses(context, &scope->part, scope->area, &searches[i], scope->selects,
+        PXI_TRY(pxi_search_poses(context, scope, &searches[i],
                                  &hits[i]));
     return PXH_OK;
 }

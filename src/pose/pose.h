@@ -19,6 +19,11 @@ typedef struct pxi_pose_bounds {
     pxh_range angle, log_scale, log_stretch;
 } pxi_pose_bounds;
 
+PXI_INLINE double pxi_clip(double value, pxh_range range)
+{
+    return value < range.low ? range.low : value > range.high ? range.high : value;
+}
+
 /* Takes (u, v) to (xu * u + xv * v, yu * u + yv * v). */
 typedef struct pxi_linear {
     double xu, xv, yu, yv;

@@ -26,9 +26,10 @@ pxh_status pxi_open_pyramid(pxh_context *context, const pxi_source *source, int6
     pyramid->context = context;
     pyramid->host_mark = pxi_arena_mark(&context->scratch);
     pyramid->device_mark = pxi_arena_mark(device->scratch(context));
-    pyramid->count = 1;
-    pyramid->levels[0] = (pxi_cells){*source, 1, x + view.x, y + view.y};
-    return device->input(context, &pixels, "the image", &pyramid->levels[0].source.image);
+    for (int size = 0; size < PXI_CELL_SIZES; size++)
+        pyramid->cells[size].side = 0;
+    pyramid->pixels = (pxi_cells){*source, 1, x + view.x, y + view.y};
+    return device->input(context, &pixels, "the image", &pyramid->pixels.source.image);
 }
 
 void pxi_close_pyramid(pxi_pose_pyramid *pyramid)
@@ -37,29 +38,36 @@ void pxi_close_pyramid(pxi_pose_pyramid *pyramid)
     pxi_arena_release(pyramid->host_mark);
 }
 
-pxh_status pxi_pose_pyramid_level(pxi_pose_pyramid *pyramid, int64_t side, const pxi_cells **level)
+/* Makes them from the coarsest cells that they are a whole number of. */
+static pxh_status make_size(pxi_pose_pyramid *pyramid, int size)
 {
-    const pxi_cells *finer = pyramid->levels;
-    for (const pxi_cells *other = finer; other < pyramid->levels + pyramid->count; other++)
-        if (side % other->side == 0 && other->side > finer->side)
+    const double side = pxi_cell_side(size);
+    const pxi_cells *finer = &pyramid->pixels;
+    for (const pxi_cells *other = pyramid->cells; other < pyramid->cells + size; other++)
+        if (other->side > 0 && (other->side == 1 || fmod(side, other->side) == 0))
             finer = other;
-    *level = finer;
-    if (finer->side == side)
-        return PXH_OK;
 
-    const int64_t factor = side / finer->side;
-    pxi_cells *made = &pyramid->levels[pyramid->count++];
-    *made = (pxi_cells){pxi_plain_source(pxh_image_view(NULL, 0, 0, 1, PXH_FLOAT32)), side,
-                        pxi_divide_up(finer->x, factor), pxi_divide_up(finer->y, factor)};
-    *level = made;
+    /* With a factor of 1.5, it takes two cells for the grids to meet again. */
+    const double factor = side / finer->side;
+    const int64_t group = factor == floor(factor) ? 1 : 2, span = llround((double)group * factor);
+    const int64_t x = pxi_divide_up(finer->x, span), y = pxi_divide_up(finer->y, span);
+    pxi_cells *made = &pyramid->cells[size];
+    *made = (pxi_cells){pxi_plain_source(pxh_image_view(NULL, 0, 0, 1, PXH_FLOAT32)), side, x * group, y * group};
     pxi_source from = finer->source;
-    const int64_t left = made->x * factor - finer->x, top = made->y * factor - finer->y;
+    const int64_t left = x * span - finer->x, top = y * span - finer->y;
     const pxh_rect aligned = {left, top, from.image.width - left, from.image.height - top};
-    if (aligned.width < factor || aligned.height < factor)
+    if ((double)aligned.width < factor || (double)aligned.height < factor)
         return PXH_OK;
     from.image = pxi_crop(&from.image, aligned);
-    return PXI_BACKEND(pyramid->context, pose)
-        ->shrink(pyramid->context, &from, factor, &made->source.image);
+    return PXI_BACKEND(pyramid->context, pose)->shrink(pyramid->context, &from, factor, &made->source.image);
+}
+
+pxh_status pxi_make_cells(pxi_pose_pyramid *pyramid, uint64_t sizes)
+{
+    for (int size = 0; size < PXI_CELL_SIZES; size++)
+        if (sizes >> size & 1)
+            PXI_TRY(make_size(pyramid, size));
+    return PXH_OK;
 }
 
 pxi_fit pxi_fit_to(const pxi_cells *cells, const pxh_template *templ)
@@ -68,10 +76,10 @@ pxi_fit pxi_fit_to(const pxi_cells *cells, const pxh_template *templ)
     return (pxi_fit){
         .source = cells->source,
         .side = cells->side,
-        .origin_x = (double)(cells->x * cells->side) + (double)(cells->side - 1) / 2,
-        .origin_y = (double)(cells->y * cells->side) + (double)(cells->side - 1) / 2,
-        .angle = model->angle,
-        .log_scale = model->log_scale,
+        .origin_x = ((double)cells->x + 0.5) * cells->side - 0.5,
+        .origin_y = ((double)cells->y + 0.5) * cells->side - 0.5,
+        .bounds = model->bounds,
+        .held = model->held,
         .radius = model->radius,
         .anchor_u = model->anchor_u,
         .anchor_v = model->anchor_v,

@@ -4,19 +4,18 @@
 
 #include "pose/backend.h"
 
-enum { PXI_PYRAMID_LEVELS = 64 };
-
-/* In the area's coordinates, a level's first sample is cell (x, y). */
+/* In the area's grid of that side, the first sample is cell (x, y). */
 typedef struct pxi_cells {
     pxi_source source;
-    int64_t side, x, y;
+    double side;
+    int64_t x, y;
 } pxi_cells;
 
 typedef struct pxi_pose_pyramid {
     pxh_context *context;
     pxi_mark host_mark, device_mark;
-    int count;
-    pxi_cells levels[PXI_PYRAMID_LEVELS]; /* the first holds the pixels */
+    pxi_cells pixels;
+    pxi_cells cells[PXI_CELL_SIZES]; /* floats, by size. The side is 0 until they are made */
 } pxi_pose_pyramid;
 
 /* Chooses how to read `pixels`, so that their contrast survives in floats. */
@@ -29,8 +28,8 @@ pxh_status pxi_open_pyramid(pxh_context *context, const pxi_source *source, int6
                             pxh_rect view, pxi_pose_pyramid *pyramid);
 void pxi_close_pyramid(pxi_pose_pyramid *pyramid);
 
-/* Makes the level on first use, from the coarsest one that divides it. It may be empty. */
-pxh_status pxi_pose_pyramid_level(pxi_pose_pyramid *pyramid, int64_t side, const pxi_cells **level);
+/* Makes the cells of each size whose bit is set. Some may be empty. */
+pxh_status pxi_make_cells(pxi_pose_pyramid *pyramid, uint64_t sizes);
 
 /* A fit to those cells, over the model's ranges, that takes no step. */
 pxi_fit pxi_fit_to(const pxi_cells *cells, const pxh_template *templ);

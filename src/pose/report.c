@@ -66,18 +66,18 @@ static pxh_status measure_tints(const pxi_pose_report *report, const pxi_hypothe
                                 pxi_hypothesis **tints)
 {
     pxh_context *context = report->pyramid->context;
-    pxi_fit fit = pxi_fit_to(report->pyramid->levels, report->search->templ);
-    fit.scores_result = true;
+    pxi_fit fit = pxi_fit_to(&report->pyramid->pixels, report->search->templ);
     PXI_TAKE(*tints, &context->scratch, hypotheses->count);
     for (size_t i = 0; i < hypotheses->count; i++)
         (*tints)[i] = (pxi_hypothesis){.pose = hypotheses->items[i].pose,
-                                       .texture = PXI_TINT_TEXTURE,
+                                       .reference = PXI_TINT_TEXTURE,
                                        .inset = PXI_LEAST_INSET,
                                        .means.window = {NAN}};
-    return pxi_fit_hypotheses(context, report->search->templ, &fit, *tints, hypotheses->count);
+    return pxi_fit_pixels(context, report->search->templ, &fit, *tints, hypotheses->count);
 }
 
-bool pxi_owns_pose(pxh_rect area, pxh_rect owned, pxi_pose pose)
+/* A centre beyond the area belongs to the nearest pixel. */
+static bool owns_pose(pxh_rect area, pxh_rect owned, pxi_pose pose)
 {
     return pxi_rect_contains(owned, pxi_clamp(llround(pose.x), 0, area.width - 1),
                              pxi_clamp(llround(pose.y), 0, area.height - 1));
@@ -88,7 +88,7 @@ pxh_status pxi_report_hypotheses(const pxi_pose_report *report, const pxi_hypoth
 {
     const pxh_template *templ = report->search->templ;
     const pxi_scoring *scoring = &templ->pattern.scoring;
-    const pxi_source *source = &report->pyramid->levels[0].source;
+    const pxi_source *source = &report->pyramid->pixels.source;
     pxi_hypothesis *tints = NULL;
     if (scoring->is_glyph && hypotheses->count > 0)
         PXI_TRY(measure_tints(report, hypotheses, &tints));
@@ -98,7 +98,7 @@ pxh_status pxi_report_hypotheses(const pxi_pose_report *report, const pxi_hypoth
         pxi_score score = score_of(scoring, pxi_pose_model(templ)->unit, source, hypothesis);
         if (tints)
             score.difference = score_of(&templ->colours.scoring, 1, source, &tints[i]).difference;
-        if (pxi_owns_pose(report->area, report->owned, hypothesis->pose) &&
+        if (owns_pose(report->area, report->owned, hypothesis->pose) &&
             pxi_similarity(scoring->method, score.value) >= report->search->threshold &&
             score.difference <= report->search->tolerance)
             hits->items[hits->count++] = make_hit(report, hypothesis->pose, score);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "match/search.h"
-#include "pose/detect/seeds.h"
+#include "pose/pass.h"
 
 typedef struct pxi_pose_report {
     const pxi_search *search;
@@ -14,9 +14,6 @@ typedef struct pxi_pose_report {
 /* The least zncc of a window that has this similarity: no gain and offset bring a window closer to
  * the template than its zncc allows. */
 double pxi_implied_zncc(const pxi_scoring *scoring, double similarity);
-
-/* A centre beyond the area belongs to the nearest pixel. */
-bool pxi_owns_pose(pxh_rect area, pxh_rect owned, pxi_pose pose);
 
 /* Appends the owned hypotheses that meet the threshold and the tolerance. */
 pxh_status pxi_report_hypotheses(const pxi_pose_report *report, const pxi_hypotheses *hypotheses,

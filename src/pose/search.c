@@ -1,53 +1,46 @@
-/* The search for templates with poses: its passes, and the views of each. */
+/* The correlation search for a template with poses: its passes, and the views of each. Copies are
+ * located by zncc, whatever the method. */
 #include "match/select/hits.h"
+#include "pose/detect/seeds.h"
 #include "pose/hits.h"
 #include "pose/matcher.h"
 #include "pose/refine/refinement.h"
 #include "pose/report.h"
 
-/* Copies are located by zncc, whatever the method. With a limit, a pass at USUAL_THRESHOLD comes
- * first. Unless its hits fill the limit with sure scores, a second pass adds what it finds away
- * from them. Below OPEN_THRESHOLD that is a beam, which follows the best seeds of each
- * neighbourhood. */
-#define USUAL_THRESHOLD 0.8
-#define OPEN_THRESHOLD 0.5
 #define LEAST_THRESHOLD 0.05
+#define DEFAULT_OVERHANG 0.1
 
-enum { BEAM_CELLS = 12, BEAM_SPARE_HITS = 8 };
-enum { VIEW_PIXELS = 1 << 24, VIEW_PROBE_POSITIONS = 1 << 26 };
+enum { BEAM_SPARE_HITS = 8 };
+enum { VIEW_PIXELS = 1 << 24, VIEW_COARSE_POSITIONS = 1 << 27 };
 
-typedef struct hunt {
+typedef struct pose_search {
     pxh_context *context;
-    const pxi_search *search;
-    pxi_refinement descent;
+    const pxi_search *asked;
+    pxi_pass pass;
     pxi_source source;
     pxh_rect area;        /* in the whole image */
     pxh_rect held, owned; /* in the area */
     pxi_hypotheses hypotheses;
-    bool is_first_of_two;
-    pxi_hypotheses known; /* that pass's finished hypotheses */
     pxh_hits hits;
-} hunt;
+} pose_search;
 
 /* What levels ask of a view, in pixels. */
 typedef struct layout {
     int64_t halo;       /* around a hit, the seeds that bear on it */
     int64_t reach;      /* around a seed, what its scan and its fits may read */
     int64_t beam_reach; /* at the most */
-    double probes_per_pixel;
+    double coarse_per_pixel;
 } layout;
 
 static void add_level(const pxh_template *templ, const pxi_scale_level *level, layout *needs)
 {
-    const double radius = hypot((double)templ->width, (double)templ->height) / 2;
+    const double radius = hypot((double)templ->width * templ->ranges.stretch.high, (double)templ->height) / 2;
     const double largest = fmin(templ->ranges.scale.high, 4 * exp(level->log_scale));
-    needs->halo = pxi_max(needs->halo, PXI_HALO_CELLS * level->side + PXI_HALO_PIXELS);
-    needs->reach =
-        pxi_max(needs->reach, (int64_t)(largest * radius) + 4 * level->side + PXI_HALO_PIXELS);
-    needs->beam_reach =
-        pxi_max(needs->beam_reach,
-                pxi_max(BEAM_CELLS * level->side, (int64_t)(1.5 * radius * exp(level->log_scale))));
-    needs->probes_per_pixel += level->probes / (double)(level->side * level->side);
+    const double side = pxi_cell_side(level->size);
+    needs->halo = pxi_max(needs->halo, (int64_t)(PXI_HALO_CELLS * side) + PXI_HALO_PIXELS);
+    needs->reach = pxi_max(needs->reach, (int64_t)(largest * radius + 6 * side) + PXI_HALO_PIXELS);
+    needs->beam_reach = pxi_max(needs->beam_reach, (int64_t)fmax(PXI_BEAM_CELLS * side, 1.5 * radius * exp(level->log_scale)));
+    needs->coarse_per_pixel += level->coarse_count / (side * side);
 }
 
 /* A beam compares hypotheses within a third of its reach, and later within all of it. */
@@ -65,143 +58,113 @@ int64_t pxi_pose_margin(const pxh_template *templ)
     return needs.halo + beam_halo(needs.beam_reach) + needs.reach;
 }
 
-/* Keeps those that the view owns, and those just beyond what the part owns. */
-static pxh_status remember_hypotheses(hunt *state, pxh_rect owned)
+static pxh_status search_view(pose_search *state, const layout *needs, pxh_rect owned)
 {
-    PXI_TRY(pxi_reserve_hypotheses(&state->known, state->hypotheses.count));
-    for (size_t i = 0; i < state->hypotheses.count; i++)
-        if (pxi_owns_pose(state->area, owned, state->hypotheses.items[i].pose) ||
-            !pxi_owns_pose(state->area, state->owned, state->hypotheses.items[i].pose))
-            state->known.items[state->known.count++] = state->hypotheses.items[i];
-    return PXH_OK;
-}
-
-static pxh_status search_view(hunt *state, const layout *needs, pxh_rect owned)
-{
+    const pxi_pass *pass = &state->pass;
     const pxh_rect seeded = pxi_rect_intersect(pxi_rect_grow(owned, needs->halo), state->held);
     pxh_rect view = pxi_rect_intersect(pxi_rect_grow(seeded, needs->reach), state->held);
     view.x -= state->held.x;
     view.y -= state->held.y;
     pxi_pose_pyramid pyramid;
-    PXI_TRY(pxi_open_pyramid(state->context, &state->source, state->held.x, state->held.y, view,
-                             &pyramid));
-    PXI_TRY(pxi_sow(&state->descent, &pyramid, seeded, &state->hypotheses));
-    PXI_TRY(pxi_follow_seeds(&state->descent, &pyramid, &state->hypotheses));
-    if (state->descent.beam_reach > 0)
-        PXI_TRY(pxi_add_middle_pose(&state->descent, &pyramid, owned, &state->hypotheses));
-    if (state->is_first_of_two)
-        PXI_TRY(remember_hypotheses(state, owned));
-    else if (state->known.count > 0)
-        PXI_TRY(pxi_drop_known(&state->descent, state->context, &state->known, &state->hypotheses));
-    const pxi_pose_report report = {state->search, &pyramid, state->area, owned};
+    PXI_TRY(pxi_open_pyramid(state->context, &state->source, state->held.x, state->held.y, view, &pyramid));
+    PXI_TRY(pxi_scan_levels(pass, &pyramid, seeded, &state->hypotheses));
+    if (pass->beam_reach == 0)
+        PXI_TRY(pxi_add_exact_seeds(pass, &pyramid, seeded, &state->hypotheses));
+    PXI_TRY(pxi_refine_hypotheses(pass, &pyramid, &state->hypotheses));
+    if (pass->beam_reach > 0)
+        PXI_TRY(pxi_add_middle_pose(pass, &pyramid, owned, &state->hypotheses));
+    const pxi_pose_report report = {state->asked, &pyramid, state->area, owned};
     PXI_TRY(pxi_report_hypotheses(&report, &state->hypotheses, &state->hits));
     pxi_close_pyramid(&pyramid);
     return pxi_poll_interrupt(state->context);
 }
 
-static layout lay_out(const pxi_refinement *descent)
+static layout lay_out(const pxi_pass *pass)
 {
-    const pxi_model *model = pxi_pose_model(descent->templ);
     layout needs = {0};
-    for (const pxi_scale_level *level = model->levels; level < model->levels + model->level_count;
-         level++)
-        if (level == model->levels || pxi_level_may_fit(descent, level))
-            add_level(descent->templ, level, &needs);
-    needs.halo += beam_halo((int64_t)descent->beam_reach);
+    for (size_t i = 0; i < pass->model->level_count; i++)
+        if (i == 0 || pxi_level_may_fit(pass, &pass->model->levels[i]))
+            add_level(pass->templ, &pass->model->levels[i], &needs);
+    needs.halo += beam_halo((int64_t)pass->beam_reach);
     return needs;
 }
 
-static pxh_status run_pass(hunt *state)
+static pxh_status run_pass(pose_search *state, double threshold)
 {
     const pxh_rect owned = state->owned;
-    const layout needs = lay_out(&state->descent);
-    const double pixels = fmin(VIEW_PIXELS, VIEW_PROBE_POSITIONS / needs.probes_per_pixel);
+    const layout needs = lay_out(&state->pass);
+    const double pixels = fmin(VIEW_PIXELS, VIEW_COARSE_POSITIONS / needs.coarse_per_pixel);
     const int64_t least = 2 * (needs.halo + needs.reach);
     const int64_t widest = (int64_t)fmax(2 * sqrt(pixels), pixels / (double)owned.height);
     const int64_t width = pxi_piece_length(owned.width, pxi_max(widest, least));
     const int64_t height = pxi_piece_length(owned.height, pxi_max((int64_t)pixels / width, least));
+    state->pass.threshold = threshold;
     for (int64_t y = owned.y; y < owned.y + owned.height; y += height)
         for (int64_t x = owned.x; x < owned.x + owned.width; x += width)
-            PXI_TRY(search_view(state, &needs,
-                                pxi_rect_intersect(owned, pxi_rect(x, y, width, height))));
+            PXI_TRY(search_view(state, &needs, pxi_rect_intersect(owned, pxi_rect(x, y, width, height))));
     return PXH_OK;
 }
 
 /* It depends on the whole area, never on the part, so that hits do not depend on the cuts. */
-static double choose_beam_reach(const pxi_refinement *descent, int64_t limit)
+static double choose_beam_reach(const pxi_pass *pass, int64_t limit)
 {
-    const double pixels_per_hit = (double)descent->area_width * (double)descent->area_height /
-                                  (4 * (double)limit + BEAM_SPARE_HITS);
-    return fmin((double)lay_out(descent).beam_reach, sqrt(pixels_per_hit) / 2);
+    const double pixels_per_hit = (double)pass->area_width * (double)pass->area_height / (4 * (double)limit + BEAM_SPARE_HITS);
+    return fmin((double)lay_out(pass).beam_reach, sqrt(pixels_per_hit) / 2);
 }
 
-static pxh_status select_hits(const pxi_search *search, pxh_hits *hits)
+static bool has_sure_hit(const pose_search *state)
 {
-    pxh_find_options options = {.overlap = search->overlap, .limit = search->limit};
-    return pxi_select_poses(search->templ, pxi_shared_pixels, &options, hits);
+    const pxi_scoring *scoring = &state->asked->templ->pattern.scoring;
+    for (size_t i = 0; i < state->hits.count; i++)
+        if (pxi_implied_zncc(scoring, pxi_similarity(scoring->method, state->hits.items[i].score)) >= PXI_SURE_SCORE)
+            return true;
+    return false;
 }
 
-/* Selects among a copy of the hits, since a later one may yet change which of them stay. */
-static pxh_status is_limit_filled(const hunt *state, bool *is_filled)
+/* A search for the best stops if the usual threshold gives a sure hit. A limit with a threshold
+ * that nearly anything meets is filled from a beam. */
+static pxh_status run_passes(pose_search *state)
 {
-    const pxi_scoring *scoring = &state->search->templ->pattern.scoring;
-    pxh_hits copy = {.count = state->hits.count};
-    PXI_TAKE(copy.items, &state->context->scratch, copy.count);
-    for (size_t i = 0; i < copy.count; i++)
-        copy.items[i] = state->hits.items[i];
-    PXI_TRY(select_hits(state->search, &copy));
-    *is_filled = copy.count == (size_t)state->search->limit &&
-                 pxi_implied_zncc(
-                     scoring, pxi_similarity(scoring->method, copy.items[copy.count - 1].score)) >=
-                     PXI_SURE_SCORE;
-    return PXH_OK;
-}
-
-static pxh_status run_passes(hunt *state, bool selects)
-{
-    const pxi_search *search = state->search;
-    const pxi_scoring *scoring = &search->templ->pattern.scoring;
-    const double threshold = fmin(pxi_implied_zncc(scoring, search->threshold), 1);
-    if (search->limit && threshold < USUAL_THRESHOLD) {
-        bool is_filled = false;
-        state->descent.threshold = USUAL_THRESHOLD;
-        state->is_first_of_two = true;
-        PXI_TRY(run_pass(state));
-        state->is_first_of_two = false;
-        /* Of one part among several, only the best hit is sure to outlast suppression. */
-        if (selects || search->limit == 1)
-            PXI_TRY(is_limit_filled(state, &is_filled));
-        if (is_filled)
+    const int64_t limit = state->asked->limit;
+    const pxi_scoring *scoring = &state->asked->templ->pattern.scoring;
+    const double threshold = fmin(pxi_implied_zncc(scoring, state->asked->threshold), 1);
+    const bool takes_beam = limit > 0 && threshold < PXI_OPEN_THRESHOLD;
+    if (takes_beam || (limit == 1 && threshold < PXI_USUAL_THRESHOLD)) {
+        PXI_TRY(run_pass(state, PXI_USUAL_THRESHOLD));
+        if (limit == 1 && has_sure_hit(state))
             return PXH_OK;
-        if (threshold < OPEN_THRESHOLD)
-            state->descent.beam_reach = choose_beam_reach(&state->descent, search->limit);
     }
-    state->descent.threshold =
-        fmax(threshold, scoring->method == PXH_ZNCC ? LEAST_THRESHOLD : OPEN_THRESHOLD);
-    return run_pass(state);
+    if (takes_beam)
+        state->pass.beam_reach = choose_beam_reach(&state->pass, limit);
+    return run_pass(state, fmax(threshold, pxi_is_correlation(scoring->method) ? LEAST_THRESHOLD : PXI_OPEN_THRESHOLD));
 }
 
-static pxh_status hunt_part(hunt *state, const pxh_part *part, bool selects, pxh_hits *hits)
+static pxh_status search_part(pose_search *state, const pxi_scope *scope, pxh_hits *hits)
 {
-    PXI_TRY(pxi_choose_source(state->context, state->search->templ, &part->pixels, &state->source));
-    PXI_TRY(run_passes(state, selects));
-    if (selects)
-        PXI_TRY(select_hits(state->search, &state->hits));
+    const pxh_template *templ = state->asked->templ;
+    PXI_TRY(pxi_choose_source(state->context, templ, &scope->part.pixels, &state->source));
+    PXI_TRY(run_passes(state));
+    if (scope->selects)
+        PXI_TRY(pxi_select_poses(templ, pxi_shared_pixels, state->asked->options, &state->hits));
     PXI_TRY(pxi_reserve_hits(hits, state->hits.count));
     for (size_t i = 0; i < state->hits.count; i++)
         hits->items[hits->count++] = state->hits.items[i];
     return PXH_OK;
 }
 
-pxh_status pxi_search_poses(pxh_context *context, const pxh_part *part, pxh_rect area,
-                            const pxi_search *search, bool selects, pxh_hits *hits)
+pxh_status pxi_search_poses(pxh_context *context, const pxi_scope *scope, const pxi_search *search, pxh_hits *hits)
 {
-    const pxh_rect held = {part->x - area.x, part->y - area.y, part->pixels.width,
-                           part->pixels.height};
-    hunt state = {
+    const pxh_part *part = &scope->part;
+    const pxh_rect area = scope->area;
+    const pxh_rect held = {part->x - area.x, part->y - area.y, part->pixels.width, part->pixels.height};
+    pose_search state = {
         .context = context,
-        .search = search,
-        .descent = {.templ = search->templ, .area_width = area.width, .area_height = area.height},
+        .asked = search,
+        .pass = {.templ = search->templ,
+                 .model = pxi_pose_model(search->templ),
+                 .area_width = area.width,
+                 .area_height = area.height,
+                 .overhang = search->options->overhang ? *search->options->overhang : DEFAULT_OVERHANG},
         .area = area,
         .held = held,
         .owned = pxi_rect_intersect(held, pxi_rect(part->owned.x - area.x, part->owned.y - area.y,
@@ -210,10 +173,9 @@ pxh_status pxi_search_poses(pxh_context *context, const pxh_part *part, pxh_rect
     if (pxi_rect_is_empty(state.owned))
         return PXH_OK;
     const pxi_mark mark = pxi_arena_mark(&context->scratch);
-    const pxh_status status = hunt_part(&state, part, selects, hits);
+    const pxh_status status = search_part(&state, scope, hits);
     pxi_arena_release(mark);
     pxi_free(state.hypotheses.items);
-    pxi_free(state.known.items);
     pxh_hits_free(&state.hits);
     return status;
 }

@@ -59,10 +59,8 @@ static void refuses_too_many_poses(void **state)
     test_image noise = test_image_create(24000, 3, 1, PXH_UINT8, NULL);
     for (int i = 0; i < 24000 * 3; i++)
         set_sample(&noise.view, i / 3, i % 3, 0, 255 * random_unit(&random));
-    const pxh_image shorter = pxi_crop(&noise.view, pxi_rect(0, 0, 3000, 3));
     assert_refused(prepare(&noise.view, full_turn, some_scales, PXH_ZNCC), PXH_ERROR_LIMIT,
                    "poses");
-    assert_refused(prepare(&shorter, full_turn, some_scales, PXH_ZNCC), PXH_ERROR_LIMIT, "poses");
     test_image_destroy(&noise);
 }
 

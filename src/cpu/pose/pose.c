@@ -1,19 +1,21 @@
 /* The operations of the pose search, spread over the pool. */
-#include "cpu/pose/kernels/pose.h"
 #include "core/pool.h"
 #include "cpu/pose/kernels/fit.h"
+#include "cpu/pose/kernels/scan.h"
 #include "cpu/pose/scan.h"
 
 enum { PIXELS_PER_JOB = 1 << 17, SAMPLES_PER_JOB = 1 << 13 };
 
 #define NANOSECONDS_PER_PIXEL 0.15
 #define NANOSECONDS_PER_SAMPLE 3.0
+#define SAMPLES_PER_FIT 100 /* what the steps themselves are worth */
 
 typedef struct shrink_task {
-    const pxi_pose_kernels *kernels;
+    const pxi_pose_scan_kernels *kernels;
     const pxi_source *from;
     const pxh_image *cells;
-    int64_t factor, rows_per_job;
+    double factor;
+    int64_t rows_per_job;
 } shrink_task;
 
 static pxh_status shrink_rows(void *argument, int64_t job, const pxi_worker *worker)
@@ -28,23 +30,24 @@ static pxh_status shrink_rows(void *argument, int64_t job, const pxi_worker *wor
     return PXH_OK;
 }
 
-static pxh_status shrink(pxh_context *context, const pxi_source *from, int64_t factor,
+static pxh_status shrink(pxh_context *context, const pxi_source *from, double factor,
                          pxh_image *cells)
 {
     const pxh_image *image = &from->image;
-    PXI_TRY(pxi_scratch_image(context, image->width / factor, image->height / factor, 1,
+    PXI_TRY(pxi_scratch_image(context, (int64_t)((double)image->width / factor), (int64_t)((double)image->height / factor), 1,
                               PXH_FLOAT32, cells));
-    shrink_task task = {PXI_KERNELS(context->isa, pose), from, cells, factor,
-                        pxi_divide_up(PIXELS_PER_JOB, image->width * factor)};
+    shrink_task task = {PXI_KERNELS(context->isa, pose_scan), from, cells, factor,
+                        pxi_divide_up(PIXELS_PER_JOB, image->width * (int64_t)factor)};
     return pxi_parallel(context, pxi_divide_up(cells->height, task.rows_per_job),
                         (double)(image->width * image->height) * NANOSECONDS_PER_PIXEL, shrink_rows,
                         &task);
 }
 
 typedef struct fit_task {
-    const pxi_fit_kernels *kernels;
+    const pxi_pose_fit_kernels *kernels;
     const pxi_model *model;
     const pxi_fit *fit;
+    bool is_on_points;
     pxi_hypothesis *hypotheses;
     int64_t count, per_job;
 } fit_task;
@@ -53,24 +56,41 @@ static pxh_status fit_some(void *argument, int64_t job, const pxi_worker *worker
 {
     (void)worker;
     const fit_task *task = argument;
-    for (int64_t i = job * task->per_job; i < pxi_min((job + 1) * task->per_job, task->count); i++)
-        task->kernels->fit(task->fit, &task->model->textures[task->hypotheses[i].texture],
-                           &task->hypotheses[i]);
+    const pxi_model *model = task->model;
+    for (int64_t i = job * task->per_job; i < pxi_min((job + 1) * task->per_job, task->count); i++) {
+        pxi_hypothesis *one = &task->hypotheses[i];
+        if (task->is_on_points) {
+            const pxi_point_set *set = &model->point_sets[one->reference];
+            task->kernels->fit_points(task->fit, set, model->point_values + set->first, one);
+        } else {
+            task->kernels->fit_pixels(task->fit, &model->textures[one->reference], one);
+        }
+    }
     return PXH_OK;
 }
 
-static pxh_status fit_hypotheses(pxh_context *context, const pxh_template *templ,
-                                 const pxi_fit *fit, pxi_hypothesis *hypotheses, size_t count)
+static pxh_status fit_all(pxh_context *context, fit_task *task, double samples)
 {
-    const pxi_model *model = pxi_pose_model(templ);
-    const pxi_texture *texture = &model->textures[hypotheses->texture];
-    const double samples =
-        (pxi_hypothesis_samples(fit, texture, hypotheses->pose) + 200) * texture->planes;
-    fit_task task = {
-        PXI_KERNELS(context->isa, fit),          model, fit, hypotheses, (int64_t)count,
-        (int64_t)(SAMPLES_PER_JOB / samples) + 1};
-    return pxi_parallel(context, pxi_divide_up(task.count, task.per_job),
-                        (double)count * samples * NANOSECONDS_PER_SAMPLE, fit_some, &task);
+    samples += SAMPLES_PER_FIT;
+    task->kernels = PXI_KERNELS(context->isa, pose_fit);
+    task->per_job = (int64_t)(SAMPLES_PER_JOB / samples) + 1;
+    return pxi_parallel(context, pxi_divide_up(task->count, task->per_job),
+                        (double)task->count * samples * NANOSECONDS_PER_SAMPLE, fit_some, task);
 }
 
-const pxi_pose_backend pxi_cpu_pose = {shrink, pxi_cpu_scan_probes, fit_hypotheses};
+static pxh_status fit_points(pxh_context *context, const pxh_template *templ, const pxi_fit *fit,
+                             pxi_hypothesis *hypotheses, size_t count)
+{
+    fit_task task = {NULL, pxi_pose_model(templ), fit, true, hypotheses, (int64_t)count, 0};
+    return fit_all(context, &task, task.model->point_sets[hypotheses->reference].count);
+}
+
+static pxh_status fit_pixels(pxh_context *context, const pxh_template *templ, const pxi_fit *fit,
+                             pxi_hypothesis *hypotheses, size_t count)
+{
+    fit_task task = {NULL, pxi_pose_model(templ), fit, false, hypotheses, (int64_t)count, 0};
+    const pxi_texture *texture = &task.model->textures[hypotheses->reference];
+    return fit_all(context, &task, pxi_pixels_under(texture, hypotheses->pose) * texture->planes);
+}
+
+const pxi_pose_backend pxi_cpu_pose = {shrink, pxi_cpu_scan, fit_points, fit_pixels};

@@ -1,7 +1,6 @@
-/* The pose search's coarse scan, by tiles. */
+/* The pose search's scan on the CPU. A job takes one tile through all of the coarse templates. */
 #pragma once
 
 #include "pose/backend.h"
 
-pxh_status pxi_cpu_scan_probes(pxh_context *context, const pxh_template *templ,
-                               const pxi_scan *scan, pxi_harvest *harvest);
+pxh_status pxi_cpu_scan(pxh_context *context, const pxh_template *templ, const pxi_scan *scan, pxi_seeds *seeds);

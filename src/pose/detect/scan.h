@@ -1,63 +1,69 @@
-/* The coarse scan: a few poses of the template against every cell of a shrunken image. For C and
- * CUDA alike. A position is the cell on which the template's centre lies. */
+/* The scan: a level's coarse templates against every cell of a shrunken image. For C and CUDA
+ * alike. A position is the cell on which the template's centre lies.
+ *
+ * A seed is a peak in the scores of one coarse template that reaches the cutoff, and that comes
+ * near the best score of any of them around it. So however low the cutoff is, a place gives few
+ * seeds unless the template really looks alike there at many poses. */
 #pragma once
 
 #include "core/simd/lanes.h"
 #include "core/source.h"
+#include "pose/tuning.h"
 
-/* A probe's weights sum to 0 and their squares to 1. */
+/* A coarse template's weights sum to 0 and their squares to 1. */
 typedef struct pxi_tap {
     int16_t x, y;
     float weight;
 } pxi_tap;
 
-/* A level's probes are scanned in batches of this many, which share the sums of the cells that all
- * of them cover. */
-enum { PXI_COARSE_BATCH = 4 };
+/* Coarse templates are scanned in batches, which share the sums of the cells that all of them
+ * cover. A seed's rivals lie within so many positions each way. */
+enum { PXI_COARSE_BATCH = 4, PXI_RIVAL_CELLS = 3 };
 
-/* The template at one angle and scale, averaged over the poses and positions nearest to it. */
+/* No coarse template has more taps. */
+enum { PXI_TAP_ROOM = 512 };
+
+/* The template at one pose, averaged over the positions nearest to it. */
 typedef struct pxi_coarse_template {
     int32_t first_tap, taps;
     int32_t shared_taps; /* the first so many lie on the same cells throughout its batch */
-    int32_t left, top, right, bottom; /* cells that must lie on each side of a position */
-    float angle;
+    int32_t left, top, right, bottom; /* how far the taps reach */
+    float angle, log_stretch;
+    bool mirrored;
 } pxi_coarse_template;
 
-/* A position that reaches the need, and that none of its neighbours beats for that probe. */
 typedef struct pxi_seed {
-    int32_t x, y, probe;
+    int32_t x, y, coarse;
     float score;
     float dx, dy; /* from there to the top of the peak */
 } pxi_seed;
 
-/* Taps beyond the edge read the nearest cell. */
 typedef struct pxi_scan {
-    pxi_source cells;
+    pxh_image cells; /* one channel of floats. Taps beyond the edge read the nearest */
     pxh_rect wanted;
-    int32_t first_probe, probes;
-    int32_t reach_x, reach_y; /* of the probes' taps */
+    int32_t odd_x, odd_y; /* whether the first column and row are odd ones of the whole area */
+    int32_t first_coarse, coarse_count;
+    int32_t reach_x, reach_y; /* of the taps */
     int32_t most_taps;
-    float need;
+    float inside; /* the share of a coarse template's reach that must lie within the cells */
+    float cutoff, rival_share;
     bool is_glyph;
-    int32_t plot_side; /* if not 0, squares of so many positions each report their best... */
-    pxh_rect plots;    /* ...from this position, for so many columns and rows of them */
 } pxi_scan;
 
 /* What a scan finds. */
-typedef struct pxi_harvest {
-    pxi_seed *seeds; /* in any order; of no use unless there is room for all */
+typedef struct pxi_seeds {
+    pxi_seed *items; /* in any order; of no use unless there is room for all */
     size_t room, count;
-    uint64_t *leaders; /* the greatest pxi_leader_key of each plot, or 0 */
-} pxi_harvest;
+} pxi_seeds;
 
 #define PXI_NO_SCORE (-2.0F)
 
-/* Of the cells under a probe, less the one at its first tap. */
-typedef struct pxi_probe_sums {
+/* Of the cells under a coarse template, less the one at its first tap. */
+typedef struct pxi_tap_sums {
     pxi_reals sum, squares, dot;
-} pxi_probe_sums;
+} pxi_tap_sums;
 
-PXI_INLINE void pxi_add_tap(pxi_probe_sums *sums, pxi_reals deviation, float weight)
+PXI_INLINE void pxi_add_tap(pxi_tap_sums *sums, pxi_reals deviation, float weight)
 {
     sums->sum += deviation;
     sums->squares = pxi_fma(deviation, deviation, sums->squares);
@@ -87,14 +93,14 @@ PXI_INLINE void pxi_add_shared_tap(int rows, pxi_batch_sums *sums, const pxi_rea
     }
 }
 
-PXI_INLINE pxi_probe_sums pxi_member_sums(const pxi_batch_sums *batch, int member)
+PXI_INLINE pxi_tap_sums pxi_member_sums(const pxi_batch_sums *batch, int member)
 {
-    const pxi_probe_sums sums = {batch->sum, batch->squares, batch->dots[member]};
+    const pxi_tap_sums sums = {batch->sum, batch->squares, batch->dots[member]};
     return sums;
 }
 
 /* Flat cells, NaN and infinity have no score. */
-PXI_INLINE pxi_reals pxi_probe_score(pxi_probe_sums sums, int32_t taps, bool is_glyph)
+PXI_INLINE pxi_reals pxi_coarse_score(pxi_tap_sums sums, int32_t taps, bool is_glyph)
 {
     const pxi_reals variance = sums.squares - sums.sum * sums.sum * (1 / (float)taps);
     const pxi_reals dot = is_glyph ? pxi_magnitude(sums.dot) : sums.dot;
@@ -102,10 +108,36 @@ PXI_INLINE pxi_reals pxi_probe_score(pxi_probe_sums sums, int32_t taps, bool is_
                       pxi_spread(PXI_NO_SCORE));
 }
 
-PXI_INLINE pxh_rect pxi_probe_positions(const pxi_coarse_template *probe, const pxh_image *cells)
+PXI_INLINE pxh_rect pxi_coarse_positions(const pxi_scan *scan, const pxi_coarse_template *coarse)
 {
-    return pxi_rect(probe->left, probe->top, cells->width - probe->left - probe->right,
-                    cells->height - probe->top - probe->bottom);
+    const int64_t left = (int64_t)((float)coarse->left * scan->inside);
+    const int64_t top = (int64_t)((float)coarse->top * scan->inside);
+    return pxi_rect(left, top, scan->cells.width - left - (int64_t)((float)coarse->right * scan->inside),
+                    scan->cells.height - top - (int64_t)((float)coarse->bottom * scan->inside));
+}
+
+/* What is added to a position's scores. It puts a peak on every other cell of a level ridge, along
+ * which only finer cells can tell where a copy lies. */
+PXI_INLINE float pxi_tie_break(const pxi_scan *scan, int64_t x, int64_t y)
+{
+    return PXI_TIE_BREAK * (float)(2 - ((x + scan->odd_x) & 1) - ((y + scan->odd_y) & 1));
+}
+
+/* The greatest of the best scores around a position. */
+PXI_INLINE float pxi_best_rival(const float *best, int64_t stride)
+{
+    float rival = PXI_NO_SCORE;
+    for (int64_t y = -PXI_RIVAL_CELLS; y <= PXI_RIVAL_CELLS; y++)
+        for (int64_t x = -PXI_RIVAL_CELLS; x <= PXI_RIVAL_CELLS; x++)
+            rival = best[y * stride + x] > rival ? best[y * stride + x] : rival;
+    return rival;
+}
+
+/* The least score of a seed that has this rival. */
+PXI_INLINE pxi_reals pxi_seed_cutoff(const pxi_scan *scan, pxi_reals rival)
+{
+    const pxi_reals lead = rival - scan->cutoff;
+    return pxi_choose(lead > 0, lead * scan->rival_share, pxi_spread(0)) + scan->cutoff;
 }
 
 /* Whether no neighbour beats the score. Of equal ones, the first in reading order is the peak. */
@@ -127,43 +159,9 @@ PXI_INLINE float pxi_peak_offset(const float *peak, int64_t step)
 }
 
 PXI_INLINE pxi_seed pxi_seed_at(const float *peak, int64_t stride, int32_t x, int32_t y,
-                                int32_t probe)
+                                int32_t coarse)
 {
     const pxi_seed seed = {
-        x, y, probe, *peak, pxi_peak_offset(peak, 1), pxi_peak_offset(peak, stride)};
-    return seed;
-}
-
-/* ---- Plots ---- */
-
-enum { PXI_WIDEST_PLOT = 1 << 16, PXI_GRADES_PER_SCORE = 1 << 13 };
-
-PXI_INLINE size_t pxi_plot_count(const pxi_scan *scan)
-{
-    return (size_t)(scan->plots.width * scan->plots.height);
-}
-
-/* A score and its probe in one number that orders them. It is under 2^16 if there is no score. */
-PXI_INLINE pxi_wholes pxi_grade(pxi_reals score, int32_t probe)
-{
-    return pxi_truncate((score - PXI_NO_SCORE) * (float)PXI_GRADES_PER_SCORE) << 16 | probe;
-}
-
-/* A grade and its position within its plot. */
-PXI_INLINE uint64_t pxi_leader_key(int32_t grade, int32_t x, int32_t y)
-{
-    return (uint64_t)grade << 32 | (uint64_t)y << 16 | (uint64_t)x;
-}
-
-PXI_INLINE pxi_seed pxi_leader_of(const pxi_scan *scan, int64_t plot, uint64_t key)
-{
-    const int64_t left = scan->plots.x + plot % scan->plots.width * scan->plot_side;
-    const int64_t top = scan->plots.y + plot / scan->plots.width * scan->plot_side;
-    const pxi_seed seed = {(int32_t)left + (int32_t)(key & 0xFFFF),
-                           (int32_t)top + (int32_t)(key >> 16 & 0xFFFF),
-                           (int32_t)(key >> 32 & 0xFFFF),
-                           (float)(key >> 48) / (float)PXI_GRADES_PER_SCORE + PXI_NO_SCORE,
-                           0,
-                           0};
+        x, y, coarse, *peak, pxi_peak_offset(peak, 1), pxi_peak_offset(peak, stride)};
     return seed;
 }

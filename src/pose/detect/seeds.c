@@ -1,225 +1,157 @@
 #include "pose/detect/seeds.h"
 
+#include "core/explain.h"
 #include "match/upright.h"
+#include "pose/quarter_turns.h"
 
-#define NEED_SLACK 0.95F
-#define UPRIGHT_THRESHOLD 0.95
+enum { USUAL_SEEDS = 1 << 17 };
 
-#define PLOTS_PER_BEAM_REACH 4.0
+/* The scan repeats the cells at the area's edge, where a copy that overhangs has others. The usual
+ * overhang is within its slack. */
+#define USUAL_OVERHANG 0.1
 
-enum { USUAL_SEEDS = 1 << 18, MOST_SEEDS = 1 << 22, LEAST_PLOT = 2 };
-
-pxh_status pxi_reserve_hypotheses(pxi_hypotheses *hypotheses, size_t extra)
-{
-    pxi_hypothesis *items = pxi_grow(hypotheses->items, sizeof *items, hypotheses->count,
-                                     hypotheses->count + extra + 1, &hypotheses->capacity);
-    if (!items)
-        return PXH_ERROR_MEMORY;
-    hypotheses->items = items;
-    return PXH_OK;
-}
-
-pxh_status pxi_append_hypothesis(pxi_hypotheses *hypotheses, pxi_hypothesis hypothesis)
-{
-    PXI_TRY(pxi_reserve_hypotheses(hypotheses, 1));
-    hypotheses->items[hypotheses->count++] = hypothesis;
-    return PXH_OK;
-}
-
-bool pxi_level_may_fit(const pxi_refinement *descent, const pxi_scale_level *level)
-{
-    const pxi_model *model = pxi_pose_model(descent->templ);
-    const double scale = exp(level->log_scale - level->step / 2);
-    const double width = scale * (model->solid_u.high - model->solid_u.low);
-    const double height = scale * (model->solid_v.high - model->solid_v.low);
-    return PXI_LEAST_VISIBLE * width * height <=
-           (double)descent->area_width * (double)descent->area_height;
-}
-
-static pxh_status too_many(void)
-{
-    return PXI_FAIL(PXH_ERROR_LIMIT, "too many poses might meet the threshold: tighten it, "
-                                     "or narrow the angle and scale ranges");
-}
-
-/* Scans again, with more room, if the seeds do not fit. */
-static pxh_status collect_seeds(pxh_context *context, const pxh_template *templ,
-                                const pxi_scan *scan, size_t allowed, pxi_harvest *harvest)
-{
-    const pxi_mark mark = pxi_arena_mark(&context->scratch);
-    for (harvest->room = USUAL_SEEDS;; harvest->room = harvest->count) {
-        pxi_arena_release(mark);
-        PXI_TAKE(harvest->seeds, &context->scratch, harvest->room);
-        PXI_TAKE(harvest->leaders, &context->scratch, pxi_plot_count(scan));
-        PXI_TRY(PXI_BACKEND(context, pose)->scan(context, templ, scan, harvest));
-        if (harvest->count > allowed)
-            return too_many();
-        if (harvest->count <= harvest->room)
-            return PXH_OK;
-    }
-}
-
-/* A beam's seeds are the leaders of plots, which lie on a grid that starts at the area's corner. */
-static void lay_out_plots(double beam_reach, const pxi_cells *cells, pxi_scan *scan)
-{
-    const int64_t side = pxi_clamp(llround(beam_reach / PLOTS_PER_BEAM_REACH / (double)cells->side),
-                                   LEAST_PLOT, PXI_WIDEST_PLOT);
-    scan->need = INFINITY;
-    scan->plot_side = (int32_t)side;
-    scan->plots.x = scan->wanted.x - (cells->x + scan->wanted.x) % side;
-    scan->plots.y = scan->wanted.y - (cells->y + scan->wanted.y) % side;
-    scan->plots.width = pxi_divide_up(scan->wanted.x + scan->wanted.width - scan->plots.x, side);
-    scan->plots.height = pxi_divide_up(scan->wanted.y + scan->wanted.height - scan->plots.y, side);
-}
-
-static pxi_scan plan_scan(const pxi_refinement *descent, const pxi_cells *cells, pxh_rect seeded,
+static pxi_scan plan_scan(const pxi_pass *pass, const pxi_cells *cells, pxh_rect seeded,
                           const pxi_scale_level *level)
 {
-    const int64_t side = level->side;
-    const pxh_rect wanted = {seeded.x / side - cells->x, seeded.y / side - cells->y,
-                             seeded.width / side + 2, seeded.height / side + 2};
-    pxi_scan scan = {
-        .cells = cells->source,
-        .wanted = pxi_rect_intersect(
-            wanted, pxi_rect(0, 0, cells->source.image.width, cells->source.image.height)),
-        .first_probe = level->first_probe,
-        .probes = level->probes,
+    const pxh_image *image = &cells->source.image;
+    const pxh_rect wanted = {(int64_t)((double)seeded.x / cells->side) - cells->x,
+                             (int64_t)((double)seeded.y / cells->side) - cells->y,
+                             (int64_t)((double)seeded.width / cells->side) + 2,
+                             (int64_t)((double)seeded.height / cells->side) + 2};
+    const double overhang = fmax(pass->overhang, USUAL_OVERHANG);
+    const double cutoff = PXI_SCAN_SLACK * pxi_expected_score(pass, level, level->share) *
+                          fmaxf(level->closeness, 0) * (1 - overhang + USUAL_OVERHANG);
+    return (pxi_scan){
+        .cells = *image,
+        .wanted = pxi_rect_intersect(wanted, pxi_rect(0, 0, image->width, image->height)),
+        .odd_x = (int32_t)(cells->x & 1),
+        .odd_y = (int32_t)(cells->y & 1),
+        .first_coarse = level->first_coarse,
+        .coarse_count = level->coarse_count,
         .reach_x = level->reach_x,
         .reach_y = level->reach_y,
         .most_taps = level->most_taps,
-        .need = NEED_SLACK * pxi_coarse_need(descent->threshold, level->share) *
-                fmaxf(level->closeness, 0),
-        .is_glyph = descent->templ->pattern.scoring.is_glyph,
+        .inside = (float)fmax(1 - 3 * overhang, 0),
+        .cutoff = pass->beam_reach > 0 ? 0 : (float)cutoff,
+        .rival_share = pass->beam_reach > 0 ? 1 - PXI_CLEAR_LEAD : PXI_SEED_SHARE,
+        .is_glyph = pass->templ->pattern.scoring.is_glyph,
     };
-    if (descent->beam_reach > 0)
-        lay_out_plots(descent->beam_reach, cells, &scan);
-    return scan;
 }
 
-static pxi_hypothesis trial_of(const pxi_model *model, const pxi_scale_level *level,
-                               const pxi_cells *cells, pxi_seed seed)
+static pxi_hypothesis hypothesis_of(const pxi_model *model, const pxi_scale_level *level,
+                                    const pxi_cells *cells, pxi_seed seed)
 {
-    const double side = (double)level->side;
+    const pxi_coarse_template *coarse = &model->coarse[seed.coarse];
     return (pxi_hypothesis){
-        .pose = {((double)(cells->x + seed.x) + seed.dx + 0.5) * side - 0.5,
-                 ((double)(cells->y + seed.y) + seed.dy + 0.5) * side - 0.5,
-                 model->probes[seed.probe].angle, level->log_scale, 0, false},
+        .pose = {((double)(cells->x + seed.x) + seed.dx + 0.5) * cells->side - 0.5,
+                 ((double)(cells->y + seed.y) + seed.dy + 0.5) * cells->side - 0.5,
+                 pxi_clip(coarse->angle, model->bounds.angle), level->log_scale,
+                 pxi_clip(coarse->log_stretch, model->bounds.log_stretch), coarse->mirrored},
         .level = (int32_t)(level - model->levels),
         .score = seed.score,
     };
 }
 
-static pxh_status sow_level(const pxi_refinement *descent, pxi_pose_pyramid *pyramid,
-                            pxh_rect seeded, const pxi_scale_level *level,
-                            pxi_hypotheses *hypotheses)
+/* Scans again, with more room, if the seeds do not fit. */
+static pxh_status scan_level(const pxi_pass *pass, pxi_pose_pyramid *pyramid, pxh_rect seeded,
+                             const pxi_scale_level *level, pxi_hypotheses *hypotheses)
 {
-    const pxi_model *model = pxi_pose_model(descent->templ);
-    const pxi_cells *cells = NULL;
-    PXI_TRY(pxi_pose_pyramid_level(pyramid, level->side, &cells));
-    const pxi_scan scan = plan_scan(descent, cells, seeded, level);
-    if (pxi_rect_is_empty(scan.wanted) || scan.probes == 0)
+    pxh_context *context = pyramid->context;
+    const pxi_cells *cells = &pyramid->cells[level->size];
+    const pxi_scan scan = plan_scan(pass, cells, seeded, level);
+    if (pxi_rect_is_empty(scan.wanted) || scan.coarse_count == 0)
         return PXH_OK;
-
-    const pxi_mark mark = pxi_arena_mark(&pyramid->context->scratch);
-    const size_t plots = pxi_plot_count(&scan);
-    pxi_harvest harvest;
-    if (hypotheses->count + plots > MOST_SEEDS)
-        return too_many();
-    PXI_TRY(collect_seeds(pyramid->context, descent->templ, &scan,
-                          MOST_SEEDS - hypotheses->count - plots, &harvest));
-    PXI_TRY(pxi_reserve_hypotheses(hypotheses, harvest.count + plots));
-    for (size_t i = 0; i < harvest.count; i++)
-        hypotheses->items[hypotheses->count++] = trial_of(model, level, cells, harvest.seeds[i]);
-    for (size_t plot = 0; plot < plots; plot++) {
-        const pxi_seed leader = pxi_leader_of(&scan, (int64_t)plot, harvest.leaders[plot]);
-        if (leader.score > PXI_NO_SCORE)
-            hypotheses->items[hypotheses->count++] = trial_of(model, level, cells, leader);
+    const int64_t start = pxi_stage_clock(context);
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
+    pxi_seeds seeds = {.count = USUAL_SEEDS};
+    while (seeds.count > seeds.room) {
+        pxi_arena_release(mark);
+        seeds.room = seeds.count;
+        PXI_TAKE(seeds.items, &context->scratch, seeds.room);
+        PXI_TRY(PXI_BACKEND(context, pose)->scan(context, pass->templ, &scan, &seeds));
+        PXI_TRY(pxi_reserve_hypotheses(hypotheses, seeds.count));
     }
+    for (size_t i = 0; i < seeds.count; i++)
+        hypotheses->items[hypotheses->count++] = hypothesis_of(pass->model, level, cells, seeds.items[i]);
     pxi_arena_release(mark);
+    pxi_record_stage(context, PXI_STAGE_POSE_SCAN, scan.wanted.width * scan.wanted.height * scan.coarse_count,
+                     (int64_t)seeds.count, NAN, pxi_stage_clock(context) - start);
     return PXH_OK;
 }
 
-/* Makes the levels that will be needed, finest first, so that the pixels are read least often. */
-static pxh_status make_levels(const pxi_refinement *descent, pxi_pose_pyramid *pyramid)
+static uint64_t sizes_in_use(const pxi_pass *pass)
 {
-    const pxi_model *model = pxi_pose_model(descent->templ);
-    for (int64_t made = 1;;) {
-        int64_t next = INT64_MAX;
-        for (const pxi_scale_level *level = model->levels;
-             level < model->levels + model->level_count; level++)
-            for (int i = pxi_level_may_fit(descent, level) ? 0 : level->stages; i < level->stages;
-                 i++)
-                if (level->stage[i].side > made)
-                    next = pxi_min(next, level->stage[i].side);
-        if (next == INT64_MAX)
-            return PXH_OK;
-        const pxi_cells *cells = NULL;
-        PXI_TRY(pxi_pose_pyramid_level(pyramid, next, &cells));
-        made = next;
+    uint64_t sizes = 0;
+    for (size_t i = 0; i < pass->model->level_count; i++) {
+        const pxi_scale_level *level = &pass->model->levels[i];
+        if (!pxi_level_may_fit(pass, level))
+            continue;
+        sizes |= UINT64_C(1) << level->size;
+        for (int stage = 0; stage < level->stage_count; stage++)
+            sizes |= UINT64_C(1) << level->stages[stage].size;
     }
+    return sizes;
 }
 
-/* The level that holds scale 1, if the ranges hold the template as it is. */
-static const pxi_scale_level *upright_level(const pxh_template *templ, double *angle)
+pxh_status pxi_scan_levels(const pxi_pass *pass, pxi_pose_pyramid *pyramid, pxh_rect seeded,
+                           pxi_hypotheses *hypotheses)
 {
-    const pxi_model *model = pxi_pose_model(templ);
-    const double turns = ceil(templ->ranges.angle.low / 360);
-    *angle = 2 * PXI_PI * turns;
-    if (360 * turns > templ->ranges.angle.high || templ->ranges.scale.low > 1 ||
-        templ->ranges.scale.high < 1)
-        return NULL;
-    const pxi_scale_level *level = model->levels;
-    while (level + 1 < model->levels + model->level_count && level->log_scale + level->step / 2 < 0)
-        level++;
-    return level;
-}
-
-/* A close copy at the template's own pose is found by the exact search, and needs only a last fit.
- */
-static pxh_status sow_upright(const pxi_refinement *descent, const pxi_pose_pyramid *pyramid,
-                              pxh_rect seeded, pxi_hypotheses *hypotheses)
-{
-    const pxh_template *templ = descent->templ;
-    const pxi_cells *pixels = pyramid->levels;
-    double angle = 0;
-    const pxi_scale_level *level = upright_level(templ, &angle);
-    if (!level || templ->pattern.scoring.method != PXH_ZNCC)
-        return PXH_OK;
-    const pxh_part part = {pixels->source.image,
-                           pixels->x,
-                           pixels->y,
-                           descent->area_width,
-                           descent->area_height,
-                           pxi_rect(seeded.x - templ->width / 2, seeded.y - templ->height / 2,
-                                    seeded.width, seeded.height)};
-    pxi_search search = pxi_start_search(templ, &(pxh_find_options){0},
-                                         fmax(descent->threshold, UPRIGHT_THRESHOLD));
-    pxh_status status = pxi_search_upright(pyramid->context, &part, &search, 1);
-    if (status == PXH_OK)
-        status = search.found.count > MOST_SEEDS - hypotheses->count
-                     ? too_many()
-                     : pxi_reserve_hypotheses(hypotheses, search.found.count);
-    for (size_t i = 0; i < search.found.count && status == PXH_OK; i++)
-        hypotheses->items[hypotheses->count++] = (pxi_hypothesis){
-            .pose = {search.found.items[i].x + (double)(templ->width - 1) / 2,
-                     search.found.items[i].y + (double)(templ->height - 1) / 2, angle, 0, 0, false},
-            .level = (int32_t)(level - pxi_pose_model(templ)->levels),
-            .stage = (uint8_t)(level->stages - 1),
-            .score = (float)search.found.items[i].similarity,
-        };
-    pxi_free(search.found.items);
-    return status;
-}
-
-pxh_status pxi_sow(const pxi_refinement *descent, pxi_pose_pyramid *pyramid, pxh_rect seeded,
-                   pxi_hypotheses *hypotheses)
-{
-    const pxi_model *model = pxi_pose_model(descent->templ);
+    const int64_t start = pxi_stage_clock(pyramid->context), pixels = seeded.width * seeded.height;
+    PXI_TRY(pxi_make_cells(pyramid, sizes_in_use(pass)));
+    pxi_record_stage(pyramid->context, PXI_STAGE_POSE_CELLS, pixels, pixels, NAN, pxi_stage_clock(pyramid->context) - start);
     hypotheses->count = 0;
-    PXI_TRY(make_levels(descent, pyramid));
-    for (const pxi_scale_level *level = model->levels; level < model->levels + model->level_count;
-         level++)
-        if (pxi_level_may_fit(descent, level))
-            PXI_TRY(sow_level(descent, pyramid, seeded, level, hypotheses));
-    return descent->beam_reach > 0 ? PXH_OK : sow_upright(descent, pyramid, seeded, hypotheses);
+    for (size_t i = 0; i < pass->model->level_count; i++)
+        if (pxi_level_may_fit(pass, &pass->model->levels[i]))
+            PXI_TRY(scan_level(pass, pyramid, seeded, &pass->model->levels[i], hypotheses));
+    return PXH_OK;
+}
+
+/* The level whose scale is nearest to 1. */
+static const pxi_scale_level *upright_level(const pxi_model *model)
+{
+    const pxi_scale_level *nearest = model->levels;
+    for (const pxi_scale_level *level = nearest; level < model->levels + model->level_count; level++)
+        nearest = fabs(level->log_scale) < fabs(nearest->log_scale) ? level : nearest;
+    return nearest;
+}
+
+static pxh_status adopt_candidates(const pxi_pass *pass, const pxi_quarter_turn *turn,
+                                   const pxi_candidates *found, pxi_hypotheses *hypotheses)
+{
+    const pxi_scale_level *level = upright_level(pass->model);
+    PXI_TRY(pxi_reserve_hypotheses(hypotheses, found->count));
+    for (size_t i = 0; i < found->count; i++)
+        hypotheses->items[hypotheses->count++] = (pxi_hypothesis){
+            .pose = pxi_quarter_turn_pose(turn, found->items[i].x, found->items[i].y),
+            .level = (int32_t)(level - pass->model->levels),
+            .stage = (uint8_t)level->stage_count,
+            .score = (float)found->items[i].similarity,
+        };
+    return PXH_OK;
+}
+
+pxh_status pxi_add_exact_seeds(const pxi_pass *pass, const pxi_pose_pyramid *pyramid, pxh_rect seeded,
+                               pxi_hypotheses *hypotheses)
+{
+    const pxi_quarter_turns *turns = pxi_quarter_turns_of(pass->templ);
+    if (!turns || turns->count == 0)
+        return PXH_OK;
+    const pxi_cells *pixels = &pyramid->pixels;
+    const int64_t reach = pxi_max(pass->templ->width, pass->templ->height) / 2;
+    const pxh_part part = {pixels->source.image, pixels->x, pixels->y, pass->area_width, pass->area_height,
+                           pxi_rect(seeded.x - reach, seeded.y - reach, seeded.width + reach, seeded.height + reach)};
+    const pxh_find_options options = {0};
+    pxi_search searches[PXI_MOST_QUARTER_TURNS];
+    for (size_t i = 0; i < turns->count; i++) {
+        const bool is_upright = turns->items[i].degrees == 0 && !turns->items[i].mirrored;
+        searches[i] = pxi_start_search(turns->items[i].templ, &options,
+                                       fmax(pass->threshold, is_upright ? PXI_UPRIGHT_SCORE : PXI_TURNED_SCORE));
+    }
+    pxh_status status = pxi_search_upright(pyramid->context, &part, searches, turns->count);
+    for (size_t i = 0; i < turns->count; i++) {
+        if (status == PXH_OK)
+            status = adopt_candidates(pass, &turns->items[i], &searches[i].found, hypotheses);
+        pxi_free(searches[i].found.items);
+    }
+    return status;
 }

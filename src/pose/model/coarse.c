@@ -1,43 +1,69 @@
-/* Making a level's probes, and judging how well they stand for its poses. */
-#include "pose/model/level_plan.h"
+#include "pose/model/coarse.h"
 
-#define PROBE_BLUR 1.5 /* in cells: a cell's mean over its phases is about this wide */
-#define OVERHANG 0.3   /* the share of a probe's reach that may leave the image */
+#include <stdlib.h>
+
+#include "pose/ranges.h"
 
 enum { MOST_REACH = 1 << 14, SAMPLE_ANGLES = 3 };
 
-/* In template pixels. */
-static double cell_size(const pxi_scale_level *level)
+/* How many parts of at most `spacing` cover the range. */
+static double part_count(pxh_range range, double spacing)
 {
-    return (double)level->side * exp(-level->log_scale);
+    return fmax(1, ceil(fmin(range.high - range.low, 2 * PXI_PI) / spacing));
 }
 
-int32_t pxi_angle_count(const pxi_model *model, double step)
+static double part_middle(pxh_range range, double index, double count)
 {
-    const double span = fmin(model->angle.high - model->angle.low, 2 * PXI_PI);
-    return (int32_t)fmin(fmax(1, ceil(span / step)), PXH_MAX_POSES + 1);
-}
-
-static double angle_at(const pxi_model *model, double index, int32_t count)
-{
-    if (isinf(model->angle.high))
+    if (isinf(range.high))
         return 2 * PXI_PI * index / count;
-    return model->angle.low + (model->angle.high - model->angle.low) * (index + 0.5) / count;
+    return range.low + (range.high - range.low) * (index + 0.5) / count;
 }
 
-/* How far a pose may lie from its probe's. */
-static double slop(pxh_range range, double step)
+/* How far a pose may lie from the middle of its part. */
+static double slop(pxh_range range, double spacing)
 {
-    return fmin(range.high - range.low, step) / 2;
+    return fmin(range.high - range.low, spacing) / 2;
 }
 
-/* Narrows [*first, *last] to the y at which |slope * y + offset| <= most. */
-static void narrow(double slope, double offset, double most, int64_t *first, int64_t *last)
+/* Multiples of a fine `angle_step` are sought like any angle, and chosen before the last fit. */
+static bool takes_each_angle(const pxi_planner *plan, double spacing)
 {
-    slope = fabs(slope) < 1e-9 ? 1e-9 : slope;
-    const double middle = -offset / slope, half = most / fabs(slope);
-    *first = pxi_max(*first, (int64_t)floor(middle - half));
-    *last = pxi_min(*last, (int64_t)ceil(middle + half));
+    return plan->ranges->angle_step * (PXI_PI / 180) >= spacing;
+}
+
+static double angle_count(const pxi_planner *plan, double spacing)
+{
+    return takes_each_angle(plan, spacing) ? pxi_stepped_angle_count(plan->ranges)
+                                           : part_count(plan->model->bounds.angle, spacing);
+}
+
+double pxi_coarse_count(const pxi_planner *plan, double spacing)
+{
+    return angle_count(plan, spacing) * part_count(plan->model->bounds.log_stretch, spacing) *
+           (plan->ranges->mirror ? 2 : 1);
+}
+
+/* Neighbouring angles follow each other, so that a batch has most of its cells in common. */
+static pxi_pose coarse_pose(const pxi_planner *plan, const pxi_scale_level *level, int32_t index)
+{
+    const pxi_pose_bounds *bounds = &plan->model->bounds;
+    const int32_t angles = (int32_t)angle_count(plan, level->spacing);
+    const int32_t stretches = (int32_t)part_count(bounds->log_stretch, level->spacing);
+    return (pxi_pose){
+        .angle = takes_each_angle(plan, level->spacing)
+                     ? pxi_stepped_angle(plan->ranges, index % angles) * (PXI_PI / 180)
+                     : part_middle(bounds->angle, index % angles, angles),
+        .log_scale = level->log_scale,
+        .log_stretch = part_middle(bounds->log_stretch, index / angles % stretches, stretches),
+        .mirrored = index >= angles * stretches,
+    };
+}
+
+/* From template coordinates to cells. */
+static pxi_linear to_cells(const pxi_scale_level *level, pxi_pose pose)
+{
+    pose.log_scale -= log(pxi_cell_side(level->size));
+    return pxi_pose_linear(pose);
 }
 
 static void normalise(pxi_tap *taps, int32_t count)
@@ -62,119 +88,140 @@ static pxh_status reserve_taps(pxi_planner *plan, size_t count, size_t extra)
     return PXH_OK;
 }
 
-/* Writes the probe's taps after the model's last, without counting them in. */
-static pxh_status make_probe(pxi_planner *plan, const pxi_level_plan *from, double angle,
-                             pxi_coarse_template *probe)
+/* Taps run column by column. */
+static int32_t place_of(pxi_tap tap)
+{
+    return tap.x * (4 * MOST_REACH) + tap.y;
+}
+
+static int compare_places(const void *a, const void *b)
+{
+    const int32_t first = place_of(*(const pxi_tap *)a), second = place_of(*(const pxi_tap *)b);
+    return (first > second) - (first < second);
+}
+
+/* Lists the cell nearest to each site, once. */
+static int32_t list_nearest_cells(const pxi_sites *sites, pxi_linear map, pxi_tap *taps)
+{
+    for (int32_t i = 0; i < sites->count; i++) {
+        const pxh_point cell = pxi_apply(map, sites->items[i].u, sites->items[i].v);
+        taps[i] = (pxi_tap){(int16_t)lround(cell.x), (int16_t)lround(cell.y), 0};
+    }
+    qsort(taps, (size_t)sites->count, sizeof *taps, compare_places);
+    int32_t count = 0;
+    for (int32_t i = 0; i < sites->count; i++)
+        if (count == 0 || place_of(taps[i]) != place_of(taps[count - 1]))
+            taps[count++] = taps[i];
+    return count;
+}
+
+static int32_t list_all_cells(int64_t reach_x, int64_t reach_y, pxi_tap *taps)
+{
+    int32_t count = 0;
+    for (int64_t x = -reach_x; x <= reach_x; x++)
+        for (int64_t y = -reach_y; y <= reach_y; y++)
+            taps[count++] = (pxi_tap){(int16_t)x, (int16_t)y, 0};
+    return count;
+}
+
+/* Writes the taps after the model's last, without counting them in. */
+static pxh_status make_coarse(pxi_planner *plan, const pxi_level_plan *from, pxi_pose pose,
+                              pxi_coarse_template *coarse)
 {
     pxi_model *model = plan->model;
-    const pxi_texture *texture = from->weights;
-    const double cell = cell_size(&from->level), cosine = cell * cos(angle),
-                 sine = cell * sin(angle);
-    const double turn = slop(model->angle, from->level.step);
-    const double growth = slop(model->log_scale, from->level.step);
-    const int64_t reach = (int64_t)(hypotf(texture->half_width, texture->half_height) / cell);
-    *probe = (pxi_coarse_template){.first_tap = (int32_t)model->tap_count, .angle = (float)angle};
-    if (reach > MOST_REACH)
+    const pxi_linear map = to_cells(&from->level, pose), back = pxi_invert(map);
+    const double cell = pxi_cell_in_template(model, &from->level, from->level.size);
+    const double inset = from->level.inset * cell;
+    const double u = fmax((double)plan->sheet->width / 2 - inset, 0);
+    const double v = fmax((double)plan->sheet->height / 2 - inset, 0);
+    const int64_t reach_x = (int64_t)(fabs(map.xu) * u + fabs(map.xv) * v);
+    const int64_t reach_y = (int64_t)(fabs(map.yu) * u + fabs(map.yv) * v);
+    if (pxi_max(reach_x, reach_y) > MOST_REACH)
         return PXI_FAIL(PXH_ERROR_LIMIT, "the template is too long and thin to turn or scale");
-    for (int64_t x = -reach; x <= reach; x++) {
-        int64_t first = -reach, last = reach;
-        narrow(-sine, cosine * (double)x, texture->half_width, &first, &last);
-        narrow(cosine, sine * (double)x, texture->half_height, &first, &last);
-        PXI_TRY(reserve_taps(plan, model->tap_count + (size_t)probe->taps,
-                             (size_t)pxi_max(last - first, 0) + 1));
-        for (int64_t y = first; y <= last; y++) {
-            const float u = (float)(cosine * (double)x - sine * (double)y);
-            const float v = (float)(sine * (double)x + cosine * (double)y);
-            const double play = (turn + growth) / 3 * sqrtf(u * u + v * v);
-            const double inset = from->caution * (PXI_CELL_INSET * cell + play);
-            float value = 0;
-            if (pxi_sample_texture(texture, u, v,
-                                   inset > PXI_LEAST_INSET ? (float)inset : PXI_LEAST_INSET,
-                                   &value))
-                model->taps[probe->first_tap + probe->taps++] =
-                    (pxi_tap){(int16_t)x, (int16_t)y, value};
-        }
+    const int64_t box = (2 * reach_x + 1) * (2 * reach_y + 1);
+    const bool is_sparse = from->sites.is_thinned || box > MOST_REACH ||
+(double)from->sites.count * fabs(pxi_determinant(map)) * cell * cell > PXI_TAP_ROOM / 2.0;
+    PXI_TRY(reserve_taps(plan, model->tap_count, (size_t)(is_sparse ? from->sites.count + 1 : box)));
+    pxi_tap *taps = model->taps + model->tap_count;
+    const int32_t listed = is_sparse ? list_nearest_cells(&from->sites, map, taps)
+                                     : list_all_cells(reach_x, reach_y, taps);
+    *coarse = (pxi_coarse_template){.first_tap = (int32_t)model->tap_count,
+                                    .angle = (float)pose.angle,
+                                    .log_stretch = (float)pose.log_stretch,
+                                    .mirrored = pose.mirrored};
+    for (int32_t i = 0; i < listed && coarse->taps < PXI_TAP_ROOM; i++) {
+        const pxh_point at = pxi_apply(back, taps[i].x, taps[i].y);
+        if (pxi_lies_within(plan->sheet, at.x, at.y, inset))
+            taps[coarse->taps++] = (pxi_tap){taps[i].x, taps[i].y, pxi_blurred_at(plan, at.x, at.y, cell)};
     }
-    normalise(model->taps + probe->first_tap, probe->taps);
+    normalise(taps, coarse->taps);
     return PXH_OK;
 }
 
-/* Holds a probe against the cells of the furthest poses that it stands for. */
-static void judge_probe(const pxi_planner *plan, const pxi_coarse_template *probe,
-                        pxi_level_plan *judged, double *share)
+/* Correlates a coarse template with the cells of the furthest poses that it stands for. */
+static double measure_closeness(const pxi_planner *plan, const pxi_scale_level *level,
+                                const pxi_coarse_template *coarse, pxi_pose middle)
 {
     static const int signs[][4] = {{1, 1, 1, 1}, {1, -1, -1, 1}, {-1, 1, -1, -1}, {-1, -1, 1, -1}};
     const pxi_model *model = plan->model;
-    const pxi_tap *taps = model->taps + probe->first_tap;
-    for (int corner = 0; corner < 4; corner++) {
+    const pxi_tap *taps = model->taps + coarse->first_tap;
+    const double cell = fmax(pxi_cell_in_template(model, level, level->size), 1);
+    double least = 1;
+    for (size_t corner = 0; corner < PXI_LENGTH(signs); corner++) {
         const int *sign = signs[corner];
-        const double angle = probe->angle + sign[2] * slop(model->angle, judged->level.step);
-        const double cell =
-            cell_size(&judged->level) * exp(sign[3] * slop(model->log_scale, judged->level.step));
-        const double cosine = cell * cos(angle), sine = cell * sin(angle);
+        pxi_pose pose = middle;
+        if (!takes_each_angle(plan, level->spacing))
+            pose.angle += sign[2] * slop(model->bounds.angle, level->spacing);
+        pose.log_scale += sign[3] * slop(model->bounds.log_scale, level->spacing);
+        pose.log_stretch += sign[0] * slop(model->bounds.log_stretch, level->spacing);
+        const pxi_linear back = pxi_invert(to_cells(level, pose));
         double sum = 0, squares = 0, dot = 0;
-        for (int32_t i = 0; i < probe->taps; i++) {
-            const double x = taps[i].x + 0.5 * sign[0], y = taps[i].y + 0.5 * sign[1];
-            const double value = pxi_box_mean(plan->sheet, cosine * x - sine * y,
-                                              sine * x + cosine * y, cell > 1 ? cell : 1);
+        for (int32_t i = 0; i < coarse->taps; i++) {
+            const pxh_point at = pxi_apply(back, taps[i].x + 0.5 * sign[0], taps[i].y + 0.5 * sign[1]);
+            const double value = pxi_box_mean(plan->sheet, at.x, at.y, cell);
             sum += value;
             squares += value * value;
             dot += value * taps[i].weight;
         }
-        const double variance = probe->taps ? squares - sum * sum / probe->taps : 0;
-        const double closeness = variance > 1e-12 ? dot / sqrt(variance) : 0;
-        judged->level.closeness = fminf(judged->level.closeness, (float)closeness);
-        *share += fmax(variance, 0) * cell * cell / 4;
+        const double variance = coarse->taps ? squares - sum * sum / coarse->taps : 0;
+        least = fmin(least, variance > 1e-12 ? dot / sqrt(variance) : 0);
     }
-    judged->least_taps = (int32_t)pxi_min(judged->least_taps, probe->taps);
+    return least;
 }
 
-pxh_status pxi_judge_draft(pxi_planner *plan, pxi_level_plan *draft)
+pxh_status pxi_judge_level(pxi_planner *plan, pxi_level_plan *judged)
 {
-    pxi_model *model = plan->model;
-    draft->level.closeness = 1;
-    draft->least_taps = INT32_MAX;
-    int32_t weights = 0;
-    PXI_TRY(pxi_need_texture(model, plan->sheet, true, PROBE_BLUR * cell_size(&draft->level),
-                             &weights));
-    draft->weights = &model->textures[weights];
-
+    pxi_scale_level *level = &judged->level;
+    PXI_TRY(pxi_choose_sites(plan, pxi_cell_in_template(plan->model, level, level->size),
+                             level->inset, PXI_MOST_TAPS, &judged->sites));
+    level->share = judged->sites.share;
+    level->closeness = 1;
+    judged->least_taps = INT32_MAX;
     /* Of a full turn, the first eighth shows every way of lying on the grid. */
-    const int samples = (int)pxi_min(pxi_angle_count(model, draft->level.step), SAMPLE_ANGLES);
-    double share = 0;
-    for (int i = 0; i < samples; i++) {
-        pxi_coarse_template probe;
-        const double angle = angle_at(model, i, isinf(model->angle.high) ? 16 : samples);
-        PXI_TRY(make_probe(plan, draft, angle, &probe));
-        judge_probe(plan, &probe, draft, &share);
+    const double angles = fmin(angle_count(plan, level->spacing), PXH_MAX_POSES);
+    const double stride = fmax(angles / (isinf(plan->model->bounds.angle.high) ? 16 : SAMPLE_ANGLES), 1);
+    for (int i = 0; i < SAMPLE_ANGLES && i < angles; i++) {
+        const pxi_pose pose = coarse_pose(plan, level, (int32_t)(i * stride));
+        pxi_coarse_template coarse;
+        PXI_TRY(make_coarse(plan, judged, pose, &coarse));
+        level->closeness = fminf(level->closeness, (float)measure_closeness(plan, level, &coarse, pose));
+        judged->least_taps = (int32_t)pxi_min(judged->least_taps, coarse.taps);
     }
-    draft->level.share = (float)fmin(share / samples / (double)plan->sheet->pixels, 1);
     return pxi_poll_interrupt(plan->context);
 }
 
-/* Sets where the probe may lie, and widens the level's reach to hold it. */
-static void bound_probe(const pxi_tap *taps, pxi_coarse_template *probe, pxi_scale_level *level)
+/* Sets how far the taps reach, and widens the level's reach to hold them. */
+static void measure_reach(const pxi_tap *taps, pxi_coarse_template *coarse, pxi_scale_level *level)
 {
-    int64_t left = 0, top = 0, right = 0, bottom = 0;
-    for (int32_t i = 0; i < probe->taps; i++) {
-        left = pxi_max(left, -taps[i].x);
-        top = pxi_max(top, -taps[i].y);
-        right = pxi_max(right, taps[i].x);
-        bottom = pxi_max(bottom, taps[i].y);
+    for (int32_t i = 0; i < coarse->taps; i++) {
+        coarse->left = (int32_t)pxi_max(coarse->left, -taps[i].x);
+        coarse->top = (int32_t)pxi_max(coarse->top, -taps[i].y);
+        coarse->right = (int32_t)pxi_max(coarse->right, taps[i].x);
+        coarse->bottom = (int32_t)pxi_max(coarse->bottom, taps[i].y);
     }
-    probe->left = (int32_t)((double)left * (1 - OVERHANG));
-    probe->top = (int32_t)((double)top * (1 - OVERHANG));
-    probe->right = (int32_t)((double)right * (1 - OVERHANG));
-    probe->bottom = (int32_t)((double)bottom * (1 - OVERHANG));
-    level->reach_x = (int32_t)pxi_max(level->reach_x, pxi_max(left, right));
-    level->reach_y = (int32_t)pxi_max(level->reach_y, pxi_max(top, bottom));
-    level->most_taps = (int32_t)pxi_max(level->most_taps, probe->taps);
-}
-
-/* Taps are made column by column. */
-static int32_t place_of(pxi_tap tap)
-{
-    return tap.x * (4 * MOST_REACH) + tap.y;
+    level->reach_x = (int32_t)pxi_max(level->reach_x, pxi_max(coarse->left, coarse->right));
+    level->reach_y = (int32_t)pxi_max(level->reach_y, pxi_max(coarse->top, coarse->bottom));
+    level->most_taps = (int32_t)pxi_max(level->most_taps, coarse->taps);
 }
 
 /* Moves the taps whose places are listed to the front, and keeps the order of both kinds. */
@@ -190,7 +237,7 @@ static void put_first(const int32_t *places, int32_t listed, pxi_tap *taps, int3
     memcpy(taps + first, spare, (size_t)others * sizeof *taps);
 }
 
-/* Keeps the places on which the probe has a tap, and gives their number. */
+/* Keeps the places on which the coarse has a tap, and gives their number. */
 static int32_t keep_covered(const pxi_tap *taps, int32_t count, int32_t *places, int32_t listed)
 {
     int32_t kept = 0;
@@ -211,44 +258,44 @@ static pxh_status bind_batches(const pxi_planner *plan, const pxi_scale_level *l
     int32_t *places = NULL;
     PXI_TAKE(places, scratch, level->most_taps);
     PXI_TAKE(spare, scratch, level->most_taps);
-    for (int32_t first = 0; first + 1 < level->probes; first += PXI_COARSE_BATCH) {
-        pxi_coarse_template *batch = plan->model->probes + level->first_probe + first;
-        const pxi_coarse_template *end = batch + pxi_min(PXI_COARSE_BATCH, level->probes - first);
+    for (int32_t first = 0; first + 1 < level->coarse_count; first += PXI_COARSE_BATCH) {
+        pxi_coarse_template *batch = plan->model->coarse + level->first_coarse + first;
+        const pxi_coarse_template *end = batch + pxi_min(PXI_COARSE_BATCH, level->coarse_count - first);
         int32_t shared = batch->taps;
         for (int32_t i = 0; i < shared; i++)
             places[i] = place_of(taps[batch->first_tap + i]);
-        for (const pxi_coarse_template *probe = batch + 1; probe < end; probe++)
-            shared = keep_covered(taps + probe->first_tap, probe->taps, places, shared);
-        for (pxi_coarse_template *probe = batch; probe < end; probe++) {
-            put_first(places, shared, taps + probe->first_tap, probe->taps, spare);
-            probe->shared_taps = shared;
+        for (const pxi_coarse_template *coarse = batch + 1; coarse < end; coarse++)
+            shared = keep_covered(taps + coarse->first_tap, coarse->taps, places, shared);
+        for (pxi_coarse_template *coarse = batch; coarse < end; coarse++) {
+            put_first(places, shared, taps + coarse->first_tap, coarse->taps, spare);
+            coarse->shared_taps = shared;
         }
     }
     pxi_arena_release(mark);
     return PXH_OK;
 }
 
-pxh_status pxi_add_probes(pxi_planner *plan, pxi_level_plan *to)
+pxh_status pxi_add_coarse_templates(pxi_planner *plan, pxi_level_plan *to)
 {
     pxi_model *model = plan->model;
-    const int32_t count = pxi_angle_count(model, to->level.step);
-    pxi_coarse_template *probes =
-        pxi_grow(model->probes, sizeof *probes, model->probe_count,
-                 model->probe_count + (size_t)count, &plan->probe_capacity);
-    if (!probes)
+    pxi_scale_level *level = &to->level;
+    const int32_t count = (int32_t)pxi_coarse_count(plan, level->spacing);
+    pxi_coarse_template *all = pxi_grow(model->coarse, sizeof *all, model->coarse_count,
+                                        model->coarse_count + (size_t)count, &plan->coarse_capacity);
+    if (!all)
         return PXH_ERROR_MEMORY;
-    model->probes = probes;
-    to->level.first_probe = (int32_t)model->probe_count;
+    model->coarse = all;
+    level->first_coarse = (int32_t)model->coarse_count;
     for (int32_t i = 0; i < count; i++) {
-        pxi_coarse_template *probe = &probes[model->probe_count];
-        PXI_TRY(make_probe(plan, to, angle_at(model, i, count), probe));
+        pxi_coarse_template *coarse = &all[model->coarse_count];
+        PXI_TRY(make_coarse(plan, to, coarse_pose(plan, level, i), coarse));
         PXI_TRY(pxi_poll_interrupt(plan->context));
-        if (probe->taps < 2)
+        if (coarse->taps < 2)
             continue;
-        bound_probe(model->taps + probe->first_tap, probe, &to->level);
-        model->tap_count += (size_t)probe->taps;
-        model->probe_count++;
-        to->level.probes++;
+        measure_reach(model->taps + coarse->first_tap, coarse, level);
+        model->tap_count += (size_t)coarse->taps;
+        model->coarse_count++;
+        level->coarse_count++;
     }
-    return bind_batches(plan, &to->level);
+    return bind_batches(plan, level);
 }

@@ -48,11 +48,13 @@ static pxh_status apply_mask(const uint8_t *mask, pxi_float_template *sheet)
         for (int64_t i = 0; i < area; i++)
             sheet->values[plane][i] = sheet->values[plane][origins[i]];
 
+    float *inward = NULL;
+    PXI_TAKE(inward, sheet->scratch, area);
     for (int64_t i = 0; i < area; i++)
-        sheet->clearance[i] = mask[i] ? INFINITY : 0;
-    spread_distances(sheet->width, sheet->height, sheet->clearance, NULL);
+        inward[i] = mask[i] ? INFINITY : 0;
+    spread_distances(sheet->width, sheet->height, inward, NULL);
     for (int64_t i = 0; i < area; i++)
-        sheet->clearance[i] -= 0.5F;
+        sheet->clearance[i] = mask[i] ? inward[i] - 0.5F : 0.5F - sheet->clearance[i];
     return PXH_OK;
 }
 

@@ -12,7 +12,7 @@ typedef struct pxi_float_template {
     int planes;
     float *values[1 + PXH_MAX_CHANNELS];
     double *tables[1 + PXH_MAX_CHANNELS]; /* summed areas, made on first use */
-    float *clearance; /* from a pixel's centre to a hidden pixel's edge; NULL without a mask */
+    float *clearance; /* from a pixel's centre to the mask's edge, negative outside; or NULL */
     double unit;      /* the root of the variance summed over the planes; 1 if that is 0 */
     float grey[PXH_MAX_CHANNELS];
 } pxi_float_template;

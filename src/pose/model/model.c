@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 
+#include "pose/matcher.h"
 #include "pose/model/plan.h"
 #include "pose/model/resample.h"
+#include "pose/ranges.h"
 
 static const char model_kind;
 
@@ -13,7 +15,9 @@ static void destroy_model(pxi_attachment *attachment)
     for (int i = 0; i < PXI_TEXTURES; i++)
         pxi_free((void *)model->textures[i].texels);
     pxi_free(model->levels);
-    pxi_free(model->probes);
+    pxi_free(model->coarse);
+    pxi_free(model->point_sets);
+    pxi_free(model->point_values);
     pxi_free(model->taps);
     pxi_free(model);
 }
@@ -78,7 +82,7 @@ static pxh_status make_tint(pxh_context *context, const pxh_template *templ, pxi
 {
     pxi_float_template sheet;
     PXI_TRY(pxi_make_float_template(&context->scratch, &templ->colours, &sheet));
-    return pxi_make_texture(&sheet, false, 1, &model->textures[PXI_TINT_TEXTURE]);
+    return pxi_make_texture(&sheet, 1, &model->textures[PXI_TINT_TEXTURE]);
 }
 
 static pxh_status fill_model(pxh_context *context, const pxh_template *templ, pxi_model *model)
@@ -95,22 +99,21 @@ static pxh_status fill_model(pxh_context *context, const pxh_template *templ, px
     const int64_t inner = sheet.clearance
                               ? measure_mask(&sheet, model)
                               : pxi_max(sheet.width - 2, 0) * pxi_max(sheet.height - 2, 0);
-    model->reach = hypot(fmax(-model->solid_u.low, model->solid_u.high),
-                         fmax(-model->solid_v.low, model->solid_v.high));
     model->is_wiry = 4 * inner < sheet.pixels;
-    if (!templ->has_poses) {
+    if (templ->matcher != &pxi_pose_matcher) {
+        model->held = 1U << PXI_TURN | 1U << PXI_GROW | 1U << PXI_STRETCH;
         int32_t texture = 0;
-        return pxi_need_texture(model, &sheet, false, 1, &texture);
+        return pxi_need_texture(model, &sheet, 1, &texture);
     }
 
-    model->angle = (pxh_range){templ->ranges.angle.low * (PXI_PI / 180),
-                               templ->ranges.angle.high * (PXI_PI / 180)};
-    if (templ->ranges.angle.high - templ->ranges.angle.low >= 360)
-        model->angle = (pxh_range){-INFINITY, INFINITY};
-    model->log_scale = (pxh_range){log(templ->ranges.scale.low), log(templ->ranges.scale.high)};
+    const pxi_ranges *ranges = &templ->ranges;
+    model->bounds = pxi_bounds_of(ranges);
+    model->held = (unsigned)(ranges->angle.low == ranges->angle.high) << PXI_TURN |
+                  (unsigned)(ranges->scale.low == ranges->scale.high) << PXI_GROW |
+                  (unsigned)(ranges->stretch.low == ranges->stretch.high) << PXI_STRETCH;
     if (is_glyph)
         PXI_TRY(make_tint(context, templ, model));
-    return pxi_plan_poses(context, &sheet, model);
+    return pxi_plan_poses(context, ranges, &sheet, model);
 }
 
 const pxi_model *pxi_pose_model(const pxh_template *templ)

@@ -1,41 +1,37 @@
-/* What a template holds for poses and for `subpixel`. docs/poses.md explains the search. */
+/* What a template holds for the correlation pose search and for `subpixel`. docs/poses.md explains
+ * the search. */
 #pragma once
 
 #include "match/template.h"
 #include "pose/detect/scan.h"
 #include "pose/model/texture.h"
-#include "pose/pose.h"
+#include "pose/refine/point_fit.h"
 
-/* Textures come blurred by 1, 1.5, 2, 3, 4, 6... template pixels: first in grey, then with the
- * template's own planes. The last holds a glyph's colours. */
-enum {
-    PXI_BLURS = 32,
-    PXI_GREY_TEXTURES = 0,
-    PXI_FULL_TEXTURES = PXI_BLURS,
-    PXI_TINT_TEXTURE = 2 * PXI_BLURS,
-    PXI_TEXTURES,
-    PXI_MAX_STAGES = 16,
-};
+/* Cells come in sizes 0, 1, 2..., whose sides are 1, 1.5, 2, 3, 4, 6... pixels. */
+enum { PXI_CELL_SIZES = 48, PXI_MAX_STAGES = PXI_CELL_SIZES / 2 + 1 };
 
-/* A fit at one cell size. */
+PXI_INLINE double pxi_cell_side(int size)
+{
+    return (double)((int64_t)(2 + size % 2) << size / 2) / 2;
+}
+
+/* A fit of one of the model's point sets to cells of one size. */
 typedef struct pxi_stage {
-    int64_t side;
-    int32_t texture;
-    float inset;
-    bool is_quick; /* the other stages skip rows, except for the last */
-    float share;   /* of the template's variance that it surely sees */
-    float detail;  /* the share that is too fine for it */
+    int32_t size, points;
 } pxi_stage;
 
-/* One step of scale: its probes, and the fits that their seeds go through. */
+/* One step of scale: its coarse templates, and the fits that their seeds go through. */
 typedef struct pxi_scale_level {
-    double log_scale, step; /* the step is the same in angle and in log scale */
-    int64_t side;
-    float share;
-    float closeness; /* the least correlation of a probe with a pose that it stands for */
-    int32_t first_probe, probes, reach_x, reach_y, most_taps;
-    int32_t stages; /* two or more; the last is at full resolution, on all planes */
-    pxi_stage stage[PXI_MAX_STAGES];
+    double log_scale, spacing; /* which is the same in angle, log scale and log stretch */
+    int32_t size;              /* of the cells that it scans */
+    float inset;               /* in cells; negative if the template is extended past its border */
+    float share;               /* of the template's variance that those cells show */
+    float closeness; /* the least correlation of a coarse template with a pose that it stands for */
+    int32_t first_coarse, coarse_count, reach_x, reach_y, most_taps;
+    int32_t stage_count; /* after them comes the fit to the pixels */
+    pxi_stage stages[PXI_MAX_STAGES];
+    int32_t texture;
+    float pixel_inset;
 } pxi_scale_level;
 
 /* A texel is (t * scale - pivot) / unit, with the scale and pivots of the pattern's scoring. */
@@ -46,31 +42,32 @@ typedef struct pxi_model {
     float grey[PXH_MAX_CHANNELS]; /* the mix of channels that keeps the most contrast */
     float radius, anchor_u, anchor_v;
     bool is_wiry;               /* most of its pixels lie on its edge */
-    pxh_range solid_u, solid_v; /* the box around the mask... */
-    double reach;               /* ...and how far its furthest corner is from the centre */
+    pxh_range solid_u, solid_v; /* the box around the mask */
+    pxi_pose_bounds bounds;
+    unsigned held; /* a bit for each freedom that the ranges fix */
 
     /* The rest is for poses alone. */
-    pxh_range angle, log_scale; /* a full turn is unbounded */
     pxi_scale_level *levels;
-    pxi_coarse_template *probes;
+    pxi_coarse_template *coarse;
     pxi_tap *taps;
-    size_t level_count, probe_count, tap_count;
+    pxi_point_set *point_sets;
+    float *point_values;
+    size_t level_count, coarse_count, tap_count, point_set_count, point_value_count;
 } pxi_model;
 
 /* Builds it on first use; the template owns it. */
 pxh_status pxi_template_model(pxh_context *context, const pxh_template *templ,
                               const pxi_model **model);
 
-/* NULL if there is none yet. A template with poses has one from the start. */
+/* NULL if there is none yet. A template of the pose matcher has one from the start. */
 const pxi_model *pxi_pose_model(const pxh_template *templ);
 
-/* The least correlation in a part of the template that holds `share` of its variance, for a copy
- * that scores a quarter of the way from `threshold` to 1 and has nearly all of its error in that
- * part. */
-PXI_INLINE float pxi_coarse_need(double threshold, double share)
+/* The correlation to expect in a part of the template that holds `share` of its variance, from a
+ * copy that scores a quarter of the way from `threshold` to 1 and has all of its error there. */
+PXI_INLINE float pxi_partial_score(double threshold, double share)
 {
-    const double score = threshold + (1 - threshold) / 4, error = 0.9 * (1 / (score * score) - 1);
-    return (float)(0.99 * sqrt(share / (share + error + 1e-9)));
+    const double score = threshold + (1 - threshold) / 4;
+    return (float)sqrt(share / (share + 1 / (score * score) - 1 + 1e-9));
 }
 
 /* Scores take the pixels that lie wholly on the template, since the others blend with the

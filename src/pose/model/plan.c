@@ -1,126 +1,154 @@
+/* Cells that cross the template's border hold some background, which is unknown. So a level keeps
+ * its cells within the border if it can. Where the template's contrast lies at the border, as under
+ * a tight mask, only very fine cells would see it, at a cost that grows with the fifth power of
+ * their fineness. Such a template also gets extended levels, whose cells take in the border
+ * and a guess at the background. */
 #include "pose/model/plan.h"
 
-#include "pose/model/level_plan.h"
+#include "pose/model/coarse.h"
+#include "pose/model/stages.h"
 
-#define STEP_DISTANCE                                                                              \
-    0.9 /* in cells, between neighbouring poses at the template's typical radius */
-#define LONGEST_STEP 0.25 /* in radians, and in log scale */
-#define PLANNED_THRESHOLD 0.8
-#define LEAST_TAPS 48
-#define AMPLE_SHARE 0.45
-#define SPARE_TAPS 200 /* for each pixel of an image, over all poses */
-#define LEAST_CLOSENESS 0.3
-#define LEAST_SIGNIFICANCE 2.4 /* of a probe's need, in standard deviations of chance */
+enum { MOST_MODEL_TAPS = 1 << 25 };
 
-enum { MOST_TAPS = 1 << 25 };
-
-/* Sides go 1, 2, 3, 4, 6, 8, 12... */
-static int64_t side_below(int64_t side)
+static double spacing_of(const pxi_model *model, double low, int size)
 {
-    return side % 3 == 0 ? side / 3 * 2 : side > 2 ? side / 4 * 3 : side - 1;
+    const double radius = model->radius * exp(low + fmax(model->bounds.log_stretch.high, 0));
+    return fmin(PXI_POSE_SPACING * pxi_cell_side(size) / radius, PXI_LONGEST_SPACING);
 }
 
-/* Tries a cell size for the level that starts at `low`. */
-static pxh_status try_side(pxi_planner *plan, double low, int64_t side, double caution,
-                           pxi_level_plan *draft)
+/* Of a scan whose levels all cost as much as one of that size at `low`. */
+static double cost_of(const pxi_planner *plan, double low, int size)
 {
     const pxi_model *model = plan->model;
-    const double step =
-        fmin(STEP_DISTANCE * (double)side / (model->radius * exp(low)), LONGEST_STEP);
-    *draft =
-        (pxi_level_plan){.level = {.log_scale = low + fmin(step, model->log_scale.high - low) / 2,
-                                   .step = step,
-                                   .side = side},
-                         .caution = caution};
-    return pxi_judge_draft(plan, draft);
+    const double spacing = spacing_of(model, low, size), side = pxi_cell_side(size);
+    const double area = (double)plan->sheet->pixels * exp(2 * low + pxi_middle_stretch(model));
+    const double levels = fmax(1, (model->bounds.log_scale.high - model->bounds.log_scale.low) / spacing);
+    return levels * pxi_coarse_count(plan, spacing) * fmin(area / (side * side), PXI_MOST_TAPS) / (side * side);
 }
 
-static double significance(const pxi_level_plan *draft)
+/* Judges cells of that size for the level that starts at `low`. */
+static pxh_status try_size(pxi_planner *plan, double low, int size, double inset, pxi_level_plan *tried)
 {
-    return pxi_coarse_need(PLANNED_THRESHOLD, draft->level.share) * draft->level.closeness *
-           sqrt(draft->least_taps);
+    const double spacing = spacing_of(plan->model, low, size);
+    *tried = (pxi_level_plan){
+        .level = {.log_scale = low + fmin(spacing, plan->model->bounds.log_scale.high - low) / 2,
+                  .spacing = spacing,
+                  .size = size,
+                  .inset = (float)inset}};
+    return pxi_judge_level(plan, tried);
 }
 
-static bool stands_out(const pxi_level_plan *draft)
+/* The least score of a copy, in standard deviations of the score of noise. */
+static double significance(const pxi_level_plan *tried)
 {
-    return draft->least_taps >= LEAST_TAPS && draft->level.closeness >= LEAST_CLOSENESS &&
-           significance(draft) >= LEAST_SIGNIFICANCE;
+    return pxi_partial_score(PXI_USUAL_THRESHOLD, tried->level.share) * tried->level.closeness *
+           sqrt(tried->least_taps);
 }
 
-/* Whether the level sees too little of the template, and could afford the next finer cells. */
-static bool wants_finer(const pxi_model *model, const pxi_level_plan *draft)
+static bool stands_out(const pxi_level_plan *tried)
 {
-    const pxi_scale_level *level = &draft->level;
-    const double finer = (double)side_below(level->side), ratio = (double)level->side / finer;
-    const double step = level->step / ratio;
-    const double poses = pxi_angle_count(model, step) *
-                         fmax(1, (model->log_scale.high - model->log_scale.low) / step);
-    return level->side > 1 && level->share < AMPLE_SHARE &&
-           poses * draft->least_taps * ratio * ratio <= SPARE_TAPS * finer * finer;
+    return tried->least_taps >= PXI_LEAST_TAPS && significance(tried) >= PXI_SIGNIFICANCE;
 }
 
-/* The coarsest cells in which a copy stands out from chance. Failing that, single pixels, and those
- * nearer the edge if that is where the template's detail lies. */
-static pxh_status draft_level(pxi_planner *plan, double low, pxi_level_plan *best)
+static int coarsest_size(const pxi_planner *plan, double low)
 {
-    const double coarsest = exp(low) * sqrt((double)plan->sheet->pixels / LEAST_TAPS);
-    int64_t side = 1;
-    while ((double)side < coarsest)
-        side *= 2;
-    for (; side >= 1; side = side_below(side)) {
-        if (side > 1 && (double)side > coarsest)
-            continue;
-        PXI_TRY(try_side(plan, low, side, 1, best));
-        if (stands_out(best) && !wants_finer(plan->model, best))
-            return PXH_OK;
-    }
-    for (int halves = 1; halves >= 0; halves--) {
-        pxi_level_plan bolder;
-        PXI_TRY(try_side(plan, low, 1, halves / 2.0, &bolder));
-        if (significance(&bolder) > 1.25 * significance(best))
-            *best = bolder;
+    const double area = (double)plan->sheet->pixels * exp(2 * low + pxi_middle_stretch(plan->model));
+    int size = 0;
+    while (size + 1 < PXI_CELL_SIZES && pxi_cell_side(size + 1) <= sqrt(area / PXI_LEAST_TAPS))
+        size++;
+    return size;
+}
+
+/* Takes the coarsest cells in which a copy stands out, or else the best that can be afforded. */
+static pxh_status choose_size(pxi_planner *plan, double low, double inset, double most_cost, pxi_level_plan *best)
+{
+    int size = coarsest_size(plan, low);
+    PXI_TRY(try_size(plan, low, size, inset, best));
+    while (size-- > 0) {
+        const bool is_enough = stands_out(best);
+        if (is_enough && best->level.share >= PXI_AMPLE_SHARE)
+            break;
+        if (cost_of(plan, low, size) > (is_enough ? PXI_SPARE_COST : most_cost))
+            break;
+        pxi_level_plan finer;
+        PXI_TRY(try_size(plan, low, size, inset, &finer));
+        if (stands_out(&finer) || significance(&finer) >= significance(best))
+            *best = finer;
     }
     return PXH_OK;
 }
 
-/* Refuses before the work is done, reckoning that the levels to come take half as much as this one.
- */
-static pxh_status check_limits(const pxi_model *model, const pxi_level_plan *next)
+/* Refuses before the work is done, reckoning that the levels to come take half as much each. */
+static pxh_status check_limits(const pxi_planner *plan, const pxi_level_plan *next)
 {
-    const double left = model->log_scale.high - next->level.log_scale;
-    const double poses =
-        pxi_angle_count(model, next->level.step) * fmax(1, left / next->level.step / 2);
-    if ((double)model->probe_count + poses > PXH_MAX_POSES)
-        return PXI_FAIL(
-            PXH_ERROR_LIMIT,
-            "the angle and scale ranges take more than %d poses of this template: narrow them",
-            PXH_MAX_POSES);
-    if ((double)model->tap_count + poses * next->least_taps > MOST_TAPS)
+    const pxi_model *model = plan->model;
+    const double left = model->bounds.log_scale.high - next->level.log_scale;
+    const double poses = pxi_coarse_count(plan, next->level.spacing) * fmax(1, left / next->level.spacing / 2);
+    if ((double)model->coarse_count + poses > PXH_MAX_POSES)
         return PXI_FAIL(PXH_ERROR_LIMIT,
-                        "the template's poses would take more than %zu MB: narrow the angle and "
-                        "scale ranges, or crop the template",
-                        MOST_TAPS * sizeof(pxi_tap) >> 20);
+                        "the ranges take more than %d poses of this template: narrow them", PXH_MAX_POSES);
+    if ((double)model->tap_count + poses * next->least_taps > MOST_MODEL_TAPS)
+        return PXI_FAIL(PXH_ERROR_LIMIT,
+                        "the template's poses would take more than %zu MB: narrow the ranges, or "
+                        "crop the template",
+                        MOST_MODEL_TAPS * sizeof(pxi_tap) >> 20);
     return PXH_OK;
 }
 
-pxh_status pxi_plan_poses(pxh_context *context, pxi_float_template *sheet, pxi_model *model)
+static pxh_status add_level(pxi_planner *plan, pxi_level_plan *next)
 {
-    pxi_planner plan = {.context = context, .sheet = sheet, .model = model};
-    PXI_TRY(pxi_make_table(sheet, 0));
-    double low = model->log_scale.low;
+    pxi_model *model = plan->model;
+    PXI_TRY(check_limits(plan, next));
+    PXI_TRY(pxi_add_coarse_templates(plan, next));
+    PXI_TRY(pxi_add_stages(plan, &next->level));
+    pxi_scale_level *levels = pxi_grow(model->levels, sizeof *levels, model->level_count,
+                                       model->level_count + 1, &plan->level_capacity);
+    if (!levels)
+        return PXH_ERROR_MEMORY;
+    model->levels = levels;
+    levels[model->level_count++] = next->level;
+    return PXH_OK;
+}
+
+/* Adds the levels that start at `*low`, and moves it past them. Extended levels have their own
+ * spacing, and reach up to `*extended_to`. */
+static pxh_status add_levels(pxi_planner *plan, double most_cost, double *low, double *extended_to)
+{
+    pxi_level_plan inner, extended;
+    PXI_TRY(choose_size(plan, *low, PXI_CELL_INSET, most_cost, &inner));
+    const double end = fmin(*low + inner.level.spacing, plan->model->bounds.log_scale.high);
+    if (!stands_out(&inner) && *extended_to < end) {
+        const double start = fmax(*low, *extended_to);
+        PXI_TRY(choose_size(plan, start, -PXI_CELL_OUTSET, PXI_MOST_COST, &extended));
+        if (significance(&extended) >= significance(&inner)) {
+            PXI_TRY(add_level(plan, &extended));
+            *extended_to = start + extended.level.spacing;
+        }
+    }
+    if (significance(&inner) < PXI_LEAST_SIGNIFICANCE && *extended_to > *low) {
+        *low = *extended_to;
+        return PXH_OK;
+    }
+    *low += inner.level.spacing;
+    return add_level(plan, &inner);
+}
+
+pxh_status pxi_plan_poses(pxh_context *context, const pxi_ranges *ranges, pxi_float_template *sheet,
+                          pxi_model *model)
+{
+    pxi_planner plan = {.context = context, .ranges = ranges, .sheet = sheet, .model = model};
+    /* Tables are made ahead, since they must outlive the scratch of each level. */
+    for (int plane = 0; plane <= (ranges->scale.low * sqrt(ranges->stretch.low) < 1 ? sheet->planes : 0); plane++)
+        PXI_TRY(pxi_make_table(sheet, plane));
+    /* Finer cells are worth more if they would see most of the template, a pixel from its border. */
+    pxi_sites inside;
+    PXI_TRY(pxi_choose_sites(&plan, 1 / PXI_CELL_BLUR, PXI_CELL_BLUR, 1, &inside));
+    const double most_cost = inside.share >= PXI_INNER_SHARE ? PXI_INNER_COST : PXI_MOST_COST;
+    double low = model->bounds.log_scale.low, extended_to = -INFINITY;
     do {
-        pxi_level_plan next = {0};
-        PXI_TRY(draft_level(&plan, low, &next));
-        PXI_TRY(check_limits(model, &next));
-        PXI_TRY(pxi_add_probes(&plan, &next));
-        PXI_TRY(pxi_add_stages(&plan, &next));
-        pxi_scale_level *levels = pxi_grow(model->levels, sizeof *levels, model->level_count,
-                                           model->level_count + 1, &plan.level_capacity);
-        if (!levels)
-            return PXH_ERROR_MEMORY;
-        model->levels = levels;
-        levels[model->level_count++] = next.level;
-        low += next.level.step;
-    } while (low < model->log_scale.high);
+        const pxi_mark mark = pxi_arena_mark(&context->scratch);
+        PXI_TRY(add_levels(&plan, most_cost, &low, &extended_to));
+        pxi_arena_release(mark);
+    } while (low < model->bounds.log_scale.high);
     return PXH_OK;
 }

@@ -10,35 +10,33 @@ pxh_status pxi_make_table(pxi_float_template *sheet, int plane)
     for (int64_t y = 0; y < sheet->height; y++, row += stride) {
         double sum = row[stride] = 0;
         for (int64_t x = 0; x < sheet->width; x++) {
-            sum += sheet->values[plane][y * sheet->width + x];
+            const bool is_hidden = plane == 0 && sheet->clearance && sheet->clearance[y * sheet->width + x] < 0;
+            sum += sheet->values[plane][y * sheet->width + x] * (is_hidden ? PXI_BACKGROUND : 1);
             row[stride + x + 1] = row[x + 1] + sum;
         }
     }
     return PXH_OK;
 }
 
-/* A coordinate, clipped to the sheet: `part` of the way from entry `index` to the next. */
+/* A coordinate that lies `part` of the way from entry `index` of a table to the next. Beyond either
+ * end `part` leaves 0 to 1, so that sums go on as if the outermost pixels were repeated. */
 typedef struct cut {
     int64_t index;
     double part;
 } cut;
 
-static cut cut_at(double position, int64_t last)
+static cut edge_at(double from_centre, int64_t length)
 {
-    position = position < 0 ? 0 : position > (double)last ? (double)last : position;
-    const int64_t index = pxi_max(pxi_min((int64_t)position, last - 1), 0);
+    const double position = from_centre + (double)length / 2;
+    const int64_t index = pxi_max(pxi_min((int64_t)position, length - 1), 0);
     return (cut){index, position - (double)index};
 }
 
-static cut edge_at(double from_centre, int64_t length)
+static cut faded_edge_at(double from_centre, int64_t length)
 {
-    return cut_at(from_centre + (double)length / 2, length);
-}
-
-/* Never 0, so that a box wholly outside the sheet has the mean 0. */
-static double span(cut from, cut to)
-{
-    return (double)(to.index - from.index) + to.part - from.part + 1e-9;
+    const cut edge = edge_at(from_centre, length);
+    const double within = pxi_clip(edge.part, (pxh_range){0, 1});
+    return (cut){edge.index, within + PXI_BACKGROUND * (edge.part - within)};
 }
 
 static double sum_before(const double *table, int64_t stride, cut x, cut y)
@@ -52,13 +50,13 @@ double pxi_box_mean(const pxi_float_template *sheet, double u, double v, double 
 {
     const double *table = sheet->tables[0];
     const int64_t stride = sheet->width + 1;
-    const cut left = edge_at(u - side / 2, sheet->width),
-              right = edge_at(u + side / 2, sheet->width);
-    const cut top = edge_at(v - side / 2, sheet->height);
-    const cut bottom = edge_at(v + side / 2, sheet->height);
+    const cut left = faded_edge_at(u - side / 2, sheet->width),
+              right = faded_edge_at(u + side / 2, sheet->width);
+    const cut top = faded_edge_at(v - side / 2, sheet->height);
+    const cut bottom = faded_edge_at(v + side / 2, sheet->height);
     return (sum_before(table, stride, right, bottom) - sum_before(table, stride, left, bottom) -
             sum_before(table, stride, right, top) + sum_before(table, stride, left, top)) /
-           (span(left, right) * span(top, bottom));
+           (side * side);
 }
 
 static double texel_position(const pxi_texture *texture, int64_t index, int64_t count)
@@ -71,7 +69,8 @@ static pxh_status blur_plane(pxi_float_template *sheet, int plane, const pxi_tex
                              float *texels)
 {
     const int64_t width = texture->width, stride = width + 2;
-    cut *columns = NULL, rows[3];
+    const double per_area = texture->density * texture->density / 4;
+    cut *columns = NULL;
     double *corners = NULL;
     PXI_TRY(pxi_make_table(sheet, plane));
     PXI_TAKE(columns, sheet->scratch, stride);
@@ -80,13 +79,12 @@ static pxh_status blur_plane(pxi_float_template *sheet, int plane, const pxi_tex
         columns[x] = edge_at(texel_position(texture, x - 1, width), sheet->width);
     for (int64_t y = 0; y < texture->height + 2; y++) {
         double *bottom = corners + y % 3 * stride, *top = corners + (y + 1) % 3 * stride;
-        rows[y % 3] = edge_at(texel_position(texture, y - 1, texture->height), sheet->height);
+        const cut row = edge_at(texel_position(texture, y - 1, texture->height), sheet->height);
         for (int64_t x = 0; x < stride; x++)
-            bottom[x] = sum_before(sheet->tables[plane], sheet->width + 1, columns[x], rows[y % 3]);
+            bottom[x] = sum_before(sheet->tables[plane], sheet->width + 1, columns[x], row);
         for (int64_t x = 0; x < width && y >= 2; x++)
             texels[(y - 2) * width + x] =
-                (float)((bottom[x + 2] - bottom[x] - top[x + 2] + top[x]) /
-                        (span(columns[x], columns[x + 2]) * span(rows[(y + 1) % 3], rows[y % 3])));
+                (float)((bottom[x + 2] - bottom[x] - top[x + 2] + top[x]) * per_area);
     }
     return PXH_OK;
 }
@@ -127,30 +125,38 @@ static pxh_status double_plane(const pxi_float_template *sheet, int plane, float
     return PXH_OK;
 }
 
-static void resample_clearance(const pxi_float_template *sheet, const pxi_texture *texture,
-                               float *texels)
+static double mask_clearance(const pxi_float_template *sheet, double u, double v)
 {
-    const int64_t last_x = sheet->width - 1, last_y = sheet->height - 1;
-    const int64_t right = last_x > 0, below = last_y > 0 ? sheet->width : 0;
-    for (int64_t y = 0; y < texture->height; y++) {
-        const cut row = edge_at(texel_position(texture, y, texture->height), last_y);
-        for (int64_t x = 0; x < texture->width; x++) {
-            const cut column = edge_at(texel_position(texture, x, texture->width), last_x);
-            const float *top = sheet->clearance + row.index * sheet->width + column.index;
-            const double upper = top[0] + column.part * (top[right] - top[0]);
-            const double lower = top[below] + column.part * (top[below + right] - top[below]);
-            *texels++ = (float)(upper + row.part * (lower - upper));
-        }
-    }
+    const int64_t right = sheet->width > 1, below = sheet->height > 1 ? sheet->width : 0;
+    const cut column = edge_at(u, sheet->width - 1), row = edge_at(v, sheet->height - 1);
+    const double across = pxi_clip(column.part, (pxh_range){0, 1});
+    const double down = pxi_clip(row.part, (pxh_range){0, 1});
+    const float *top = sheet->clearance + row.index * sheet->width + column.index;
+    const double upper = top[0] + across * (top[right] - top[0]);
+    return upper + down * (top[below] + across * (top[below + right] - top[below]) - upper);
 }
 
-pxh_status pxi_make_texture(pxi_float_template *sheet, bool is_grey, double blur,
+bool pxi_lies_within(const pxi_float_template *sheet, double u, double v, double inset)
+{
+    return fabs(u) + inset <= (double)sheet->width / 2 && fabs(v) + inset <= (double)sheet->height / 2 &&
+           (!sheet->clearance || mask_clearance(sheet, u, v) >= inset);
+}
+
+static void resample_clearance(const pxi_float_template *sheet, const pxi_texture *texture, float *texels)
+{
+    for (int64_t y = 0; y < texture->height; y++)
+        for (int64_t x = 0; x < texture->width; x++)
+            *texels++ = (float)mask_clearance(sheet, texel_position(texture, x, texture->width),
+                                              texel_position(texture, y, texture->height));
+}
+
+pxh_status pxi_make_texture(pxi_float_template *sheet, double blur,
                             pxi_texture *texture)
 {
     *texture = (pxi_texture){
         .width = 2 * (int32_t)ceil((double)sheet->width / blur) + 1,
         .height = 2 * (int32_t)ceil((double)sheet->height / blur) + 1,
-        .planes = is_grey ? 1 : sheet->planes,
+        .planes = sheet->planes,
         .is_masked = sheet->clearance,
         .density = (float)(2 / blur),
         .half_width = (float)sheet->width / 2,
@@ -161,7 +167,7 @@ pxh_status pxi_make_texture(pxi_float_template *sheet, bool is_grey, double blur
         return PXH_ERROR_MEMORY;
     texture->texels = texels;
     for (int i = 0; i < texture->planes; i++, texels += (int64_t)texture->width * texture->height) {
-        const int plane = is_grey ? 0 : 1 + i;
+        const int plane = 1 + i;
         PXI_TRY(blur == 1 ? double_plane(sheet, plane, texels)
                           : blur_plane(sheet, plane, texture, texels));
     }
@@ -170,16 +176,14 @@ pxh_status pxi_make_texture(pxi_float_template *sheet, bool is_grey, double blur
     return PXH_OK;
 }
 
-pxh_status pxi_need_texture(pxi_model *model, pxi_float_template *sheet, bool is_grey, double blur,
+pxh_status pxi_need_texture(pxi_model *model, pxi_float_template *sheet, double blur,
                             int32_t *texture)
 {
-    const int32_t index = (int32_t)pxi_clamp(lround(2 * log2(blur) - 0.1), 0, PXI_BLURS - 1);
-    is_grey |= sheet->planes == 1;
-    *texture = (is_grey ? PXI_GREY_TEXTURES : PXI_FULL_TEXTURES) + index;
+    const int32_t index = *texture = (int32_t)pxi_clamp(lround(2 * log2(blur) - 0.1), 0, PXI_BLURS - 1);
     if (model->textures[*texture].texels)
         return PXH_OK;
     pxi_texture *made = &model->textures[*texture];
-    PXI_TRY(pxi_make_texture(sheet, is_grey, ldexp(index % 2 ? 1.5 : 1, index / 2), made));
+    PXI_TRY(pxi_make_texture(sheet, ldexp(index % 2 ? 1.5 : 1, index / 2), made));
     made->half_width = (float)fmax(-model->solid_u.low, model->solid_u.high);
     made->half_height = (float)fmax(-model->solid_v.low, model->solid_v.high);
     return PXH_OK;

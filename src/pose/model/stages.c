@@ -1,101 +1,174 @@
-/* Choosing the fits that a level's seeds go through, and what each of them sees. */
-#include "pose/model/level_plan.h"
-#include "pose/refine/fit.h"
+#include "pose/model/stages.h"
 
-#define SHARE_INSET 0.25F /* in texels, beyond a stage's own: the outermost cells seldom count */
-#define SPREAD_ERROR 2.2
-#define SPREAD_SHARE 0.2
-#define FEW_CELLS 18
+#include "pose/model/sites.h"
 
-/* The share of the template's variance in the texels that a stage reads. */
-static float stage_share(const pxi_planner *plan, const pxi_stage *stage)
+/* Point sets are shared by the stages whose cells are within a step of this ladder. */
+enum { CELLS_PER_OCTAVE = 4 };
+
+/* Slopes are measured across this many cells. */
+#define SLOPE_SPAN 0.7
+
+typedef double matrix[PXI_FREEDOMS][PXI_FREEDOMS];
+
+static double dot(const float *a, const float *b, int32_t count)
 {
-    const pxi_texture *texture = &plan->model->textures[stage->texture];
-    const int32_t stride = texture->width * texture->height > 4096 ? 3 : 1;
-    const float spacing = 1 / texture->density, inset = stage->inset + SHARE_INSET * spacing;
-    double count = 0, sum = 0, squares = 0;
-    for (int32_t y = 0; y < texture->height; y += stride)
-        for (int32_t x = 0; x < texture->width; x += stride) {
-            const float u = ((float)x - (float)(texture->width - 1) / 2) * spacing;
-            const float v = ((float)y - (float)(texture->height - 1) / 2) * spacing;
-            float value = 0;
-            if (!pxi_sample_texture(texture, u, v, inset, &value))
-                continue;
-            count++;
-            sum += value;
-            squares += value * value;
-        }
-    const double area = (double)(stride * stride) * spacing * spacing;
-    const double energy = count ? fmax(squares - sum * sum / count, 0) * area : 0;
-    return (float)fmin(energy / (double)plan->sheet->pixels, 1);
+    double sum = 0;
+    for (int32_t i = 0; i < count; i++)
+        sum += (double)a[i] * b[i];
+    return sum;
 }
 
-/* The share of the template's variance that a texture has blurred away, or lost with the colour. */
-static float lost_detail(const pxi_planner *plan, const pxi_texture *texture)
+/* Leaves of `values` what no offset and no multiple of `basis` explains. The basis sums to 0. */
+static void remove_parts(float *values, const float *basis, int32_t count)
 {
-    const pxi_float_template *sheet = plan->sheet;
-    const int64_t area = sheet->width * sheet->height;
-    double count = 0, blurred = 0, grey = 0;
-    for (int64_t i = 0; i < area; i += 1 + area / 2048 * 2) {
-        const float u = (float)(i % sheet->width) - (float)(sheet->width - 1) / 2;
-        const int64_t row = i / sheet->width;
-        const float v = (float)row - (float)(sheet->height - 1) / 2;
-        float value = 0;
-        if (!pxi_sample_texture(texture, u, v, PXI_LEAST_INSET, &value))
-            continue;
-        count++;
-        blurred += (value - sheet->values[0][i]) * (value - sheet->values[0][i]);
-        grey += sheet->values[0][i] * sheet->values[0][i];
+    double sum = 0;
+    for (int32_t i = 0; i < count; i++)
+        sum += values[i];
+    const double gain = basis ? dot(values, basis, count) / (dot(basis, basis, count) + 1e-30) : 0;
+    for (int32_t i = 0; i < count; i++)
+        values[i] -= (float)(sum / count + (basis ? gain * basis[i] : 0));
+}
+
+static void fill_rows(const pxi_planner *plan, const pxi_sites *sites, const pxi_point_set *set,
+                      float *values)
+{
+    const double cell = set->cell, half = SLOPE_SPAN / 2 * cell;
+    const float stretch = (float)exp(pxi_middle_stretch(plan->model));
+    const int64_t stride = set->stride;
+    memset(values, 0, (size_t)stride * PXI_POINT_ROWS * sizeof *values);
+    for (int32_t i = sites->count; i < stride; i++)
+        values[PXI_ROW_U * stride + i] = NAN;
+    for (int32_t i = 0; i < sites->count; i++) {
+        const float u = sites->items[i].u, v = sites->items[i].v;
+        const float slope_u = (pxi_blurred_at(plan, u + half, v, cell) - pxi_blurred_at(plan, u - half, v, cell)) / (float)(2 * half);
+        const float slope_v = (pxi_blurred_at(plan, u, v + half, cell) - pxi_blurred_at(plan, u, v - half, cell)) / (float)(2 * half);
+        float derivatives[PXI_FREEDOMS];
+        pxi_derive(u, v, slope_u, slope_v, stretch, derivatives);
+        for (int k = 0; k < PXI_FREEDOMS; k++)
+            values[k * stride + i] = derivatives[k];
+        values[PXI_ROW_U * stride + i] = u;
+        values[PXI_ROW_V * stride + i] = v;
+        values[PXI_ROW_VALUE * stride + i] = sites->items[i].value;
     }
-    return count ? (float)(blurred / count + (sheet->planes > 1 ? fmax(1 - grey / count, 0) : 0))
-                 : 1;
+    remove_parts(values + PXI_ROW_VALUE * stride, NULL, sites->count);
+    for (int k = 0; k < PXI_FREEDOMS; k++)
+        remove_parts(values + k * stride, values + PXI_ROW_VALUE * stride, sites->count);
 }
 
-static double box_cells(const pxi_planner *plan, const pxi_scale_level *level, int64_t side)
+/* Gauss-Jordan elimination in place, for a positive definite matrix. */
+static void invert(matrix a)
 {
-    return (double)(plan->sheet->width * plan->sheet->height) * exp(2 * level->log_scale) /
-           (double)(side * side);
+    for (int k = 0; k < PXI_FREEDOMS; k++) {
+        const double inverse = 1 / a[k][k];
+        a[k][k] = 1;
+        for (int j = 0; j < PXI_FREEDOMS; j++)
+            a[k][j] *= inverse;
+        for (int i = 0; i < PXI_FREEDOMS; i++) {
+            const double factor = i == k ? 0 : a[i][k];
+            a[i][k] -= factor;
+            for (int j = 0; j < PXI_FREEDOMS; j++)
+                a[i][j] -= factor * a[k][j];
+        }
+    }
 }
 
-/* In a few cells that hold little of the template, the need for the worst kind of error is met by
- * chance nearly everywhere. There the error is taken to be spread over coarse and fine detail. */
-static float workable_share(float share, double cells)
+static void invert_normal_matrix(const pxi_model *model, const float *values, pxi_point_set *set)
 {
-    return (float)fmax(share, fmin(fmin(SPREAD_ERROR * share, SPREAD_SHARE), FEW_CELLS / cells));
+    const int64_t stride = set->stride;
+    const float *along_v = values + PXI_ALONG_V * stride, *value = values + PXI_ROW_VALUE * stride;
+    set->energy = (float)dot(value, value, set->count);
+    const double damping = PXI_DAMPING * (dot(values, values, set->count) + dot(along_v, along_v, set->count) +
+                           PXI_DAMPING * set->energy / (model->radius * model->radius));
+    matrix normal;
+    for (int i = 0; i < PXI_FREEDOMS; i++) {
+        for (int j = 0; j <= i; j++)
+            normal[i][j] = normal[j][i] = (model->held >> i | model->held >> j) & 1
+                                              ? 0
+                                              : dot(values + i * stride, values + j * stride, set->count);
+        normal[i][i] += damping * (i < PXI_TURN ? 1 : model->radius * model->radius) + 1e-30;
+    }
+    invert(normal);
+    for (int i = 0; i < PXI_FREEDOMS; i++)
+        for (int j = 0; j < PXI_FREEDOMS; j++)
+            set->inverse[i][j] = model->held >> i & 1 ? 0 : (float)normal[i][j];
 }
 
-static pxh_status add_stage(const pxi_planner *plan, pxi_level_plan *to, int64_t side, bool is_last)
+/* Cells alias what is finer than they are. This is how well their sharp means agree with the points. */
+static float measure_closeness(const pxi_planner *plan, const pxi_sites *sites, const pxi_point_set *set, const float *values)
 {
-    pxi_stage *stage = &to->level.stage[to->level.stages++];
-    const double cell = (double)side * exp(-to->level.log_scale);
-    const float inset = is_last ? pxi_scoring_inset(plan->model, cell)
-                                : (float)(to->caution * PXI_CELL_INSET * cell);
-    *stage = (pxi_stage){side,
-                         0,
-                         fmaxf(inset, PXI_LEAST_INSET),
-                         to->level.stages == 1 ||
-                             box_cells(plan, &to->level, side) <= 2 * PXI_ENOUGH_SAMPLES,
-                         0,
-                         0};
-    PXI_TRY(pxi_need_texture(plan->model, plan->sheet, !is_last, cell, &stage->texture));
-    stage->detail = is_last ? 0 : lost_detail(plan, &plan->model->textures[stage->texture]);
-    if (!is_last && stage->is_quick)
-        stage->share = fminf(stage_share(plan, stage), to->level.stages == 1 ? to->level.share : 1);
-    const double ratio = (double)to->level.side / (double)side;
-    stage->share = workable_share(stage->share, to->least_taps * ratio * ratio);
+    float sharp[PXI_POINT_ROOM];
+    for (int32_t i = 0; i < set->count; i++)
+        sharp[i] = (float)pxi_box_mean(plan->sheet, sites->items[i].u, sites->items[i].v, fmax(set->cell, 1));
+    remove_parts(sharp, NULL, set->count);
+    const double covariance = dot(sharp, values + PXI_ROW_VALUE * (int64_t)set->stride, set->count);
+    return (float)(fmax(covariance / sqrt(dot(sharp, sharp, set->count) * set->energy + 1e-30), 0));
+}
+
+static pxh_status add_point_set(pxi_planner *plan, float cell, float inset)
+{
+    pxi_model *model = plan->model;
+    pxi_sites sites;
+    PXI_TRY(pxi_choose_sites(plan, cell, inset, (int32_t)pxi_min(PXI_MOST_POINTS, PXI_POINT_ROOM), &sites));
+    const int64_t stride = pxi_round_up(sites.count + (sites.count == 0), PXI_POINT_PADDING);
+    const size_t first = model->point_value_count, end = first + (size_t)stride * PXI_POINT_ROWS;
+    float *values = pxi_grow(model->point_values, sizeof *values, first, end, &plan->point_value_capacity);
+    if (!values)
+        return PXH_ERROR_MEMORY;
+    model->point_values = values;
+    model->point_value_count = end;
+    pxi_point_set *sets = pxi_grow(model->point_sets, sizeof *sets, model->point_set_count,
+                                   model->point_set_count + 1, &plan->point_set_capacity);
+    if (!sets)
+        return PXH_ERROR_MEMORY;
+    model->point_sets = sets;
+    pxi_point_set *set = &sets[model->point_set_count++];
+    *set = (pxi_point_set){.first = (int32_t)first, .count = sites.count, .stride = (int32_t)stride,
+                           .cell = cell, .inset = inset, .share = sites.share};
+    fill_rows(plan, &sites, set, values + first);
+    invert_normal_matrix(model, values + first, set);
+    set->closeness = measure_closeness(plan, &sites, set, values + first);
     return PXH_OK;
 }
 
-/* The first halving weeds out false seeds. After it, a fit is exact enough to skip a size. */
-pxh_status pxi_add_stages(const pxi_planner *plan, pxi_level_plan *to)
+/* Gives the number of the set for a stage, and makes it if need be. */
+static pxh_status need_point_set(pxi_planner *plan, const pxi_scale_level *level, pxi_stage *stage)
 {
-    for (int64_t side = to->level.side; side > 1;) {
-        PXI_TRY(add_stage(plan, to, side, false));
-        side = side == 3 ? 2 : side == to->level.side ? side / 2 : side == 6 ? 2 : side / 4;
+    const pxi_model *model = plan->model;
+    const double octaves = log2(pxi_cell_in_template(model, level, stage->size));
+    const float cell = (float)exp2(round(octaves * CELLS_PER_OCTAVE) / CELLS_PER_OCTAVE);
+    const float inset = (float)(level->inset < 0 ? level->inset : PXI_POINT_INSET);
+    for (stage->points = 0; stage->points < (int32_t)model->point_set_count; stage->points++)
+        if (model->point_sets[stage->points].cell == cell &&
+            model->point_sets[stage->points].inset == inset)
+            return PXH_OK;
+    const pxi_mark mark = pxi_arena_mark(&plan->context->scratch);
+    PXI_TRY(add_point_set(plan, cell, inset));
+    pxi_arena_release(mark);
+    return PXH_OK;
+}
+
+/* Whether the fit to the pixels can start from where this stage ends. */
+static bool is_fine_enough(const pxi_stage *stage, const pxi_point_set *set)
+{
+    return stage->size == 0 ||
+           (stage->size <= 2 && (set->cell <= 1 || (set->count > PXI_MOST_POINTS / 2 &&
+                                                    set->share > 1 - PXI_FINE_DETAIL)));
+}
+
+/* Each stage halves the cells of the one before. */
+pxh_status pxi_add_stages(pxi_planner *plan, pxi_scale_level *level)
+{
+    pxi_model *model = plan->model;
+    for (int32_t size = level->size;; size = size == 3 ? 2 : (int32_t)pxi_max(size - 2, 0)) {
+        pxi_stage stage = {.size = size};
+        PXI_TRY(need_point_set(plan, level, &stage));
+        const pxi_point_set *set = &model->point_sets[stage.points];
+        if (set->count >= (size > 0 ? PXI_LEAST_POINTS : 2 * PXI_FREEDOMS) && set->share > 0)
+            level->stages[level->stage_count++] = stage;
+        if (is_fine_enough(&stage, set))
+            break;
     }
-    if (to->level.side == 1 || plan->sheet->planes > 1 ||
-        box_cells(plan, &to->level, 1) > 3 * PXI_ENOUGH_SAMPLES)
-        PXI_TRY(add_stage(plan, to, 1, false));
-    to->level.share = workable_share(to->level.share, to->least_taps);
-    return add_stage(plan, to, 1, true);
+    const double pixel = pxi_cell_in_template(model, level, 0);
+    level->pixel_inset = pxi_scoring_inset(model, pixel);
+    return pxi_need_texture(model, plan->sheet, pixel, &level->texture);
 }

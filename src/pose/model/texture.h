@@ -4,6 +4,10 @@
 
 #include "core/simd/lanes.h"
 
+/* A model's textures are blurred by 1, 1.5, 2, 3, 4, 6... template pixels. The last holds a glyph's
+ * colours. */
+enum { PXI_BLURS = 24, PXI_TINT_TEXTURE = PXI_BLURS, PXI_TEXTURES };
+
 /* Texels lie half a blur width apart, which is close enough for bilinear interpolation. */
 typedef struct pxi_texture {
     const float *texels;   /* each plane; then, if masked, the distance to a hidden pixel */
@@ -33,11 +37,10 @@ typedef struct pxi_shade {
     pxi_reals value, slope_u, slope_v; /* slopes are per texel */
 } pxi_shade;
 
-PXI_INLINE pxi_shade pxi_interpolate(const pxi_texture *texture, int plane, const pxi_spots *spots)
+PXI_INLINE pxi_shade pxi_interpolate(const float *texels, int64_t stride, const pxi_spots *spots)
 {
-    const float *texels = texture->texels + (int64_t)plane * texture->width * texture->height;
     pxi_reals corners[4];
-    pxi_fetch_squares(texels, texture->width, &spots->index, corners);
+    pxi_fetch_squares(texels, stride, &spots->index, corners);
     const pxi_reals top_slope = corners[1] - corners[0], bottom_slope = corners[3] - corners[2];
     const pxi_reals top = pxi_fma(spots->across, top_slope, corners[0]);
     pxi_shade shade;
@@ -45,6 +48,11 @@ PXI_INLINE pxi_shade pxi_interpolate(const pxi_texture *texture, int plane, cons
     shade.slope_v = pxi_fma(spots->across, bottom_slope, corners[2]) - top;
     shade.value = pxi_fma(spots->down, shade.slope_v, top);
     return shade;
+}
+
+PXI_INLINE pxi_shade pxi_shade_at(const pxi_texture *texture, int plane, const pxi_spots *spots)
+{
+    return pxi_interpolate(texture->texels + (int64_t)plane * texture->width * texture->height, texture->width, spots);
 }
 
 /* Of the `wanted` points, those count that lie `inset` within the template's box. */
@@ -72,5 +80,5 @@ PXI_INLINE pxi_wholes pxi_under_mask(const pxi_texture *texture, const pxi_spots
 {
     if (!texture->is_masked)
         return spots->counts;
-    return spots->counts & (pxi_interpolate(texture, texture->planes, spots).value >= inset);
+    return spots->counts & (pxi_shade_at(texture, texture->planes, spots).value >= inset);
 }

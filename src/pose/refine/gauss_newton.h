@@ -1,232 +1,218 @@
-/* The steps of a fit, for C and CUDA alike. A device runs:
+/* The iteration that both kinds of fit share, for C and CUDA alike. A fit regresses the image's
+ * samples on the template and on its derivatives, which gives the step that maximises the
+ * linearised zncc. A device runs:
  *
- *     pxi_gauss_newton climb = pxi_start_gauss_newton(hypothesis);
+ *     pxi_iteration iteration = pxi_start_iteration(hypothesis);
  *     do
- *         gather the evidence at climb.pose;
- *     while (pxi_gauss_newton_step(fit, texture, &evidence, &climb, hypothesis));
+ *         gather the sums at iteration.pose;
+ *     while (the fit's own step function, which calls pxi_accept and then pxi_take_step);
  */
 #pragma once
 
-#include "pose/refine/fit.h"
+#include "core/simd/lanes.h"
+#include "core/source.h"
+#include "pose/pose.h"
+#include "pose/tuning.h"
 
-/* Distances are in samples. */
-#define PXI_LONGEST_STEP 1.0
-#define PXI_TRUSTED_STEP 0.05 /* below this, samples that enter and leave outweigh the gain */
-#define PXI_DAMPING 1e-3 /* holds still what the template cannot show, such as a disc's angle */
-#define PXI_OPTIMISM 2.0 /* how far the gain to come may exceed one step's forecast */
-#define PXI_PATIENCE                                                                               \
-    0.1F /* the share of its need that a fit may lack at first; less at each step */
-#define PXI_NEGLIGIBLE_GAIN 0.002 /* as a share of what the score lacks of 1 */
+/* The ways in which template coordinates can move under the image. */
+enum { PXI_ALONG_U, PXI_ALONG_V, PXI_TURN, PXI_GROW, PXI_STRETCH, PXI_FREEDOMS };
 
-enum { PXI_PATIENT_STEPS = 3 };
+/* Of each plane. */
+typedef struct pxi_means {
+    float window[PXH_MAX_CHANNELS], templ[PXH_MAX_CHANNELS];
+} pxi_means;
 
-typedef struct pxi_gauss_newton {
-    pxi_pose pose, start;
-    double length; /* of the step that led to `pose` */
-    int32_t steps;
-    bool is_last; /* that step promised next to nothing */
-} pxi_gauss_newton;
+/* A pose on its way to a hit. Its centre is in the searched area's pixels. */
+typedef struct pxi_hypothesis {
+    pxi_pose pose;
 
-PXI_INLINE pxi_gauss_newton pxi_start_gauss_newton(pxi_hypothesis *hypothesis)
+    /* The search's own. */
+    int32_t level;
+    uint8_t stage;
+    bool is_outranked; /* in the latest ranking */
+    bool is_leader;    /* it entered the stage among the best of its neighbourhood */
+    float former_score;
+
+    /* For the fit. */
+    int32_t reference; /* the number of a point set, or of a texture */
+    float inset;       /* for a texture, in its pixels */
+    float cutoff;      /* the fit gives up once this is out of reach */
+
+    /* Results. A fit to points gives just the score. */
+    float score;                                          /* zncc; NaN if there is none */
+    float covariance, window_variance, template_variance; /* per pixel, summed over the planes */
+    pxi_means means;
+} pxi_hypothesis;
+
+typedef struct pxi_fit {
+    pxi_source source;         /* each sample is a cell, in which distances below are measured */
+    double side;               /* of a cell, in pixels */
+    double origin_x, origin_y; /* the centre of sample (0, 0) */
+    pxi_pose_bounds bounds;
+    unsigned held;            /* a bit for each freedom that must not move */
+    float radius;             /* turns an angle into a typical distance in the template */
+    float anchor_u, anchor_v; /* a point well within the mask */
+    float drift;              /* the furthest that a centre may move on each axis */
+    float precision;          /* a shorter step ends the fit */
+    int32_t most_steps;
+    bool is_glyph;
+} pxi_fit;
+
+/* The template's derivative by each freedom, at (u, v). `aspect` is the stretch, and is negative
+ * for a mirror image. */
+PXI_INLINE void pxi_derive(pxi_reals u, pxi_reals v, pxi_reals slope_u, pxi_reals slope_v,
+                           float aspect, pxi_reals derivatives[PXI_FREEDOMS])
 {
-    const pxi_gauss_newton climb = {hypothesis->pose, hypothesis->pose, 0, 0, false};
-    hypothesis->score = NAN;
-    return climb;
+    derivatives[PXI_ALONG_U] = slope_u;
+    derivatives[PXI_ALONG_V] = slope_v;
+    derivatives[PXI_TURN] = pxi_fma(u * aspect, slope_v, v * (-1 / aspect) * slope_u);
+    derivatives[PXI_STRETCH] = u * slope_u;
+    derivatives[PXI_GROW] = pxi_fma(v, slope_v, derivatives[PXI_STRETCH]);
+}
+
+/* A pose's pxi_linear in single precision, which is enough within a template. */
+typedef struct pxi_frame {
+    float xu, xv, yu, yv;
+    float scale, aspect;
+} pxi_frame;
+
+PXI_INLINE pxi_frame pxi_frame_of(pxi_pose pose)
+{
+    const float cosine = cosf((float)pose.angle), sine = sinf((float)pose.angle);
+    const float scale = expf((float)pose.log_scale);
+    const float stretch = pose.log_stretch == 0 ? 1 : expf((float)pose.log_stretch);
+    const float aspect = pose.mirrored ? -stretch : stretch;
+    const pxi_frame frame = {cosine * scale * aspect, sine * scale, -sine * scale * aspect,
+                             cosine * scale,          scale,        aspect};
+    return frame;
 }
 
 typedef struct pxi_step {
-    double move[PXI_FREEDOMS]; /* in texels, and in texels per template pixel */
-    double forecast;           /* of the score after it */
+    float move[PXI_FREEDOMS]; /* in template pixels, radians and logarithms */
+    float forecast;           /* of the score after it */
 } pxi_step;
 
-/* Solves the normal equations, leaving out the freedoms whose bits are set in `held`. */
-PXI_INLINE pxi_step pxi_regress(const pxi_evidence *evidence, double radius, unsigned held)
+/* The pose after `amount` times a move, within the bounds. */
+PXI_INLINE pxi_pose pxi_move_pose(const pxi_fit *fit, pxi_pose pose, const pxi_frame *frame,
+                                  const float move[PXI_FREEDOMS], float amount)
 {
-    enum { SIZE = PXI_WINDOW + 1 };
-    const double *covariance = evidence->covariance;
-    const double damping = PXI_DAMPING * (covariance[pxi_moment(PXI_ALONG_U, PXI_ALONG_U)] +
-                                          covariance[pxi_moment(PXI_ALONG_V, PXI_ALONG_V)]);
-    double matrix[SIZE][SIZE], inverse[SIZE], solution[SIZE];
-    PXI_UNROLL
-    for (int i = 0; i < SIZE; i++) {
-        PXI_UNROLL
-        for (int j = i; j < SIZE; j++)
-            matrix[i][j] = covariance[pxi_moment(i, j)];
-        matrix[i][i] += i < PXI_TURN ? damping : i < PXI_FREEDOMS ? damping * radius * radius : 0;
+    pose.x -= amount * (frame->xu * move[PXI_ALONG_U] + frame->xv * move[PXI_ALONG_V]);
+    pose.y -= amount * (frame->yu * move[PXI_ALONG_U] + frame->yv * move[PXI_ALONG_V]);
+    if (!(fit->held >> PXI_TURN & 1))
+        pose.angle = pxi_clip(pose.angle + amount * move[PXI_TURN], fit->bounds.angle);
+    pose.log_scale = pxi_clip(pose.log_scale - amount * move[PXI_GROW], fit->bounds.log_scale);
+    pose.log_stretch = pxi_clip(pose.log_stretch - amount * move[PXI_STRETCH], fit->bounds.log_stretch);
+    return pose;
+}
+
+/* The part of one freedom's move that the bounds allow. */
+PXI_INLINE float pxi_allowed_move(const pxi_fit *fit, pxi_pose pose, int freedom, float move)
+{
+    const double value = freedom == PXI_TURN ? pose.angle : freedom == PXI_GROW ? pose.log_scale : pose.log_stretch;
+    const pxh_range range = freedom == PXI_TURN   ? fit->bounds.angle
+                            : freedom == PXI_GROW ? fit->bounds.log_scale
+                                                  : fit->bounds.log_stretch;
+    const double sign = freedom == PXI_TURN ? 1 : -1, wanted = value + sign * move;
+    const double allowed = pxi_clip(wanted, range);
+    return allowed == wanted ? move : (float)(sign * (allowed - value));
+}
+
+typedef struct pxi_iteration {
+    pxi_pose pose;
+    pxi_frame frame; /* of that pose */
+    double start_x, start_y;
+    float length; /* of the step that led to it */
+    int32_t steps;
+    bool is_last; /* that step promised next to nothing */
+} pxi_iteration;
+
+PXI_INLINE pxi_iteration pxi_start_iteration(pxi_hypothesis *hypothesis)
+{
+    const pxi_pose pose = hypothesis->pose;
+    const pxi_iteration iteration = {pose, pxi_frame_of(pose), pose.x, pose.y, 0, 0, false};
+    hypothesis->score = NAN;
+    return iteration;
+}
+
+typedef enum pxi_verdict { PXI_ACCEPTED, PXI_RETREATED, PXI_FINISHED } pxi_verdict;
+
+/* Takes the score at the iteration's pose. The hypothesis holds the best pose so far, and a step
+ * that made it worse is halved. */
+PXI_INLINE pxi_verdict pxi_accept(const pxi_fit *fit, float score, pxi_iteration *iteration,
+                                  pxi_hypothesis *hypothesis)
+{
+    iteration->is_last |= iteration->steps++ >= fit->most_steps;
+    if (score == score && !(score < hypothesis->score && iteration->length > PXI_TRUSTED_STEP)) {
+        hypothesis->pose = iteration->pose;
+        hypothesis->score = score;
+        return PXI_ACCEPTED;
     }
-    PXI_UNROLL
-    for (int i = 0; i < PXI_WINDOW; i++) {
-        inverse[i] = (held >> i & 1) || !(matrix[i][i] > 0) ? 0 : 1 / matrix[i][i];
-        PXI_UNROLL
-        for (int j = i + 1; j < SIZE; j++) {
-            PXI_UNROLL
-            for (int k = j; k < SIZE; k++)
-                matrix[j][k] -= matrix[i][j] * inverse[i] * matrix[i][k];
-        }
-    }
-    PXI_UNROLL
-    for (int i = PXI_TEMPLATE; i >= 0; i--) {
-        solution[i] = matrix[i][PXI_WINDOW];
-        PXI_UNROLL
-        for (int j = i + 1; j < PXI_WINDOW; j++)
-            solution[i] -= matrix[i][j] * solution[j];
-        solution[i] *= inverse[i];
-    }
-    /* Far from the peak the gain can come out with the wrong sign, or next to nothing. */
-    const double plain_gain = covariance[pxi_moment(PXI_TEMPLATE, PXI_WINDOW)] /
-                              covariance[pxi_moment(PXI_TEMPLATE, PXI_TEMPLATE)];
-    const double ratio = solution[PXI_TEMPLATE] / plain_gain;
-    const double per_gain = 1 / (plain_gain * (ratio > 0.5 ? ratio : 0.5));
-    pxi_step step;
-    PXI_UNROLL
-    for (int i = 0; i < PXI_FREEDOMS; i++)
-        step.move[i] = solution[i] * per_gain;
-    const double unexplained =
-        matrix[PXI_WINDOW][PXI_WINDOW] / covariance[pxi_moment(PXI_WINDOW, PXI_WINDOW)];
-    step.forecast = sqrt(unexplained < 1 ? 1 - unexplained : 0);
-    return step;
+    iteration->length /= 2;
+    if (iteration->is_last || iteration->length <= fmaxf(fit->precision, PXI_TRUSTED_STEP))
+        return PXI_FINISHED;
+    pxi_pose *far = &iteration->pose;
+    far->x = (far->x + hypothesis->pose.x) / 2;
+    far->y = (far->y + hypothesis->pose.y) / 2;
+    far->angle = (far->angle + hypothesis->pose.angle) / 2;
+    far->log_scale = (far->log_scale + hypothesis->pose.log_scale) / 2;
+    far->log_stretch = (far->log_stretch + hypothesis->pose.log_stretch) / 2;
+    iteration->frame = pxi_frame_of(*far);
+    return PXI_RETREATED;
 }
 
-PXI_INLINE double pxi_within(double value, double low, double high)
+/* In cells. */
+PXI_INLINE float pxi_step_length(const pxi_fit *fit, float along, float across, float turn,
+                                 float growth, float stretch, float scale)
 {
-    return value < low ? low : value > high ? high : value;
+    const float radius = fit->radius * scale;
+    return sqrtf(along * along + across * across +
+                 radius * radius * (turn * turn + growth * growth + stretch * stretch)) / (float)fit->side;
 }
 
-PXI_INLINE bool pxi_pushes_out(pxh_range range, double value, double move)
+/* Moves the iteration's pose unless the cutoff is out of reach, and says whether the new pose is
+ * worth scoring. */
+PXI_INLINE bool pxi_take_step(const pxi_fit *fit, const pxi_step *step,
+                              const pxi_hypothesis *hypothesis, pxi_iteration *iteration)
 {
-    return (value <= range.low && move <= 0) || (value >= range.high && move >= 0);
-}
-
-/* The best step that does not push against the end of a range. */
-PXI_INLINE pxi_step pxi_choose_step(const pxi_fit *fit, const pxi_evidence *evidence, pxi_pose pose)
-{
-    unsigned held = (unsigned)(fit->angle.low == fit->angle.high) << PXI_TURN |
-                    (unsigned)(fit->log_scale.low == fit->log_scale.high) << PXI_GROW;
-    for (;;) {
-        const pxi_step step = pxi_regress(evidence, fit->radius, held);
-        const unsigned stuck =
-            (unsigned)pxi_pushes_out(fit->angle, pose.angle, step.move[PXI_TURN]) << PXI_TURN |
-            (unsigned)pxi_pushes_out(fit->log_scale, pose.log_scale, -step.move[PXI_GROW])
-                << PXI_GROW;
-        if (!(stuck & ~held))
-            return step;
-        held |= stuck;
-    }
-}
-
-/* The pose after `amount` times a move of the template's own freedoms, within the ranges. */
-PXI_INLINE pxi_pose pxi_move_pose(const pxi_fit *fit, pxi_pose from,
-                                  const double move[PXI_FREEDOMS], double amount)
-{
-    const double size = amount * expf((float)from.log_scale);
-    const double cosine = size * cosf((float)from.angle), sine = size * sinf((float)from.angle);
-    const pxi_pose to = {
-        from.x - cosine * move[PXI_ALONG_U] - sine * move[PXI_ALONG_V],
-        from.y + sine * move[PXI_ALONG_U] - cosine * move[PXI_ALONG_V],
-        pxi_within(from.angle + amount * move[PXI_TURN], fit->angle.low, fit->angle.high),
-        pxi_within(from.log_scale - amount * move[PXI_GROW], fit->log_scale.low,
-                   fit->log_scale.high),
-        0,
-        false,
-    };
-    return to;
-}
-
-/* Moves the climb's pose, and sets its length. */
-PXI_INLINE void pxi_take_step(const pxi_fit *fit, const pxi_texture *texture, const pxi_step *step,
-                              pxi_gauss_newton *climb)
-{
-    const double *move = step->move;
-    const pxi_pose from = climb->pose;
-    const double side = (double)fit->side, drift = fit->drift * side;
-    const double scale = expf((float)from.log_scale), radius = fit->radius * scale;
-    const double wanted =
-        sqrt(scale * scale * (move[0] * move[0] + move[1] * move[1]) +
-             radius * radius *
-                 (move[PXI_TURN] * move[PXI_TURN] + move[PXI_GROW] * move[PXI_GROW])) /
-        (texture->density * side);
-    climb->length = 0;
-    if (!(wanted < INFINITY))
-        return;
-    const double unit =
-        (wanted > PXI_LONGEST_STEP ? PXI_LONGEST_STEP / wanted : 1) / texture->density;
-    pxi_pose to = pxi_move_pose(fit, from, move, unit);
-    to.x = pxi_within(to.x, climb->start.x - drift, climb->start.x + drift);
-    to.y = pxi_within(to.y, climb->start.y - drift, climb->start.y + drift);
-    const double dx = to.x - from.x, dy = to.y - from.y;
-    const double turn = to.angle - from.angle, growth = to.log_scale - from.log_scale;
-    climb->length =
-        sqrt(dx * dx + dy * dy + radius * radius * (turn * turn + growth * growth)) / side;
-    climb->pose = to;
-}
-
-PXI_INLINE float pxi_evidence_score(const pxi_evidence *evidence, bool is_glyph)
-{
-    const double *covariance = evidence->covariance;
-    const double window = covariance[pxi_moment(PXI_WINDOW, PXI_WINDOW)];
-    const double templ = covariance[pxi_moment(PXI_TEMPLATE, PXI_TEMPLATE)];
-    if (!(window < INFINITY))
-        return NAN;
-    if (window <= 0 || templ <= 0)
-        return 0;
-    const double zncc = covariance[pxi_moment(PXI_TEMPLATE, PXI_WINDOW)] / sqrt(window * templ);
-    const double score = is_glyph ? fabs(zncc) : zncc;
-    return score > 1 - PXI_ROUNDING ? 1 : (float)pxi_within(score, -1, 1);
-}
-
-PXI_INLINE void pxi_record(const pxi_fit *fit, const pxi_texture *texture,
-                           const pxi_evidence *evidence, pxi_pose pose, float score,
-                           pxi_hypothesis *hypothesis)
-{
-    hypothesis->pose = pose;
-    hypothesis->score = score;
-    hypothesis->covariance = (float)evidence->covariance[pxi_moment(PXI_TEMPLATE, PXI_WINDOW)];
-    hypothesis->window_variance = (float)evidence->covariance[pxi_moment(PXI_WINDOW, PXI_WINDOW)];
-    hypothesis->template_variance =
-        (float)evidence->covariance[pxi_moment(PXI_TEMPLATE, PXI_TEMPLATE)];
-    const float per_variance = texture->density * texture->density / hypothesis->template_variance;
-    if (fit->scores_result)
-        hypothesis->means = evidence->means;
-    for (int i = 0; i < PXI_CURVATURES && !fit->scores_result; i++)
-        hypothesis->curvature[i] = (float)evidence->covariance[i] * per_variance;
-}
-
-/* Takes the evidence at the climb's pose, and says whether there is another pose to try. The
- * hypothesis holds the best so far. */
-PXI_INLINE bool pxi_gauss_newton_step(const pxi_fit *fit, const pxi_texture *texture,
-                                      const pxi_evidence *evidence, pxi_gauss_newton *climb,
-                                      pxi_hypothesis *hypothesis)
-{
-    const float score = pxi_evidence_score(evidence, fit->is_glyph);
-    const bool may_go_on = climb->steps++ < fit->most_steps && !climb->is_last;
-    if (score != score || (score < hypothesis->score && climb->length > PXI_TRUSTED_STEP)) {
-        const pxi_pose far = climb->pose, best = hypothesis->pose;
-        const pxi_pose halfway = {(far.x + best.x) / 2,
-                                  (far.y + best.y) / 2,
-                                  (far.angle + best.angle) / 2,
-                                  (far.log_scale + best.log_scale) / 2,
-                                  0,
-                                  false};
-        climb->pose = halfway;
-        climb->length /= 2;
-        return may_go_on && climb->length > fmax((double)fit->precision, PXI_TRUSTED_STEP);
-    }
-    pxi_record(fit, texture, evidence, climb->pose, score, hypothesis);
-    if (!may_go_on || score <= 0)
+    const float *move = step->move;
+    const float score = hypothesis->score, gain = step->forecast - score, scale = iteration->frame.scale;
+    const float slack = PXI_PATIENCE * fabsf(hypothesis->cutoff) / (float)iteration->steps;
+    const float wanted = pxi_step_length(fit, scale * move[PXI_ALONG_U], scale * move[PXI_ALONG_V], move[PXI_TURN],
+                                         move[PXI_GROW], move[PXI_STRETCH], scale);
+    if (score + PXI_OPTIMISM * gain < hypothesis->cutoff - slack || !(wanted < INFINITY))
         return false;
-
-    const pxi_step step = pxi_choose_step(fit, evidence, climb->pose);
-    const double gain = step.forecast - score;
-    const float slack = climb->steps <= PXI_PATIENT_STEPS
-                            ? PXI_PATIENCE * fabsf(hypothesis->need) / (float)climb->steps
-                            : 0;
-    if (score + PXI_OPTIMISM * gain < hypothesis->need - slack)
+    const pxi_pose from = iteration->pose;
+    pxi_pose to = pxi_move_pose(fit, from, &iteration->frame, move,
+                                wanted > PXI_LONGEST_STEP ? PXI_LONGEST_STEP / wanted : 1);
+    const double drift = fit->drift * fit->side;
+    const pxh_range across = {iteration->start_x - drift, iteration->start_x + drift};
+    const pxh_range down = {iteration->start_y - drift, iteration->start_y + drift};
+    to.x = pxi_clip(to.x, across);
+    to.y = pxi_clip(to.y, down);
+    iteration->length = pxi_step_length(fit, (float)(to.x - from.x), (float)(to.y - from.y),
+                                        (float)(to.angle - from.angle), (float)(to.log_scale - from.log_scale),
+                                        (float)(to.log_stretch - from.log_stretch), scale);
+    iteration->pose = to;
+    iteration->is_last = gain < PXI_NEGLIGIBLE_GAIN * (1 - score);
+    if (iteration->length < fit->precision || (iteration->is_last && iteration->length < PXI_TRUSTED_STEP))
         return false;
-    pxi_take_step(fit, texture, &step, climb);
-    climb->is_last = gain < PXI_NEGLIGIBLE_GAIN * (1 - score);
-    if (climb->length >= fit->precision && !(climb->is_last && climb->length < PXI_TRUSTED_STEP))
-        return true;
-    if (!fit->scores_result)
-        hypothesis->pose = climb->pose;
-    return false;
+    iteration->frame = pxi_frame_of(to);
+    return true;
+}
+
+/* The sample nearest to a pose's centre, and the offset from it to the centre. What is measured from
+ * there does not depend on where the image was cut. */
+typedef struct pxi_centre {
+    int64_t x, y;
+    float dx, dy;
+} pxi_centre;
+
+PXI_INLINE pxi_centre pxi_centre_of(const pxi_fit *fit, pxi_pose pose)
+{
+    const double x = floor((pose.x - fit->origin_x) / fit->side + 0.5);
+    const double y = floor((pose.y - fit->origin_y) / fit->side + 0.5);
+    const pxi_centre centre = {(int64_t)x, (int64_t)y,
+                               (float)(pose.x - (fit->origin_x + x * fit->side)) / (float)fit->side,
+                               (float)(pose.y - (fit->origin_y + y * fit->side)) / (float)fit->side};
+    return centre;
 }

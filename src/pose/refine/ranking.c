@@ -2,7 +2,10 @@
 
 #include "core/context.h"
 
-enum { LANES = 4, STEPS_PER_PIXEL = 256, TRIALS_PER_POLL = 1 << 14 };
+enum { LANES = 4, STEPS_PER_PIXEL = 256, RANKED_PER_POLL = 1 << 14 };
+
+/* Added to the log stretch of a mirror image, which puts it beyond any finite turn. */
+#define MIRROR_DISTANCE 16.0F
 
 typedef float reals __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
 typedef int32_t wholes __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
@@ -10,7 +13,7 @@ typedef int32_t wholes __attribute__((vector_size(LANES * 4), aligned(4), may_al
 /* A hypothesis, packed. Distances are in whole steps, so that they do not depend on the origin. */
 typedef struct entrant {
     int64_t x, y;
-    float angle, log_scale, score, most_turn, lead;
+    float angle, log_scale, aspect, score, most_turn, most_growth, lead;
     int32_t reach, tolerated;
 } entrant;
 
@@ -20,7 +23,7 @@ typedef struct roster {
     int shift;       /* a square's side is 2 to this power */
     int32_t *starts; /* of each square, and the end of the last */
     int32_t *x, *y;
-    float *angle, *log_scale, *score;
+    float *angle, *log_scale, *aspect, *score;
 } roster;
 
 static entrant enter(const pxi_hypothesis *hypothesis, pxi_rivalry terms)
@@ -29,9 +32,9 @@ static entrant enter(const pxi_hypothesis *hypothesis, pxi_rivalry terms)
     return (entrant){(int64_t)(pose.x * STEPS_PER_PIXEL),
                      (int64_t)(pose.y * STEPS_PER_PIXEL),
                      (float)pose.angle,
-                     (float)pose.log_scale,
+                     (float)pose.log_scale, (float)pose.log_stretch + (pose.mirrored ? MIRROR_DISTANCE : 0),
                      hypothesis->score,
-                     (float)terms.turn,
+                     (float)terms.turn, (float)terms.growth,
                      terms.lead,
                      (int32_t)pxi_min((int64_t)(terms.reach * STEPS_PER_PIXEL), INT32_MAX / 4),
                      terms.tolerated};
@@ -83,11 +86,12 @@ static pxh_status make_roster(pxi_arena *scratch, const entrant *entrants, size_
     const size_t squares = (size_t)(list->columns * list->rows), room = count + LANES;
     PXI_TAKE(list->starts, scratch, squares + 1);
     PXI_TAKE(list->x, scratch, 2 * room);
-    PXI_TAKE(list->angle, scratch, 3 * room);
+    PXI_TAKE(list->angle, scratch, 4 * room);
     memset(list->starts, 0, (squares + 1) * sizeof *list->starts);
     list->y = (int32_t *)memset(list->x, 0, 2 * room * sizeof *list->x) + room;
-    list->log_scale = (float *)memset(list->angle, 0, 3 * room * sizeof *list->angle) + room;
-    list->score = list->log_scale + room;
+    list->log_scale = (float *)memset(list->angle, 0, 4 * room * sizeof *list->angle) + room;
+    list->aspect = list->log_scale + room;
+    list->score = list->aspect + room;
     for (const entrant *one = entrants; one < entrants + count; one++)
         *square_of(list, one) += one->score > least;
     for (size_t i = 0; i < squares; i++)
@@ -100,6 +104,7 @@ static pxh_status make_roster(pxi_arena *scratch, const entrant *entrants, size_
         list->y[place] = (int32_t)(uint32_t)one->y;
         list->angle[place] = one->angle;
         list->log_scale[place] = one->log_scale;
+        list->aspect[place] = one->aspect;
         list->score[place] = one->score;
     }
     return PXH_OK;
@@ -127,7 +132,8 @@ static int32_t count_ahead(const roster *list, const entrant *own, int32_t first
             ((wholes){0, 1, 2, 3} < end - i) &
             (*(const reals *)(list->score + i) > own->score + own->lead) &
             is_near(list->x + i, own->x, own->reach) & is_near(list->y + i, own->y, own->reach) &
-            (distance(*(const reals *)(list->log_scale + i), own->log_scale) <= own->most_turn) &
+            (distance(*(const reals *)(list->log_scale + i), own->log_scale) <= own->most_growth) &
+(distance(*(const reals *)(list->aspect + i), own->aspect) <= own->most_turn) &
             ((turn <= own->most_turn) | (distance(turn, (float)(2 * PXI_PI)) <= own->most_turn));
     }
     return ahead[0] + ahead[1] + ahead[2] + ahead[3];
@@ -162,7 +168,7 @@ pxh_status pxi_rank_hypotheses(pxh_context *context, pxi_rivalry_rule rule, cons
     for (size_t i = 0; i < count; i++) {
         hypotheses[i].is_outranked =
             entrants[i].tolerated != PXI_UNJUDGED && is_outranked(&list, &entrants[i]);
-        if ((i + 1) % TRIALS_PER_POLL == 0)
+        if ((i + 1) % RANKED_PER_POLL == 0)
             PXI_TRY(pxi_poll_interrupt(context));
     }
     pxi_arena_release(mark);

@@ -2,13 +2,13 @@
  * any hypothesis beyond the reach. */
 #pragma once
 
-#include "pose/model/model.h"
-#include "pose/refine/fit.h"
+#include "core/context.h"
+#include "pose/refine/gauss_newton.h"
 
 /* A rival outranks a hypothesis if it scores more than `lead` above it, and lies within `reach`
- * pixels on each axis and within `turn` in angle and in log scale. */
+ * pixels on each axis within `turn` in angle and in log stretch, and within `growth` in log scale. Only an infinite `turn` takes in mirror images. */
 typedef struct pxi_rivalry {
-    double reach, turn;
+    double reach, turn, growth;
     float lead;
     int32_t tolerated; /* this many may outrank a hypothesis, or any number if PXI_UNJUDGED */
 } pxi_rivalry;

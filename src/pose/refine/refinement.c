@@ -1,324 +1,229 @@
 #include "pose/refine/refinement.h"
 
+#include "core/explain.h"
 #include "pose/ranges.h"
-#include "pose/refine/border.h"
 #include "pose/refine/ranking.h"
-#include "pose/refine/retry.h"
-#include "pose/refine/visible.h"
+#include "pose/refine/restart.h"
 
-/* bench/pose_recall.py measures what these choices find. A sample is a cell of the stage, and a
- * cell is one of the level's coarsest. */
-#define NEED_SLACK 0.95F
-#define NEED_CEILING 0.88F /* as a share of the threshold: a stage's pose is not yet the best */
-#define COARSE_PRECISION 0.3F
-#define LAST_PRECISION 0.002F
-#define DRIFT 2.0F
-#define TWIN_VISIBLE 0.93
-#define TWIN_REACH 4.0
-#define LEAST_VISIBLE_EARLY 0.75
+/* Stands for the last stage among the sizes of cells. */
+enum { PIXELS = -1 };
 
-#define PEAK_REACH 0.4 /* samples: fits that end this close have found the same peak... */
-#define PEAK_TURN 0.3  /* ...unless this far apart in radians or in log scale */
-#define HILL_REACH 2.0 /* cells: a fit this near a clearly better one lies on its slope */
-#define HILL_TURN 0.5
-#define HILL_LEAD 0.005F
-#define FRONT_REACH 6.0 /* cells: only the best few this near each other are worth more starts */
-#define RETRY_SHARE                                                                                \
-    0.92 /* of the threshold, or of 0.8 if that is more: the least score for a retry */
-#define RETRY_DETAIL 0.01 /* less detail than this, brought into line, would gain nothing */
-#define RETRY_GRACE                                                                                \
-    0.8F /* on the need, so that a hypothesis with its border on the background is cleared */
-
-#define KNOWN_REACH 3.0       /* cells: a second pass's hit this near a known one is no news... */
-#define SURE_KNOWN_REACH 10.0 /* ...nor is a sure one this near, which lies on the same ridge */
-
-enum { COARSE_STEPS = 3, LAST_STEPS = 16, FRONT_RUNNERS = 3, BEAM_RUNNERS = 5, FINE_SIDE = 2 };
+/* A share of the box that only the error of a fitted pose puts outside the area. */
+#define OVERHANG_SLACK 0.005
 
 /* The hypotheses that take a stage together. */
-typedef struct heat {
-    const pxi_refinement *descent;
-    const pxi_model *model;
+typedef struct group {
+    const pxi_pass *pass;
     pxh_context *context;
-    pxi_hypothesis *hypotheses;
+    int size;
+    pxi_hypothesis *items;
     size_t count;
-} heat;
+} group;
 
-static const pxi_scale_level *level_of(const heat *state, const pxi_hypothesis *hypothesis)
+static const pxi_scale_level *level_of(const group *all, const pxi_hypothesis *one)
 {
-    return &state->model->levels[hypothesis->level];
+    return &all->pass->model->levels[one->level];
 }
 
-static const pxi_stage *stage_of(const heat *state, const pxi_hypothesis *hypothesis)
+static int next_size(const group *all, const pxi_hypothesis *one)
 {
-    return &level_of(state, hypothesis)->stage[hypothesis->stage];
+    const pxi_scale_level *level = level_of(all, one);
+    return one->stage < level->stage_count ? level->stages[one->stage].size : PIXELS;
 }
 
-static int32_t stages_left(const heat *state, const pxi_hypothesis *hypothesis)
+static double scanned_side(const group *all, const pxi_hypothesis *one)
 {
-    return level_of(state, hypothesis)->stages - 1 - hypothesis->stage;
+    return pxi_cell_side(level_of(all, one)->size);
 }
 
-static pxh_status rank(heat *state, pxi_rivalry_rule rule)
+static pxi_rivalry same_peak(const void *argument, const pxi_hypothesis *one)
 {
-    return pxi_rank_hypotheses(state->context, rule, state, state->hypotheses, state->count);
+    const group *all = argument;
+    const pxi_scale_level *level = level_of(all, one);
+    const double reach = PXI_SAME_PEAK * pxi_cell_side(all->size);
+    const double turn = reach / (all->pass->model->radius * expf((float)level->log_scale));
+    return (pxi_rivalry){reach, turn, turn, 0, 0};
 }
 
-/* Poses that differ by `reach` pixels at the centre or at the template's typical radius. */
-static pxi_rivalry within(const heat *state, const pxi_hypothesis *hypothesis, double reach,
-                          double most_turn)
+/* A neighbour of a like scale wins if it leads by more than the unseen detail could make up, or has
+ * most of the lead over the cutoff. Other scales are no rivals, so a wider range loses nothing. */
+static pxi_rivalry clearly_beaten(const void *argument, const pxi_hypothesis *one)
 {
-    const double turn = reach / (state->model->radius * expf((float)hypothesis->pose.log_scale));
-    return (pxi_rivalry){reach, turn < most_turn ? turn : most_turn, 0, 0};
+    const group *all = argument;
+    const float unseen = 1 - all->pass->model->point_sets[one->reference].share;
+    const float lead = (one->score - one->cutoff) * (float)(1 / PXI_RIVAL_SHARE - 1);
+    return (pxi_rivalry){PXI_RIVAL_CELLS * scanned_side(all, one), INFINITY, level_of(all, one)->spacing,
+                         (float)PXI_CLEAR_LEAD + (lead < unseen ? lead : unseen), 0};
 }
 
-static pxi_rivalry same_peak(const void *state, const pxi_hypothesis *hypothesis)
+static pxi_rivalry in_beam(const void *argument, const pxi_hypothesis *one)
 {
-    return within(state, hypothesis, PEAK_REACH * (double)stage_of(state, hypothesis)->side,
-                  PEAK_TURN);
+    const group *all = argument;
+    /* The reach is shorter while fits are cheap, and their scores still say little. */
+    const double reach = all->pass->beam_reach / (one->stage + 1 < level_of(all, one)->stage_count ? 3 : 1);
+    return (pxi_rivalry){reach, INFINITY, INFINITY, 0, (int32_t)PXI_BEAM_WIDTH - 1};
 }
 
-/* The lead must be more than the detail still unseen could make up. */
-static pxi_rivalry same_hill(const void *state, const pxi_hypothesis *hypothesis)
+static bool may_lead(const group *all, const pxi_hypothesis *one)
 {
-    pxi_rivalry terms = within(state, hypothesis,
-                               HILL_REACH * (double)level_of(state, hypothesis)->side, HILL_TURN);
-    terms.lead = HILL_LEAD + stage_of(state, hypothesis)->detail;
-    terms.tolerated = hypothesis->stage > 0 && !hypothesis->is_front_runner ? 0 : PXI_UNJUDGED;
-    return terms;
+    return one->score >= PXI_RESTART_SCORE * fmax(all->pass->threshold, PXI_USUAL_THRESHOLD);
 }
 
-/* Whether a hypothesis that is about to take its stage would be worth more starts. */
-static bool similarities_retry(const heat *state, const pxi_hypothesis *hypothesis)
+static pxi_rivalry among_leaders(const void *argument, const pxi_hypothesis *one)
 {
-    const pxi_stage *stage = stage_of(state, hypothesis);
-    const double threshold = state->descent->threshold > 0.8 ? state->descent->threshold : 0.8;
-    return hypothesis->score >= RETRY_SHARE * threshold && stage->is_quick &&
-           (hypothesis->stage == 0 || stage[-1].detail > RETRY_DETAIL);
+    const group *all = argument;
+    return (pxi_rivalry){PXI_LEADER_CELLS * scanned_side(all, one), INFINITY, INFINITY, 0,
+                         may_lead(all, one) ? (int32_t)PXI_LEADERS - 1 : PXI_UNJUDGED};
 }
 
-static pxi_rivalry front_runners(const void *state, const pxi_hypothesis *hypothesis)
+static void enter_last_stage(const pxi_pass *pass, pxi_hypothesis *one)
 {
-    const bool matters = hypothesis->stage > 0 || similarities_retry(state, hypothesis);
-    return (pxi_rivalry){FRONT_REACH * (double)level_of(state, hypothesis)->side, INFINITY, 0,
-                         matters ? FRONT_RUNNERS - 1 : PXI_UNJUDGED};
+    const pxi_scale_level *level = &pass->model->levels[one->level];
+    const double step = pass->templ->ranges.angle_step * (PXI_PI / 180), first = pass->model->bounds.angle.low;
+    if (step > 0)
+        one->pose.angle = first + step * round((one->pose.angle - first) / step);
+    one->reference = level->texture;
+    one->inset = level->pixel_inset;
+    one->cutoff = (float)pass->threshold - 0x1p-20F;
 }
 
-/* The reach is shorter while hypotheses are cheap, and their scores still say little. */
-static pxi_rivalry in_beam(const void *argument, const pxi_hypothesis *hypothesis)
+static void enter_stage(const group *all, pxi_hypothesis *one)
 {
-    const heat *state = argument;
-    const double reach = state->descent->beam_reach;
-    return (pxi_rivalry){stages_left(state, hypothesis) > 1 ? reach / 3 : reach, INFINITY, 0,
-                         BEAM_RUNNERS - 1};
+    const pxi_pass *pass = all->pass;
+    one->is_leader = may_lead(all, one) && !one->is_outranked;
+    one->former_score = one->score;
+    if (one->is_leader && one->stage > 0)
+        one->pose = pxi_pull_inside(pass, one->pose, PXI_DRIFT * scanned_side(all, one));
+    if (all->size == PIXELS) {
+        enter_last_stage(pass, one);
+    } else {
+        const pxi_scale_level *level = level_of(all, one);
+        one->reference = level->stages[one->stage].points;
+        const pxi_point_set *set = &pass->model->point_sets[one->reference];
+        const float expected = pxi_expected_score(pass, level, set->share) * set->closeness;
+        one->cutoff = fminf((float)PXI_STAGE_SLACK * expected, (float)(PXI_CUTOFF_CEILING * pass->threshold));
+    }
+    one->cutoff = pass->beam_reach > 0 ? -1 : one->cutoff;
 }
 
-static float need_of(const heat *state, const pxi_hypothesis *hypothesis)
-{
-    const float threshold = (float)state->descent->threshold;
-    return stages_left(state, hypothesis) == 0
-               ? threshold - 0x1p-20F
-               : fminf(NEED_SLACK * pxi_coarse_need(threshold, stage_of(state, hypothesis)->share),
-                       NEED_CEILING * threshold);
-}
-
-static void enter_stage(const heat *state, pxi_hypothesis *hypothesis)
-{
-    const pxi_stage *stage = stage_of(state, hypothesis);
-    hypothesis->is_front_runner = !hypothesis->is_outranked;
-    hypothesis->may_retry = hypothesis->is_front_runner && similarities_retry(state, hypothesis);
-    hypothesis->texture = (uint8_t)stage->texture;
-    hypothesis->inset = stage->inset;
-    hypothesis->skips_rows = stages_left(state, hypothesis) > 0 && !stage->is_quick;
-    hypothesis->need = state->descent->beam_reach > 0 ? -1 : need_of(state, hypothesis);
-    if (hypothesis->may_retry && stages_left(state, hypothesis) > 0)
-        hypothesis->need *= RETRY_GRACE;
-}
-
-static void keep(heat *state, bool (*stays)(const heat *state, const pxi_hypothesis *hypothesis))
+static void keep(group *all, bool (*stays)(const group *all, const pxi_hypothesis *one))
 {
     size_t kept = 0;
-    for (size_t i = 0; i < state->count; i++)
-        if (stays(state, &state->hypotheses[i]))
-            state->hypotheses[kept++] = state->hypotheses[i];
-    state->count = kept;
+    for (size_t i = 0; i < all->count; i++)
+        if (stays(all, &all->items[i]))
+            all->items[kept++] = all->items[i];
+    all->count = kept;
 }
 
-static bool is_promising(const heat *state, const pxi_hypothesis *hypothesis)
+static bool reaches_cutoff(const group *all, const pxi_hypothesis *one)
 {
-    return hypothesis->score >= hypothesis->need &&
-           pxi_model_visible_share(state->model, hypothesis->pose, state->descent->area_width,
-                                   state->descent->area_height) >=
-               (stages_left(state, hypothesis) == 0 ? PXI_LEAST_VISIBLE : LEAST_VISIBLE_EARLY);
+    (void)all;
+    return one->score >= one->cutoff;
 }
 
-static bool is_not_outranked(const heat *state, const pxi_hypothesis *hypothesis)
+static bool is_hit(const group *all, const pxi_hypothesis *one)
 {
-    (void)state;
-    return !hypothesis->is_outranked;
+    return reaches_cutoff(all, one) && pxi_overhang_of(all->pass, one->pose) <= all->pass->overhang + OVERHANG_SLACK;
 }
 
-static pxh_status drop_outranked(heat *state, pxi_rivalry_rule rule)
+static bool is_not_outranked(const group *all, const pxi_hypothesis *one)
 {
-    PXI_TRY(rank(state, rule));
-    keep(state, is_not_outranked);
+    (void)all;
+    return !one->is_outranked;
+}
+
+static pxh_status drop_outranked(group *all, pxi_rivalry_rule rule)
+{
+    PXI_TRY(pxi_rank_hypotheses(all->context, rule, all, all->items, all->count));
+    keep(all, is_not_outranked);
     return PXH_OK;
 }
 
-static pxh_status choose_survivors(heat *state)
+static pxh_status fit_to_cells(group *all, const pxi_cells *cells)
 {
-    keep(state, is_promising);
-    PXI_TRY(drop_outranked(state, same_peak));
-    PXI_TRY(drop_outranked(state, state->descent->beam_reach > 0 ? in_beam : same_hill));
-    for (size_t i = 0; i < state->count; i++)
-        state->hypotheses[i].stage++;
-    return PXH_OK;
-}
-
-/* `side` is 0 for the last stage. */
-static pxh_status run_stage(heat *state, pxi_pose_pyramid *pyramid, int64_t side)
-{
-    const pxh_template *templ = state->descent->templ;
-    const bool is_last = side == 0;
-    const pxi_cells *cells = NULL;
-    PXI_TRY(pxi_pose_pyramid_level(pyramid, is_last ? 1 : side, &cells));
+    const pxh_template *templ = all->pass->templ;
     pxi_fit fit = pxi_fit_to(cells, templ);
-    fit.drift = DRIFT;
-    fit.precision = is_last ? LAST_PRECISION : COARSE_PRECISION;
-    fit.most_steps = is_last ? LAST_STEPS : COARSE_STEPS;
-    fit.scores_result = is_last;
-    PXI_TRY(rank(state, front_runners));
-    for (size_t i = 0; i < state->count; i++)
-        enter_stage(state, &state->hypotheses[i]);
-    PXI_TRY(pxi_fit_with_retries(state->context, templ, &fit, state->hypotheses, state->count));
-    if (!is_last)
-        return choose_survivors(state);
-    PXI_TRY(pxi_clear_borders(state->context, templ, &fit, state->hypotheses, state->count));
-    keep(state, is_promising);
+    fit.drift = PXI_DRIFT;
+    fit.precision = PXI_STAGE_PRECISION;
+    fit.most_steps = PXI_STAGE_STEPS;
+    if (cells->source.image.width < 2 || cells->source.image.height < 2)
+        return PXH_OK;
+    PXI_TRY(PXI_BACKEND(all->context, pose)->fit_points(all->context, templ, &fit, all->items, all->count));
+    PXI_TRY(pxi_restart_losers(all->context, templ, &fit, all->items, all->count));
+    keep(all, reaches_cutoff);
+    PXI_TRY(drop_outranked(all, same_peak));
+    return drop_outranked(all, all->pass->beam_reach > 0 ? in_beam : clearly_beaten);
+}
+
+static pxh_status fit_to_pixels(group *all, const pxi_cells *pixels)
+{
+    const pxh_template *templ = all->pass->templ;
+    pxi_fit fit = pxi_fit_to(pixels, templ);
+    fit.held |= (unsigned)(templ->ranges.angle_step > 0) << PXI_TURN;
+    fit.drift = PXI_DRIFT;
+    fit.precision = PXI_LAST_PRECISION;
+    fit.most_steps = PXI_LAST_STEPS;
+    PXI_TRY(pxi_fit_pixels(all->context, templ, &fit, all->items, all->count));
+    PXI_TRY(pxi_clear_borders(all->context, templ, &fit, all->items, all->count));
+    keep(all, is_hit);
     return PXH_OK;
 }
 
-/* The side of the hypothesis's next stage; 0 for the last stage, which comes after all others. */
-static int64_t next_side(const heat *state, const pxi_hypothesis *hypothesis)
+static pxh_status run_stage(group *all, const pxi_pose_pyramid *pyramid)
 {
-    return stages_left(state, hypothesis) == 0 ? 0 : stage_of(state, hypothesis)->side;
+    const int64_t start = pxi_stage_clock(all->context), entered = (int64_t)all->count;
+    PXI_TRY(pxi_rank_hypotheses(all->context, among_leaders, all, all->items, all->count));
+    for (size_t i = 0; i < all->count; i++)
+        enter_stage(all, &all->items[i]);
+    PXI_TRY(all->size == PIXELS ? fit_to_pixels(all, &pyramid->pixels) : fit_to_cells(all, &pyramid->cells[all->size]));
+    for (size_t i = 0; i < all->count; i++)
+        all->items[i].stage++;
+    pxi_record_stage(all->context, all->size == PIXELS ? PXI_STAGE_POSE_PIXEL_FIT : PXI_STAGE_POSE_CELL_FIT, entered,
+                     (int64_t)all->count, NAN, pxi_stage_clock(all->context) - start);
+    return PXH_OK;
 }
 
-/* Narrows the heat to its hypotheses with the coarsest next stage, which move to its end. */
-static int64_t gather_coarsest(heat *state)
+/* Narrows the group to the hypotheses with the coarsest next stage, which move to its end. */
+static void gather_coarsest(group *all)
 {
-    pxi_hypothesis *hypotheses = state->hypotheses;
-    int64_t side = 0, finest = INT64_MAX;
-    for (size_t i = 0; i < state->count; i++) {
-        side = pxi_max(side, next_side(state, &hypotheses[i]));
-        finest = pxi_min(finest, next_side(state, &hypotheses[i]));
-    }
-    size_t waiting = 0;
-    for (size_t i = 0; i < state->count && finest < side; i++)
-        if (next_side(state, &hypotheses[i]) != side) {
-            const pxi_hypothesis moved = hypotheses[i];
-            hypotheses[i] = hypotheses[waiting];
-            hypotheses[waiting++] = moved;
+    all->size = PIXELS;
+    for (size_t i = 0; i < all->count; i++)
+        all->size = (int)pxi_max(all->size, next_size(all, &all->items[i]));
+    size_t waiting = all->count;
+    for (size_t i = all->count; i-- > 0;)
+        if (next_size(all, &all->items[i]) == all->size && i != --waiting) {
+            const pxi_hypothesis moved = all->items[i];
+            all->items[i] = all->items[waiting];
+            all->items[waiting] = moved;
         }
-    state->hypotheses += waiting;
-    state->count -= waiting;
-    return side;
+    all->items += waiting;
+    all->count -= waiting;
 }
 
-/* A peak beyond the edge may be one end of a ridge that runs inside, so each seed whose box is
- * partly out of sight gets a twin that is not. */
-static pxh_status add_inner_twins(const pxi_refinement *descent, pxi_hypotheses *hypotheses)
+pxh_status pxi_refine_hypotheses(const pxi_pass *pass, pxi_pose_pyramid *pyramid, pxi_hypotheses *hypotheses)
 {
-    const pxi_model *model = pxi_pose_model(descent->templ);
-    const int64_t width = descent->area_width, height = descent->area_height;
-    for (size_t i = 0, seeds = hypotheses->count; i < seeds; i++) {
-        if (pxi_model_visible_share(model, hypotheses->items[i].pose, width, height) >=
-            TWIN_VISIBLE)
-            continue;
-        pxi_hypothesis twin = hypotheses->items[i];
-        twin.pose = pxi_pull_inside(model, twin.pose, width, height,
-                                    TWIN_REACH * (double)model->levels[twin.level].side);
-        PXI_TRY(pxi_append_hypothesis(hypotheses, twin));
+    for (int size = 0; size != PIXELS && hypotheses->count > 0;) {
+        group all = {pass, pyramid->context, 0, hypotheses->items, hypotheses->count};
+        gather_coarsest(&all);
+        PXI_TRY(run_stage(&all, pyramid));
+        size = all.size;
+        hypotheses->count = (size_t)(all.items - hypotheses->items) + all.count;
     }
     return PXH_OK;
 }
 
-/* A pose larger than its copy has its border on the background, which drowns fine lines. The level
- * below makes up for that, but the first has none, so its fair seeds get a twin at the least scale.
- */
-static pxh_status add_small_twins(const pxi_refinement *descent, pxi_hypotheses *hypotheses)
+pxh_status pxi_add_middle_pose(const pxi_pass *pass, pxi_pose_pyramid *pyramid, pxh_rect owned,
+                               pxi_hypotheses *hypotheses)
 {
-    const pxi_model *model = pxi_pose_model(descent->templ);
-    const pxi_scale_level *first = model->levels;
-    if (first->side > FINE_SIDE || first->log_scale == model->log_scale.low)
+    pxi_hypothesis middle = {0};
+    pxi_fitting_pose(pass->templ, pass->area_width, pass->area_height, &middle.pose);
+    if (!pxi_rect_contains(owned, llround(middle.pose.x), llround(middle.pose.y)))
         return PXH_OK;
-    for (size_t i = 0, seeds = hypotheses->count; i < seeds; i++) {
-        const pxi_hypothesis *seed = &hypotheses->items[i];
-        if (seed->level > 0 || seed->stage > 0 ||
-            seed->score < RETRY_SHARE * descent->threshold * first->closeness)
-            continue;
-        pxi_hypothesis twin = *seed;
-        twin.pose.log_scale = model->log_scale.low;
-        PXI_TRY(pxi_append_hypothesis(hypotheses, twin));
-    }
-    return PXH_OK;
-}
-
-pxh_status pxi_follow_seeds(const pxi_refinement *descent, pxi_pose_pyramid *pyramid,
-                            pxi_hypotheses *hypotheses)
-{
-    PXI_TRY(add_small_twins(descent, hypotheses));
-    PXI_TRY(add_inner_twins(descent, hypotheses));
-    for (int64_t side = 1; side > 0 && hypotheses->count > 0;) {
-        heat state = {descent, pxi_pose_model(descent->templ), pyramid->context, hypotheses->items,
-                      hypotheses->count};
-        side = gather_coarsest(&state);
-        PXI_TRY(run_stage(&state, pyramid, side));
-        hypotheses->count = (size_t)(state.hypotheses - hypotheses->items) + state.count;
-    }
-    return PXH_OK;
-}
-
-pxh_status pxi_add_middle_pose(const pxi_refinement *descent, pxi_pose_pyramid *pyramid,
-                               pxh_rect owned, pxi_hypotheses *hypotheses)
-{
-    const heat state = {.descent = descent, .model = pxi_pose_model(descent->templ)};
-    pxi_hypothesis hypothesis = {.stage = (uint8_t)(state.model->levels[0].stages - 1)};
-    pxi_fitting_pose(descent->templ, descent->area_width, descent->area_height, &hypothesis.pose);
-    if (!pxi_rect_contains(owned, llround(hypothesis.pose.x), llround(hypothesis.pose.y)))
-        return PXH_OK;
-    pxi_fit fit = pxi_fit_to(pyramid->levels, descent->templ);
-    fit.scores_result = true;
-    enter_stage(&state, &hypothesis);
-    PXI_TRY(pxi_fit_hypotheses(pyramid->context, descent->templ, &fit, &hypothesis, 1));
-    return isnan(hypothesis.score) ? PXH_OK : pxi_append_hypothesis(hypotheses, hypothesis);
-}
-
-/* No two real scores are more than 2 apart. */
-static pxi_rivalry beside_known(const void *state, const pxi_hypothesis *hypothesis)
-{
-    const double cells = hypothesis->score < PXI_SURE_SCORE ? KNOWN_REACH : SURE_KNOWN_REACH;
-    return (pxi_rivalry){cells * (double)level_of(state, hypothesis)->side, INFINITY, 2,
-                         hypothesis->score > 1 ? PXI_UNJUDGED : 0};
-}
-
-static bool is_new(const heat *state, const pxi_hypothesis *hypothesis)
-{
-    return hypothesis->score <= 1 && is_not_outranked(state, hypothesis);
-}
-
-/* The known hypotheses join in with a score that outranks any. */
-pxh_status pxi_drop_known(const pxi_refinement *descent, pxh_context *context,
-                          const pxi_hypotheses *known, pxi_hypotheses *hypotheses)
-{
-    PXI_TRY(pxi_reserve_hypotheses(hypotheses, known->count));
-    for (size_t i = 0; i < known->count; i++) {
-        hypotheses->items[hypotheses->count] = known->items[i];
-        hypotheses->items[hypotheses->count++].score = INFINITY;
-    }
-    heat state = {descent, pxi_pose_model(descent->templ), context, hypotheses->items,
-                  hypotheses->count};
-    PXI_TRY(rank(&state, beside_known));
-    keep(&state, is_new);
-    hypotheses->count = state.count;
+    const pxi_fit fit = pxi_fit_to(&pyramid->pixels, pass->templ);
+    enter_last_stage(pass, &middle);
+    PXI_TRY(pxi_fit_pixels(pyramid->context, pass->templ, &fit, &middle, 1));
+    PXI_TRY(pxi_reserve_hypotheses(hypotheses, 1));
+    if (!isnan(middle.score))
+        hypotheses->items[hypotheses->count++] = middle;
     return PXH_OK;
 }

@@ -1,11 +1,12 @@
-/* `subpixel`: a fit from each upright hit, with the angle and scale held. */
-#include "match/select/hits.h"
+/* `subpixel`: a fit from each hit that lies on whole pixels, in which only the centre moves. */
+#include "pose/boxes.h"
+#include "pose/hits.h"
 #include "pose/matcher.h"
 #include "pose/pyramid.h"
 
 #define ROUNDING_NOISE 1e-4 /* an exact copy keeps its exact centre */
 
-enum { VIEW_SIDE = 4096, HALO = 3, MOST_TRIALS = 1 << 16 };
+enum { VIEW_SIDE = 4096, HALO = 3, MOST_FITS = 1 << 16 };
 
 typedef struct refinement {
     pxh_context *context;
@@ -46,25 +47,26 @@ static pxh_status refine_batch(refinement *state)
     pxi_pose_pyramid pyramid;
     PXI_TRY(pxi_open_pyramid(state->context, &state->source, state->part->x, state->part->y,
                              batch_view(state), &pyramid));
-    pxi_fit fit = pxi_fit_to(pyramid.levels, state->templ);
+    pxi_fit fit = pxi_fit_to(&pyramid.pixels, state->templ);
     fit.drift = 1;
     fit.precision = 0.01F;
     fit.most_steps = 12;
-    const bool is_grey = state->templ->pattern.scoring.planes == 1;
     for (size_t i = 0; i < state->count; i++)
         state->hypotheses[i] = (pxi_hypothesis){
-            .pose = {.x = state->batch[i]->center.x, .y = state->batch[i]->center.y},
-            .texture = is_grey ? PXI_GREY_TEXTURES : PXI_FULL_TEXTURES,
-            .inset = pxi_scoring_inset(pxi_pose_model(state->templ), 1),
+            .pose = {.x = state->batch[i]->center.x, .y = state->batch[i]->center.y, .angle = state->batch[i]->angle * (PXI_PI / 180), .mirrored = state->batch[i]->mirrored},
+.inset = pxi_scoring_inset(pxi_pose_model(state->templ), 1),
         };
     PXI_TRY(
-        pxi_fit_hypotheses(state->context, state->templ, &fit, state->hypotheses, state->count));
+        pxi_fit_pixels(state->context, state->templ, &fit, state->hypotheses, state->count));
     pxi_close_pyramid(&pyramid);
     for (size_t i = 0; i < state->count; i++) {
         pxh_hit *hit = state->batch[i];
         const pxi_pose pose = state->hypotheses[i].pose;
         const pxh_point center = {settle(hit->center.x, pose.x), settle(hit->center.y, pose.y)};
-        pxi_place_hit(hit, state->templ, center);
+        const pxh_range u = {-(double)state->templ->width / 2, (double)state->templ->width / 2};
+        const pxh_range v = {-(double)state->templ->height / 2, (double)state->templ->height / 2};
+        hit->center = center;
+        pxi_map_box(pxi_hit_linear(hit), center, u, v, hit->corners);
     }
     state->count = 0;
     return PXH_OK;
@@ -75,7 +77,7 @@ static pxh_status refine_view(refinement *state, pxh_rect view, pxh_hit *hits, s
     for (size_t i = 0; i < count; i++) {
         if (pxi_rect_contains(view, hits[i].x, hits[i].y))
             state->batch[state->count++] = &hits[i];
-        if (state->count == MOST_TRIALS)
+        if (state->count == MOST_FITS)
             PXI_TRY(refine_batch(state));
     }
     return refine_batch(state);
@@ -91,8 +93,8 @@ pxh_status pxi_refine_centres(pxh_context *context, const pxh_part *part, const 
     refinement state = {.context = context, .part = part, .templ = templ};
     PXI_TRY(pxi_template_model(context, templ, &model));
     PXI_TRY(pxi_choose_source(context, templ, &part->pixels, &state.source));
-    PXI_TAKE(state.batch, &context->scratch, pxi_min((int64_t)count, MOST_TRIALS));
-    PXI_TAKE(state.hypotheses, &context->scratch, pxi_min((int64_t)count, MOST_TRIALS));
+    PXI_TAKE(state.batch, &context->scratch, pxi_min((int64_t)count, MOST_FITS));
+    PXI_TAKE(state.hypotheses, &context->scratch, pxi_min((int64_t)count, MOST_FITS));
     for (int64_t y = 0; y < part->pixels.height; y += VIEW_SIDE)
         for (int64_t x = 0; x < part->pixels.width; x += VIEW_SIDE)
             PXI_TRY(refine_view(&state, pxi_rect(part->x + x, part->y + y, VIEW_SIDE, VIEW_SIDE),

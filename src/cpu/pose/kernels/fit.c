@@ -2,7 +2,6 @@
 
 #include "core/memory.h"
 #include "core/simd/sources.h"
-#include "pose/refine/gauss_newton.h"
 
 /* A large fit goes by strips, so that the texels of one row are still in the cache for the next. */
 enum { STRIP_WIDTH = 96, ROWS_AHEAD = 12 };
@@ -14,10 +13,10 @@ typedef struct queue {
 } queue;
 
 /* Short loops keep more loads in flight than one long one. */
-static void drain(queue *waiting, int64_t count, const pxi_texture *shared, int plane, float inset,
-                  double moments[PXI_MOMENTS])
+PXI_INLINE void drain_with(int freedoms, queue *waiting, int64_t count, const pxi_texture *shared, int plane, const pxi_placement *at, double moments[PXI_MOMENTS])
 {
-    enum { MOST_VECTORS = QUEUE_ROOM / F32_LANES, PADDED_MOMENTS = 32 };
+    enum { MOST_VECTORS = QUEUE_ROOM / F32_LANES, PADDED_MOMENTS = 48 };
+    const float inset = at->inset, aspect = at->aspect;
     const pxi_texture texture = *shared;
     const int64_t vectors = pxi_divide_up(count, F32_LANES);
     pxi_spots spots[MOST_VECTORS];
@@ -30,7 +29,7 @@ static void drain(queue *waiting, int64_t count, const pxi_texture *shared, int 
                               vf32_load(waiting->v + i * F32_LANES), inset,
                               lanes_below(count - i * F32_LANES));
     for (int64_t i = 0; i < vectors; i++)
-        shades[i] = pxi_interpolate(&texture, plane, &spots[i]);
+        shades[i] = pxi_shade_at(&texture, plane, &spots[i]);
     for (int64_t i = 0; i < vectors && texture.is_masked; i++)
         spots[i].counts = pxi_under_mask(&texture, &spots[i], inset);
     vf32 lanes[PADDED_MOMENTS];
@@ -41,7 +40,7 @@ static void drain(queue *waiting, int64_t count, const pxi_texture *shared, int 
         const pxi_samples samples = {vf32_load(waiting->window + i * F32_LANES),
                                      vf32_load(waiting->u + i * F32_LANES),
                                      vf32_load(waiting->v + i * F32_LANES)};
-        pxi_add_samples(lanes, samples, shades[i], spots[i].counts);
+        pxi_add_samples(freedoms, lanes, aspect, samples, shades[i], spots[i].counts);
     }
     float sums[PADDED_MOMENTS];
     PXI_UNROLL
@@ -54,6 +53,16 @@ static void drain(queue *waiting, int64_t count, const pxi_texture *shared, int 
     }
     for (int i = 0; i < PXI_MOMENTS; i++)
         moments[i] += sums[i];
+}
+
+static void drain(int freedoms, queue *waiting, int64_t count, const pxi_texture *texture, int plane, const pxi_placement *at, double moments[PXI_MOMENTS])
+{
+    switch (freedoms) {
+    case 0: drain_with(0, waiting, count, texture, plane, at, moments); break;
+    case PXI_GROW: drain_with(PXI_GROW, waiting, count, texture, plane, at, moments); break;
+    case PXI_STRETCH: drain_with(PXI_STRETCH, waiting, count, texture, plane, at, moments); break;
+    default: drain_with(PXI_FREEDOMS, waiting, count, texture, plane, at, moments);
+    }
 }
 
 PXI_INLINE void prefetch_row(const pxi_source *source, const pxi_placement *at, int32_t x,
@@ -83,7 +92,7 @@ PXI_INLINE int64_t queue_row(source_layout layout, const pxi_source *source,
     return count + last + 1 - first;
 }
 
-PXI_INLINE void add_rows(source_layout layout, const pxi_source *shared_source,
+PXI_INLINE void add_rows(source_layout layout, int freedoms, const pxi_source *shared_source,
                          const pxi_texture *texture, int plane, const pxi_placement *shared_at,
                          pxi_evidence *evidence)
 {
@@ -111,41 +120,95 @@ PXI_INLINE void add_rows(source_layout layout, const pxi_source *shared_source,
                                   (int32_t)pxi_max(firsts[row], left),
                                   (int32_t)pxi_min(lasts[row], right), &waiting, count);
                 if (count >= QUEUE_SAMPLES) {
-                    drain(&waiting, count, texture, plane, at.inset, moments);
+                    drain(freedoms, &waiting, count, texture, plane, shared_at, moments);
                     count = 0;
                 }
             }
         }
     }
-    drain(&waiting, count, texture, plane, at.inset, moments);
+    drain(freedoms, &waiting, count, texture, plane, shared_at, moments);
     pxi_add_plane(evidence, plane, anchor, moments);
 }
 
-static void add_plane(const pxi_source *source, const pxi_texture *texture, int plane,
+static void add_plane(int freedoms, const pxi_source *source, const pxi_texture *texture, int plane,
                       const pxi_placement *at, pxi_evidence *evidence)
 {
     const source_layout layout = layout_of(source);
     if (layout == LAYOUT_FLOATS)
-        add_rows(LAYOUT_FLOATS, source, texture, plane, at, evidence);
+        add_rows(LAYOUT_FLOATS, freedoms, source, texture, plane, at, evidence);
     else if (layout == LAYOUT_BYTES)
-        add_rows(LAYOUT_BYTES, source, texture, plane, at, evidence);
+        add_rows(LAYOUT_BYTES, freedoms, source, texture, plane, at, evidence);
     else
-        add_rows(layout, source, texture, plane, at, evidence);
+        add_rows(layout, freedoms, source, texture, plane, at, evidence);
 }
 
-static void fit_hypothesis(const pxi_fit *fit, const pxi_texture *texture,
-                           pxi_hypothesis *hypothesis)
+static void fit_pixels(const pxi_fit *fit, const pxi_texture *texture, pxi_hypothesis *hypothesis)
 {
-    pxi_gauss_newton climb = pxi_start_gauss_newton(hypothesis);
+    pxi_iteration iteration = pxi_start_iteration(hypothesis);
     pxi_evidence evidence;
     do {
-        const pxi_placement at = pxi_place(fit, texture, hypothesis, climb.pose);
+        const pxi_placement at = pxi_place(fit, texture, hypothesis->inset, &iteration);
         memset(&evidence, 0, sizeof evidence);
         for (int plane = 0; plane < texture->planes; plane++) {
             const pxi_source source = pxi_plane_source(fit, texture, plane);
-            add_plane(&source, texture, plane, &at, &evidence);
+            add_plane(iteration.is_last ? 0 : pxi_freedoms_of(fit), &source, texture, plane, &at, &evidence);
         }
-    } while (pxi_gauss_newton_step(fit, texture, &evidence, &climb, hypothesis));
+    } while (pxi_step_on_pixels(fit, texture, &evidence, &iteration, hypothesis));
 }
 
-const pxi_fit_kernels PXI_KERNEL_TABLE(fit) = {fit_hypothesis};
+/* Adds up the lanes of each of the vectors, of which there are SHORT_SUMS. */
+enum { SHORT_SUMS = F32_LANES > 8 ? F32_LANES : 8 };
+
+PXI_INLINE void sum_lanes(const vf32 *lanes, float *sums)
+{
+    PXI_UNROLL
+    for (int first = 0; first < SHORT_SUMS; first += F32_LANES) {
+        vi32 block[F32_LANES];
+        PXI_UNROLL
+        for (int i = 0; i < F32_LANES; i++)
+            block[i] = (vi32)lanes[first + i];
+        vi32_store(sums + first, sum_each(false, block));
+    }
+}
+
+static pxi_point_line sample_points(const pxi_fit *fit, const pxi_point_set *set, const float *values,
+                                    const pxi_iteration *iteration, vf32 *samples)
+{
+    const pxi_point_map map = pxi_map_points(fit, iteration);
+    const int64_t stride = set->stride, vectors = pxi_divide_up(set->count, F32_LANES);
+    pxi_spots spots[PXI_POINT_ROOM / F32_LANES];
+    vf32 lanes[SHORT_SUMS] = {{0}};
+    float sums[SHORT_SUMS];
+    for (int64_t i = 0; i < vectors; i++)
+        spots[i] = pxi_locate_points(&map, vf32_load(values + PXI_ROW_U * stride + i * F32_LANES),
+                                     vf32_load(values + PXI_ROW_V * stride + i * F32_LANES));
+    for (int64_t i = 0; i < vectors; i++) {
+        samples[i] = pxi_sample_points(&map, &spots[i]);
+        pxi_add_points(lanes, samples[i], vf32_load(values + PXI_ROW_VALUE * stride + i * F32_LANES));
+    }
+    sum_lanes(lanes, sums);
+    return pxi_fit_line(sums, set, fit->is_glyph);
+}
+
+static void fit_points(const pxi_fit *fit, const pxi_point_set *set, const float *values, pxi_hypothesis *hypothesis)
+{
+    vf32 samples[PXI_POINT_ROOM / F32_LANES];
+    pxi_iteration iteration = pxi_start_iteration(hypothesis);
+    for (;;) {
+        const pxi_point_line line = sample_points(fit, set, values, &iteration, samples);
+        const pxi_verdict verdict = pxi_accept(fit, line.score, &iteration, hypothesis);
+        if (verdict == PXI_RETREATED)
+            continue;
+        if (verdict == PXI_FINISHED || iteration.is_last || line.score <= 0)
+            return;
+        vf32 lanes[SHORT_SUMS] = {{0}};
+        float products[SHORT_SUMS];
+        for (int64_t i = 0; i * F32_LANES < set->count; i++)
+            pxi_add_residuals(lanes, &line, samples[i], values + i * F32_LANES, set->stride);
+        sum_lanes(lanes, products);
+        if (!pxi_step_on_points(fit, set, &line, products, &iteration, hypothesis))
+            return;
+    }
+}
+
+const pxi_pose_fit_kernels PXI_KERNEL_TABLE(pose_fit) = {fit_points, fit_pixels};

@@ -1,56 +1,50 @@
-/* The arguments of pose.cu. */
+/* The arguments of the pose search's kernels. */
 #pragma once
 
 #include "pose/detect/scan.h"
-#include "pose/refine/gauss_newton.h"
+#include "pose/refine/pixel_fit.h"
+#include "pose/refine/point_fit.h"
 
 enum {
     PXI_POSE_THREADS = 256,
     PXI_SCAN_SIDE = 32,                /* of the scores that a block computes */
     PXI_SCAN_TILE = PXI_SCAN_SIDE - 2, /* of those that have all their neighbours */
-    PXI_CLIMB_THREADS = 64,
-    PXI_MOST_SLICES = 128,
-    PXI_SLICE_SAMPLES = 384,
+    PXI_POINT_FIT_THREADS = 64,
+    PXI_PIXEL_FIT_THREADS = 512, /* at the most */
 };
 
 typedef struct pxi_shrink_arguments {
     pxi_source from;
     pxh_image cells;
-    int32_t factor;
+    int32_t factor; /* 0 for 1.5 */
 } pxi_shrink_arguments;
 
-/* The cells are one channel of floats. A block takes one batch on one tile. */
+/* A block takes one batch on one tile. The scan runs twice: first to raise the best score of each
+ * position, and then to find the seeds. */
 typedef struct pxi_detect_arguments {
     pxi_scan scan;
-    const pxi_coarse_template *probes;
+    const pxi_coarse_template *coarse;
     const pxi_tap *taps;
+    pxh_rect rivals; /* the wanted positions and those around them */
+    int32_t *best;   /* for each of those, the bits of its best score less PXI_NO_SCORE */
     int32_t columns;
+    bool finds_seeds;
     pxi_seed *seeds;
-    unsigned long long *count, *leaders, room;
+    unsigned long long *count, room;
 } pxi_detect_arguments;
 
-typedef struct pxi_climber {
-    pxi_gauss_newton climb;
-    pxi_placement at;
-    int32_t slices; /* 0 once the hypothesis is done */
-} pxi_climber;
-
-/* A step is two launches: a warp sums each slice of each hypothesis's rows, then a thread climbs.
- */
-typedef struct pxi_fit_arguments {
+/* A warp takes a hypothesis through all of its steps. */
+typedef struct pxi_point_fit_arguments {
     pxi_fit fit;
-    const pxi_texture *textures;
+    const pxi_point_set *sets;
+    const float *values;
     pxi_hypothesis *hypotheses;
-    pxi_climber *climbers;
-    float *moments; /* [hypothesis][slice][plane][moment] */
-    int32_t count, most_slices, most_planes;
-    bool is_first; /* there are no moments yet */
-} pxi_fit_arguments;
+    int32_t count;
+} pxi_point_fit_arguments;
 
-/* It depends on the hypothesis alone, so that its sums have one order in any batch. */
-PXI_INLINE int32_t pxi_slice_count(double samples)
-{
-    return samples < PXI_MOST_SLICES * PXI_SLICE_SAMPLES
-               ? (int32_t)(samples / PXI_SLICE_SAMPLES) + 1
-               : (int32_t)PXI_MOST_SLICES;
-}
+/* A block takes a hypothesis through all of its steps. */
+typedef struct pxi_pixel_fit_arguments {
+    pxi_fit fit;
+    pxi_hypothesis *hypotheses;
+    pxi_texture textures[PXI_TEXTURES];
+} pxi_pixel_fit_arguments;

@@ -1,0 +1,20 @@
+/* Making a level's coarse templates, and judging how well they stand for its poses. */
+#pragma once
+
+#include "pose/model/sites.h"
+
+/* A level that is being considered. */
+typedef struct pxi_level_plan {
+    pxi_scale_level level;
+    pxi_sites sites;
+    int32_t least_taps;
+} pxi_level_plan;
+
+/* How many coarse templates a level takes at that spacing. */
+double pxi_coarse_count(const pxi_planner *plan, double spacing);
+
+/* Completes a plan whose size, inset, scale and spacing are set, from a few coarse templates. */
+pxh_status pxi_judge_level(pxi_planner *plan, pxi_level_plan *judged);
+
+/* Adds the level's coarse templates to the model. */
+pxh_status pxi_add_coarse_templates(pxi_planner *plan, pxi_level_plan *to);
