@@ -350,6 +350,15 @@ typedef struct pxh_hit {
     uint64_t reserved[3];
 } pxh_hit;
 
+/* Takes an offset (u, v, 1) from the template's centre to a place in the image. */
+PXH_API void pxh_hit_matrix(const pxh_hit *hit, double matrix[2][3]);
+
+/* Resamples the copy into the template's frame. `aligned` is float32 or float64 with the image's
+ * channels, and its centre is the template's: give it the template's size, or more for a margin.
+ * What lies outside the image is NaN. */
+PXH_API pxh_status pxh_align(pxh_context *context, const pxh_image *image, const pxh_hit *hit,
+                             const pxh_image *aligned);
+
 /* Start it zeroed. Calls reuse its memory; pxh_hits_free releases it. */
 typedef struct pxh_hits {
     pxh_hit *items;

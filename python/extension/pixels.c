@@ -1,4 +1,4 @@
-/* Inspecting, copying and converting pixels. */
+/* Inspecting, copying, converting and aligning pixels. */
 #include "call.h"
 
 /* inspect(image, name) -> (dtype, shape) */
@@ -94,7 +94,57 @@ static PyObject *convert(PyObject *module, PyObject *const *arguments, Py_ssize_
     return call_finish(&call, Py_XNewRef(to->object));
 }
 
+/* In Python a pose is (x, y, angle, scale, stretch, mirrored). */
+static bool read_pose(PyObject *tuple, pxh_hit *hit)
+{
+    int mirrored = 0;
+    *hit = (pxh_hit){0};
+    const bool is_read = PyArg_ParseTuple(tuple, "dddddp", &hit->center.x, &hit->center.y,
+                                          &hit->angle, &hit->scale, &hit->stretch, &mirrored);
+    hit->mirrored = mirrored;
+    return is_read;
+}
+
+/* hit_matrix(pose) -> two rows of three */
+static PyObject *hit_matrix(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+{
+    (void)module;
+    pxh_hit hit;
+    double m[2][3];
+    if (!check_argument_count(count, 1) || !read_pose(arguments[0], &hit))
+        return NULL;
+    pxh_hit_matrix(&hit, m);
+    return Py_BuildValue("(ddd)(ddd)", m[0][0], m[0][1], m[0][2], m[1][0], m[1][1], m[1][2]);
+}
+
+/* align(image, pose, width, height, device) -> array */
+static PyObject *align(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+{
+    (void)module;
+    pxh_hit hit;
+    int64_t shape[3] = {0};
+    if (!check_argument_count(count, 5) || !read_pose(arguments[1], &hit) ||
+        !read_integer(arguments[2], "width", &shape[1]) ||
+        !read_integer(arguments[3], "height", &shape[0]))
+        return NULL;
+    py_call call;
+    call_start(&call, arguments[4]);
+    const array *from = call_image(&call, arguments[0], "the image", ARRAY_READ);
+    shape[2] = from->image.channels;
+    const array *to =
+        call_output(&call, Py_None, from,
+                    from->image.type == PXH_FLOAT64 ? PXH_FLOAT64 : PXH_FLOAT32, from->ndim, shape);
+    CALL_RUN(&call, pxh_align(call.context, &from->image, &hit, &to->image));
+    return call_finish(&call, Py_XNewRef(to->object));
+}
+
 PyMethodDef pixel_functions[] = {
-    FUNCTION(inspect),     FUNCTION(copy),    {"form_of", form_of, METH_O, NULL},
-    FUNCTION(common_form), FUNCTION(convert), {0},
+    FUNCTION(hit_matrix),
+    FUNCTION(align),
+    FUNCTION(inspect),
+    FUNCTION(copy),
+    {"form_of", form_of, METH_O, NULL},
+    FUNCTION(common_form),
+    FUNCTION(convert),
+    {0},
 };

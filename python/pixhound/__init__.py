@@ -9,6 +9,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from . import compat, volume
+from ._align import align
 from ._core import version as __version__
 from ._draw import draw
 from ._explain import Report, Stage, explain
@@ -40,6 +41,7 @@ __all__ = [
     "TrackFlag",
     "__version__",
     "add",
+    "align",
     "best",
     "block_reduce",
     "compat",

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 Point = tuple[float, float]
 
 
@@ -34,6 +37,14 @@ class Hit(NamedTuple):
     mismatch: float | None = None
     mirrored: bool = False
     stretch: float = 1.0
+
+    @property
+    def matrix(self) -> NDArray[np.float64]:
+        """2x3: from an offset (u, v, 1) from the template's centre to a place in the image."""
+        from . import _core  # which imports this module
+
+        pose = (*self.center, self.angle, self.scale, self.stretch, self.mirrored)
+        return np.array(_core.hit_matrix(pose))
 
     def __repr__(self) -> str:
         text = (

@@ -36,8 +36,7 @@ static pxh_status search(pxh_context *context, const pxi_scope *scope, pxi_searc
                          size_t count, pxh_hits *hits)
 {
     for (size_t i = 0; i < count; i++)
-        PXI_TRY(pxi_search_poses(context, scope, &searches[i],
-                                 &hits[i]));
+        PXI_TRY(pxi_search_poses(context, scope, &searches[i], &hits[i]));
     return PXH_OK;
 }
 

@@ -26,8 +26,8 @@ bool pxi_level_may_fit(const pxi_pass *pass, const pxi_scale_level *level);
 /* The share of the box around the template's mask that lies outside the area. */
 double pxi_overhang_of(const pxi_pass *pass, pxi_pose pose);
 
-/* The pose itself, or if it overhangs too far, one moved inward by at most `most` each way. A template
- * that is uniform along a line may have slid out along it. */
+/* The pose itself, or if it overhangs too far, one moved inward by at most `most` each way. A
+ * template that is uniform along a line may have slid out along it. */
 pxi_pose pxi_pull_inside(const pxi_pass *pass, pxi_pose pose, double most);
 
 /* The least score to expect of a copy in cells that show `share` of the template's variance. */

@@ -52,14 +52,16 @@ static pxh_status make_size(pxi_pose_pyramid *pyramid, int size)
     const int64_t group = factor == floor(factor) ? 1 : 2, span = llround((double)group * factor);
     const int64_t x = pxi_divide_up(finer->x, span), y = pxi_divide_up(finer->y, span);
     pxi_cells *made = &pyramid->cells[size];
-    *made = (pxi_cells){pxi_plain_source(pxh_image_view(NULL, 0, 0, 1, PXH_FLOAT32)), side, x * group, y * group};
+    *made = (pxi_cells){pxi_plain_source(pxh_image_view(NULL, 0, 0, 1, PXH_FLOAT32)), side,
+                        x * group, y * group};
     pxi_source from = finer->source;
     const int64_t left = x * span - finer->x, top = y * span - finer->y;
     const pxh_rect aligned = {left, top, from.image.width - left, from.image.height - top};
     if ((double)aligned.width < factor || (double)aligned.height < factor)
         return PXH_OK;
     from.image = pxi_crop(&from.image, aligned);
-    return PXI_BACKEND(pyramid->context, pose)->shrink(pyramid->context, &from, factor, &made->source.image);
+    return PXI_BACKEND(pyramid->context, pose)
+        ->shrink(pyramid->context, &from, factor, &made->source.image);
 }
 
 pxh_status pxi_make_cells(pxi_pose_pyramid *pyramid, uint64_t sizes)

@@ -55,13 +55,15 @@ static pxh_status copy_turned(const pxh_image *from, const pxi_quarter_turn *tur
     return PXH_OK;
 }
 
-static pxh_status turn_pattern(pxi_isa isa, const pxi_pattern *from, const pxi_quarter_turn *turn, pxi_pattern *to)
+static pxh_status turn_pattern(pxi_isa isa, const pxi_pattern *from, const pxi_quarter_turn *turn,
+                               pxi_pattern *to)
 {
     if (!from->pixels.data)
         return PXH_OK;
     PXI_TRY(copy_turned(&from->pixels, turn, &to->pixels));
     if (from->mask) {
-        const pxh_image mask = pxh_image_view(from->mask, from->pixels.width, from->pixels.height, 1, PXH_UINT8);
+        const pxh_image mask =
+            pxh_image_view(from->mask, from->pixels.width, from->pixels.height, 1, PXH_UINT8);
         pxh_image turned;
         PXI_TRY(copy_turned(&mask, turn, &turned));
         to->mask = turned.data;
@@ -114,8 +116,10 @@ pxh_status pxi_attach_quarter_turns(pxh_context *context, const pxh_template_opt
     pxi_attach(templ, &turns->attachment);
     for (int i = 0; i < (ranges->mirror ? 8 : 4); i++) {
         const double degrees = 90 * (ceil(ranges->angle.low / 90) + i % 4) + 0.0;
-        const bool is_step = ranges->angle_step == 0 || fabs(remainder(degrees - ranges->angle.low, ranges->angle_step)) < 1e-9;
-        if (degrees > ranges->angle.high || !is_step || (only_upright && (i >= 4 || fmod(degrees, 360) != 0)))
+        const bool is_step = ranges->angle_step == 0 || fabs(remainder(degrees - ranges->angle.low,
+                                                                       ranges->angle_step)) < 1e-9;
+        if (degrees > ranges->angle.high || !is_step ||
+            (only_upright && (i >= 4 || fmod(degrees, 360) != 0)))
             continue;
         turns->items[turns->count] = (pxi_quarter_turn){NULL, degrees, i >= 4};
         PXI_TRY(make_turned(context, options, templ, &turns->items[turns->count++]));
@@ -136,7 +140,8 @@ pxi_pose pxi_quarter_turn_pose(const pxi_quarter_turn *turn, int64_t x, int64_t 
                       .mirrored = turn->mirrored};
 }
 
-static pxh_status prepare(pxh_context *context, const pxh_template_options *options, pxh_template *templ)
+static pxh_status prepare(pxh_context *context, const pxh_template_options *options,
+                          pxh_template *templ)
 {
     PXI_TRY(pxi_set_ranges(options, templ));
     PXI_TRY(pxi_attach_quarter_turns(context, options, false, templ));
@@ -149,7 +154,8 @@ static int64_t margin(const pxh_template *templ)
     return pxi_upright_matcher.margin(templ);
 }
 
-static pxh_status select_hits(const pxh_template *templ, const pxh_find_options *options, pxh_hits *candidates)
+static pxh_status select_hits(const pxh_template *templ, const pxh_find_options *options,
+                              pxh_hits *candidates)
 {
     return pxi_select_poses(templ, pxi_shared_pixels, options, candidates);
 }
@@ -162,12 +168,14 @@ static pxi_search start_turned(const pxi_search *whole, const pxh_template *turn
     const int64_t touched = pxi_divide_up(span, 2 * pxi_min(turned->width, turned->height));
     pxi_search search = pxi_start_search(turned, whole->options, whole->threshold);
     search.overlap = 0;
-    search.limit = whole->limit > 1 ? pxi_min(whole->limit, PXH_MAX_CANDIDATES) * touched : whole->limit;
+    search.limit =
+        whole->limit > 1 ? pxi_min(whole->limit, PXH_MAX_CANDIDATES) * touched : whole->limit;
     return search;
 }
 
 /* Appends the hits of each turn that fits the area, as poses of the whole template. */
-static pxh_status find_turns(pxh_context *context, const pxi_scope *scope, const pxi_search *whole, pxh_hits *hits)
+static pxh_status find_turns(pxh_context *context, const pxi_scope *scope, const pxi_search *whole,
+                             pxh_hits *hits)
 {
     const pxi_quarter_turns *turns = pxi_quarter_turns_of(whole->templ);
     const pxi_quarter_turn *fitting[PXI_MOST_QUARTER_TURNS];
@@ -181,7 +189,9 @@ static pxh_status find_turns(pxh_context *context, const pxi_scope *scope, const
         }
     pxi_scope candidates = *scope;
     candidates.selects = false;
-    pxh_status status = count ? searches->templ->matcher->search(context, &candidates, searches, count, found) : PXH_OK;
+    pxh_status status =
+        count ? searches->templ->matcher->search(context, &candidates, searches, count, found)
+              : PXH_OK;
     for (size_t i = 0; i < count; i++) {
         status = status == PXH_OK ? pxi_reserve_hits(hits, found[i].count) : status;
         for (size_t j = 0; j < found[i].count && status == PXH_OK; j++) {
@@ -196,13 +206,15 @@ static pxh_status find_turns(pxh_context *context, const pxi_scope *scope, const
 }
 
 /* Centres are refined ahead of selection, as they are when an image comes in parts. */
-static pxh_status search(pxh_context *context, const pxi_scope *scope, pxi_search *searches, size_t count, pxh_hits *hits)
+static pxh_status search(pxh_context *context, const pxi_scope *scope, pxi_search *searches,
+                         size_t count, pxh_hits *hits)
 {
     for (size_t i = 0; i < count; i++) {
         const size_t known = hits[i].count;
         PXI_TRY(find_turns(context, scope, &searches[i], &hits[i]));
         if (searches[i].options->subpixel && hits[i].count > known)
-            PXI_TRY(pxi_refine_centres(context, &scope->part, searches[i].templ, hits[i].items + known, hits[i].count - known));
+            PXI_TRY(pxi_refine_centres(context, &scope->part, searches[i].templ,
+                                       hits[i].items + known, hits[i].count - known));
         if (scope->selects)
             PXI_TRY(select_hits(searches[i].templ, searches[i].options, &hits[i]));
     }

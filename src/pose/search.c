@@ -34,12 +34,15 @@ typedef struct layout {
 
 static void add_level(const pxh_template *templ, const pxi_scale_level *level, layout *needs)
 {
-    const double radius = hypot((double)templ->width * templ->ranges.stretch.high, (double)templ->height) / 2;
+    const double radius =
+        hypot((double)templ->width * templ->ranges.stretch.high, (double)templ->height) / 2;
     const double largest = fmin(templ->ranges.scale.high, 4 * exp(level->log_scale));
     const double side = pxi_cell_side(level->size);
     needs->halo = pxi_max(needs->halo, (int64_t)(PXI_HALO_CELLS * side) + PXI_HALO_PIXELS);
     needs->reach = pxi_max(needs->reach, (int64_t)(largest * radius + 6 * side) + PXI_HALO_PIXELS);
-    needs->beam_reach = pxi_max(needs->beam_reach, (int64_t)fmax(PXI_BEAM_CELLS * side, 1.5 * radius * exp(level->log_scale)));
+    needs->beam_reach =
+        pxi_max(needs->beam_reach,
+                (int64_t)fmax(PXI_BEAM_CELLS * side, 1.5 * radius * exp(level->log_scale)));
     needs->coarse_per_pixel += level->coarse_count / (side * side);
 }
 
@@ -66,7 +69,8 @@ static pxh_status search_view(pose_search *state, const layout *needs, pxh_rect 
     view.x -= state->held.x;
     view.y -= state->held.y;
     pxi_pose_pyramid pyramid;
-    PXI_TRY(pxi_open_pyramid(state->context, &state->source, state->held.x, state->held.y, view, &pyramid));
+    PXI_TRY(pxi_open_pyramid(state->context, &state->source, state->held.x, state->held.y, view,
+                             &pyramid));
     PXI_TRY(pxi_scan_levels(pass, &pyramid, seeded, &state->hypotheses));
     if (pass->beam_reach == 0)
         PXI_TRY(pxi_add_exact_seeds(pass, &pyramid, seeded, &state->hypotheses));
@@ -101,14 +105,16 @@ static pxh_status run_pass(pose_search *state, double threshold)
     state->pass.threshold = threshold;
     for (int64_t y = owned.y; y < owned.y + owned.height; y += height)
         for (int64_t x = owned.x; x < owned.x + owned.width; x += width)
-            PXI_TRY(search_view(state, &needs, pxi_rect_intersect(owned, pxi_rect(x, y, width, height))));
+            PXI_TRY(search_view(state, &needs,
+                                pxi_rect_intersect(owned, pxi_rect(x, y, width, height))));
     return PXH_OK;
 }
 
 /* It depends on the whole area, never on the part, so that hits do not depend on the cuts. */
 static double choose_beam_reach(const pxi_pass *pass, int64_t limit)
 {
-    const double pixels_per_hit = (double)pass->area_width * (double)pass->area_height / (4 * (double)limit + BEAM_SPARE_HITS);
+    const double pixels_per_hit = (double)pass->area_width * (double)pass->area_height /
+                                  (4 * (double)limit + BEAM_SPARE_HITS);
     return fmin((double)lay_out(pass).beam_reach, sqrt(pixels_per_hit) / 2);
 }
 
@@ -116,7 +122,8 @@ static bool has_sure_hit(const pose_search *state)
 {
     const pxi_scoring *scoring = &state->asked->templ->pattern.scoring;
     for (size_t i = 0; i < state->hits.count; i++)
-        if (pxi_implied_zncc(scoring, pxi_similarity(scoring->method, state->hits.items[i].score)) >= PXI_SURE_SCORE)
+        if (pxi_implied_zncc(scoring, pxi_similarity(scoring->method,
+                                                     state->hits.items[i].score)) >= PXI_SURE_SCORE)
             return true;
     return false;
 }
@@ -136,7 +143,9 @@ static pxh_status run_passes(pose_search *state)
     }
     if (takes_beam)
         state->pass.beam_reach = choose_beam_reach(&state->pass, limit);
-    return run_pass(state, fmax(threshold, pxi_is_correlation(scoring->method) ? LEAST_THRESHOLD : PXI_OPEN_THRESHOLD));
+    return run_pass(state,
+                    fmax(threshold, pxi_is_correlation(scoring->method) ? LEAST_THRESHOLD
+                                                                        : PXI_OPEN_THRESHOLD));
 }
 
 static pxh_status search_part(pose_search *state, const pxi_scope *scope, pxh_hits *hits)
@@ -152,11 +161,13 @@ static pxh_status search_part(pose_search *state, const pxi_scope *scope, pxh_hi
     return PXH_OK;
 }
 
-pxh_status pxi_search_poses(pxh_context *context, const pxi_scope *scope, const pxi_search *search, pxh_hits *hits)
+pxh_status pxi_search_poses(pxh_context *context, const pxi_scope *scope, const pxi_search *search,
+                            pxh_hits *hits)
 {
     const pxh_part *part = &scope->part;
     const pxh_rect area = scope->area;
-    const pxh_rect held = {part->x - area.x, part->y - area.y, part->pixels.width, part->pixels.height};
+    const pxh_rect held = {part->x - area.x, part->y - area.y, part->pixels.width,
+                           part->pixels.height};
     pose_search state = {
         .context = context,
         .asked = search,
@@ -164,7 +175,8 @@ pxh_status pxi_search_poses(pxh_context *context, const pxi_scope *scope, const 
                  .model = pxi_pose_model(search->templ),
                  .area_width = area.width,
                  .area_height = area.height,
-                 .overhang = search->options->overhang ? *search->options->overhang : DEFAULT_OVERHANG},
+                 .overhang =
+                     search->options->overhang ? *search->options->overhang : DEFAULT_OVERHANG},
         .area = area,
         .held = held,
         .owned = pxi_rect_intersect(held, pxi_rect(part->owned.x - area.x, part->owned.y - area.y,

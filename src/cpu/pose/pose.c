@@ -8,6 +8,7 @@ enum { PIXELS_PER_JOB = 1 << 17, SAMPLES_PER_JOB = 1 << 13 };
 
 #define NANOSECONDS_PER_PIXEL 0.15
 #define NANOSECONDS_PER_SAMPLE 3.0
+#define NANOSECONDS_PER_CUBIC 30.0
 #define SAMPLES_PER_FIT 100 /* what the steps themselves are worth */
 
 typedef struct shrink_task {
@@ -34,8 +35,8 @@ static pxh_status shrink(pxh_context *context, const pxi_source *from, double fa
                          pxh_image *cells)
 {
     const pxh_image *image = &from->image;
-    PXI_TRY(pxi_scratch_image(context, (int64_t)((double)image->width / factor), (int64_t)((double)image->height / factor), 1,
-                              PXH_FLOAT32, cells));
+    PXI_TRY(pxi_scratch_image(context, (int64_t)((double)image->width / factor),
+                              (int64_t)((double)image->height / factor), 1, PXH_FLOAT32, cells));
     shrink_task task = {PXI_KERNELS(context->isa, pose_scan), from, cells, factor,
                         pxi_divide_up(PIXELS_PER_JOB, image->width * (int64_t)factor)};
     return pxi_parallel(context, pxi_divide_up(cells->height, task.rows_per_job),
@@ -57,7 +58,8 @@ static pxh_status fit_some(void *argument, int64_t job, const pxi_worker *worker
     (void)worker;
     const fit_task *task = argument;
     const pxi_model *model = task->model;
-    for (int64_t i = job * task->per_job; i < pxi_min((job + 1) * task->per_job, task->count); i++) {
+    for (int64_t i = job * task->per_job; i < pxi_min((job + 1) * task->per_job, task->count);
+         i++) {
         pxi_hypothesis *one = &task->hypotheses[i];
         if (task->is_on_points) {
             const pxi_point_set *set = &model->point_sets[one->reference];
@@ -93,4 +95,23 @@ static pxh_status fit_pixels(pxh_context *context, const pxh_template *templ, co
     return fit_all(context, &task, pxi_pixels_under(texture, hypotheses->pose) * texture->planes);
 }
 
-const pxi_pose_backend pxi_cpu_pose = {shrink, pxi_cpu_scan, fit_points, fit_pixels};
+static pxh_status align_row(void *argument, int64_t y, const pxi_worker *worker)
+{
+    (void)worker;
+    const pxi_alignment *job = argument;
+    for (int64_t x = 0; x < job->aligned.width; x++)
+        pxi_align_pixel(job, x, y);
+    return PXH_OK;
+}
+
+static pxh_status align(pxh_context *context, const pxi_alignment *job)
+{
+    pxi_alignment task = *job;
+    const double samples =
+        (double)(task.aligned.width * task.aligned.height * task.aligned.channels) *
+        task.samples_u * task.samples_v;
+    return pxi_parallel(context, task.aligned.height, samples * NANOSECONDS_PER_CUBIC, align_row,
+                        &task);
+}
+
+const pxi_pose_backend pxi_cpu_pose = {shrink, pxi_cpu_scan, fit_points, fit_pixels, align};

@@ -56,7 +56,9 @@ static void drop_beaten(const pxi_scan *scan, scan_tile *tile)
     for (size_t i = 0; i < tile->peaks.count; i++) {
         const pxi_seed peak = tile->peaks.items[i];
         tile->peaks.items[kept] = peak;
-        kept += peak.score >= pxi_seed_cutoff(scan, pxi_best_rival(tile->best + offset_of(tile, peak.x, peak.y), tile->job.score_stride));
+        kept += peak.score >=
+                pxi_seed_cutoff(scan, pxi_best_rival(tile->best + offset_of(tile, peak.x, peak.y),
+                                                     tile->job.score_stride));
     }
     tile->peaks.count = kept;
 }
@@ -93,7 +95,8 @@ static void raise_best(const scan_task *task, const scan_tile *tile, int member)
     if (pxi_rect_is_empty(scored))
         return;
     for (int64_t y = scored.y; y < scored.y + scored.height; y++) {
-        const float tie_breaks[] = {pxi_tie_break(scan, scored.x, y), pxi_tie_break(scan, scored.x + 1, y)};
+        const float tie_breaks[] = {pxi_tie_break(scan, scored.x, y),
+                                    pxi_tie_break(scan, scored.x + 1, y)};
         const int64_t offset = offset_of(tile, scored.x, y);
         task->kernels->raise_best(scores + offset, scored.width, tie_breaks, tile->best + offset);
     }
@@ -109,10 +112,13 @@ static pxh_status collect_peaks(const scan_task *task, scan_tile *tile, int memb
     const float *scores = tile->job.scores + member * tile->job.score_size;
     PXI_TRY(reserve_peaks(scan, tile));
     for (int64_t y = inner.y; y < inner.y + inner.height; y++) {
-        const pxi_seed first = {.x = (int32_t)inner.x, .y = (int32_t)y, .coarse = (int32_t)(coarse - task->model->coarse)};
+        const pxi_seed first = {.x = (int32_t)inner.x,
+                                .y = (int32_t)y,
+                                .coarse = (int32_t)(coarse - task->model->coarse)};
         const int64_t offset = offset_of(tile, inner.x, y);
-        tile->peaks.count += (size_t)task->kernels->find_peaks(scan, scores + offset, tile->best + offset, tile->job.score_stride,
-                                                               inner.width, first, tile->peaks.items + tile->peaks.count);
+        tile->peaks.count += (size_t)task->kernels->find_peaks(
+            scan, scores + offset, tile->best + offset, tile->job.score_stride, inner.width, first,
+            tile->peaks.items + tile->peaks.count);
     }
     return PXH_OK;
 }
@@ -143,7 +149,8 @@ static void read_tile(const pxh_image *cells, pxh_rect rect, float *tile)
 {
     const int64_t first = pxi_max(-rect.x, 0), end = pxi_min(rect.width, cells->width - rect.x);
     for (int64_t y = 0; y < rect.height; y++, tile += rect.width) {
-        memcpy(tile + first, pxi_pixel_at(cells, rect.x + first, pxi_clamp(rect.y + y, 0, cells->height - 1)),
+        memcpy(tile + first,
+               pxi_pixel_at(cells, rect.x + first, pxi_clamp(rect.y + y, 0, cells->height - 1)),
                (size_t)(end - first) * sizeof *tile);
         for (int64_t x = 0; x < first; x++)
             tile[x] = tile[first];
@@ -155,8 +162,10 @@ static void read_tile(const pxh_image *cells, pxh_rect rect, float *tile)
 static pxh_status open_tile(const scan_task *task, int64_t number, scan_tile *tile)
 {
     const pxi_scan *scan = task->scan;
-    tile->inner = pxi_rect_intersect(scan->wanted, pxi_rect(scan->wanted.x + number % task->columns * task->width,
-                                                            scan->wanted.y + number / task->columns * task->height, task->width, task->height));
+    tile->inner = pxi_rect_intersect(
+        scan->wanted, pxi_rect(scan->wanted.x + number % task->columns * task->width,
+                               scan->wanted.y + number / task->columns * task->height, task->width,
+                               task->height));
     tile->border = pxi_rect_grow(tile->inner, PXI_RIVAL_CELLS);
     const int64_t width = pxi_round_up(tile->border.width, PXI_SCAN_COLUMNS) + PXI_SCAN_COLUMNS;
     const int64_t height = tile->border.height + PXI_SCAN_ROWS;
@@ -195,12 +204,14 @@ static pxh_status scan_one_tile(void *argument, int64_t job, const pxi_worker *w
     return PXH_OK;
 }
 
-pxh_status pxi_cpu_scan(pxh_context *context, const pxh_template *templ, const pxi_scan *scan, pxi_seeds *seeds)
+pxh_status pxi_cpu_scan(pxh_context *context, const pxh_template *templ, const pxi_scan *scan,
+                        pxi_seeds *seeds)
 {
     const pxh_rect wanted = scan->wanted;
     /* A small scan is still cut into a tile for each thread, if they stay worth their borders. */
-    const int64_t tallest = pxi_clamp(wanted.height * pxi_divide_up(wanted.width, TILE_WIDTH) / context->threads + 1,
-                                      TILE_HEIGHT / 4, TILE_HEIGHT);
+    const int64_t tallest =
+        pxi_clamp(wanted.height * pxi_divide_up(wanted.width, TILE_WIDTH) / context->threads + 1,
+                  TILE_HEIGHT / 4, TILE_HEIGHT);
     scan_task task = {
         .kernels = PXI_KERNELS(context->isa, pose_scan),
         .model = pxi_pose_model(templ),
@@ -210,8 +221,10 @@ pxh_status pxi_cpu_scan(pxh_context *context, const pxh_template *templ, const p
         .seeds = seeds,
     };
     task.columns = pxi_divide_up(wanted.width, task.width);
-    const double taps = (double)(wanted.width * wanted.height) * scan->coarse_count * scan->most_taps;
-    PXI_TRY(pxi_parallel(context, task.columns * pxi_divide_up(wanted.height, task.height), taps * NANOSECONDS_PER_TAP, scan_one_tile, &task));
+    const double taps =
+        (double)(wanted.width * wanted.height) * scan->coarse_count * scan->most_taps;
+    PXI_TRY(pxi_parallel(context, task.columns * pxi_divide_up(wanted.height, task.height),
+                         taps * NANOSECONDS_PER_TAP, scan_one_tile, &task));
     seeds->count = task.count;
     return PXH_OK;
 }

@@ -3,4 +3,5 @@
 
 #include "pose/backend.h"
 
-pxh_status pxi_cpu_scan(pxh_context *context, const pxh_template *templ, const pxi_scan *scan, pxi_seeds *seeds);
+pxh_status pxi_cpu_scan(pxh_context *context, const pxh_template *templ, const pxi_scan *scan,
+                        pxi_seeds *seeds);

@@ -3,7 +3,8 @@
 #include "cuda/runtime/runtime.h"
 #include "pose/backend.h"
 
-extern pxi_cuda_module pxi_cuda_module_pose_scan, pxi_cuda_module_pose_fit;
+extern pxi_cuda_module pxi_cuda_module_pose_scan, pxi_cuda_module_pose_fit,
+    pxi_cuda_module_pose_align;
 
 /* Longer work is cut into launches, with a poll for interrupts between them. */
 #define TAPS_PER_LAUNCH 5e10
@@ -24,7 +25,8 @@ static void destroy_constants(pxi_attachment *attachment)
 }
 
 /* Threads that race may attach several models, so the constants name theirs. */
-static pxh_status find_constants(const pxh_template *templ, const pxi_model *model, const model_constants **constants)
+static pxh_status find_constants(const pxh_template *templ, const pxi_model *model,
+                                 const model_constants **constants)
 {
     *constants = (const model_constants *)pxi_find_attachment(templ, model, 0);
     if (*constants)
@@ -33,23 +35,31 @@ static pxh_status find_constants(const pxh_template *templ, const pxi_model *mod
     if (!made)
         return PXH_ERROR_MEMORY;
     made->attachment = (pxi_attachment){.kind = model, .destroy = destroy_constants};
-    made->coarse = pxi_cuda_make_constant(model->coarse, model->coarse_count * sizeof *model->coarse);
+    made->coarse =
+        pxi_cuda_make_constant(model->coarse, model->coarse_count * sizeof *model->coarse);
     made->taps = pxi_cuda_make_constant(model->taps, model->tap_count * sizeof *model->taps);
-    made->point_sets = pxi_cuda_make_constant(model->point_sets, model->point_set_count * sizeof *model->point_sets);
-    made->point_values = pxi_cuda_make_constant(model->point_values, model->point_value_count * sizeof(float));
+    made->point_sets = pxi_cuda_make_constant(model->point_sets,
+                                              model->point_set_count * sizeof *model->point_sets);
+    made->point_values =
+        pxi_cuda_make_constant(model->point_values, model->point_value_count * sizeof(float));
     for (int i = 0; i < PXI_TEXTURES; i++)
-        made->texels[i] = pxi_cuda_make_constant(model->textures[i].texels, pxi_texture_bytes(&model->textures[i]));
+        made->texels[i] = pxi_cuda_make_constant(model->textures[i].texels,
+                                                 pxi_texture_bytes(&model->textures[i]));
     pxi_attach(templ, &made->attachment);
     *constants = made;
     return PXH_OK;
 }
 
-static pxh_status shrink(pxh_context *context, const pxi_source *from, double factor, pxh_image *cells)
+static pxh_status shrink(pxh_context *context, const pxi_source *from, double factor,
+                         pxh_image *cells)
 {
     PXI_TRY(pxi_cuda_scratch_image(context, (int64_t)((double)from->image.width / factor),
-                                   (int64_t)((double)from->image.height / factor), 1, PXH_FLOAT32, cells));
+                                   (int64_t)((double)from->image.height / factor), 1, PXH_FLOAT32,
+                                   cells));
     const pxi_shrink_arguments job = {*from, *cells, factor == floor(factor) ? (int32_t)factor : 0};
-    const pxi_cuda_grid grid = {.blocks = pxi_divide_up(cells->width * cells->height, PXI_POSE_THREADS), .threads = PXI_POSE_THREADS};
+    const pxi_cuda_grid grid = {.blocks =
+                                    pxi_divide_up(cells->width * cells->height, PXI_POSE_THREADS),
+                                .threads = PXI_POSE_THREADS};
     return pxi_cuda_launch(context, &pxi_cuda_module_pose_scan, "pose_shrink", grid, &job);
 }
 
@@ -58,13 +68,15 @@ static pxh_status launch_scan(pxh_context *context, pxi_detect_arguments job)
     const pxi_scan whole = job.scan;
     const int64_t tiles = job.columns * pxi_divide_up(job.rivals.height, PXI_SCAN_TILE);
     const double taps = (double)tiles * PXI_SCAN_SIDE * PXI_SCAN_SIDE * whole.most_taps;
-    const int32_t per_launch = (int32_t)pxi_round_up((int64_t)fmin(whole.coarse_count, 1 + TAPS_PER_LAUNCH / taps), PXI_COARSE_BATCH);
+    const int32_t per_launch = (int32_t)pxi_round_up(
+        (int64_t)fmin(whole.coarse_count, 1 + TAPS_PER_LAUNCH / taps), PXI_COARSE_BATCH);
     for (int32_t first = 0; first < whole.coarse_count; first += per_launch) {
         job.scan.first_coarse = whole.first_coarse + first;
         job.scan.coarse_count = (int32_t)pxi_min(per_launch, whole.coarse_count - first);
-        const pxi_cuda_grid grid = {.blocks = tiles * pxi_divide_up(job.scan.coarse_count, PXI_COARSE_BATCH),
-                                    .threads = PXI_POSE_THREADS,
-                                    .shared_bytes = sizeof(float) * PXI_COARSE_BATCH * PXI_SCAN_SIDE * PXI_SCAN_SIDE};
+        const pxi_cuda_grid grid = {
+            .blocks = tiles * pxi_divide_up(job.scan.coarse_count, PXI_COARSE_BATCH),
+            .threads = PXI_POSE_THREADS,
+            .shared_bytes = sizeof(float) * PXI_COARSE_BATCH * PXI_SCAN_SIDE * PXI_SCAN_SIDE};
         if (first > 0)
             PXI_TRY(pxi_cuda_wait(context));
         PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_pose_scan, "pose_scan", grid, &job));
@@ -73,7 +85,8 @@ static pxh_status launch_scan(pxh_context *context, pxi_detect_arguments job)
 }
 
 /* On the card, the count takes the place of one seed ahead of the rest. */
-static pxh_status download_seeds(pxh_context *context, const pxi_detect_arguments *job, pxi_seeds *seeds)
+static pxh_status download_seeds(pxh_context *context, const pxi_detect_arguments *job,
+                                 pxi_seeds *seeds)
 {
     const size_t early = seeds->room < SEEDS_WITH_COUNT ? seeds->room : SEEDS_WITH_COUNT;
     unsigned long long found = 0;
@@ -87,11 +100,13 @@ static pxh_status download_seeds(pxh_context *context, const pxi_detect_argument
     return PXH_OK;
 }
 
-static pxh_status scan_cells(pxh_context *context, const pxh_template *templ, const pxi_scan *scan, pxi_seeds *seeds)
+static pxh_status scan_cells(pxh_context *context, const pxh_template *templ, const pxi_scan *scan,
+                             pxi_seeds *seeds)
 {
     const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     const model_constants *constants = NULL;
-    pxi_detect_arguments job = {.scan = *scan, .rivals = pxi_rect_grow(scan->wanted, PXI_RIVAL_CELLS), .room = seeds->room};
+    pxi_detect_arguments job = {
+        .scan = *scan, .rivals = pxi_rect_grow(scan->wanted, PXI_RIVAL_CELLS), .room = seeds->room};
     job.columns = (int32_t)pxi_divide_up(job.rivals.width, PXI_SCAN_TILE);
     PXI_TRY(find_constants(templ, pxi_pose_model(templ), &constants));
     PXI_TRY(pxi_cuda_resident(context, &constants->coarse, (const void **)&job.coarse));
@@ -99,7 +114,8 @@ static pxh_status scan_cells(pxh_context *context, const pxh_template *templ, co
 
     /* One block holds the best scores and then the count, so that both are cleared together. */
     const size_t scores = (size_t)pxi_round_up(job.rivals.width * job.rivals.height, 4);
-    PXI_TAKE(job.best, &context->cuda->scratch, scores + (seeds->room + 1) * sizeof(pxi_seed) / sizeof *job.best);
+    PXI_TAKE(job.best, &context->cuda->scratch,
+             scores + (seeds->room + 1) * sizeof(pxi_seed) / sizeof *job.best);
     job.count = (unsigned long long *)(job.best + scores);
     job.seeds = (pxi_seed *)job.count + 1;
     PXI_TRY(pxi_cuda_zero(context, job.best, scores * sizeof *job.best + sizeof(pxi_seed)));
@@ -112,8 +128,9 @@ static pxh_status scan_cells(pxh_context *context, const pxh_template *templ, co
 }
 
 /* Takes the hypotheses to the card, through one launch and back. `resident` is a field of `job`. */
-static pxh_status run_fits(pxh_context *context, const char *kernel, pxi_cuda_grid grid, const void *job,
-                           pxi_hypothesis **resident, pxi_hypothesis *hypotheses, size_t count)
+static pxh_status run_fits(pxh_context *context, const char *kernel, pxi_cuda_grid grid,
+                           const void *job, pxi_hypothesis **resident, pxi_hypothesis *hypotheses,
+                           size_t count)
 {
     const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     PXI_TAKE(*resident, &context->cuda->scratch, count);
@@ -132,7 +149,8 @@ static pxh_status fit_points(pxh_context *context, const pxh_template *templ, co
     PXI_TRY(find_constants(templ, pxi_pose_model(templ), &constants));
     PXI_TRY(pxi_cuda_resident(context, &constants->point_sets, (const void **)&job.sets));
     PXI_TRY(pxi_cuda_resident(context, &constants->point_values, (const void **)&job.values));
-    const pxi_cuda_grid grid = {.blocks = pxi_divide_up(job.count, PXI_POINT_FIT_THREADS / 32), .threads = PXI_POINT_FIT_THREADS};
+    const pxi_cuda_grid grid = {.blocks = pxi_divide_up(job.count, PXI_POINT_FIT_THREADS / 32),
+                                .threads = PXI_POINT_FIT_THREADS};
     return run_fits(context, "pose_fit_points", grid, &job, &job.hypotheses, hypotheses, count);
 }
 
@@ -140,7 +158,8 @@ static pxh_status fit_points(pxh_context *context, const pxh_template *templ, co
 static int64_t threads_per_fit(const pxh_template *templ)
 {
     const double scale = templ->has_poses ? templ->ranges.scale.high : 1;
-    const double threads = (double)(templ->width * templ->height) * scale * scale / SAMPLES_PER_THREAD;
+    const double threads =
+        (double)(templ->width * templ->height) * scale * scale / SAMPLES_PER_THREAD;
     return pxi_round_up((int64_t)fmin(threads + 1, PXI_PIXEL_FIT_THREADS), 32);
 }
 
@@ -154,15 +173,31 @@ static pxh_status fit_pixels(pxh_context *context, const pxh_template *templ, co
     for (int i = 0; i < PXI_TEXTURES; i++) {
         job.textures[i] = model->textures[i];
         if (model->textures[i].texels)
-            PXI_TRY(pxi_cuda_resident(context, &constants->texels[i], (const void **)&job.textures[i].texels));
+            PXI_TRY(pxi_cuda_resident(context, &constants->texels[i],
+                                      (const void **)&job.textures[i].texels));
     }
     for (size_t first = 0, end = 0; first < count; first = end) {
         for (double samples = 0; end < count && samples < SAMPLES_PER_LAUNCH; end++)
-            samples += pxi_pixels_under(&model->textures[hypotheses[end].reference], hypotheses[end].pose);
-        const pxi_cuda_grid grid = {.blocks = (int64_t)(end - first), .threads = threads_per_fit(templ)};
-        PXI_TRY(run_fits(context, "pose_fit_pixels", grid, &job, &job.hypotheses, hypotheses + first, end - first));
+            samples +=
+                pxi_pixels_under(&model->textures[hypotheses[end].reference], hypotheses[end].pose);
+        const pxi_cuda_grid grid = {.blocks = (int64_t)(end - first),
+                                    .threads = threads_per_fit(templ)};
+        PXI_TRY(run_fits(context, "pose_fit_pixels", grid, &job, &job.hypotheses,
+                         hypotheses + first, end - first));
     }
     return PXH_OK;
 }
 
-const pxi_pose_backend pxi_cuda_pose = {shrink, scan_cells, fit_points, fit_pixels};
+static pxh_status align(pxh_context *context, const pxi_alignment *asked)
+{
+    pxi_alignment job = *asked;
+    PXI_TRY(pxi_cuda_input(context, &asked->image, "the image", &job.image));
+    PXI_TRY(pxi_cuda_output(context, &asked->aligned, "the result", &job.aligned));
+    const pxi_cuda_grid grid = {
+        .blocks = pxi_divide_up(job.aligned.width * job.aligned.height, PXI_POSE_THREADS),
+        .threads = PXI_POSE_THREADS};
+    PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_pose_align, "pose_align", grid, &job));
+    return pxi_cuda_deliver(context, &job.aligned, &asked->aligned);
+}
+
+const pxi_pose_backend pxi_cuda_pose = {shrink, scan_cells, fit_points, fit_pixels, align};

@@ -112,7 +112,8 @@ PXI_INLINE pxh_rect pxi_coarse_positions(const pxi_scan *scan, const pxi_coarse_
 {
     const int64_t left = (int64_t)((float)coarse->left * scan->inside);
     const int64_t top = (int64_t)((float)coarse->top * scan->inside);
-    return pxi_rect(left, top, scan->cells.width - left - (int64_t)((float)coarse->right * scan->inside),
+    return pxi_rect(left, top,
+                    scan->cells.width - left - (int64_t)((float)coarse->right * scan->inside),
                     scan->cells.height - top - (int64_t)((float)coarse->bottom * scan->inside));
 }
 

@@ -72,9 +72,11 @@ static pxh_status scan_level(const pxi_pass *pass, pxi_pose_pyramid *pyramid, px
         PXI_TRY(pxi_reserve_hypotheses(hypotheses, seeds.count));
     }
     for (size_t i = 0; i < seeds.count; i++)
-        hypotheses->items[hypotheses->count++] = hypothesis_of(pass->model, level, cells, seeds.items[i]);
+        hypotheses->items[hypotheses->count++] =
+            hypothesis_of(pass->model, level, cells, seeds.items[i]);
     pxi_arena_release(mark);
-    pxi_record_stage(context, PXI_STAGE_POSE_SCAN, scan.wanted.width * scan.wanted.height * scan.coarse_count,
+    pxi_record_stage(context, PXI_STAGE_POSE_SCAN,
+                     scan.wanted.width * scan.wanted.height * scan.coarse_count,
                      (int64_t)seeds.count, NAN, pxi_stage_clock(context) - start);
     return PXH_OK;
 }
@@ -98,7 +100,8 @@ pxh_status pxi_scan_levels(const pxi_pass *pass, pxi_pose_pyramid *pyramid, pxh_
 {
     const int64_t start = pxi_stage_clock(pyramid->context), pixels = seeded.width * seeded.height;
     PXI_TRY(pxi_make_cells(pyramid, sizes_in_use(pass)));
-    pxi_record_stage(pyramid->context, PXI_STAGE_POSE_CELLS, pixels, pixels, NAN, pxi_stage_clock(pyramid->context) - start);
+    pxi_record_stage(pyramid->context, PXI_STAGE_POSE_CELLS, pixels, pixels, NAN,
+                     pxi_stage_clock(pyramid->context) - start);
     hypotheses->count = 0;
     for (size_t i = 0; i < pass->model->level_count; i++)
         if (pxi_level_may_fit(pass, &pass->model->levels[i]))
@@ -110,7 +113,8 @@ pxh_status pxi_scan_levels(const pxi_pass *pass, pxi_pose_pyramid *pyramid, pxh_
 static const pxi_scale_level *upright_level(const pxi_model *model)
 {
     const pxi_scale_level *nearest = model->levels;
-    for (const pxi_scale_level *level = nearest; level < model->levels + model->level_count; level++)
+    for (const pxi_scale_level *level = nearest; level < model->levels + model->level_count;
+         level++)
         nearest = fabs(level->log_scale) < fabs(nearest->log_scale) ? level : nearest;
     return nearest;
 }
@@ -130,22 +134,28 @@ static pxh_status adopt_candidates(const pxi_pass *pass, const pxi_quarter_turn 
     return PXH_OK;
 }
 
-pxh_status pxi_add_exact_seeds(const pxi_pass *pass, const pxi_pose_pyramid *pyramid, pxh_rect seeded,
-                               pxi_hypotheses *hypotheses)
+pxh_status pxi_add_exact_seeds(const pxi_pass *pass, const pxi_pose_pyramid *pyramid,
+                               pxh_rect seeded, pxi_hypotheses *hypotheses)
 {
     const pxi_quarter_turns *turns = pxi_quarter_turns_of(pass->templ);
     if (!turns || turns->count == 0)
         return PXH_OK;
     const pxi_cells *pixels = &pyramid->pixels;
     const int64_t reach = pxi_max(pass->templ->width, pass->templ->height) / 2;
-    const pxh_part part = {pixels->source.image, pixels->x, pixels->y, pass->area_width, pass->area_height,
-                           pxi_rect(seeded.x - reach, seeded.y - reach, seeded.width + reach, seeded.height + reach)};
+    const pxh_part part = {
+        pixels->source.image,
+        pixels->x,
+        pixels->y,
+        pass->area_width,
+        pass->area_height,
+        pxi_rect(seeded.x - reach, seeded.y - reach, seeded.width + reach, seeded.height + reach)};
     const pxh_find_options options = {0};
     pxi_search searches[PXI_MOST_QUARTER_TURNS];
     for (size_t i = 0; i < turns->count; i++) {
         const bool is_upright = turns->items[i].degrees == 0 && !turns->items[i].mirrored;
-        searches[i] = pxi_start_search(turns->items[i].templ, &options,
-                                       fmax(pass->threshold, is_upright ? PXI_UPRIGHT_SCORE : PXI_TURNED_SCORE));
+        searches[i] = pxi_start_search(
+            turns->items[i].templ, &options,
+            fmax(pass->threshold, is_upright ? PXI_UPRIGHT_SCORE : PXI_TURNED_SCORE));
     }
     pxh_status status = pxi_search_upright(pyramid->context, &part, searches, turns->count);
     for (size_t i = 0; i < turns->count; i++) {

@@ -10,5 +10,5 @@ pxh_status pxi_scan_levels(const pxi_pass *pass, pxi_pose_pyramid *pyramid, pxh_
 
 /* Adds the close copies at quarter turns, which the upright search finds without fail. They need
  * only the last fit. */
-pxh_status pxi_add_exact_seeds(const pxi_pass *pass, const pxi_pose_pyramid *pyramid, pxh_rect seeded,
-                               pxi_hypotheses *hypotheses);
+pxh_status pxi_add_exact_seeds(const pxi_pass *pass, const pxi_pose_pyramid *pyramid,
+                               pxh_rect seeded, pxi_hypotheses *hypotheses);

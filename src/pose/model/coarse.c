@@ -139,9 +139,11 @@ static pxh_status make_coarse(pxi_planner *plan, const pxi_level_plan *from, pxi
     if (pxi_max(reach_x, reach_y) > MOST_REACH)
         return PXI_FAIL(PXH_ERROR_LIMIT, "the template is too long and thin to turn or scale");
     const int64_t box = (2 * reach_x + 1) * (2 * reach_y + 1);
-    const bool is_sparse = from->sites.is_thinned || box > MOST_REACH ||
-(double)from->sites.count * fabs(pxi_determinant(map)) * cell * cell > PXI_TAP_ROOM / 2.0;
-    PXI_TRY(reserve_taps(plan, model->tap_count, (size_t)(is_sparse ? from->sites.count + 1 : box)));
+    const bool is_sparse =
+        from->sites.is_thinned || box > MOST_REACH ||
+        (double)from->sites.count * fabs(pxi_determinant(map)) * cell * cell > PXI_TAP_ROOM / 2.0;
+    PXI_TRY(
+        reserve_taps(plan, model->tap_count, (size_t)(is_sparse ? from->sites.count + 1 : box)));
     pxi_tap *taps = model->taps + model->tap_count;
     const int32_t listed = is_sparse ? list_nearest_cells(&from->sites, map, taps)
                                      : list_all_cells(reach_x, reach_y, taps);
@@ -152,7 +154,8 @@ static pxh_status make_coarse(pxi_planner *plan, const pxi_level_plan *from, pxi
     for (int32_t i = 0; i < listed && coarse->taps < PXI_TAP_ROOM; i++) {
         const pxh_point at = pxi_apply(back, taps[i].x, taps[i].y);
         if (pxi_lies_within(plan->sheet, at.x, at.y, inset))
-            taps[coarse->taps++] = (pxi_tap){taps[i].x, taps[i].y, pxi_blurred_at(plan, at.x, at.y, cell)};
+            taps[coarse->taps++] =
+                (pxi_tap){taps[i].x, taps[i].y, pxi_blurred_at(plan, at.x, at.y, cell)};
     }
     normalise(taps, coarse->taps);
     return PXH_OK;
@@ -172,12 +175,14 @@ static double measure_closeness(const pxi_planner *plan, const pxi_scale_level *
         pxi_pose pose = middle;
         if (!takes_each_angle(plan, level->spacing))
             pose.angle += sign[2] * slop(model->bounds.angle, level->spacing);
-        pose.log_scale += sign[3] * slop(model->bounds.log_scale, level->spacing);
+        pose.log_scale += sign[3] * fmin(model->bounds.log_scale.high - model->bounds.log_scale.low,
+                                         level->spacing / 2);
         pose.log_stretch += sign[0] * slop(model->bounds.log_stretch, level->spacing);
         const pxi_linear back = pxi_invert(to_cells(level, pose));
         double sum = 0, squares = 0, dot = 0;
         for (int32_t i = 0; i < coarse->taps; i++) {
-            const pxh_point at = pxi_apply(back, taps[i].x + 0.5 * sign[0], taps[i].y + 0.5 * sign[1]);
+            const pxh_point at =
+                pxi_apply(back, taps[i].x + 0.5 * sign[0], taps[i].y + 0.5 * sign[1]);
             const double value = pxi_box_mean(plan->sheet, at.x, at.y, cell);
             sum += value;
             squares += value * value;
@@ -199,12 +204,14 @@ pxh_status pxi_judge_level(pxi_planner *plan, pxi_level_plan *judged)
     judged->least_taps = INT32_MAX;
     /* Of a full turn, the first eighth shows every way of lying on the grid. */
     const double angles = fmin(angle_count(plan, level->spacing), PXH_MAX_POSES);
-    const double stride = fmax(angles / (isinf(plan->model->bounds.angle.high) ? 16 : SAMPLE_ANGLES), 1);
+    const double stride =
+        fmax(angles / (isinf(plan->model->bounds.angle.high) ? 16 : SAMPLE_ANGLES), 1);
     for (int i = 0; i < SAMPLE_ANGLES && i < angles; i++) {
         const pxi_pose pose = coarse_pose(plan, level, (int32_t)(i * stride));
         pxi_coarse_template coarse;
         PXI_TRY(make_coarse(plan, judged, pose, &coarse));
-        level->closeness = fminf(level->closeness, (float)measure_closeness(plan, level, &coarse, pose));
+        level->closeness =
+            fminf(level->closeness, (float)measure_closeness(plan, level, &coarse, pose));
         judged->least_taps = (int32_t)pxi_min(judged->least_taps, coarse.taps);
     }
     return pxi_poll_interrupt(plan->context);
@@ -260,7 +267,8 @@ static pxh_status bind_batches(const pxi_planner *plan, const pxi_scale_level *l
     PXI_TAKE(spare, scratch, level->most_taps);
     for (int32_t first = 0; first + 1 < level->coarse_count; first += PXI_COARSE_BATCH) {
         pxi_coarse_template *batch = plan->model->coarse + level->first_coarse + first;
-        const pxi_coarse_template *end = batch + pxi_min(PXI_COARSE_BATCH, level->coarse_count - first);
+        const pxi_coarse_template *end =
+            batch + pxi_min(PXI_COARSE_BATCH, level->coarse_count - first);
         int32_t shared = batch->taps;
         for (int32_t i = 0; i < shared; i++)
             places[i] = place_of(taps[batch->first_tap + i]);
@@ -280,8 +288,9 @@ pxh_status pxi_add_coarse_templates(pxi_planner *plan, pxi_level_plan *to)
     pxi_model *model = plan->model;
     pxi_scale_level *level = &to->level;
     const int32_t count = (int32_t)pxi_coarse_count(plan, level->spacing);
-    pxi_coarse_template *all = pxi_grow(model->coarse, sizeof *all, model->coarse_count,
-                                        model->coarse_count + (size_t)count, &plan->coarse_capacity);
+    pxi_coarse_template *all =
+        pxi_grow(model->coarse, sizeof *all, model->coarse_count,
+                 model->coarse_count + (size_t)count, &plan->coarse_capacity);
     if (!all)
         return PXH_ERROR_MEMORY;
     model->coarse = all;

@@ -22,16 +22,22 @@ static double cost_of(const pxi_planner *plan, double low, int size)
     const pxi_model *model = plan->model;
     const double spacing = spacing_of(model, low, size), side = pxi_cell_side(size);
     const double area = (double)plan->sheet->pixels * exp(2 * low + pxi_middle_stretch(model));
-    const double levels = fmax(1, (model->bounds.log_scale.high - model->bounds.log_scale.low) / spacing);
-    return levels * pxi_coarse_count(plan, spacing) * fmin(area / (side * side), PXI_MOST_TAPS) / (side * side);
+    const double levels =
+        fmax(1, (model->bounds.log_scale.high - model->bounds.log_scale.low) / spacing);
+    return levels * pxi_coarse_count(plan, spacing) * fmin(area / (side * side), PXI_MOST_TAPS) /
+           (side * side);
 }
 
-/* Judges cells of that size for the level that starts at `low`. */
-static pxh_status try_size(pxi_planner *plan, double low, int size, double inset, pxi_level_plan *tried)
+/* Judges cells of that size for the level that starts at `low`. A pose that is larger than its copy
+ * has its border on the background, so every copy needs a level at or below its scale. */
+static pxh_status try_size(pxi_planner *plan, double low, int size, double inset,
+                           pxi_level_plan *tried)
 {
     const double spacing = spacing_of(plan->model, low, size);
+    const pxh_range scales = plan->model->bounds.log_scale;
+    const bool is_first = low == scales.low && inset > 0;
     *tried = (pxi_level_plan){
-        .level = {.log_scale = low + fmin(spacing, plan->model->bounds.log_scale.high - low) / 2,
+        .level = {.log_scale = is_first ? low : low + fmin(spacing, scales.high - low) / 2,
                   .spacing = spacing,
                   .size = size,
                   .inset = (float)inset}};
@@ -52,7 +58,8 @@ static bool stands_out(const pxi_level_plan *tried)
 
 static int coarsest_size(const pxi_planner *plan, double low)
 {
-    const double area = (double)plan->sheet->pixels * exp(2 * low + pxi_middle_stretch(plan->model));
+    const double area =
+        (double)plan->sheet->pixels * exp(2 * low + pxi_middle_stretch(plan->model));
     int size = 0;
     while (size + 1 < PXI_CELL_SIZES && pxi_cell_side(size + 1) <= sqrt(area / PXI_LEAST_TAPS))
         size++;
@@ -60,7 +67,8 @@ static int coarsest_size(const pxi_planner *plan, double low)
 }
 
 /* Takes the coarsest cells in which a copy stands out, or else the best that can be afforded. */
-static pxh_status choose_size(pxi_planner *plan, double low, double inset, double most_cost, pxi_level_plan *best)
+static pxh_status choose_size(pxi_planner *plan, double low, double inset, double most_cost,
+                              pxi_level_plan *best)
 {
     int size = coarsest_size(plan, low);
     PXI_TRY(try_size(plan, low, size, inset, best));
@@ -83,10 +91,12 @@ static pxh_status check_limits(const pxi_planner *plan, const pxi_level_plan *ne
 {
     const pxi_model *model = plan->model;
     const double left = model->bounds.log_scale.high - next->level.log_scale;
-    const double poses = pxi_coarse_count(plan, next->level.spacing) * fmax(1, left / next->level.spacing / 2);
+    const double poses =
+        pxi_coarse_count(plan, next->level.spacing) * fmax(1, left / next->level.spacing / 2);
     if ((double)model->coarse_count + poses > PXH_MAX_POSES)
         return PXI_FAIL(PXH_ERROR_LIMIT,
-                        "the ranges take more than %d poses of this template: narrow them", PXH_MAX_POSES);
+                        "the ranges take more than %d poses of this template: narrow them",
+                        PXH_MAX_POSES);
     if ((double)model->tap_count + poses * next->least_taps > MOST_MODEL_TAPS)
         return PXI_FAIL(PXH_ERROR_LIMIT,
                         "the template's poses would take more than %zu MB: narrow the ranges, or "
@@ -116,8 +126,8 @@ static pxh_status add_levels(pxi_planner *plan, double most_cost, double *low, d
 {
     pxi_level_plan inner, extended;
     PXI_TRY(choose_size(plan, *low, PXI_CELL_INSET, most_cost, &inner));
-    const double end = fmin(*low + inner.level.spacing, plan->model->bounds.log_scale.high);
-    if (!stands_out(&inner) && *extended_to < end) {
+    const double end = inner.level.log_scale + inner.level.spacing / 2;
+    if (!stands_out(&inner) && *extended_to < fmin(end, plan->model->bounds.log_scale.high)) {
         const double start = fmax(*low, *extended_to);
         PXI_TRY(choose_size(plan, start, -PXI_CELL_OUTSET, PXI_MOST_COST, &extended));
         if (significance(&extended) >= significance(&inner)) {
@@ -129,7 +139,7 @@ static pxh_status add_levels(pxi_planner *plan, double most_cost, double *low, d
         *low = *extended_to;
         return PXH_OK;
     }
-    *low += inner.level.spacing;
+    *low = end;
     return add_level(plan, &inner);
 }
 
@@ -138,9 +148,11 @@ pxh_status pxi_plan_poses(pxh_context *context, const pxi_ranges *ranges, pxi_fl
 {
     pxi_planner plan = {.context = context, .ranges = ranges, .sheet = sheet, .model = model};
     /* Tables are made ahead, since they must outlive the scratch of each level. */
-    for (int plane = 0; plane <= (ranges->scale.low * sqrt(ranges->stretch.low) < 1 ? sheet->planes : 0); plane++)
+    for (int plane = 0;
+         plane <= (ranges->scale.low * sqrt(ranges->stretch.low) < 1 ? sheet->planes : 0); plane++)
         PXI_TRY(pxi_make_table(sheet, plane));
-    /* Finer cells are worth more if they would see most of the template, a pixel from its border. */
+    /* Finer cells are worth more if they would see most of the template, a pixel from its border.
+     */
     pxi_sites inside;
     PXI_TRY(pxi_choose_sites(&plan, 1 / PXI_CELL_BLUR, PXI_CELL_BLUR, 1, &inside));
     const double most_cost = inside.share >= PXI_INNER_SHARE ? PXI_INNER_COST : PXI_MOST_COST;

@@ -24,7 +24,8 @@ PXI_INLINE double pxi_middle_stretch(const pxi_model *model)
 }
 
 /* The side of a cell of that size at the level's scale, in template pixels. */
-PXI_INLINE double pxi_cell_in_template(const pxi_model *model, const pxi_scale_level *level, int size)
+PXI_INLINE double pxi_cell_in_template(const pxi_model *model, const pxi_scale_level *level,
+                                       int size)
 {
     return pxi_cell_side(size) * exp(-level->log_scale - pxi_middle_stretch(model) / 2);
 }

@@ -10,7 +10,8 @@ pxh_status pxi_make_table(pxi_float_template *sheet, int plane)
     for (int64_t y = 0; y < sheet->height; y++, row += stride) {
         double sum = row[stride] = 0;
         for (int64_t x = 0; x < sheet->width; x++) {
-            const bool is_hidden = plane == 0 && sheet->clearance && sheet->clearance[y * sheet->width + x] < 0;
+            const bool is_hidden =
+                plane == 0 && sheet->clearance && sheet->clearance[y * sheet->width + x] < 0;
             sum += sheet->values[plane][y * sheet->width + x] * (is_hidden ? PXI_BACKGROUND : 1);
             row[stride + x + 1] = row[x + 1] + sum;
         }
@@ -138,11 +139,13 @@ static double mask_clearance(const pxi_float_template *sheet, double u, double v
 
 bool pxi_lies_within(const pxi_float_template *sheet, double u, double v, double inset)
 {
-    return fabs(u) + inset <= (double)sheet->width / 2 && fabs(v) + inset <= (double)sheet->height / 2 &&
+    return fabs(u) + inset <= (double)sheet->width / 2 &&
+           fabs(v) + inset <= (double)sheet->height / 2 &&
            (!sheet->clearance || mask_clearance(sheet, u, v) >= inset);
 }
 
-static void resample_clearance(const pxi_float_template *sheet, const pxi_texture *texture, float *texels)
+static void resample_clearance(const pxi_float_template *sheet, const pxi_texture *texture,
+                               float *texels)
 {
     for (int64_t y = 0; y < texture->height; y++)
         for (int64_t x = 0; x < texture->width; x++)
@@ -150,8 +153,7 @@ static void resample_clearance(const pxi_float_template *sheet, const pxi_textur
                                               texel_position(texture, y, texture->height));
 }
 
-pxh_status pxi_make_texture(pxi_float_template *sheet, double blur,
-                            pxi_texture *texture)
+pxh_status pxi_make_texture(pxi_float_template *sheet, double blur, pxi_texture *texture)
 {
     *texture = (pxi_texture){
         .width = 2 * (int32_t)ceil((double)sheet->width / blur) + 1,
@@ -179,7 +181,8 @@ pxh_status pxi_make_texture(pxi_float_template *sheet, double blur,
 pxh_status pxi_need_texture(pxi_model *model, pxi_float_template *sheet, double blur,
                             int32_t *texture)
 {
-    const int32_t index = *texture = (int32_t)pxi_clamp(lround(2 * log2(blur) - 0.1), 0, PXI_BLURS - 1);
+    const int32_t index = *texture =
+        (int32_t)pxi_clamp(lround(2 * log2(blur) - 0.1), 0, PXI_BLURS - 1);
     if (model->textures[*texture].texels)
         return PXH_OK;
     pxi_texture *made = &model->textures[*texture];

@@ -23,8 +23,8 @@ static pxh_status fill_grid(const pxi_planner *plan, double cell, double inset, 
     const pxi_model *model = plan->model;
     const double width = fmax(model->solid_u.high - model->solid_u.low - 2 * inset, 0);
     const double height = fmax(model->solid_v.high - model->solid_v.low - 2 * inset, 0);
-    all->spacing = fmax(cell, fmax(sqrt(width * height / MOST_GRID_CELLS),
-                                   fmax(width, height) / MOST_GRID_CELLS));
+    all->spacing = fmax(
+        cell, fmax(sqrt(width * height / MOST_GRID_CELLS), fmax(width, height) / MOST_GRID_CELLS));
     all->columns = (int64_t)(width / all->spacing) + 1;
     all->rows = (int64_t)(height / all->spacing) + 1;
     PXI_TAKE(all->values, &plan->context->scratch, all->columns * all->rows);
@@ -68,9 +68,10 @@ static void take_sites(const pxi_planner *plan, const grid *all, int64_t count, 
             const float value = all->values[y * all->columns + x];
             if (isnan(value))
                 continue;
-            owed += count > most
-                        ? fmin(most * (1 / (double)count + 2 * importance(all, x, y) / total) / 3, 1)
-                        : 1;
+            owed +=
+                count > most
+                    ? fmin(most * (1 / (double)count + 2 * importance(all, x, y) / total) / 3, 1)
+                    : 1;
             if (owed < 1)
                 continue;
             owed -= 1;

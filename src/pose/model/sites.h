@@ -16,7 +16,8 @@ typedef struct pxi_sites {
     float share;     /* of the template's variance that all of the cells show */
 } pxi_sites;
 
-/* Lists at most `most` sites that lie `inset` cells within the template. `cell` is in its pixels. */
+/* Lists at most `most` sites that lie `inset` cells within the template. `cell` is in its pixels.
+ */
 pxh_status pxi_choose_sites(const pxi_planner *plan, double cell, double inset, int32_t most,
                             pxi_sites *sites);
 

@@ -40,8 +40,12 @@ static void fill_rows(const pxi_planner *plan, const pxi_sites *sites, const pxi
         values[PXI_ROW_U * stride + i] = NAN;
     for (int32_t i = 0; i < sites->count; i++) {
         const float u = sites->items[i].u, v = sites->items[i].v;
-        const float slope_u = (pxi_blurred_at(plan, u + half, v, cell) - pxi_blurred_at(plan, u - half, v, cell)) / (float)(2 * half);
-        const float slope_v = (pxi_blurred_at(plan, u, v + half, cell) - pxi_blurred_at(plan, u, v - half, cell)) / (float)(2 * half);
+        const float slope_u =
+            (pxi_blurred_at(plan, u + half, v, cell) - pxi_blurred_at(plan, u - half, v, cell)) /
+            (float)(2 * half);
+        const float slope_v =
+            (pxi_blurred_at(plan, u, v + half, cell) - pxi_blurred_at(plan, u, v - half, cell)) /
+            (float)(2 * half);
         float derivatives[PXI_FREEDOMS];
         pxi_derive(u, v, slope_u, slope_v, stretch, derivatives);
         for (int k = 0; k < PXI_FREEDOMS; k++)
@@ -77,14 +81,16 @@ static void invert_normal_matrix(const pxi_model *model, const float *values, px
     const int64_t stride = set->stride;
     const float *along_v = values + PXI_ALONG_V * stride, *value = values + PXI_ROW_VALUE * stride;
     set->energy = (float)dot(value, value, set->count);
-    const double damping = PXI_DAMPING * (dot(values, values, set->count) + dot(along_v, along_v, set->count) +
-                           PXI_DAMPING * set->energy / (model->radius * model->radius));
+    const double damping =
+        PXI_DAMPING * (dot(values, values, set->count) + dot(along_v, along_v, set->count) +
+                       PXI_DAMPING * set->energy / (model->radius * model->radius));
     matrix normal;
     for (int i = 0; i < PXI_FREEDOMS; i++) {
         for (int j = 0; j <= i; j++)
-            normal[i][j] = normal[j][i] = (model->held >> i | model->held >> j) & 1
-                                              ? 0
-                                              : dot(values + i * stride, values + j * stride, set->count);
+            normal[i][j] = normal[j][i] =
+                (model->held >> i | model->held >> j) & 1
+                    ? 0
+                    : dot(values + i * stride, values + j * stride, set->count);
         normal[i][i] += damping * (i < PXI_TURN ? 1 : model->radius * model->radius) + 1e-30;
     }
     invert(normal);
@@ -93,12 +99,15 @@ static void invert_normal_matrix(const pxi_model *model, const float *values, px
             set->inverse[i][j] = model->held >> i & 1 ? 0 : (float)normal[i][j];
 }
 
-/* Cells alias what is finer than they are. This is how well their sharp means agree with the points. */
-static float measure_closeness(const pxi_planner *plan, const pxi_sites *sites, const pxi_point_set *set, const float *values)
+/* Cells alias what is finer than they are. This is how well their sharp means agree with the
+ * points. */
+static float measure_closeness(const pxi_planner *plan, const pxi_sites *sites,
+                               const pxi_point_set *set, const float *values)
 {
     float sharp[PXI_POINT_ROOM];
     for (int32_t i = 0; i < set->count; i++)
-        sharp[i] = (float)pxi_box_mean(plan->sheet, sites->items[i].u, sites->items[i].v, fmax(set->cell, 1));
+        sharp[i] = (float)pxi_box_mean(plan->sheet, sites->items[i].u, sites->items[i].v,
+                                       fmax(set->cell, 1));
     remove_parts(sharp, NULL, set->count);
     const double covariance = dot(sharp, values + PXI_ROW_VALUE * (int64_t)set->stride, set->count);
     return (float)(fmax(covariance / sqrt(dot(sharp, sharp, set->count) * set->energy + 1e-30), 0));
@@ -108,10 +117,12 @@ static pxh_status add_point_set(pxi_planner *plan, float cell, float inset)
 {
     pxi_model *model = plan->model;
     pxi_sites sites;
-    PXI_TRY(pxi_choose_sites(plan, cell, inset, (int32_t)pxi_min(PXI_MOST_POINTS, PXI_POINT_ROOM), &sites));
+    PXI_TRY(pxi_choose_sites(plan, cell, inset, (int32_t)pxi_min(PXI_MOST_POINTS, PXI_POINT_ROOM),
+                             &sites));
     const int64_t stride = pxi_round_up(sites.count + (sites.count == 0), PXI_POINT_PADDING);
     const size_t first = model->point_value_count, end = first + (size_t)stride * PXI_POINT_ROWS;
-    float *values = pxi_grow(model->point_values, sizeof *values, first, end, &plan->point_value_capacity);
+    float *values =
+        pxi_grow(model->point_values, sizeof *values, first, end, &plan->point_value_capacity);
     if (!values)
         return PXH_ERROR_MEMORY;
     model->point_values = values;
@@ -122,8 +133,12 @@ static pxh_status add_point_set(pxi_planner *plan, float cell, float inset)
         return PXH_ERROR_MEMORY;
     model->point_sets = sets;
     pxi_point_set *set = &sets[model->point_set_count++];
-    *set = (pxi_point_set){.first = (int32_t)first, .count = sites.count, .stride = (int32_t)stride,
-                           .cell = cell, .inset = inset, .share = sites.share};
+    *set = (pxi_point_set){.first = (int32_t)first,
+                           .count = sites.count,
+                           .stride = (int32_t)stride,
+                           .cell = cell,
+                           .inset = inset,
+                           .share = sites.share};
     fill_rows(plan, &sites, set, values + first);
     invert_normal_matrix(model, values + first, set);
     set->closeness = measure_closeness(plan, &sites, set, values + first);

@@ -52,7 +52,8 @@ PXI_INLINE pxi_shade pxi_interpolate(const float *texels, int64_t stride, const 
 
 PXI_INLINE pxi_shade pxi_shade_at(const pxi_texture *texture, int plane, const pxi_spots *spots)
 {
-    return pxi_interpolate(texture->texels + (int64_t)plane * texture->width * texture->height, texture->width, spots);
+    return pxi_interpolate(texture->texels + (int64_t)plane * texture->width * texture->height,
+                           texture->width, spots);
 }
 
 /* Of the `wanted` points, those count that lie `inset` within the template's box. */

@@ -101,14 +101,17 @@ PXI_INLINE pxi_pose pxi_move_pose(const pxi_fit *fit, pxi_pose pose, const pxi_f
     if (!(fit->held >> PXI_TURN & 1))
         pose.angle = pxi_clip(pose.angle + amount * move[PXI_TURN], fit->bounds.angle);
     pose.log_scale = pxi_clip(pose.log_scale - amount * move[PXI_GROW], fit->bounds.log_scale);
-    pose.log_stretch = pxi_clip(pose.log_stretch - amount * move[PXI_STRETCH], fit->bounds.log_stretch);
+    pose.log_stretch =
+        pxi_clip(pose.log_stretch - amount * move[PXI_STRETCH], fit->bounds.log_stretch);
     return pose;
 }
 
 /* The part of one freedom's move that the bounds allow. */
 PXI_INLINE float pxi_allowed_move(const pxi_fit *fit, pxi_pose pose, int freedom, float move)
 {
-    const double value = freedom == PXI_TURN ? pose.angle : freedom == PXI_GROW ? pose.log_scale : pose.log_stretch;
+    const double value = freedom == PXI_TURN   ? pose.angle
+                         : freedom == PXI_GROW ? pose.log_scale
+                                               : pose.log_stretch;
     const pxh_range range = freedom == PXI_TURN   ? fit->bounds.angle
                             : freedom == PXI_GROW ? fit->bounds.log_scale
                                                   : fit->bounds.log_stretch;
@@ -166,7 +169,8 @@ PXI_INLINE float pxi_step_length(const pxi_fit *fit, float along, float across, 
 {
     const float radius = fit->radius * scale;
     return sqrtf(along * along + across * across +
-                 radius * radius * (turn * turn + growth * growth + stretch * stretch)) / (float)fit->side;
+                 radius * radius * (turn * turn + growth * growth + stretch * stretch)) /
+           (float)fit->side;
 }
 
 /* Moves the iteration's pose unless the cutoff is out of reach, and says whether the new pose is
@@ -175,10 +179,11 @@ PXI_INLINE bool pxi_take_step(const pxi_fit *fit, const pxi_step *step,
                               const pxi_hypothesis *hypothesis, pxi_iteration *iteration)
 {
     const float *move = step->move;
-    const float score = hypothesis->score, gain = step->forecast - score, scale = iteration->frame.scale;
+    const float score = hypothesis->score, gain = step->forecast - score,
+                scale = iteration->frame.scale;
     const float slack = PXI_PATIENCE * fabsf(hypothesis->cutoff) / (float)iteration->steps;
-    const float wanted = pxi_step_length(fit, scale * move[PXI_ALONG_U], scale * move[PXI_ALONG_V], move[PXI_TURN],
-                                         move[PXI_GROW], move[PXI_STRETCH], scale);
+    const float wanted = pxi_step_length(fit, scale * move[PXI_ALONG_U], scale * move[PXI_ALONG_V],
+                                         move[PXI_TURN], move[PXI_GROW], move[PXI_STRETCH], scale);
     if (score + PXI_OPTIMISM * gain < hypothesis->cutoff - slack || !(wanted < INFINITY))
         return false;
     const pxi_pose from = iteration->pose;
@@ -189,19 +194,20 @@ PXI_INLINE bool pxi_take_step(const pxi_fit *fit, const pxi_step *step,
     const pxh_range down = {iteration->start_y - drift, iteration->start_y + drift};
     to.x = pxi_clip(to.x, across);
     to.y = pxi_clip(to.y, down);
-    iteration->length = pxi_step_length(fit, (float)(to.x - from.x), (float)(to.y - from.y),
-                                        (float)(to.angle - from.angle), (float)(to.log_scale - from.log_scale),
-                                        (float)(to.log_stretch - from.log_stretch), scale);
+    iteration->length = pxi_step_length(
+        fit, (float)(to.x - from.x), (float)(to.y - from.y), (float)(to.angle - from.angle),
+        (float)(to.log_scale - from.log_scale), (float)(to.log_stretch - from.log_stretch), scale);
     iteration->pose = to;
     iteration->is_last = gain < PXI_NEGLIGIBLE_GAIN * (1 - score);
-    if (iteration->length < fit->precision || (iteration->is_last && iteration->length < PXI_TRUSTED_STEP))
+    if (iteration->length < fit->precision ||
+        (iteration->is_last && iteration->length < PXI_TRUSTED_STEP))
         return false;
     iteration->frame = pxi_frame_of(to);
     return true;
 }
 
-/* The sample nearest to a pose's centre, and the offset from it to the centre. What is measured from
- * there does not depend on where the image was cut. */
+/* The sample nearest to a pose's centre, and the offset from it to the centre. What is measured
+ * from there does not depend on where the image was cut. */
 typedef struct pxi_centre {
     int64_t x, y;
     float dx, dy;
@@ -213,6 +219,7 @@ PXI_INLINE pxi_centre pxi_centre_of(const pxi_fit *fit, pxi_pose pose)
     const double y = floor((pose.y - fit->origin_y) / fit->side + 0.5);
     const pxi_centre centre = {(int64_t)x, (int64_t)y,
                                (float)(pose.x - (fit->origin_x + x * fit->side)) / (float)fit->side,
-                               (float)(pose.y - (fit->origin_y + y * fit->side)) / (float)fit->side};
+                               (float)(pose.y - (fit->origin_y + y * fit->side)) /
+                                   (float)fit->side};
     return centre;
 }

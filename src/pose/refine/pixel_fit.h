@@ -19,13 +19,16 @@ PXI_INLINE int pxi_freedoms_of(const pxi_fit *fit)
 {
     if (fit->most_steps == 0)
         return 0;
-    return !(fit->held >> PXI_STRETCH & 1) ? PXI_FREEDOMS : !(fit->held >> PXI_GROW & 1) ? PXI_STRETCH : PXI_GROW;
+    return !(fit->held >> PXI_STRETCH & 1) ? PXI_FREEDOMS
+           : !(fit->held >> PXI_GROW & 1)  ? PXI_STRETCH
+                                           : PXI_GROW;
 }
 
 /* About how many pixels a step reads of each plane. */
 PXI_INLINE double pxi_pixels_under(const pxi_texture *texture, pxi_pose pose)
 {
-    return 4 * texture->half_width * texture->half_height * expf((float)(2 * pose.log_scale + pose.log_stretch));
+    return 4 * texture->half_width * texture->half_height *
+           expf((float)(2 * pose.log_scale + pose.log_stretch));
 }
 
 /* Where one template coordinate is within its bounds: `half` to each side of `middle` in row 0,
@@ -131,9 +134,11 @@ typedef struct pxi_samples {
     pxi_reals window, u, v;
 } pxi_samples;
 
-PXI_INLINE pxi_samples pxi_samples_at(const pxi_placement *at, pxi_reals x, float y, pxi_reals window)
+PXI_INLINE pxi_samples pxi_samples_at(const pxi_placement *at, pxi_reals x, float y,
+                                      pxi_reals window)
 {
-    const pxi_samples samples = {window, pxi_fma(x, pxi_spread(at->ux), pxi_spread(at->u + at->uy * y)),
+    const pxi_samples samples = {window,
+                                 pxi_fma(x, pxi_spread(at->ux), pxi_spread(at->u + at->uy * y)),
                                  pxi_fma(x, pxi_spread(at->vx), pxi_spread(at->v + at->vy * y))};
     return samples;
 }
@@ -162,7 +167,8 @@ PXI_INLINE void pxi_add_samples(int freedoms, pxi_reals *moments, float aspect, 
         PXI_UNROLL
         for (int low = 0; low <= high; low++)
             if (pxi_has_term(freedoms, low))
-                moments[pxi_moment(low, high)] = pxi_fma(terms[low], terms[high], moments[pxi_moment(low, high)]);
+                moments[pxi_moment(low, high)] =
+                    pxi_fma(terms[low], terms[high], moments[pxi_moment(low, high)]);
     }
     moments[PXI_MOMENTS - 1] += pxi_choose(counts, pxi_spread(1), zero);
 }
@@ -189,9 +195,10 @@ PXI_INLINE void pxi_add_plane(pxi_evidence *evidence, int plane, float anchor_sa
     evidence->means.templ[plane] = (float)(sums[PXI_TEMPLATE] * per_sample);
 }
 
-/* Solves the normal equations, leaving out the freedoms whose bits are set in `held`. Slopes are per
- * texel, of which there are `density` in a template pixel. */
-PXI_INLINE pxi_step pxi_regress(const pxi_evidence *evidence, double radius, double density, unsigned held)
+/* Solves the normal equations, leaving out the freedoms whose bits are set in `held`. Slopes are
+ * per texel, of which there are `density` in a template pixel. */
+PXI_INLINE pxi_step pxi_regress(const pxi_evidence *evidence, double radius, double density,
+                                unsigned held)
 {
     enum { SIZE = PXI_WINDOW + 1 };
     const double *covariance = evidence->covariance;
@@ -235,20 +242,24 @@ PXI_INLINE pxi_step pxi_regress(const pxi_evidence *evidence, double radius, dou
     PXI_UNROLL
     for (int i = 0; i < PXI_FREEDOMS; i++)
         step.move[i] = (float)(solution[i] * per_gain);
-    const double unexplained = matrix[PXI_WINDOW][PXI_WINDOW] / covariance[pxi_moment(PXI_WINDOW, PXI_WINDOW)];
+    const double unexplained =
+        matrix[PXI_WINDOW][PXI_WINDOW] / covariance[pxi_moment(PXI_WINDOW, PXI_WINDOW)];
     step.forecast = (float)sqrt(unexplained < 1 ? 1 - unexplained : 0);
     return step;
 }
 
 /* The best step that does not push against the end of a range. */
-PXI_INLINE pxi_step pxi_choose_step(const pxi_fit *fit, const pxi_evidence *evidence, double density, pxi_pose pose)
+PXI_INLINE pxi_step pxi_choose_step(const pxi_fit *fit, const pxi_evidence *evidence,
+                                    double density, pxi_pose pose)
 {
     for (unsigned held = fit->held;;) {
         const pxi_step step = pxi_regress(evidence, fit->radius, density, held);
         const unsigned before = held;
         PXI_UNROLL
         for (int k = PXI_TURN; k < PXI_FREEDOMS; k++)
-            held |= (unsigned)(step.move[k] != 0 && pxi_allowed_move(fit, pose, k, step.move[k]) == 0) << k;
+            held |=
+                (unsigned)(step.move[k] != 0 && pxi_allowed_move(fit, pose, k, step.move[k]) == 0)
+                << k;
         if (held == before)
             return step;
     }
@@ -269,8 +280,9 @@ PXI_INLINE float pxi_evidence_score(const pxi_evidence *evidence, bool is_glyph)
 }
 
 /* Takes the evidence at the iteration's pose, and says whether there is another pose to score. */
-PXI_INLINE bool pxi_step_on_pixels(const pxi_fit *fit, const pxi_texture *texture, const pxi_evidence *evidence,
-                                   pxi_iteration *iteration, pxi_hypothesis *hypothesis)
+PXI_INLINE bool pxi_step_on_pixels(const pxi_fit *fit, const pxi_texture *texture,
+                                   const pxi_evidence *evidence, pxi_iteration *iteration,
+                                   pxi_hypothesis *hypothesis)
 {
     const float score = pxi_evidence_score(evidence, fit->is_glyph);
     const pxi_verdict verdict = pxi_accept(fit, score, iteration, hypothesis);
@@ -278,7 +290,8 @@ PXI_INLINE bool pxi_step_on_pixels(const pxi_fit *fit, const pxi_texture *textur
         return verdict == PXI_RETREATED;
     hypothesis->covariance = (float)evidence->covariance[pxi_moment(PXI_TEMPLATE, PXI_WINDOW)];
     hypothesis->window_variance = (float)evidence->covariance[pxi_moment(PXI_WINDOW, PXI_WINDOW)];
-    hypothesis->template_variance = (float)evidence->covariance[pxi_moment(PXI_TEMPLATE, PXI_TEMPLATE)];
+    hypothesis->template_variance =
+        (float)evidence->covariance[pxi_moment(PXI_TEMPLATE, PXI_TEMPLATE)];
     hypothesis->means = evidence->means;
     if (iteration->is_last || score <= 0 || score == 1)
         return false;

@@ -12,11 +12,11 @@ enum { PXI_ROW_U = PXI_FREEDOMS, PXI_ROW_V, PXI_ROW_VALUE, PXI_POINT_ROWS };
 enum { PXI_POINT_PADDING = 16, PXI_POINT_ROOM = 512 };
 
 typedef struct pxi_point_set {
-    int32_t first, count, stride; /* among the model's point values */
-    float cell, inset;            /* as pxi_choose_sites takes them */
-    float share;                  /* of the template's variance that such cells show */
-    float closeness;              /* the correlation to expect of an exact copy */
-    float energy;                 /* the sum of the squared values */
+    int32_t first, count, stride;              /* among the model's point values */
+    float cell, inset;                         /* as pxi_choose_sites takes them */
+    float share;                               /* of the template's variance that such cells show */
+    float closeness;                           /* the correlation to expect of an exact copy */
+    float energy;                              /* the sum of the squared values */
     float inverse[PXI_FREEDOMS][PXI_FREEDOMS]; /* of the normal matrix; 0 for held freedoms */
 } pxi_point_set;
 
@@ -26,7 +26,7 @@ typedef struct pxi_point_map {
     int32_t stride, centre; /* the index of that cell */
     float x, y, xu, xv, yu, yv;
     float left, top, right, bottom; /* a point needs cells on both sides */
-    float pivot;                    /* taken from each sample, so that an offset costs no precision */
+    float pivot; /* taken from each sample, so that an offset costs no precision */
 } pxi_point_map;
 
 /* The source is one channel of floats, at least two each way. */
@@ -37,8 +37,8 @@ PXI_INLINE pxi_point_map pxi_map_points(const pxi_fit *fit, const pxi_iteration 
     const pxi_frame *frame = &iteration->frame;
     const float per_side = 1 / (float)fit->side;
     const int64_t stride = cells->row_stride / (int64_t)sizeof(float);
-    const float pivot = *(const float *)pxi_pixel_at(cells, pxi_clamp(centre.x, 0, cells->width - 1),
-                                                     pxi_clamp(centre.y, 0, cells->height - 1));
+    const float pivot = *(const float *)pxi_pixel_at(
+        cells, pxi_clamp(centre.x, 0, cells->width - 1), pxi_clamp(centre.y, 0, cells->height - 1));
     const pxi_point_map map = {(const float *)cells->data,
                                (int32_t)stride,
                                (int32_t)(centre.y * stride + centre.x),
@@ -59,8 +59,10 @@ PXI_INLINE pxi_point_map pxi_map_points(const pxi_fit *fit, const pxi_iteration 
 /* Where points fall among the cells. Those that do not count lie on the first. */
 PXI_INLINE pxi_spots pxi_locate_points(const pxi_point_map *map, pxi_reals u, pxi_reals v)
 {
-    const pxi_reals x = pxi_fma(u, pxi_spread(map->xu), pxi_fma(v, pxi_spread(map->xv), pxi_spread(map->x)));
-    const pxi_reals y = pxi_fma(u, pxi_spread(map->yu), pxi_fma(v, pxi_spread(map->yv), pxi_spread(map->y)));
+    const pxi_reals x =
+        pxi_fma(u, pxi_spread(map->xu), pxi_fma(v, pxi_spread(map->xv), pxi_spread(map->x)));
+    const pxi_reals y =
+        pxi_fma(u, pxi_spread(map->yu), pxi_fma(v, pxi_spread(map->yv), pxi_spread(map->y)));
     pxi_spots spots;
     spots.counts = (x >= map->left) & (x < map->right) & (y >= map->top) & (y < map->bottom);
     const pxi_wholes column = pxi_floor(pxi_choose(spots.counts, x, pxi_spread(map->left)));
@@ -84,7 +86,8 @@ enum { PXI_SUM_ONE, PXI_SUM_W, PXI_SUM_T, PXI_SUM_WW, PXI_SUM_WT, PXI_SUM_TT, PX
 PXI_INLINE void pxi_add_points(pxi_reals *sums, pxi_reals sample, pxi_reals value)
 {
     const pxi_wholes counts = pxi_magnitude(sample) < INFINITY;
-    const pxi_reals w = pxi_choose(counts, sample, pxi_spread(0)), t = pxi_choose(counts, value, pxi_spread(0));
+    const pxi_reals w = pxi_choose(counts, sample, pxi_spread(0)),
+                    t = pxi_choose(counts, value, pxi_spread(0));
     sums[PXI_SUM_ONE] += pxi_choose(counts, pxi_spread(1), pxi_spread(0));
     sums[PXI_SUM_W] += w;
     sums[PXI_SUM_T] += t;
@@ -108,7 +111,9 @@ PXI_INLINE pxi_point_line pxi_fit_line(const float *sums, const pxi_point_set *s
     const float templ = sums[PXI_SUM_TT] - sums[PXI_SUM_T] * mean_t;
     const float zncc = window > 0 && templ > 0 ? covariance / sqrtf(window * templ) : 0;
     const float gain = covariance / templ;
-    const pxi_point_line line = {4 * sums[PXI_SUM_ONE] < (float)set->count ? NAN : is_glyph ? fabsf(zncc) : zncc,
+    const pxi_point_line line = {4 * sums[PXI_SUM_ONE] < (float)set->count ? NAN
+                                 : is_glyph                                ? fabsf(zncc)
+                                                                           : zncc,
                                  gain, mean_w - gain * mean_t, window};
     return line;
 }
@@ -118,8 +123,9 @@ PXI_INLINE void pxi_add_residuals(pxi_reals *products, const pxi_point_line *lin
                                   const float *values, int64_t stride)
 {
     const pxi_reals value = pxi_load(values + PXI_ROW_VALUE * stride);
-    const pxi_reals residual = pxi_choose(pxi_magnitude(sample) < INFINITY,
-                                          sample - line->offset - value * line->gain, pxi_spread(0));
+    const pxi_reals residual =
+        pxi_choose(pxi_magnitude(sample) < INFINITY, sample - line->offset - value * line->gain,
+                   pxi_spread(0));
     PXI_UNROLL
     for (int k = 0; k < PXI_FREEDOMS; k++)
         products[k] = pxi_fma(residual, pxi_load(values + k * stride), products[k]);
@@ -145,7 +151,8 @@ PXI_INLINE bool pxi_step_on_points(const pxi_fit *fit, const pxi_point_set *set,
     PXI_UNROLL
     for (int k = PXI_TURN; k < PXI_FREEDOMS; k++) {
         const float sign = k == PXI_TURN ? handedness : 1;
-        const float excess = step.move[k] - sign * pxi_allowed_move(fit, iteration->pose, k, sign * step.move[k]);
+        const float excess =
+            step.move[k] - sign * pxi_allowed_move(fit, iteration->pose, k, sign * step.move[k]);
         if (excess == 0 || !(set->inverse[k][k] > 0))
             continue;
         PXI_UNROLL
@@ -157,7 +164,9 @@ PXI_INLINE bool pxi_step_on_points(const pxi_fit *fit, const pxi_point_set *set,
     for (int i = 0; i < PXI_FREEDOMS; i++)
         explained += step.move[i] * products[i];
     const float squared = line->score * line->score + explained * line->gain / line->variance;
-    step.forecast = squared > 1 ? 1 : squared > line->score * line->score ? sqrtf(squared) : line->score;
+    step.forecast = squared > 1                           ? 1
+                    : squared > line->score * line->score ? sqrtf(squared)
+                                                          : line->score;
     step.move[PXI_TURN] *= handedness;
     if (pxi_take_step(fit, &step, hypothesis, iteration))
         return true;

@@ -32,9 +32,11 @@ static entrant enter(const pxi_hypothesis *hypothesis, pxi_rivalry terms)
     return (entrant){(int64_t)(pose.x * STEPS_PER_PIXEL),
                      (int64_t)(pose.y * STEPS_PER_PIXEL),
                      (float)pose.angle,
-                     (float)pose.log_scale, (float)pose.log_stretch + (pose.mirrored ? MIRROR_DISTANCE : 0),
+                     (float)pose.log_scale,
+                     (float)pose.log_stretch + (pose.mirrored ? MIRROR_DISTANCE : 0),
                      hypothesis->score,
-                     (float)terms.turn, (float)terms.growth,
+                     (float)terms.turn,
+                     (float)terms.growth,
                      terms.lead,
                      (int32_t)pxi_min((int64_t)(terms.reach * STEPS_PER_PIXEL), INT32_MAX / 4),
                      terms.tolerated};
@@ -133,7 +135,7 @@ static int32_t count_ahead(const roster *list, const entrant *own, int32_t first
             (*(const reals *)(list->score + i) > own->score + own->lead) &
             is_near(list->x + i, own->x, own->reach) & is_near(list->y + i, own->y, own->reach) &
             (distance(*(const reals *)(list->log_scale + i), own->log_scale) <= own->most_growth) &
-(distance(*(const reals *)(list->aspect + i), own->aspect) <= own->most_turn) &
+            (distance(*(const reals *)(list->aspect + i), own->aspect) <= own->most_turn) &
             ((turn <= own->most_turn) | (distance(turn, (float)(2 * PXI_PI)) <= own->most_turn));
     }
     return ahead[0] + ahead[1] + ahead[2] + ahead[3];

@@ -6,7 +6,8 @@
 #include "pose/refine/gauss_newton.h"
 
 /* A rival outranks a hypothesis if it scores more than `lead` above it, and lies within `reach`
- * pixels on each axis within `turn` in angle and in log stretch, and within `growth` in log scale. Only an infinite `turn` takes in mirror images. */
+ * pixels on each axis within `turn` in angle and in log stretch, and within `growth` in log scale.
+ * Only an infinite `turn` takes in mirror images. */
 typedef struct pxi_rivalry {
     double reach, turn, growth;
     float lead;

@@ -52,7 +52,8 @@ static pxi_rivalry clearly_beaten(const void *argument, const pxi_hypothesis *on
     const group *all = argument;
     const float unseen = 1 - all->pass->model->point_sets[one->reference].share;
     const float lead = (one->score - one->cutoff) * (float)(1 / PXI_RIVAL_SHARE - 1);
-    return (pxi_rivalry){PXI_RIVAL_CELLS * scanned_side(all, one), INFINITY, level_of(all, one)->spacing,
+    return (pxi_rivalry){PXI_RIVAL_CELLS * scanned_side(all, one), INFINITY,
+                         level_of(all, one)->spacing,
                          (float)PXI_CLEAR_LEAD + (lead < unseen ? lead : unseen), 0};
 }
 
@@ -60,7 +61,8 @@ static pxi_rivalry in_beam(const void *argument, const pxi_hypothesis *one)
 {
     const group *all = argument;
     /* The reach is shorter while fits are cheap, and their scores still say little. */
-    const double reach = all->pass->beam_reach / (one->stage + 1 < level_of(all, one)->stage_count ? 3 : 1);
+    const double reach =
+        all->pass->beam_reach / (one->stage + 1 < level_of(all, one)->stage_count ? 3 : 1);
     return (pxi_rivalry){reach, INFINITY, INFINITY, 0, (int32_t)PXI_BEAM_WIDTH - 1};
 }
 
@@ -79,7 +81,8 @@ static pxi_rivalry among_leaders(const void *argument, const pxi_hypothesis *one
 static void enter_last_stage(const pxi_pass *pass, pxi_hypothesis *one)
 {
     const pxi_scale_level *level = &pass->model->levels[one->level];
-    const double step = pass->templ->ranges.angle_step * (PXI_PI / 180), first = pass->model->bounds.angle.low;
+    const double step = pass->templ->ranges.angle_step * (PXI_PI / 180),
+                 first = pass->model->bounds.angle.low;
     if (step > 0)
         one->pose.angle = first + step * round((one->pose.angle - first) / step);
     one->reference = level->texture;
@@ -101,7 +104,8 @@ static void enter_stage(const group *all, pxi_hypothesis *one)
         one->reference = level->stages[one->stage].points;
         const pxi_point_set *set = &pass->model->point_sets[one->reference];
         const float expected = pxi_expected_score(pass, level, set->share) * set->closeness;
-        one->cutoff = fminf((float)PXI_STAGE_SLACK * expected, (float)(PXI_CUTOFF_CEILING * pass->threshold));
+        one->cutoff =
+            fminf((float)PXI_STAGE_SLACK * expected, (float)(PXI_CUTOFF_CEILING * pass->threshold));
     }
     one->cutoff = pass->beam_reach > 0 ? -1 : one->cutoff;
 }
@@ -123,7 +127,8 @@ static bool reaches_cutoff(const group *all, const pxi_hypothesis *one)
 
 static bool is_hit(const group *all, const pxi_hypothesis *one)
 {
-    return reaches_cutoff(all, one) && pxi_overhang_of(all->pass, one->pose) <= all->pass->overhang + OVERHANG_SLACK;
+    return reaches_cutoff(all, one) &&
+           pxi_overhang_of(all->pass, one->pose) <= all->pass->overhang + OVERHANG_SLACK;
 }
 
 static bool is_not_outranked(const group *all, const pxi_hypothesis *one)
@@ -148,7 +153,8 @@ static pxh_status fit_to_cells(group *all, const pxi_cells *cells)
     fit.most_steps = PXI_STAGE_STEPS;
     if (cells->source.image.width < 2 || cells->source.image.height < 2)
         return PXH_OK;
-    PXI_TRY(PXI_BACKEND(all->context, pose)->fit_points(all->context, templ, &fit, all->items, all->count));
+    PXI_TRY(PXI_BACKEND(all->context, pose)
+                ->fit_points(all->context, templ, &fit, all->items, all->count));
     PXI_TRY(pxi_restart_losers(all->context, templ, &fit, all->items, all->count));
     keep(all, reaches_cutoff);
     PXI_TRY(drop_outranked(all, same_peak));
@@ -175,11 +181,13 @@ static pxh_status run_stage(group *all, const pxi_pose_pyramid *pyramid)
     PXI_TRY(pxi_rank_hypotheses(all->context, among_leaders, all, all->items, all->count));
     for (size_t i = 0; i < all->count; i++)
         enter_stage(all, &all->items[i]);
-    PXI_TRY(all->size == PIXELS ? fit_to_pixels(all, &pyramid->pixels) : fit_to_cells(all, &pyramid->cells[all->size]));
+    PXI_TRY(all->size == PIXELS ? fit_to_pixels(all, &pyramid->pixels)
+                                : fit_to_cells(all, &pyramid->cells[all->size]));
     for (size_t i = 0; i < all->count; i++)
         all->items[i].stage++;
-    pxi_record_stage(all->context, all->size == PIXELS ? PXI_STAGE_POSE_PIXEL_FIT : PXI_STAGE_POSE_CELL_FIT, entered,
-                     (int64_t)all->count, NAN, pxi_stage_clock(all->context) - start);
+    pxi_record_stage(all->context,
+                     all->size == PIXELS ? PXI_STAGE_POSE_PIXEL_FIT : PXI_STAGE_POSE_CELL_FIT,
+                     entered, (int64_t)all->count, NAN, pxi_stage_clock(all->context) - start);
     return PXH_OK;
 }
 
@@ -200,7 +208,8 @@ static void gather_coarsest(group *all)
     all->count -= waiting;
 }
 
-pxh_status pxi_refine_hypotheses(const pxi_pass *pass, pxi_pose_pyramid *pyramid, pxi_hypotheses *hypotheses)
+pxh_status pxi_refine_hypotheses(const pxi_pass *pass, pxi_pose_pyramid *pyramid,
+                                 pxi_hypotheses *hypotheses)
 {
     for (int size = 0; size != PIXELS && hypotheses->count > 0;) {
         group all = {pass, pyramid->context, 0, hypotheses->items, hypotheses->count};

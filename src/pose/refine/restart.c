@@ -38,7 +38,8 @@ static void find_ridge(const pxi_point_set *set, float radius, float move[PXI_FR
         float next[PXI_FREEDOMS] = {0}, squares = 0;
         for (int i = 0; i < PXI_FREEDOMS; i++) {
             for (int j = 0; j < PXI_FREEDOMS; j++)
-                next[i] += set->inverse[i][j] * set->energy * move[j] * (i < PXI_TURN ? 1 : radius) * (j < PXI_TURN ? 1 : radius);
+                next[i] += set->inverse[i][j] * set->energy * move[j] *
+                           (i < PXI_TURN ? 1 : radius) * (j < PXI_TURN ? 1 : radius);
             squares += next[i] * next[i];
         }
         for (int i = 0; i < PXI_FREEDOMS; i++)
@@ -50,13 +51,15 @@ static void find_ridge(const pxi_point_set *set, float radius, float move[PXI_FR
 
 /* Adds an attempt to each side. Moves follow the template's own axes, so that one edge of it can
  * come off the background without another going on. */
-static size_t add_pair(const pattern_search *search, const pxi_hypothesis *from, const pxi_frame *frame,
-                       const float move[PXI_FREEDOMS], float distance, size_t count)
+static size_t add_pair(const pattern_search *search, const pxi_hypothesis *from,
+                       const pxi_frame *frame, const float move[PXI_FREEDOMS], float distance,
+                       size_t count)
 {
     for (int sign = -1; sign <= 1; sign += 2) {
         pxi_hypothesis *attempt = &search->attempts[count++];
         *attempt = *from;
-        attempt->pose = pxi_move_pose(&search->fit, from->pose, frame, move, (float)sign * distance / frame->scale);
+        attempt->pose = pxi_move_pose(&search->fit, from->pose, frame, move,
+                                      (float)sign * distance / frame->scale);
         attempt->cutoff = from->score;
     }
     return count;
@@ -89,7 +92,8 @@ static pxh_status run_round(pattern_search *search)
     size_t attempts = 0, kept = 0;
     for (walker *one = search->walkers; one < search->walkers + search->count; one++)
         one->end = attempts = list_attempts(search, one, attempts);
-    PXI_TRY(search->operation(search->context, search->templ, &search->fit, search->attempts, attempts));
+    PXI_TRY(search->operation(search->context, search->templ, &search->fit, search->attempts,
+                              attempts));
     for (size_t i = 0, attempt = 0; i < search->count; i++) {
         walker one = search->walkers[i];
         const float before = one.hypothesis->score, cutoff = one.hypothesis->cutoff;
@@ -124,7 +128,8 @@ static pxh_status keep_spoiled_borders(pattern_search *search)
         *inside = *search->walkers[i].hypothesis;
         inside->inset += (float)PXI_BORDER_WIDTH * fmaxf(1, expf((float)-inside->pose.log_scale));
     }
-    PXI_TRY(pxi_fit_pixels(search->context, search->templ, &search->fit, search->attempts, suspects));
+    PXI_TRY(
+        pxi_fit_pixels(search->context, search->templ, &search->fit, search->attempts, suspects));
     search->count = 0;
     for (size_t i = 0; i < suspects; i++) {
         const pxi_hypothesis *whole = search->walkers[i].hypothesis;
@@ -136,7 +141,8 @@ static pxh_status keep_spoiled_borders(pattern_search *search)
 }
 
 /* Searches from each leader that the stage has cost at least `loss`. */
-static pxh_status walk(pattern_search *search, float distance, double loss, pxi_hypothesis *hypotheses, size_t count)
+static pxh_status walk(pattern_search *search, float distance, double loss,
+                       pxi_hypothesis *hypotheses, size_t count)
 {
     pxh_context *context = search->context;
     const int64_t start = pxi_stage_clock(context);
@@ -157,8 +163,9 @@ static pxh_status walk(pattern_search *search, float distance, double loss, pxi_
     }
     pxi_arena_release(mark);
     if (walked > 0)
-        pxi_record_stage(context, search->follows_ridges ? PXI_STAGE_POSE_RESTART : PXI_STAGE_POSE_BORDER, walked, walked, NAN,
-                         pxi_stage_clock(context) - start);
+        pxi_record_stage(context,
+                         search->follows_ridges ? PXI_STAGE_POSE_RESTART : PXI_STAGE_POSE_BORDER,
+                         walked, walked, NAN, pxi_stage_clock(context) - start);
     return PXH_OK;
 }
 

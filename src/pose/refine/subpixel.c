@@ -53,11 +53,13 @@ static pxh_status refine_batch(refinement *state)
     fit.most_steps = 12;
     for (size_t i = 0; i < state->count; i++)
         state->hypotheses[i] = (pxi_hypothesis){
-            .pose = {.x = state->batch[i]->center.x, .y = state->batch[i]->center.y, .angle = state->batch[i]->angle * (PXI_PI / 180), .mirrored = state->batch[i]->mirrored},
-.inset = pxi_scoring_inset(pxi_pose_model(state->templ), 1),
+            .pose = {.x = state->batch[i]->center.x,
+                     .y = state->batch[i]->center.y,
+                     .angle = state->batch[i]->angle * (PXI_PI / 180),
+                     .mirrored = state->batch[i]->mirrored},
+            .inset = pxi_scoring_inset(pxi_pose_model(state->templ), 1),
         };
-    PXI_TRY(
-        pxi_fit_pixels(state->context, state->templ, &fit, state->hypotheses, state->count));
+    PXI_TRY(pxi_fit_pixels(state->context, state->templ, &fit, state->hypotheses, state->count));
     pxi_close_pyramid(&pyramid);
     for (size_t i = 0; i < state->count; i++) {
         pxh_hit *hit = state->batch[i];

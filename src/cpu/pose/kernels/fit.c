@@ -13,7 +13,8 @@ typedef struct queue {
 } queue;
 
 /* Short loops keep more loads in flight than one long one. */
-PXI_INLINE void drain_with(int freedoms, queue *waiting, int64_t count, const pxi_texture *shared, int plane, const pxi_placement *at, double moments[PXI_MOMENTS])
+PXI_INLINE void drain_with(int freedoms, queue *waiting, int64_t count, const pxi_texture *shared,
+                           int plane, const pxi_placement *at, double moments[PXI_MOMENTS])
 {
     enum { MOST_VECTORS = QUEUE_ROOM / F32_LANES, PADDED_MOMENTS = 48 };
     const float inset = at->inset, aspect = at->aspect;
@@ -55,7 +56,8 @@ PXI_INLINE void drain_with(int freedoms, queue *waiting, int64_t count, const px
         moments[i] += sums[i];
 }
 
-static void drain(int freedoms, queue *waiting, int64_t count, const pxi_texture *texture, int plane, const pxi_placement *at, double moments[PXI_MOMENTS])
+static void drain(int freedoms, queue *waiting, int64_t count, const pxi_texture *texture,
+                  int plane, const pxi_placement *at, double moments[PXI_MOMENTS])
 {
     switch (freedoms) {
     case 0: drain_with(0, waiting, count, texture, plane, at, moments); break;
@@ -151,7 +153,8 @@ static void fit_pixels(const pxi_fit *fit, const pxi_texture *texture, pxi_hypot
         memset(&evidence, 0, sizeof evidence);
         for (int plane = 0; plane < texture->planes; plane++) {
             const pxi_source source = pxi_plane_source(fit, texture, plane);
-            add_plane(iteration.is_last ? 0 : pxi_freedoms_of(fit), &source, texture, plane, &at, &evidence);
+            add_plane(iteration.is_last ? 0 : pxi_freedoms_of(fit), &source, texture, plane, &at,
+                      &evidence);
         }
     } while (pxi_step_on_pixels(fit, texture, &evidence, &iteration, hypothesis));
 }
@@ -171,8 +174,9 @@ PXI_INLINE void sum_lanes(const vf32 *lanes, float *sums)
     }
 }
 
-static pxi_point_line sample_points(const pxi_fit *fit, const pxi_point_set *set, const float *values,
-                                    const pxi_iteration *iteration, vf32 *samples)
+static pxi_point_line sample_points(const pxi_fit *fit, const pxi_point_set *set,
+                                    const float *values, const pxi_iteration *iteration,
+                                    vf32 *samples)
 {
     const pxi_point_map map = pxi_map_points(fit, iteration);
     const int64_t stride = set->stride, vectors = pxi_divide_up(set->count, F32_LANES);
@@ -184,13 +188,15 @@ static pxi_point_line sample_points(const pxi_fit *fit, const pxi_point_set *set
                                      vf32_load(values + PXI_ROW_V * stride + i * F32_LANES));
     for (int64_t i = 0; i < vectors; i++) {
         samples[i] = pxi_sample_points(&map, &spots[i]);
-        pxi_add_points(lanes, samples[i], vf32_load(values + PXI_ROW_VALUE * stride + i * F32_LANES));
+        pxi_add_points(lanes, samples[i],
+                       vf32_load(values + PXI_ROW_VALUE * stride + i * F32_LANES));
     }
     sum_lanes(lanes, sums);
     return pxi_fit_line(sums, set, fit->is_glyph);
 }
 
-static void fit_points(const pxi_fit *fit, const pxi_point_set *set, const float *values, pxi_hypothesis *hypothesis)
+static void fit_points(const pxi_fit *fit, const pxi_point_set *set, const float *values,
+                       pxi_hypothesis *hypothesis)
 {
     vf32 samples[PXI_POINT_ROOM / F32_LANES];
     pxi_iteration iteration = pxi_start_iteration(hypothesis);

@@ -18,7 +18,8 @@ PXI_INLINE void sum_columns(int64_t factor, const float *restrict sums, int64_t 
     }
 }
 
-PXI_INLINE void sum_rows(source_layout layout, const pxi_source *source, int64_t top, int64_t rows, float *sums)
+PXI_INLINE void sum_rows(source_layout layout, const pxi_source *source, int64_t top, int64_t rows,
+                         float *sums)
 {
     for (int64_t x = 0; x < source->image.width; x += F32_LANES) {
         vf32 sum = read_samples(layout, source, x, top);
@@ -29,12 +30,14 @@ PXI_INLINE void sum_rows(source_layout layout, const pxi_source *source, int64_t
 }
 
 /* Of three samples, two cells each take an outer one and half of the middle one. */
-static void shrink_by_thirds(const pxi_source *source, int64_t y, float *restrict sums, float *restrict cells)
+static void shrink_by_thirds(const pxi_source *source, int64_t y, float *restrict sums,
+                             float *restrict cells)
 {
     const source_layout layout = layout_of(source);
     const int64_t middle = y / 2 * 3 + 1, width = source->image.width * 2 / 3;
     for (int64_t x = 0; x < source->image.width; x += F32_LANES)
-        vf32_store(sums + x, read_samples(layout, source, x, middle + (y % 2 ? 1 : -1)) * 2 + read_samples(layout, source, x, middle));
+        vf32_store(sums + x, read_samples(layout, source, x, middle + (y % 2 ? 1 : -1)) * 2 +
+                                 read_samples(layout, source, x, middle));
     for (int64_t pair = 0; pair < width / 2; pair++) {
         cells[2 * pair] = (2 * sums[3 * pair] + sums[3 * pair + 1]) * (1.0F / 9);
         cells[2 * pair + 1] = (2 * sums[3 * pair + 2] + sums[3 * pair + 1]) * (1.0F / 9);
@@ -43,7 +46,8 @@ static void shrink_by_thirds(const pxi_source *source, int64_t y, float *restric
         cells[width - 1] = (2 * sums[width / 2 * 3] + sums[width / 2 * 3 + 1]) * (1.0F / 9);
 }
 
-static void shrink_row(const pxi_source *from, double fraction, int64_t y, float *sums, float *cells)
+static void shrink_row(const pxi_source *from, double fraction, int64_t y, float *sums,
+                       float *cells)
 {
     const pxi_source source = *from;
     const source_layout layout = layout_of(&source);
@@ -88,7 +92,8 @@ PXI_INLINE block_cells cells_of_block(const float *cells, int64_t stride, int32_
     return at;
 }
 
-PXI_INLINE void add_shared_taps(const batch_taps *batch, int32_t count, const block_cells *at, int first_row, pxi_batch_sums *to)
+PXI_INLINE void add_shared_taps(const batch_taps *batch, int32_t count, const block_cells *at,
+                                int first_row, pxi_batch_sums *to)
 {
     pxi_batch_sums sums[SHARED_ROWS];
     for (int row = 0; row < SHARED_ROWS; row++)
@@ -96,14 +101,16 @@ PXI_INLINE void add_shared_taps(const batch_taps *batch, int32_t count, const bl
     for (int64_t i = 1; i < count; i++) {
         vf32 deviations[SHARED_ROWS];
         for (int row = 0; row < SHARED_ROWS; row++)
-            deviations[row] = vf32_load(at->rows[first_row + row] + batch->offsets[0][i]) - at->pivots[first_row + row];
+            deviations[row] = vf32_load(at->rows[first_row + row] + batch->offsets[0][i]) -
+                              at->pivots[first_row + row];
         pxi_add_shared_tap(SHARED_ROWS, sums, deviations, batch->taps, i);
     }
     for (int row = 0; row < SHARED_ROWS; row++)
         to[first_row + row] = sums[row];
 }
 
-PXI_INLINE void score_block(const pxi_batch_job *job, const batch_taps *batch, const float *cells, float *scores)
+PXI_INLINE void score_block(const pxi_batch_job *job, const batch_taps *batch, const float *cells,
+                            float *scores)
 {
     const int32_t shared = job->coarse->shared_taps;
     block_cells at = cells_of_block(cells, job->cell_stride, batch->offsets[0][0]);
@@ -120,9 +127,11 @@ PXI_INLINE void score_block(const pxi_batch_job *job, const batch_taps *batch, c
             sums[row] = pxi_member_sums(&together[row], member);
         for (int64_t i = shared; i < count; i++)
             for (int row = 0; row < ROWS; row++)
-                pxi_add_tap(&sums[row], vf32_load(at.rows[row] + offsets[i]) - at.pivots[row], taps[i].weight);
+                pxi_add_tap(&sums[row], vf32_load(at.rows[row] + offsets[i]) - at.pivots[row],
+                            taps[i].weight);
         for (int row = 0; row < ROWS; row++)
-            vf32_store(scores + row * job->score_stride, pxi_coarse_score(sums[row], count, job->is_glyph));
+            vf32_store(scores + row * job->score_stride,
+                       pxi_coarse_score(sums[row], count, job->is_glyph));
     }
 }
 
@@ -139,7 +148,8 @@ static void score(const pxi_batch_job *shared, pxh_rect block)
     }
     for (int64_t y = block.y; y < block.y + block.height; y += ROWS)
         for (int64_t x = block.x; x < block.x + block.width; x += F32_LANES)
-            score_block(&job, &batch, job.cells + y * job.cell_stride + x, job.scores + y * job.score_stride + x);
+            score_block(&job, &batch, job.cells + y * job.cell_stride + x,
+                        job.scores + y * job.score_stride + x);
 }
 
 static void raise_best(float *scores, int64_t width, const float tie_breaks[2], float *best)
@@ -148,18 +158,20 @@ static void raise_best(float *scores, int64_t width, const float tie_breaks[2], 
     const vf32 bonus = {EACH_F32_LANE(TIE_BREAK, tie_breaks)};
     for (int64_t x = 0; x < width; x += F32_LANES) {
         const vf32 plain = vf32_load(scores + x), former = vf32_load(best + x);
-        const vf32 here = vf32_select((plain > PXI_NO_SCORE) & lanes_below(width - x), plain + bonus, vf32_splat(PXI_NO_SCORE));
+        const vf32 here = vf32_select((plain > PXI_NO_SCORE) & lanes_below(width - x),
+                                      plain + bonus, vf32_splat(PXI_NO_SCORE));
         vf32_store(scores + x, here);
         vf32_store(best + x, vf32_select(here > former, here, former));
     }
 }
 
-static int64_t find_peaks(const pxi_scan *scan, const float *scores, const float *best, int64_t stride, int64_t width,
-                          pxi_seed first, pxi_seed *seeds)
+static int64_t find_peaks(const pxi_scan *scan, const float *scores, const float *best,
+                          int64_t stride, int64_t width, pxi_seed first, pxi_seed *seeds)
 {
     int64_t count = 0;
     for (int32_t x = 0; x < width; x += F32_LANES) {
-        vi32 is_peak = (vf32_load(scores + x) >= pxi_seed_cutoff(scan, vf32_load(best + x))) & lanes_below(width - x);
+        vi32 is_peak = (vf32_load(scores + x) >= pxi_seed_cutoff(scan, vf32_load(best + x))) &
+                       lanes_below(width - x);
         if (!vi32_bits(is_peak))
             continue;
         is_peak &= pxi_is_peak(scores + x, 1, stride);
@@ -171,4 +183,5 @@ static int64_t find_peaks(const pxi_scan *scan, const float *scores, const float
     return count;
 }
 
-const pxi_pose_scan_kernels PXI_KERNEL_TABLE(pose_scan) = {shrink_row, score, raise_best, find_peaks};
+const pxi_pose_scan_kernels PXI_KERNEL_TABLE(pose_scan) = {shrink_row, score, raise_best,
+                                                           find_peaks};

@@ -31,8 +31,8 @@ typedef struct pxi_pose_scan_kernels {
 
     /* Writes the peaks in one row that the best at their own position leaves as seeds, and returns
      * their number. The scores all round the row can be read. Seeds are `first` moved along x. */
-    int64_t (*find_peaks)(const pxi_scan *scan, const float *scores, const float *best, int64_t stride, int64_t width,
-                          pxi_seed first, pxi_seed *seeds);
+    int64_t (*find_peaks)(const pxi_scan *scan, const float *scores, const float *best,
+                          int64_t stride, int64_t width, pxi_seed first, pxi_seed *seeds);
 } pxi_pose_scan_kernels;
 
 PXI_DECLARE_KERNELS(pose_scan);

@@ -14,7 +14,8 @@ PXI_DEVICE bool step_on_points(const pxi_fit &fit, const pxi_point_set &set, con
 #pragma unroll
     for (int i = 0; i < POINTS_PER_LANE; i++) {
         const int point = min(i * 32 + pxi_lane(), count - 1);
-        const pxi_spots spot = pxi_locate_points(&map, values[PXI_ROW_U * stride + point], values[PXI_ROW_V * stride + point]);
+        const pxi_spots spot = pxi_locate_points(&map, values[PXI_ROW_U * stride + point],
+                                                 values[PXI_ROW_V * stride + point]);
         const float sample = pxi_sample_points(&map, &spot);
         samples[i] = i * 32 + pxi_lane() < count ? sample : NAN;
         pxi_add_points(sums, samples[i], values[PXI_ROW_VALUE * stride + point]);
@@ -27,7 +28,8 @@ PXI_DEVICE bool step_on_points(const pxi_fit &fit, const pxi_point_set &set, con
         return verdict == PXI_RETREATED;
 #pragma unroll
     for (int i = 0; i < POINTS_PER_LANE; i++)
-        pxi_add_residuals(products, &line, samples[i], values + min(i * 32 + pxi_lane(), count - 1), stride);
+        pxi_add_residuals(products, &line, samples[i], values + min(i * 32 + pxi_lane(), count - 1),
+                          stride);
     for (float &product : products)
         product = pxi_warp_sum(product);
     return pxi_step_on_points(&fit, &set, &line, products, &iteration, &hypothesis);
@@ -62,10 +64,12 @@ struct pixel_fit {
     float of_warps[PXI_PIXEL_FIT_THREADS / 32][PXI_MOMENTS];
 };
 
-/* A warp takes a block of 8 x 4 pixels, whose texels lie close together and which a short row fills. */
+/* A warp takes a block of 8 x 4 pixels, whose texels lie close together and which a short row
+ * fills. */
 template <int freedoms>
-PXI_DEVICE void sum_rows(const pxi_source &source, const pxi_texture &texture, int plane, const pxi_placement &at,
-                         float anchor, int top, int bottom, float (&moments)[PXI_MOMENTS])
+PXI_DEVICE void sum_rows(const pxi_source &source, const pxi_texture &texture, int plane,
+                         const pxi_placement &at, float anchor, int top, int bottom,
+                         float (&moments)[PXI_MOMENTS])
 {
     const bool is_bytes = source.image.type == PXH_UINT8;
     for (int y = top + (int)threadIdx.x / 8; y <= bottom; y += (int)blockDim.x / 8) {
@@ -73,10 +77,12 @@ PXI_DEVICE void sum_rows(const pxi_source &source, const pxi_texture &texture, i
         const int last = span.is_read ? span.last : -1;
 #pragma unroll 2
         for (int x = span.first + pxi_lane() % 8; x <= last; x += 8) {
-            const float pixel = is_bytes ? pxi_read_typed(PXH_UINT8, &source, at.x + x, at.y + y) : pxi_read(&source, at.x + x, at.y + y);
+            const float pixel = is_bytes ? pxi_read_typed(PXH_UINT8, &source, at.x + x, at.y + y)
+                                         : pxi_read(&source, at.x + x, at.y + y);
             const pxi_samples sample = pxi_samples_at(&at, (float)x, (float)y, pixel - anchor);
             const pxi_spots spot = pxi_locate(&texture, sample.u, sample.v, at.inset, true);
-            pxi_add_samples(freedoms, moments, at.aspect, sample, pxi_shade_at(&texture, plane, &spot),
+            pxi_add_samples(freedoms, moments, at.aspect, sample,
+                            pxi_shade_at(&texture, plane, &spot),
                             pxi_under_mask(&texture, &spot, at.inset));
         }
     }
@@ -97,7 +103,8 @@ PXI_DEVICE void add_to_block(const float (&moments)[PXI_MOMENTS], pixel_fit &sta
     __syncthreads();
 }
 
-PXI_DEVICE void sum_plane(const pxi_fit &fit, const pxi_texture &texture, int plane, pixel_fit &state)
+PXI_DEVICE void sum_plane(const pxi_fit &fit, const pxi_texture &texture, int plane,
+                          pixel_fit &state)
 {
     const pxi_source source = pxi_plane_source(&fit, &texture, plane);
     const pxi_placement at = state.at;
@@ -138,7 +145,8 @@ PXI_KERNEL(pose_fit_pixels, pxi_pixel_fit_arguments, job, PXI_PIXEL_FIT_THREADS)
             for (int plane = 0; plane < PXH_MAX_CHANNELS; plane++)
                 if (plane < texture.planes)
                     pxi_add_plane(&evidence, plane, state.anchors[plane], state.moments[plane]);
-            state.goes_on = pxi_step_on_pixels(&job.fit, &texture, &evidence, &state.iteration, hypothesis);
+            state.goes_on =
+                pxi_step_on_pixels(&job.fit, &texture, &evidence, &state.iteration, hypothesis);
             state.at = pxi_place(&job.fit, &texture, hypothesis->inset, &state.iteration);
         }
         __syncthreads();

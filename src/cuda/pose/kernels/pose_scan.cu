@@ -2,15 +2,18 @@
 #include "cuda/pose/kernels/pose.h"
 #include "cuda/runtime/kernels/device.cuh"
 
-/* With a factor of 1.5, two cells each take an outer one of three samples and half of the middle. */
-PXI_DEVICE float mean_of_cell(pxh_type type, const pxi_shrink_arguments &job, int64_t column, int64_t row)
+/* With a factor of 1.5, two cells each take an outer one of three samples and half of the middle.
+ */
+PXI_DEVICE float mean_of_cell(pxh_type type, const pxi_shrink_arguments &job, int64_t column,
+                              int64_t row)
 {
     float sum = 0;
     if (job.factor == 0) {
         for (int y = 0; y < 2; y++)
             for (int x = 0; x < 2; x++)
-                sum += (float)((x + 1) * (y + 1)) * pxi_read_typed(type, &job.from, column / 2 * 3 + 1 + (column % 2 ? x : -x),
-                                                                   row / 2 * 3 + 1 + (row % 2 ? y : -y));
+                sum += (float)((x + 1) * (y + 1)) *
+                       pxi_read_typed(type, &job.from, column / 2 * 3 + 1 + (column % 2 ? x : -x),
+                                      row / 2 * 3 + 1 + (row % 2 ? y : -y));
         return sum * (1.0F / 9);
     }
     for (int y = 0; y < job.factor; y++)
@@ -24,7 +27,8 @@ PXI_KERNEL(pose_shrink, pxi_shrink_arguments, job, PXI_POSE_THREADS)
     const int64_t index = (int64_t)blockIdx.x * PXI_POSE_THREADS + threadIdx.x;
     const int64_t x = index % job.cells.width, y = index / job.cells.width;
     if (y < job.cells.height)
-        ((float *)job.cells.data)[index] = PXI_FOR_PIXEL_TYPE(job.from.image.type, mean_of_cell, job, x, y);
+        ((float *)job.cells.data)[index] =
+            PXI_FOR_PIXEL_TYPE(job.from.image.type, mean_of_cell, job, x, y);
 }
 
 constexpr int SCAN_ROWS = PXI_SCAN_SIDE * PXI_SCAN_SIDE / PXI_POSE_THREADS;
@@ -100,7 +104,8 @@ PXI_DEVICE int32_t *best_at(const pxi_detect_arguments &job, int x, int y)
     return job.best + (y - job.rivals.y) * job.rivals.width + (x - job.rivals.x);
 }
 
-PXI_DEVICE void raise_best(const pxi_detect_arguments &job, const float *score, int members, int x, int y)
+PXI_DEVICE void raise_best(const pxi_detect_arguments &job, const float *score, int members, int x,
+                           int y)
 {
     float best = PXI_NO_SCORE;
     for (int member = 0; member < members; member++)
@@ -110,12 +115,14 @@ PXI_DEVICE void raise_best(const pxi_detect_arguments &job, const float *score, 
 }
 
 /* Reports one position of a batch whose first coarse template has that number. */
-PXI_DEVICE void report_seeds(const pxi_detect_arguments &job, const float *score, int number, int members, int x, int y)
+PXI_DEVICE void report_seeds(const pxi_detect_arguments &job, const float *score, int number,
+                             int members, int x, int y)
 {
     for (int member = 0; member < members; member++, score += SCAN_SCORES) {
         if (!(*score >= job.scan.cutoff) || !pxi_is_peak(score, 1, PXI_SCAN_SIDE))
             continue;
-        const float rival = pxi_best_rival((const float *)best_at(job, x, y), job.rivals.width) + PXI_NO_SCORE;
+        const float rival =
+            pxi_best_rival((const float *)best_at(job, x, y), job.rivals.width) + PXI_NO_SCORE;
         if (*score < pxi_seed_cutoff(&job.scan, rival))
             continue;
         const unsigned long long slot = atomicAdd(job.count, 1ULL);
@@ -129,7 +136,8 @@ PXI_KERNEL(pose_scan, pxi_detect_arguments, job, PXI_POSE_THREADS, 3)
     const pxi_scan &scan = job.scan;
     const pxh_image &cells = scan.cells;
     const int batches = (scan.coarse_count + PXI_COARSE_BATCH - 1) / PXI_COARSE_BATCH;
-    const int tile = (int)blockIdx.x / batches, skipped = (int)blockIdx.x % batches * PXI_COARSE_BATCH;
+    const int tile = (int)blockIdx.x / batches,
+              skipped = (int)blockIdx.x % batches * PXI_COARSE_BATCH;
     const int number = scan.first_coarse + skipped;
     const int members = min(scan.coarse_count - skipped, (int)PXI_COARSE_BATCH);
     const int left = (int)job.rivals.x + tile % job.columns * PXI_SCAN_TILE - 1;
@@ -150,7 +158,8 @@ PXI_KERNEL(pose_scan, pxi_detect_arguments, job, PXI_POSE_THREADS, 3)
         score_column<false>(job, job.coarse + number, members, at, scores + first * PXI_SCAN_SIDE);
     __syncthreads();
     for (int y = max(first, 1); y < first + SCAN_ROWS && y <= PXI_SCAN_TILE; y++) {
-        if (x < 1 || x > PXI_SCAN_TILE || !pxi_rect_contains(job.finds_seeds ? scan.wanted : job.rivals, left + x, top + y))
+        if (x < 1 || x > PXI_SCAN_TILE ||
+            !pxi_rect_contains(job.finds_seeds ? scan.wanted : job.rivals, left + x, top + y))
             continue;
         if (job.finds_seeds)
             report_seeds(job, scores + y * PXI_SCAN_SIDE, number, members, left + x, top + y);
