@@ -1,21 +1,24 @@
 """How many partly hidden parts does method="shape" find, and how often does it find what is not there?
 
-Every scene is also searched with exhaustive=True, which must give the same hits.
+Every scene is also searched with exhaustive=True, which must give the same hits. Last, a scene
+of each ground is repeated to fill 1920x1080, and timed.
 """
 
 import argparse
 import collections
 import functools
 import sys
-from concurrent.futures import ThreadPoolExecutor
+import timeit
+from concurrent.futures import ProcessPoolExecutor
 
+import cv2
 import numpy as np
 
 import pixhound as ph
 
-from .shape_scenes import Copy, make_scene
+from .shape_scenes import GROUNDS, Copy, make_scene
 
-THRESHOLDS = (0.6, 0.35)  # the default, and one that lets 60% be hidden
+THRESHOLDS = (0.6, 0.45, 0.35)  # the default, and those that let 50% and 60% be hidden
 PIXELS, DEGREES = 2, 2  # a hit further than either from every copy is false
 
 
@@ -34,12 +37,16 @@ Errors = list[tuple[int, float, float, float]]  # tenths hidden, pixels, degrees
 
 
 def judge(seed: int, device: str) -> tuple[Counts, Errors]:
+    cv2.setNumThreads(1)
     scene = make_scene(seed)
     template = ph.Template(scene.template, method="shape", angle=(-180, 180))
     counts: Counts = collections.Counter()
     for threshold in THRESHOLDS:
-        hits = ph.find(scene.image, template, threshold=threshold, device=device)
-        every = ph.find(scene.image, template, threshold=threshold, device=device, exhaustive=True)
+        search = functools.partial(
+            ph.find, scene.image, template, threshold=threshold, device=device
+        )
+        with ph.using(threads=1):
+            hits, every = search(), search(exhaustive=True)
         counts["exhaustive",] += len(every)
         counts["same",] += len(every) * (hits == every)
         for copy in scene.copies:
@@ -70,13 +77,29 @@ def report(counts: Counts, errors: Errors) -> None:
             *shares,
             f"{score:.2f} | {pixels:.3f} | {degrees:.3f} |",
         )
-    for ground in ("plain", "grainy", "photograph"):
+    for ground in GROUNDS:
         false = (f"{counts['false', t, ground]} at {t}" for t in THRESHOLDS)
         print(
             f"False hits in {counts['scenes', ground]} scenes on a {ground} ground:",
             ", ".join(false),
         )
     print(f"{counts['same',]} of the exhaustive search's {counts['exhaustive',]} hits")
+
+
+def time_scene(seed: int, device: str) -> None:
+    scene = make_scene(seed)
+    image = np.tile(scene.image, (4, 4))[:1080, :1920].copy()
+    template = ph.Template(scene.template, method="shape", angle=(-180, 180))
+    search = functools.partial(ph.find, image, template, device=device)
+    upright = functools.partial(cv2.matchTemplate, image, scene.template, cv2.TM_CCOEFF_NORMED)
+    default, exhaustive, peer = (
+        1e3 * min(timeit.repeat(call, number=1, repeat=3))
+        for call in (search, functools.partial(search, exhaustive=True), upright)
+    )
+    print(
+        f"On a {scene.ground} ground, template {template.width}, {len(search())} hits: "
+        f"{default:.3g} ms; exhaustive {exhaustive:.3g} ms; one upright OpenCV map {peer:.3g} ms"
+    )
 
 
 def main() -> int:
@@ -86,10 +109,12 @@ def main() -> int:
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
     seeds = range(arguments.seed, arguments.seed + arguments.scenes)
-    with ThreadPoolExecutor(ph.info().threads) as pool:
+    with ProcessPoolExecutor(None if arguments.device == "cpu" else 1) as pool:
         results = list(pool.map(functools.partial(judge, device=arguments.device), seeds))
     counts: Counts = sum((own for own, _ in results), collections.Counter())
     report(counts, [row for _, rows in results for row in rows])
+    for seed in seeds[: len(GROUNDS)]:
+        time_scene(seed, arguments.device)
     return int(counts["same",] != counts["exhaustive",])
 
 

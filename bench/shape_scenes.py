@@ -12,6 +12,7 @@ from .pose_scenes import Pixels, photograph, texture
 FINE = 4  # parts are drawn this many times larger
 ROWS, COLUMNS, PITCH = 2, 3, 170
 MOST_HIDDEN = 0.65
+GROUNDS = ("plain", "grainy", "photograph")
 
 
 @dataclasses.dataclass
@@ -83,7 +84,7 @@ def make_scene(seed: int) -> Scene:
     rng = np.random.default_rng(seed)
     side, blur = int(rng.integers(80, 141)), rng.uniform(0.5, 1.3)
     part = draw_part(rng, side)
-    ground = ("plain", "grainy", "photograph")[seed % 3]
+    ground = GROUNDS[seed % len(GROUNDS)]
     image = make_ground(rng, ground, ROWS * PITCH, COLUMNS * PITCH)
     shade = rng.uniform(115, 230)
     copies = []

@@ -71,6 +71,11 @@ static float grain_at(const float *pixel, int32_t width)
     return pxi_grain_at(smoothed + SIDE * SIDE / 2, SIDE);
 }
 
+static bool covers(const pxh_image *cover, int64_t index)
+{
+    return !cover->data || pxi_floats(cover)[index] > 0;
+}
+
 /* Both come from lower quartiles, since much of a template may be edges. */
 void pxi_measure_noise(const pxi_shape_picture *shrunk, pxi_contrast *levels)
 {
@@ -87,7 +92,7 @@ void pxi_measure_noise(const pxi_shape_picture *shrunk, pxi_contrast *levels)
                             *above = at - shrunk->width;
                 const float grain = grain_at(at, shrunk->width);
                 const float speckle = GRAIN_PER_SPECKLE * (at[0] - at[-1] - above[0] + above[-1]);
-                if (isfinite(grain) && (!shrunk->alpha.data || pxi_floats(&shrunk->alpha)[i] > 0)) {
+                if (isfinite(grain) && covers(&shrunk->alpha, i) && covers(&shrunk->mask, i)) {
                     grains[pxi_strength_of_ratio(1 + gain * grain)]++;
                     speckles[pxi_strength_of_ratio(1 + gain * speckle * speckle)]++;
                 }

@@ -72,27 +72,34 @@ static bool is_clear_of_border(const pxi_shape_picture *shrunk, pxh_point crest)
            crest.y < shrunk->end.y - gap;
 }
 
-/* Every edge of the planes with a gradient over `least`, that the picture's mask lets count. */
-static pxh_status find_crests(pxh_context *context, const pxi_shape_picture *shrunk,
-                              const pxh_image *planes, int32_t channels, double least,
-                              pxi_edge_map *map)
+/* Near clear pixels, the colours' edges depend on the ground. */
+static bool may_be_point(const pxi_shape_picture *shrunk, pxi_outline_point point,
+                         bool is_of_colours)
 {
-    pxi_edge_job job = {.limits = {(float)(least * least), (float)(least * least)},
-                        .map = pxi_size_edge_map(shrunk->width, shrunk->height, channels)};
-    for (int channel = 0; channel < channels; channel++)
-        job.channels[channel] = pxi_plain_source(planes[channel]);
+    return is_clear_of_border(shrunk, pxi_crest_of(point)) &&
+           (!shrunk->mask.data || is_near(&shrunk->mask, point.x, point.y, 0, true)) &&
+           !(is_of_colours && shrunk->alpha.data &&
+             is_near(&shrunk->alpha, point.x, point.y, 0.5F, false));
+}
+
+/* The edges with a gradient over `least` that may be points: those of `cover` or, if that is NULL,
+ * of the colours. */
+static pxh_status find_crests(pxh_context *context, const pxi_shape_picture *shrunk,
+                              const pxh_image *cover, double least, pxi_edge_map *map)
+{
+    pxi_edge_job job = {
+        .limits = {(float)(least * least), (float)(least * least)},
+        .map = pxi_size_edge_map(shrunk->width, shrunk->height, cover ? 1 : shrunk->channels)};
+    for (int channel = 0; channel < job.map.channels; channel++)
+        job.channels[channel] = pxi_plain_source(cover ? *cover : shrunk->colours[channel]);
     PXI_TAKE(job.map.words, &context->scratch, pxi_edge_map_words(&job.map));
     PXI_TRY(pxi_cpu_shape.find_edges(context, &job));
     *map = job.map;
     merge_channels(map);
-    const bool avoids_clear = planes == shrunk->colours && shrunk->alpha.data;
     for (int32_t y = 0; y < map->height; y++)
         for (int32_t x = 0; x < map->width; x++) {
             uint32_t *word = map->words + (int64_t)y * map->columns + x;
-            if (*word && (!is_clear_of_border(
-                              shrunk, pxi_crest_of((pxi_outline_point){x, y, *word, false})) ||
-                          (shrunk->mask.data && !is_near(&shrunk->mask, x, y, 0, true)) ||
-                          (avoids_clear && is_near(&shrunk->alpha, x, y, 0.5F, false))))
+            if (*word && !may_be_point(shrunk, (pxi_outline_point){x, y, *word, false}, !cover))
                 *word = 0;
         }
     return PXH_OK;
@@ -146,7 +153,7 @@ static pxh_status append_colour_edges(pxh_context *context, const pxh_template_o
 {
     pxi_edge_map map;
     *levels = pxi_start_contrast(shrunk, &outline->reading, options->contrast);
-    PXI_TRY(find_crests(context, shrunk, shrunk->colours, shrunk->channels, levels->least, &map));
+    PXI_TRY(find_crests(context, shrunk, NULL, levels->least, &map));
     pxi_measure_noise(shrunk, levels);
     pxi_choose_threshold(&map, AMPLE_POINTS, levels);
     return append_chains(context, &map, *levels, options->polarity != PXH_POLARITY_LOCAL, outline);
@@ -158,7 +165,7 @@ static pxh_status append_outline_of(pxh_context *context, const pxi_shape_pictur
 {
     pxi_contrast levels = {.least = PXI_STEP_GRADIENT / 32};
     pxi_edge_map map;
-    PXI_TRY(find_crests(context, shrunk, cover, 1, levels.least, &map));
+    PXI_TRY(find_crests(context, shrunk, cover, levels.least, &map));
     pxi_choose_threshold(&map, AMPLE_POINTS, &levels);
     return append_chains(context, &map, levels, false, outline);
 }

@@ -96,6 +96,11 @@ def test_chunks_and_pickles_give_the_same_hits(pile, part):
     assert pixhound.dask.find(array.from_array(wide, 250), key) == ph.find(wide, key)
 
 
+def test_a_long_image_loses_none_at_its_seams(pile, part, keys):
+    hits = ph.find(np.tile(pile, (1, 15)), part, **ANY_WAY)
+    assert sorted(round(hit.angle) for hit in hits) == sorted([round(k.angle) for k in keys] * 15)
+
+
 def test_drawings_show_what_is_missing(part):
     image = np.pad(part, 20, "edge")
     image[:, 95:] = 60
