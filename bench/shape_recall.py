@@ -1,4 +1,4 @@
-"""How many partly hidden parts does method="shape" find, and how often does it find what is not there?
+"""How many partly hidden parts does method="shape" find, and how many that are not there?
 
 Every scene is also searched with exhaustive=True, which must give the same hits. Last, a scene
 of each ground is repeated to fill 1920x1080, and timed.
