@@ -51,7 +51,7 @@ def place(part: Pixels, copy: Copy, shape: tuple[int, ...], blur: float) -> Pixe
     """How much of each pixel the copy covers."""
     middle = (len(part) - 1) / 2
     matrix = cv2.getRotationMatrix2D((middle, middle), copy.angle, 1 / FINE)
-    matrix[:, 2] += (copy.x - middle, copy.y - middle)
+    matrix = matrix + np.array([[0, 0, copy.x - middle], [0, 0, copy.y - middle]])
     soft = cv2.GaussianBlur(part, (0, 0), blur * FINE)
     return np.asarray(cv2.warpAffine(soft, matrix, (shape[1], shape[0])), np.float32)
 
@@ -67,7 +67,7 @@ def cover_side(rng: Generator, image: Pixels, cover: Pixels, copy: Copy) -> None
     lengths = np.cumsum(slopes[on_outline][order])
     border = along[on_outline][order][np.searchsorted(lengths, copy.hidden * lengths[-1])]
     inside = np.minimum(border - along, PITCH / 2 - 12 - np.hypot(x - copy.x, y - copy.y))
-    sheet = texture(rng, *image.shape, 2, 12) + rng.uniform(-90, 90)
+    sheet = texture(rng, PITCH, PITCH, 2, 12) + rng.uniform(-90, 90)
     image += np.clip(inside + 0.5, 0, 1) * (sheet - image)
 
 
@@ -98,7 +98,7 @@ def make_scene(seed: int) -> Scene:
             cover_side(rng, square, cover, copy)
         copies.append(dataclasses.replace(copy, x=x + column * PITCH, y=y + row * PITCH))
 
-    is_lit = texture(rng, *image.shape, 30) > 128
+    is_lit = texture(rng, ROWS * PITCH, COLUMNS * PITCH, 30) > 128
     light = cv2.GaussianBlur(np.where(is_lit, 1, rng.uniform(0.35, 1)), (0, 0), 1.5)
     middle = (side - 1) / 2
     template = 70 + 120 * place(part, Copy(middle, middle, 0, 0), (side, side), blur)
