@@ -64,6 +64,6 @@ pxi_pose pxi_pull_inside(const pxi_pass *pass, pxi_pose pose, double most)
 
 float pxi_expected_score(const pxi_pass *pass, const pxi_scale_level *level, float share)
 {
-    return pxi_partial_score(pass->threshold,
+    return pxi_partial_score(pass->coarse_threshold,
                              level->inset < 0 ? fmin(share, PXI_EXTENDED_SHARE) : share);
 }

@@ -7,9 +7,10 @@ typedef struct pxi_pass {
     const pxh_template *templ;
     const pxi_model *model;
     int64_t area_width, area_height;
-    double overhang;   /* the share of a hit's box that may lie outside the area */
-    double threshold;  /* follow every seed that may reach this zncc... */
-    double beam_reach; /* ...or, unless this is 0, the best few within so many pixels */
+    double overhang;         /* the share of a hit's box that may lie outside the area */
+    double threshold;        /* follow every seed that may reach this zncc... */
+    double beam_reach;       /* ...or, unless this is 0, the best few within so many pixels */
+    double coarse_threshold; /* what a copy would score if only its coarse errors counted */
 } pxi_pass;
 
 typedef struct pxi_hypotheses {

@@ -103,6 +103,10 @@ static pxh_status run_pass(pose_search *state, double threshold)
     const int64_t width = pxi_piece_length(owned.width, pxi_max(widest, least));
     const int64_t height = pxi_piece_length(owned.height, pxi_max((int64_t)pixels / width, least));
     state->pass.threshold = threshold;
+    /* A low threshold that the caller did not give is verification's. That one allows for copies
+     * that are drawn anew or grainy, whose errors are fine. */
+    state->pass.coarse_threshold =
+        state->asked->options->threshold ? threshold : fmax(threshold, PXI_USUAL_THRESHOLD);
     for (int64_t y = owned.y; y < owned.y + owned.height; y += height)
         for (int64_t x = owned.x; x < owned.x + owned.width; x += width)
             PXI_TRY(search_view(state, &needs,

@@ -16,6 +16,7 @@
 #define PXI_BACKGROUND 0.3   /* the share of the border's contrast that is taken to go on past it */
 #define PXI_LEAST_TAPS 40    /* of a coarse template that stands out from chance... */
 #define PXI_SIGNIFICANCE 2.0 /* ...by this many standard deviations */
+#define PXI_LONE_SIGNIFICANCE 1.5  /* or by this many, if it has no other angles to beat */
 #define PXI_LEAST_SIGNIFICANCE 0.8 /* with less, a level gives way to an extended one */
 #define PXI_MOST_TAPS 160          /* a coarse template with more cells keeps the most telling */
 #define PXI_AMPLE_SHARE 0.45   /* of the variance. A level that sees less takes finer cells... */
@@ -33,6 +34,9 @@
 #define PXI_USUAL_THRESHOLD 0.8 /* what plans assume, and where a search for the best starts */
 #define PXI_SURE_SCORE 0.85     /* a search at that threshold is trusted to find this */
 #define PXI_OPEN_THRESHOLD 0.5  /* below this, a search with a limit follows a beam */
+#define PXI_ERROR_EXCESS                                                                           \
+    1.6 /* the part that cells cover may hold this times its share of the error... */
+#define PXI_LEAST_COVER 0.3     /* ...and at least this much */
 #define PXI_SCAN_SLACK 0.95     /* on the scan's cutoff */
 #define PXI_STAGE_SLACK 0.92    /* on a stage's */
 #define PXI_CUTOFF_CEILING 0.88 /* as a share of the threshold */

@@ -45,3 +45,22 @@ def test_subpixel(ground):
     moved = cv2.warpAffine(ground, np.array([[1, 0, 0.25], [0, 1, -0.375]]), (180, 140))
     hit = ph.best(moved, ground[40:80, 60:100], subpixel=True)
     assert hit.center == pytest.approx((79.75, 59.125), abs=0.05)
+
+
+def test_quarter_turns_matrix_and_align(ground):
+    patch = ground[40:70, 60:110]
+    image = np.ascontiguousarray(np.rot90(ground[:, ::-1]))
+    (hit,) = ph.find(image, patch, angle_step=90, mirror=True)
+    assert (hit.angle, hit.mirrored, hit.score, hit.width, hit.height) == (90, True, 1, 30, 50)
+    np.testing.assert_array_equal(hit.matrix @ (-25, -15, 1), hit.corners[0])
+    aligned = ph.align(image, hit)
+    assert aligned.dtype == np.float32 and not (aligned - patch).any()
+    assert np.isnan(ph.align(image[:80], hit)).any()
+    with pytest.raises(ValueError, match="no pose"):
+        ph.align(image, hit._replace(angle=np.nan))
+
+
+def test_a_search_reports_its_stages(ground):
+    with ph.explain() as report:
+        ph.find(np.rot90(ground), ground[40:80, 60:100], angle=(-180, 180))
+    assert {"pose-scan", "pose-cell-fit", "pose-pixel-fit"} <= {s.name for s in report.stages}

@@ -19,7 +19,7 @@ static pxi_scan plan_scan(const pxi_pass *pass, const pxi_cells *cells, pxh_rect
                              (int64_t)((double)seeded.width / cells->side) + 2,
                              (int64_t)((double)seeded.height / cells->side) + 2};
     const double overhang = fmax(pass->overhang, USUAL_OVERHANG);
-    const double cutoff = PXI_SCAN_SLACK * pxi_expected_score(pass, level, level->share) *
+    const double cutoff = PXI_SCAN_SLACK * pxi_expected_score(pass, level, level->resolved) *
                           fmaxf(level->closeness, 0) * (1 - overhang + USUAL_OVERHANG);
     return (pxi_scan){
         .cells = *image,

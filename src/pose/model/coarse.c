@@ -199,7 +199,8 @@ pxh_status pxi_judge_level(pxi_planner *plan, pxi_level_plan *judged)
     pxi_scale_level *level = &judged->level;
     PXI_TRY(pxi_choose_sites(plan, pxi_cell_in_template(plan->model, level, level->size),
                              level->inset, PXI_MOST_TAPS, &judged->sites));
-    level->share = judged->sites.share;
+    level->resolved = judged->sites.resolved;
+    judged->is_lone = pxi_coarse_count(plan, level->spacing) == 1;
     level->closeness = 1;
     judged->least_taps = INT32_MAX;
     /* Of a full turn, the first eighth shows every way of lying on the grid. */

@@ -8,6 +8,7 @@ typedef struct pxi_level_plan {
     pxi_scale_level level;
     pxi_sites sites;
     int32_t least_taps;
+    bool is_lone; /* it has one coarse template */
 } pxi_level_plan;
 
 /* How many coarse templates a level takes at that spacing. */

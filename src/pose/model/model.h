@@ -25,7 +25,7 @@ typedef struct pxi_scale_level {
     double log_scale, spacing; /* which is the same in angle, log scale and log stretch */
     int32_t size;              /* of the cells that it scans */
     float inset;               /* in cells; negative if the template is extended past its border */
-    float share;               /* of the template's variance that those cells show */
+    float resolved;            /* as in pxi_sites */
     float closeness; /* the least correlation of a coarse template with a pose that it stands for */
     int32_t first_coarse, coarse_count, reach_x, reach_y, most_taps;
     int32_t stage_count; /* after them comes the fit to the pixels */

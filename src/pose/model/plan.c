@@ -47,13 +47,14 @@ static pxh_status try_size(pxi_planner *plan, double low, int size, double inset
 /* The least score of a copy, in standard deviations of the score of noise. */
 static double significance(const pxi_level_plan *tried)
 {
-    return pxi_partial_score(PXI_USUAL_THRESHOLD, tried->level.share) * tried->level.closeness *
+    return pxi_partial_score(PXI_USUAL_THRESHOLD, tried->sites.share) * tried->level.closeness *
            sqrt(tried->least_taps);
 }
 
 static bool stands_out(const pxi_level_plan *tried)
 {
-    return tried->least_taps >= PXI_LEAST_TAPS && significance(tried) >= PXI_SIGNIFICANCE;
+    return tried->least_taps >= PXI_LEAST_TAPS &&
+           significance(tried) >= (tried->is_lone ? PXI_LONE_SIGNIFICANCE : PXI_SIGNIFICANCE);
 }
 
 static int coarsest_size(const pxi_planner *plan, double low)
@@ -74,7 +75,7 @@ static pxh_status choose_size(pxi_planner *plan, double low, double inset, doubl
     PXI_TRY(try_size(plan, low, size, inset, best));
     while (size-- > 0) {
         const bool is_enough = stands_out(best);
-        if (is_enough && best->level.share >= PXI_AMPLE_SHARE)
+        if (is_enough && best->sites.share >= PXI_AMPLE_SHARE)
             break;
         if (cost_of(plan, low, size) > (is_enough ? PXI_SPARE_COST : most_cost))
             break;

@@ -1,7 +1,7 @@
 #include "pose/model/sites.h"
 
 /* A grid of more cells than this is read at wider intervals. */
-enum { MOST_GRID_CELLS = 1 << 14 };
+enum { MOST_GRID_CELLS = 1 << 14, COVER_SAMPLES = 1024 };
 
 /* Values outside the template are NaN. */
 typedef struct grid {
@@ -80,6 +80,23 @@ static void take_sites(const pxi_planner *plan, const grid *all, int64_t count, 
         }
 }
 
+/* The share of the template's variance in its pixels that lie `inset` within it. */
+static double covered_share(const pxi_float_template *sheet, double inset)
+{
+    const int64_t area = sheet->width * sheet->height, stride = 1 + area / COVER_SAMPLES * 2;
+    double count = 1e-9, sum = 0, squares = 0;
+    for (int64_t i = 0; i < area; i += stride) {
+        const int64_t x = i % sheet->width, y = i / sheet->width;
+        if (!pxi_lies_within(sheet, (double)x - (double)(sheet->width - 1) / 2,
+                             (double)y - (double)(sheet->height - 1) / 2, fmax(inset, 0)))
+            continue;
+        count++;
+        sum += sheet->values[0][i];
+        squares += (double)sheet->values[0][i] * sheet->values[0][i];
+    }
+    return (squares - sum * sum / count) * (double)stride / (double)sheet->pixels;
+}
+
 pxh_status pxi_choose_sites(const pxi_planner *plan, double cell, double inset, int32_t most,
                             pxi_sites *sites)
 {
@@ -98,6 +115,9 @@ pxh_status pxi_choose_sites(const pxi_planner *plan, double cell, double inset, 
     const double share = energy / (double)plan->sheet->pixels;
     *sites = (pxi_sites){.is_thinned = count > most || all.spacing > cell,
                          .share = (float)fmin(share, 1)};
+    const double covered = pxi_clip(PXI_ERROR_EXCESS * covered_share(plan->sheet, inset * cell),
+                                    (pxh_range){PXI_LEAST_COVER, 1});
+    sites->resolved = (float)fmin(share / covered, 1);
     PXI_TAKE(sites->items, &plan->context->scratch, most);
     take_sites(plan, &all, count, most, sites);
     return PXH_OK;

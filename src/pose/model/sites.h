@@ -14,6 +14,7 @@ typedef struct pxi_sites {
     int32_t count;
     bool is_thinned; /* they are only the most telling of the cells */
     float share;     /* of the template's variance that all of the cells show */
+    float resolved; /* that, over the share of a copy's error that may lie in the part they cover */
 } pxi_sites;
 
 /* Lists at most `most` sites that lie `inset` cells within the template. `cell` is in its pixels.

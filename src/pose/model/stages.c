@@ -138,7 +138,8 @@ static pxh_status add_point_set(pxi_planner *plan, float cell, float inset)
                            .stride = (int32_t)stride,
                            .cell = cell,
                            .inset = inset,
-                           .share = sites.share};
+                           .share = sites.share,
+                           .resolved = sites.resolved};
     fill_rows(plan, &sites, set, values + first);
     invert_normal_matrix(model, values + first, set);
     set->closeness = measure_closeness(plan, &sites, set, values + first);

@@ -14,7 +14,7 @@ enum { PXI_POINT_PADDING = 16, PXI_POINT_ROOM = 512 };
 typedef struct pxi_point_set {
     int32_t first, count, stride;              /* among the model's point values */
     float cell, inset;                         /* as pxi_choose_sites takes them */
-    float share;                               /* of the template's variance that such cells show */
+    float share, resolved;                     /* as pxi_sites gives them */
     float closeness;                           /* the correlation to expect of an exact copy */
     float energy;                              /* the sum of the squared values */
     float inverse[PXI_FREEDOMS][PXI_FREEDOMS]; /* of the normal matrix; 0 for held freedoms */

@@ -103,7 +103,7 @@ static void enter_stage(const group *all, pxi_hypothesis *one)
         const pxi_scale_level *level = level_of(all, one);
         one->reference = level->stages[one->stage].points;
         const pxi_point_set *set = &pass->model->point_sets[one->reference];
-        const float expected = pxi_expected_score(pass, level, set->share) * set->closeness;
+        const float expected = pxi_expected_score(pass, level, set->resolved) * set->closeness;
         one->cutoff =
             fminf((float)PXI_STAGE_SLACK * expected, (float)(PXI_CUTOFF_CEILING * pass->threshold));
     }
