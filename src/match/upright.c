@@ -180,12 +180,12 @@ static bool fits(const pxh_template *templ, pxh_rect area)
     return templ->width <= area.width && templ->height <= area.height;
 }
 
-/* Leaves no candidate deferred. */
+/* Leaves no candidate deferred. With an overhang, more are to come that may suppress others. */
 static pxh_status search_and_confirm(pxh_context *context, const pxi_scope *scope,
                                      pxi_search *searches, size_t count)
 {
     for (pxi_search *search = searches; search < searches + count; search++)
-        search->may_defer = scope->selects && !search->exhaustive && !pxi_wants_only_best(search) &&
+        search->may_defer = scope->selects && !search->exhaustive && !pxi_wants_only_best(search) && !search->options->overhang &&
                             pxi_stage_is_on(context, PXI_STAGE_DEFERRED);
     pxh_status status = pxi_search_upright(context, &scope->part, searches, count);
     for (pxi_search *search = searches; search < searches + count; search++) {

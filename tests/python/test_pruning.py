@@ -157,3 +157,44 @@ def test_the_best_on_a_plateau_is_its_first_or_holds_a_speck(dtype, rng):
             want = (int(rng.integers(250, 350)), int(rng.integers(140, 180)))
             image[want[1] : want[1] + 37, want[0] : want[0] + 41][corner] = 241
         assert ph.best(image, template, method="ccorr")[:2] == want
+
+
+def sky(rng):
+    """A gradient with faint grain, on which every window matches well and thousands are peaks."""
+    ys, xs = np.ogrid[:420, :640]
+    return 60 + 0.3 * ys + 3 * np.sin(xs / 90) + rng.normal(0, 1, (420, 640))
+
+
+@pytest.mark.parametrize("options", [{}, {"limit": 3}, {"overlap": 0.7}, {"tolerance": 9}], ids=str)
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_a_sky_scores_only_peaks_that_nothing_suppresses(dtype, options, rng):
+    image = sky(rng).astype(dtype)
+    options = {"threshold": 0.9, **options}
+    with ph.explain() as report:
+        hits = ph.find(image, image[200:290, 300:420], **options)
+    assert hits == ph.find(image, image[200:290, 300:420], exhaustive=True, **options)
+    if "limit" not in options:
+        (deferred,) = (stage for stage in report.stages if stage.name == "deferred")
+        assert deferred.positions_in > 1000
+
+
+@pytest.mark.parametrize("period", [1, 2, 3, 8])
+@pytest.mark.parametrize(("dtype", "method"), [("uint8", "ssd"), ("float32", "zncc")])
+def test_the_best_on_a_dithered_frame_scores_few_windows(dtype, method, period, rng):
+    tile = rng.integers(0, 256, (period, period))
+    image = np.tile(tile, (240 // period, 360 // period)).astype(dtype)
+    template = rng.integers(0, 256, (24, 24)).astype(dtype)
+    with ph.explain() as report:
+        hit = ph.best(image, template, method=method)
+    assert hit == ph.best(image, template, method=method, exhaustive=True)
+    assert sum(s.positions_in for s in report.stages if s.name in ("dense", "exact")) < 5000
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "float32"])
+def test_flat_ground_needs_no_dense_search(dtype, rng):
+    image = np.full((500, 700), 51000, dtype)
+    image[100:180, 200:330] = rng.integers(0, 60000, (80, 130))
+    with ph.explain() as report, ph.using(without=["cell-bound", "box-filter"]):
+        (hit,) = ph.find(image, image[110:150, 220:260], threshold=0.7)
+    assert (hit.x, hit.y) == (220, 110)
+    assert "dense" not in [stage.name for stage in report.stages]

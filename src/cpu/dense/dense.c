@@ -62,7 +62,7 @@ static pxh_status run_first_pass(scoring_job *job)
     pxi_tile *tile = &job->tile;
     const pxi_scoring *scoring = &tile->templ->pattern.scoring;
     PXI_TRY(pxi_start_pass(tile));
-    pxi_estimator estimator = pxi_make_estimator(scoring, &tile->frame);
+    pxi_estimator estimator = pxi_estimator_within(scoring, &tile->frame, job->dense->error);
     double gap = NAN;
     pxi_sum_rows sums;
     for (int64_t y = 0; y < tile->height; y += sums.rows) {
@@ -119,9 +119,8 @@ static pxh_status rescore_from_sums(scoring_job *job, double error)
 static pxh_status rescore_like(void *argument, int64_t index)
 {
     scoring_job *job = argument;
-    const bool is_float = job->tile.templ->pattern.scoring.is_float;
     pxi_frame_window(&job->tile, job->uncertain[index].x, job->uncertain[index].y);
-    return rescore_from_sums(job, is_float ? PXI_FLOAT_ESTIMATE_ERROR : PXI_ESTIMATE_ERROR);
+    return rescore_from_sums(job, job->dense->error);
 }
 
 static pxh_status rescore_exactly(scoring_job *job, pxi_scorer *scorer, bool only_flat)

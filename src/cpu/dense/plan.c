@@ -12,7 +12,7 @@ enum { LEAST_AWKWARD_LENGTH = 700 };
 /* The caches hold a line of this many points, and grids of this many bytes. */
 enum { L1_POINTS = 320, L2_BYTES = 800000, L3_BYTES = 8000000 };
 
-/* A grid, or all of a batch's spectra, takes more than SMALL_GRID_BYTES only if a huge template
+/* A grid, or twice a batch's spectra, takes more than SMALL_GRID_BYTES only if a huge template
  * needs it, and then has at most MOST_TEMPLATE_AREAS of its area. All threads' grids together stay
  * within ALL_TILES_BYTES, unless one thread's exceed it. */
 enum { SMALL_GRID_BYTES = 32 << 20, MOST_TEMPLATE_AREAS = 3, ALL_TILES_BYTES = 256 << 20 };
@@ -209,7 +209,7 @@ static pxi_plan plan_fft(const problem *task)
     const int width_count = list_axes(task, true, widths);
     const int height_count = list_axes(task, false, heights);
     const int64_t most_points =
-        pxi_max(SMALL_GRID_BYTES / (task->filter ? 8 * task->filter->templates : 16),
+        pxi_max(SMALL_GRID_BYTES / (task->filter ? 16 * task->filter->templates : 16),
                 MOST_TEMPLATE_AREAS * task->template_width * task->template_height);
     pxi_plan best = plan_transforms(task, widths, heights);
     double best_cost = elapsed_cost(task, &best);

@@ -32,6 +32,7 @@ typedef struct pxi_dense {
     pxi_plan plan;
     const pxi_engine *engine; /* NULL to score one by one */
     const void *operands;
+    double error; /* that an estimate may have; it starts as what a map promises */
 } pxi_dense;
 
 pxh_status pxi_prepare_dense(pxh_context *context, const pxi_exact *exact, const pxi_plan *plan,

@@ -1,9 +1,11 @@
-/* Greedy suppression from a heap, in which a candidate sinks to its place once it is scored. */
+/* Greedy suppression over two queues: the candidates sorted by their upper bounds, and a heap of
+ * those that have been scored since. */
 #include "cpu/exact/confirm.h"
 
 #include "core/explain.h"
 #include "core/image.h"
 #include "cpu/exact/scorer.h"
+#include "match/select/order.h"
 #include "match/select/suppression.h"
 
 enum { CANDIDATES_PER_POLL = 1 << 12 };
@@ -14,39 +16,49 @@ typedef struct confirming {
     pxi_search *search;
     pxi_exact exact;
     void *buffer;
+    pxi_candidate *sorted; /* a deferred one has -1 less its index for a difference */
     pxi_provisional *heap;
-    int64_t count;
+    int64_t count, scored;
 } confirming;
 
-static void sink(const confirming *task, int64_t at)
+static void push(confirming *task, pxi_provisional item)
+{
+    int64_t at = task->scored++;
+    for (; at > 0 && pxi_candidate_precedes(&item.candidate, &task->heap[(at - 1) / 2].candidate);
+         at = (at - 1) / 2)
+        task->heap[at] = task->heap[(at - 1) / 2];
+    task->heap[at] = item;
+}
+
+static pxi_provisional pop(confirming *task)
 {
     pxi_provisional *heap = task->heap;
-    const pxi_provisional sinking = heap[at];
-    for (int64_t child = 2 * at + 1; child < task->count; at = child, child = 2 * at + 1) {
-        child += child + 1 < task->count &&
+    const pxi_provisional top = heap[0], last = heap[--task->scored];
+    int64_t at = 0;
+    for (int64_t child = 1; child < task->scored; at = child, child = 2 * at + 1) {
+        child += child + 1 < task->scored &&
                  pxi_candidate_precedes(&heap[child + 1].candidate, &heap[child].candidate);
-        if (!pxi_candidate_precedes(&heap[child].candidate, &sinking.candidate))
+        if (!pxi_candidate_precedes(&heap[child].candidate, &last.candidate))
             break;
         heap[at] = heap[child];
     }
-    heap[at] = sinking;
+    heap[at] = last;
+    return top;
 }
 
-static pxh_status make_heap(confirming *task)
+static pxh_status sort_all(confirming *task)
 {
     const pxi_search *search = task->search;
-    PXI_TAKE(task->heap, &task->context->scratch, search->found.count + search->deferred.count);
+    const size_t count = search->found.count + search->deferred.count;
+    PXI_TAKE(task->sorted, &task->context->scratch, count);
+    PXI_TAKE(task->heap, &task->context->scratch, count);
     for (size_t i = 0; i < search->found.count; i++)
-        task->heap[task->count++] = (pxi_provisional){search->found.items[i], 0, true};
+        task->sorted[task->count++] = search->found.items[i];
     for (size_t i = 0; i < search->deferred.count; i++) {
-        pxi_provisional *next = &task->heap[task->count++];
-        *next = search->deferred.items[i];
-        /* It must come ahead of any exact candidate that it might tie with. */
-        next->candidate.difference = next->is_exact ? next->candidate.difference : -1;
+        task->sorted[task->count] = search->deferred.items[i].candidate;
+        task->sorted[task->count++].difference = -1 - (double)i;
     }
-    for (int64_t at = task->count / 2; at-- > 0;)
-        sink(task, at);
-    return PXH_OK;
+    return pxi_sort_candidates(task->context, task->sorted, count);
 }
 
 /* Packs just this window, since the part may be too large to pack whole. Beyond the part, the
@@ -89,28 +101,39 @@ static pxh_status keep_if_peak(confirming *task, const pxi_provisional *top,
     return pxi_append_candidate(&task->search->found, *own);
 }
 
-/* Every hit that is kept precedes all that is still in the heap, whatever its exact score. */
-static pxh_status drain_heap(confirming *task, pxi_suppression *suppression)
+/* Scores the candidate if it was deferred, and puts it in the heap if it still qualifies. */
+static pxh_status admit(confirming *task, const pxi_candidate *next)
+{
+    const pxi_search *search = task->search;
+    pxi_provisional item = next->difference < 0
+                               ? search->deferred.items[(size_t)(-1 - next->difference)]
+                               : (pxi_provisional){*next, 0, true};
+    PXI_TRY(item.is_exact ? PXH_OK : score(task, &item.candidate));
+    if (item.candidate.similarity >= search->threshold &&
+        item.candidate.difference <= search->tolerance)
+        push(task, item);
+    return PXH_OK;
+}
+
+/* A hit is kept only once it precedes all that is still queued, whatever the exact scores. */
+static pxh_status select_hits(confirming *task, pxi_suppression *suppression)
 {
     pxi_search *search = task->search;
-    pxi_provisional *top = task->heap;
+    const pxi_candidate *next = task->sorted, *end = next + task->count;
     search->found.count = 0;
-    while (task->count > 0 && (!search->limit || search->found.count < (size_t)search->limit)) {
-        pxi_candidate *own = &top->candidate;
-        const bool is_alive = own->similarity >= search->threshold &&
-                              own->difference <= search->tolerance &&
-                              !pxi_suppresses(suppression, own->x, own->y);
-        if (is_alive && !top->is_exact) {
-            PXI_TRY(score(task, own));
-            own->similarity = isnan(own->similarity) ? -INFINITY : own->similarity;
-            top->is_exact = true;
+    for (int64_t step = 1; (next < end || task->scored > 0) &&
+                           (!search->limit || search->found.count < (size_t)search->limit);
+         step++) {
+        if (task->scored > 0 &&
+            (next == end || pxi_candidate_precedes(&task->heap->candidate, next))) {
+            const pxi_provisional top = pop(task);
+            if (!pxi_suppresses(suppression, top.candidate.x, top.candidate.y))
+                PXI_TRY(keep_if_peak(task, &top, suppression));
         } else {
-            PXI_TRY(is_alive ? keep_if_peak(task, top, suppression) : PXH_OK);
-            *top = task->heap[--task->count];
+            PXI_TRY(pxi_suppresses(suppression, next->x, next->y) ? PXH_OK : admit(task, next));
+            next++;
         }
-        sink(task, 0);
-        if (task->count % CANDIDATES_PER_POLL == 0)
-            PXI_TRY(pxi_poll_interrupt(task->context));
+        PXI_TRY(step % CANDIDATES_PER_POLL ? PXH_OK : pxi_poll_interrupt(task->context));
     }
     return PXH_OK;
 }
@@ -126,13 +149,13 @@ pxh_status pxi_confirm_deferred(pxh_context *context, const pxh_part *part, pxi_
     PXI_TRY(pxi_pack_image(context, &corner, &packed));
     PXI_TRY(pxi_prepare_exact(context, &packed, templ, &task.exact));
     PXI_TRY(pxi_take_window_buffer(&task.exact, &context->scratch, &task.buffer));
-    PXI_TRY(make_heap(&task));
+    PXI_TRY(sort_all(&task));
 
     const int64_t count = task.count;
     pxi_suppression suppression;
     PXI_TRY(pxi_suppression_start(&suppression, templ->width, templ->height, search->overlap, false,
                                   (size_t)(search->limit ? pxi_min(search->limit, count) : count)));
-    const pxh_status status = drain_heap(&task, &suppression);
+    const pxh_status status = select_hits(&task, &suppression);
     pxi_suppression_end(&suppression);
     pxi_arena_release(mark);
     pxi_record_stage(context, PXI_STAGE_DEFERRED, count, (int64_t)search->found.count, NAN,

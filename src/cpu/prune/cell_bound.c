@@ -18,6 +18,9 @@ enum { ROWS_PER_JOB = 8 };
 #define MOST_SURVIVORS 0.6
 #define MOST_SURVIVORS_AT_SIDE_2 0.1
 
+/* If more than this share of the open positions truly reaches the threshold, no bound pays. */
+#define MOST_REACHING 0.25
+
 bool pxi_level_is_useful(const pxi_level_shape *shape)
 {
     return shape->taps >= (shape->side > FINE_SIDE ? FEWEST_COARSE_TAPS : 1);
@@ -79,7 +82,7 @@ pxh_status pxi_predict_cell_bound(pxi_search_state *state, int32_t side, double 
 {
     pxh_context *context = state->context;
     const pxi_level_shape shape = pxi_shape_level(state->templ, side);
-    if (!pxi_level_is_useful(&shape))
+    if (!pxi_level_is_useful(&shape) || state->reaching_share > MOST_REACHING)
         return PXH_OK;
     const double direct = was_measured(state, side) ? 0 : direct_cost(state, &shape);
     const double all = fmin(direct, fft_cost(state, side, direct)) +
@@ -103,7 +106,7 @@ pxh_status pxi_predict_cell_bound(pxi_search_state *state, int32_t side, double 
         PXI_TRY(pxi_place_level(state, side, &placed));
         if (sample_survivors(state, &placed, thresholds.of_groups) >
             (side == 2 ? MOST_SURVIVORS_AT_SIDE_2 : MOST_SURVIVORS))
-            return PXH_OK;
+            return state->collector.search->limit ? PXH_OK : pxi_sample_scores(state);
     }
     *cost = all;
     return PXH_OK;

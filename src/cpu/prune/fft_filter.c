@@ -7,10 +7,6 @@
 #include "cpu/prune/correlation.h"
 #include "cpu/prune/stages.h"
 
-/* Before the filter runs at side 1, up to this many open positions are scored exactly. */
-enum { MOST_SAMPLES = 32 };
-#define MOST_SAMPLING_SHARE 0.02
-
 /* On a smooth picture, about this share of the positions that reach the threshold is unbeaten. */
 #define PEAK_SHARE 0.02
 
@@ -79,26 +75,6 @@ static bool bounds_both_ways(const pxi_search_state *state, int32_t side)
     return side == 1 && state->templ->pattern.scoring.planes == 1;
 }
 
-/* The share of the open positions that reach the threshold, by a sample. With a limit the threshold
- * will rise, so the sample only serves to start that. */
-static pxh_status sample_scores(pxi_search_state *state, double most_cost, double *share)
-{
-    const int64_t count = (int64_t)fmin(MOST_SAMPLES, most_cost / state->exact_cost);
-    const int64_t side = state->open.side;
-    pxh_rect picks[MOST_SAMPLES];
-    pxi_scorer scorer;
-    PXI_TRY(pxi_start_scorer(&state->exact, &state->context->scratch, 1, 1, &scorer));
-    pxi_sample_open(&state->open, count, picks);
-    for (const pxh_rect *pick = picks; pick < picks + count; pick++) {
-        const double similarity = pxi_similarity_at(&scorer, pick->x * side, pick->y * side);
-        if (pxi_wants_only_best(state->collector.search))
-            pxi_raise_threshold(&state->collector, similarity);
-        else if (!state->collector.search->limit && similarity >= state->collector.threshold)
-            *share += 1 / (double)count;
-    }
-    return PXH_OK;
-}
-
 pxh_status pxi_predict_fft_filter(pxi_search_state *state, int32_t side, double *cost)
 {
     if (!(state->filter_rate < state->dense_rate))
@@ -109,8 +85,8 @@ pxh_status pxi_predict_fft_filter(pxi_search_state *state, int32_t side, double 
         return PXH_OK;
 
     /* Where much of the picture reaches the threshold, only the dense search can sort it out. */
-    double share = 0;
-    PXI_TRY(sample_scores(state, MOST_SAMPLING_SHARE * without, &share));
+    PXI_TRY(pxi_sample_scores(state));
+    const double share = state->reaching_share;
     const double survivors = share * (double)pxi_open_positions(&state->open) *
                              (bounds_both_ways(state, side) ? PEAK_SHARE : 1);
     if (all + fmin(survivors * state->exact_cost, 2 * share * without) < without)

@@ -25,11 +25,18 @@ typedef struct peak_job {
     float best; /* of their estimated similarities */
 } peak_job;
 
+/* How far an estimate near this value may be from the truth, with its rounding to float. */
+static double slack_at(pxh_method method, double value)
+{
+    const double size = pxi_is_cosine(method) ? 1 : fabs(value) < 0x1p127 ? fabs(value) : 0x1p127;
+    return 1.25 * PXI_ESTIMATE_ERROR * size + 0x1p-126;
+}
+
 /* No position with a lesser estimate has the similarity `threshold`. */
 static float floor_for(pxh_method method, double threshold)
 {
-    return (float)(isinf(threshold) ? threshold
-                                    : threshold - pxi_estimate_slack(method, threshold));
+    const double floor = threshold - 1.25 * slack_at(method, threshold);
+    return floor < -FLT_MAX ? -INFINITY : floor > FLT_MAX ? FLT_MAX : (float)floor;
 }
 
 static pxh_status score_with_border(peak_job *job)
@@ -58,12 +65,6 @@ static float estimate_at(const peak_job *job, int64_t x, int64_t y)
     return (float)pxi_similarity(job->method, job->scores[y * job->pitch + x]);
 }
 
-/* No position with a lesser estimate matches one with this estimate. */
-static float floor_beside(pxh_method method, float estimate)
-{
-    return floor_for(method, floor_for(method, estimate < 0x1p127F ? estimate : 0x1p127F));
-}
-
 static pxh_status list_places(peak_job *job)
 {
     const pxi_rows_kernels *kernels = PXI_KERNELS(job->dense->exact->isa, rows);
@@ -83,36 +84,48 @@ static pxh_status list_places(peak_job *job)
         }
         if (pxi_wants_only_best(collector->search) && isfinite(job->best))
             pxi_raise_threshold(collector,
-                                floor_for(job->method, job->best) - 0x1p-23 * fabsf(job->best));
+                                job->best - slack_at(job->method, job->best));
     }
     return PXH_OK;
 }
 
-/* Keeps the places that may still reach the threshold, and counts those with a near tie. */
-static pxh_status describe_peaks(peak_job *job, int64_t *tied)
+/* Peaks with a rival, and those among many or equal rivals. Both count those that rival the best. */
+typedef struct ties {
+    int64_t nearly, closely;
+} ties;
+
+/* Keeps the places that may still be candidates, and finds their rivals. */
+static pxh_status describe_peaks(peak_job *job, ties *tied)
 {
+    enum { MANY_RIVALS = 4 };
     const float floor = floor_for(job->method, job->state->collector.threshold);
-    const float top = floor_beside(job->method, job->best);
+    const float sign = (float)pxi_similarity(job->method, 1);
     const pxi_place *end = job->places + job->count;
     PXI_TAKE(job->peaks, job->worker->scratch, job->count);
     job->count = 0;
     for (const pxi_place *at = job->places; at < end; at++) {
-        const float estimate = estimate_at(job, at->x, at->y);
-        if (!(estimate >= floor))
-            continue;
-        const float least = floor_beside(job->method, estimate);
+        const float *scores = job->scores + at->y * job->pitch + at->x, estimate = sign * *scores;
+        /* An estimate beyond float's range comes out infinite. */
+        const double finite = estimate < -FLT_MAX ? -FLT_MAX : estimate > FLT_MAX ? FLT_MAX : estimate;
+        const double slack = slack_at(job->method, finite), gap = 2 * slack;
+        const double upper = estimate > FLT_MAX ? INFINITY : finite + slack;
+        const double least = estimate < -FLT_MAX ? -INFINITY : finite - gap;
         unsigned rivals = 0;
-        for (int near = 0; near < 9; near++)
-            rivals |=
-                (unsigned)(estimate_at(job, at->x + near % 3 - 1, at->y + near / 3 - 1) >= least)
-                << near;
+        bool is_beaten = !(estimate >= floor), has_equal = false;
+        for (int near = 0; near < 9; near++) {
+            const float other = sign * scores[(near / 3 - 1) * job->pitch + near % 3 - 1];
+            rivals |= (unsigned)(other >= least) << near;
+            is_beaten |= other > upper + slack;
+            has_equal |= other == estimate && near != 4;
+        }
+        if (is_beaten)
+            continue;
         rivals &= PXI_ALL_RIVALS;
-        *tied += rivals || estimate >= top;
-        /* An estimate below float's range comes out as -infinity. */
-        const double finite = estimate > -FLT_MAX ? estimate : -FLT_MAX;
+        const bool rivals_best = upper + slack >= job->best;
+        tied->nearly += rivals_best || rivals;
+        tied->closely += rivals_best || has_equal || pxi_count_bits(rivals) >= MANY_RIVALS;
         job->peaks[job->count] = (pxi_provisional){
-            {finite + pxi_estimate_slack(job->method, finite), 0, (int32_t)job->positions.x + at->x,
-             (int32_t)job->positions.y + at->y},
+            {upper, 0, (int32_t)job->positions.x + at->x, (int32_t)job->positions.y + at->y},
             (uint16_t)rivals,
             false};
         job->places[job->count++] = *at;
@@ -234,14 +247,15 @@ static pxh_status search_tile(void *argument, int64_t index, const pxi_worker *w
                     .method = scoring->method,
                     .positions = task->tiles[index],
                     .best = -INFINITY};
-    int64_t tied = 0;
+    ties tied = {0};
     PXI_TRY(score_with_border(&job));
     PXI_TRY(list_places(&job));
     PXI_TRY(describe_peaks(&job, &tied));
     if (job.count == 0)
         return PXH_OK;
-    /* Sums of floats give no exact scores, so they help only with near ties. */
-    const int64_t helped = search->may_defer || scoring->is_float ? tied : job.count;
+    /* Sums of floats give no exact scores, so they help only with near ties. Deferring deals with
+     * all but those ties that suppression cannot. */
+    const int64_t helped = search->may_defer ? tied.closely : scoring->is_float ? tied.nearly : job.count;
     if (task->dense.engine && is_costly(&job, helped, 1))
         PXI_TRY(rescore_peaks(&job));
     pxi_candidates list = {0};
@@ -257,6 +271,7 @@ pxh_status pxi_search_tiles(pxi_search_state *state, const pxi_plan *plan, const
     if (count == 0)
         return PXH_OK;
     PXI_TRY(pxi_prepare_dense(state->context, &state->exact, plan, &task.dense));
+    task.dense.error = PXI_ESTIMATE_ERROR; /* Floats too get the finer estimates, for fewer ties. */
     return pxi_run_tiles(state->context, plan, count, (double)count * plan->tile_cost, search_tile,
                          &task);
 }

@@ -9,6 +9,10 @@
  * search without bounds. */
 #define SPECULATIVE_SHARE 0.2
 
+/* A sample of exact scores has at most this size, and this share of a dense search's cost. */
+enum { MOST_SAMPLES = 32 };
+#define MOST_SAMPLING_SHARE 0.03
+
 pxh_status pxi_start_state(pxh_context *context, pxi_pyramid *pyramid, pxi_search *search,
                            int batch_size, pxi_search_state *state)
 {
@@ -22,6 +26,7 @@ pxh_status pxi_start_state(pxh_context *context, pxi_pyramid *pyramid, pxi_searc
         .costs = pxi_costs_of(context->isa),
         .batch_size = batch_size,
         .plan = pxi_plan_dense(context, templ, positions, 1, PXI_ANY_TILE_SIDE),
+        .reaching_share = NAN,
         .exact_cost = pxi_exact_cost(context->isa, templ),
     };
     pxi_start_collector(search, &state->collector);
@@ -82,6 +87,29 @@ double pxi_finishing_cost(const pxi_search_state *state, double position_cost, d
         }
     }
     return fmin(cost, rate * (double)(open->width * open->height));
+}
+
+pxh_status pxi_sample_scores(pxi_search_state *state)
+{
+    if (!isnan(state->reaching_share))
+        return PXH_OK;
+    const pxi_search *search = state->collector.search;
+    const double dense = pxi_finishing_cost(state, state->exact_cost, state->dense_rate);
+    const int64_t count = (int64_t)fmin(MOST_SAMPLES, MOST_SAMPLING_SHARE * dense / state->exact_cost);
+    const int64_t side = state->open.side;
+    pxh_rect picks[MOST_SAMPLES];
+    pxi_scorer scorer;
+    PXI_TRY(pxi_start_scorer(&state->exact, &state->context->scratch, 1, 1, &scorer));
+    pxi_sample_open(&state->open, count, picks);
+    state->reaching_share = 0;
+    for (const pxh_rect *pick = picks; pick < picks + count; pick++) {
+        const double similarity = pxi_similarity_at(&scorer, pick->x * side, pick->y * side);
+        if (pxi_wants_only_best(search))
+            pxi_raise_threshold(&state->collector, similarity);
+        else if (!search->limit && similarity >= state->collector.threshold)
+            state->reaching_share += 1 / (double)count;
+    }
+    return PXH_OK;
 }
 
 float pxi_update_thresholds(const pxi_search_state *state, const pxi_level *level,

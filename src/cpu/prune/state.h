@@ -29,6 +29,7 @@ typedef struct pxi_search_state {
     pxi_plan plan; /* of a dense search of the whole view */
     double exact_cost;
     double dense_rate;  /* the dense search's cost for each position */
+    double reaching_share; /* of the open positions that reach the threshold, by a sample, or NaN */
     double filter_rate; /* the same for the FFT filter, if that applies and is less */
 } pxi_search_state;
 
@@ -67,6 +68,10 @@ double pxi_finishing_cost_in(const pxi_search_state *state, pxh_rect groups, dou
 
 /* The same for the whole set, which is judged block by block. */
 double pxi_finishing_cost(const pxi_search_state *state, double position_cost, double rate);
+
+/* Sets `reaching_share`, unless it is set. It stays 0 for a search with a limit, whose threshold
+ * will rise; the sample then starts that. */
+pxh_status pxi_sample_scores(pxi_search_state *state);
 
 /* Brings a level's bound thresholds up to the search's threshold, and returns the groups'. */
 float pxi_update_thresholds(const pxi_search_state *state, const pxi_level *level,
