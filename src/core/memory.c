@@ -14,6 +14,8 @@
 #define ASAN_UNPOISON_MEMORY_REGION(memory, bytes) ((void)0)
 #endif
 
+enum { SMALL_BYTES = 16 << 10 };
+
 static _Atomic int64_t successes_left = -1;
 
 void pxi_fail_allocation_after(int64_t successes)
@@ -81,6 +83,23 @@ static bool block_serves(const pxi_block *block, size_t bytes)
 #endif
 }
 
+/* Moves the unused block that suits the request best to the top: the smallest that serves, or else
+ * the largest, which is then replaced. Otherwise every block would in time grow to the largest. */
+static void choose_block(const pxi_arena *arena, size_t bytes)
+{
+    pxi_block *top = &arena->blocks[arena->used], *best = top;
+    if (top->size >= bytes && top->size <= 2 * bytes + SMALL_BYTES)
+        return;
+    for (pxi_block *next = top + 1; next < arena->blocks + arena->count; next++) {
+        if (best->size < bytes ? next->size > best->size
+                               : next->size >= bytes && next->size < best->size)
+            best = next;
+    }
+    const pxi_block chosen = *best;
+    *best = *top;
+    *top = chosen;
+}
+
 void *pxi_arena_take(pxi_arena *arena, size_t bytes)
 {
     if (arena->used == arena->count) {
@@ -91,6 +110,7 @@ void *pxi_arena_take(pxi_arena *arena, size_t bytes)
         arena->blocks = blocks;
         blocks[arena->count++] = (pxi_block){0};
     }
+    choose_block(arena, bytes);
     pxi_block *block = &arena->blocks[arena->used];
     if (!block_serves(block, bytes)) {
         free_block(arena, block);

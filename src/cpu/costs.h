@@ -48,9 +48,9 @@
     X(pyramid_byte, 0.02, SCALAR)                                                                  \
     X(pyramid_cell, 0.3, SCALAR)                                                                   \
     X(span, 7, VECTOR)                  /* testing a span of groups tap by tap */                  \
-    X(span_tap, 0.3, VECTOR)                                                                       \
+    X(span_tap, 0.42, VECTOR)                                                                      \
     X(quarters, 18, VECTOR)             /* testing the quarters of a span's groups */              \
-    X(quarters_tap, 0.5, VECTOR)                                                                   \
+    X(quarters_tap, 0.8, VECTOR)                                                                   \
     X(group_phases, 40, SCALAR)         /* testing all of one group's phases */                    \
     X(group_tap, 0.08, VECTOR)                                                                     \
     X(phase_tap, 0.02, VECTOR)                                                                     \

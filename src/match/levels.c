@@ -137,7 +137,8 @@ static size_t lay_out(pxi_levels *levels, char *memory)
         level->spread = place(memory, &offset, phases);
         /* One phase is its own mean, and each of four is its own quarter. */
         level->group_weights = phases > 1 ? place(memory, &offset, taps) : level->weights;
-        level->quarter_weights = phases > PXI_QUARTERS ? place(memory, &offset, taps * PXI_QUARTERS) : level->weights;
+        level->quarter_weights =
+            phases > PXI_QUARTERS ? place(memory, &offset, taps * PXI_QUARTERS) : level->weights;
         level->quarter_spread = place(memory, &offset, phases);
     }
     return offset;
@@ -147,11 +148,8 @@ static pxh_status fill_levels(const pxh_template *templ, pxi_isa isa, pxi_arena 
                               pxi_levels *levels)
 {
     const pxi_phases_kernels *kernels = PXI_KERNELS(isa, phases);
-    levels->bytes = lay_out(levels, NULL);
-    levels->memory = pxi_allocate_zeroed(levels->bytes);
-    if (!levels->memory)
-        return PXH_ERROR_MEMORY;
-    lay_out(levels, levels->memory);
+    const pxi_mark mark = pxi_arena_mark(scratch);
+    lay_out(levels, memset(levels->memory, 0, levels->bytes));
 
     const pxi_level_shape *coarsest = &levels->level[0].shape; /* It may have been cropped. */
     pxi_box_plane boxes = {NULL, templ->width, templ->height};
@@ -168,6 +166,7 @@ static pxh_status fill_levels(const pxh_template *templ, pxi_isa isa, pxi_arena 
         list_taps(&templ->pattern, &level->shape, level->taps);
         kernels->fill_level(&templ->pattern, &boxes, offset, level);
     }
+    pxi_arena_release(mark);
     return PXH_OK;
 }
 
@@ -189,9 +188,11 @@ static pxh_status attach_levels(const pxh_template *templ, int32_t only_side, px
     made->attachment =
         (pxi_attachment){.kind = &levels_kind, .variant = only_side, .destroy = destroy_levels};
     choose_levels(templ, only_side, made);
-    const pxi_mark mark = pxi_arena_mark(scratch);
-    const pxh_status status = made->count ? fill_levels(templ, isa, scratch, made) : PXH_OK;
-    pxi_arena_release(mark);
+    made->bytes = lay_out(made, NULL);
+    made->memory = pxi_allocate(made->bytes);
+    const pxh_status status = !made->memory ? PXH_ERROR_MEMORY
+                              : made->count ? fill_levels(templ, isa, scratch, made)
+                                            : PXH_OK;
     if (status != PXH_OK) {
         destroy_levels(&made->attachment);
         return status;
@@ -210,6 +211,16 @@ pxh_status pxi_template_levels(const pxh_template *templ, pxi_isa isa, pxi_arena
 pxh_status pxi_template_level(const pxh_template *templ, int32_t side, pxi_isa isa,
                               pxi_arena *scratch, const pxi_level **level)
 {
+    if (side == 1) {
+        pxi_levels *made = NULL;
+        PXI_TAKE(made, scratch, 1);
+        *made = (pxi_levels){.count = 0};
+        choose_levels(templ, side, made);
+        made->bytes = lay_out(made, NULL);
+        made->memory = pxi_arena_take(scratch, made->bytes);
+        *level = made->level;
+        return made->memory ? fill_levels(templ, isa, scratch, made) : PXH_ERROR_MEMORY;
+    }
     const pxi_levels *levels = NULL;
     PXI_TRY(attach_levels(templ, side, isa, scratch, &levels));
     *level = levels->level;

@@ -59,6 +59,7 @@ pxh_status pxi_template_levels(const pxh_template *templ, pxi_isa isa, pxi_arena
  * linear method has only the level of side 1, whose weights are its unit vector. */
 pxi_level_shape pxi_shape_level(const pxh_template *templ, int32_t side);
 
-/* Builds that level alone, on first use. It must have taps. */
+/* Builds that level alone, on first use. It must have taps. The level of side 1 is large and
+ * quickly made, so it lies in `scratch` and is not kept. */
 pxh_status pxi_template_level(const pxh_template *templ, int32_t side, pxi_isa isa,
                               pxi_arena *scratch, const pxi_level **level);

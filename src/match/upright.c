@@ -112,6 +112,7 @@ static pxh_status search_rounds(pxh_context *context, const pxh_part *part, cons
         has_round = false;
         for (pxi_search *search = searches; search < searches + count; search++) {
             has_round |= search->is_in_round = search->threshold < search->skipped_below;
+            search->is_repeating = search->is_in_round;
             search->speculation = search->skipped_below = -INFINITY;
         }
     }
@@ -185,7 +186,8 @@ static pxh_status search_and_confirm(pxh_context *context, const pxi_scope *scop
                                      pxi_search *searches, size_t count)
 {
     for (pxi_search *search = searches; search < searches + count; search++)
-        search->may_defer = scope->selects && !search->exhaustive && !pxi_wants_only_best(search) && !search->options->overhang &&
+        search->may_defer = scope->selects && !search->exhaustive && !pxi_wants_only_best(search) &&
+                            !search->options->overhang &&
                             pxi_stage_is_on(context, PXI_STAGE_DEFERRED);
     pxh_status status = pxi_search_upright(context, &scope->part, searches, count);
     for (pxi_search *search = searches; search < searches + count; search++) {

@@ -12,6 +12,6 @@ foreach(source ${kernel_sources})
     list(APPEND families ${tables})
 endforeach()
 # Not yet checked.
-list(FILTER families EXCLUDE REGEX "^\"(cells|boxes|quantised|members|groups|abreast|track|phases|totals|phasors|fold|exchange|rearrange|add|widen|features|scan|weighted|rows|float_fft|grey|fft|window|samples)\"$")
+list(FILTER families EXCLUDE REGEX "^\"(abreast|track|phases|totals|phasors|fold|exchange|rearrange|add|widen|features|scan|weighted|rows|float_fft|grey|fft|window|samples)\"$")
 list(JOIN families "," families)
 set_source_files_properties(harness.c PROPERTIES COMPILE_DEFINITIONS KERNEL_FAMILIES=${families})

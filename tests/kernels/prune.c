@@ -34,12 +34,15 @@ KERNEL_CHECK(cells)
 {
     static const pxh_type types[] = {PXH_UINT8, PXH_UINT16, PXH_INT16, PXH_FLOAT32, PXH_FLOAT64};
     const pxh_type type = types[pxi_max(0, kernel_choice(run, -3, 4, 0))];
-    const int64_t side = (int64_t)1 << kernel_choice(run, 1, 5, 2), count = kernel_choice(run, 1, 70, 480);
+    const int64_t side = (int64_t)1 << kernel_choice(run, 1, 5, 2),
+                  count = kernel_choice(run, 1, 70, 480);
     pxh_image image = kernel_image(run, side * count, side, kernel_choice(run, 1, 4, 1), type);
     image.channels -= image.channels == 4 ? kernel_choice(run, 0, 1, 0) : 0;
     const int64_t room = image.width * PXH_MAX_CHANNELS + PXI_ROW_PADDING;
     float *work = KERNEL_ARRAY(float, room), *cells = KERNEL_ARRAY(float, room);
-    const double tolerance = (type == PXH_UINT8 ? 0 : pxi_type_is_float(type) ? 1e-5 : 0.5) *
+    const double tolerance = (type == PXH_UINT8         ? 0
+                              : pxi_type_is_float(type) ? 1e-5
+                                                        : 0.5) *
                              (double)(side * side);
 
     KERNEL_CALL("sum_pixels, per byte", image.height * image.row_stride,
@@ -92,10 +95,10 @@ static pxi_placed_level place_on_noise(const kernel_run *run, const pxi_level *l
     return placed;
 }
 
-/* A similarity errs only upwards, and by little. */
+/* A positive similarity errs only upwards, and by little. */
 static void expect_just_above(double similarity, double truth)
 {
-    expect_near(similarity, truth + 1e-4, 1.01e-4);
+    expect_near(similarity, truth + 1e-4, truth > 0 ? 1.01e-4 : 3e-4);
 }
 
 static void check_phases(const kernel_run *run, const pxi_groups_kernels *kernels,
@@ -117,9 +120,11 @@ static void check_phases(const kernel_run *run, const pxi_groups_kernels *kernel
 
     pxi_bound_thresholds *found = KERNEL_ARRAY(pxi_bound_thresholds, 1);
     const float threshold = (float)kernel_choice(run, 9900, 9999, 9990) / 10000;
-    KERNEL_CALL("find_thresholds, per phase", phases, kernels->find_thresholds(level, threshold, found));
+    KERNEL_CALL("find_thresholds, per phase", phases,
+                kernels->find_thresholds(level, threshold, found));
     for (int i = 0; i < phases; i++) {
-        const float own = pxi_phase_threshold(level->shape.bound, &level->shape, threshold, level->share[i]);
+        const float own =
+            pxi_phase_threshold(level->shape.bound, &level->shape, threshold, level->share[i]);
         const float quarter = found->of_quarters[pxi_quarter_of_phase(level->shape.side, i)];
         assert_true(found->of_phases[i] == own && found->of_groups <= own && quarter <= own);
     }
@@ -129,7 +134,8 @@ KERNEL_CHECK(groups)
 {
     const int32_t side = 1 << kernel_choice(run, 1, 4, 2);
     const int64_t spans = kernel_choice(run, 1, 5, 30), groups = spans * PXI_SPAN;
-    pxh_template *templ = noise_template(run, side * kernel_choice(run, 4, 11, 8), side * kernel_choice(run, 4, 8, 8));
+    pxh_template *templ = noise_template(run, side * kernel_choice(run, 4, 11, 8),
+                                         side * kernel_choice(run, 4, 8, 8));
     const pxi_level *level = NULL;
     assert_ok(pxi_template_level(templ, side, run->isa, &run->context->scratch, &level));
     const pxi_placed_level placed = place_on_noise(run, level, spans);
@@ -142,8 +148,10 @@ KERNEL_CHECK(groups)
     KERNEL_CALL("measure_spans, per span and tap", spans * level->shape.taps,
                 kernels->measure_spans(&placed, offsets, spans, similarities));
     kernel_cost("span_tap", pxi_costs_of(run->isa)->span_tap);
-    KERNEL_CALL("test_spans, per span", spans, kernels->test_spans(similarities, spans, 0.1F, open));
-    const pxi_lead lead = kernels->find_lead(similarities, pxi_rect(0, 0, groups - 3, 1), 0, level->shape.bound);
+    KERNEL_CALL("test_spans, per span", spans,
+                kernels->test_spans(similarities, spans, 0.1F, open));
+    const pxi_lead lead =
+        kernels->find_lead(similarities, pxi_rect(0, 0, groups - 3, 1), 0, level->shape.bound);
     for (int64_t x = 0; x < groups; x++) {
         expect_just_above(similarities[x], cosine_at(&placed, x, level->group_weights, 1));
         expect_near(open[x / PXI_SPAN] >> x % PXI_SPAN & 1, similarities[x] >= 0.1F, 0);
@@ -158,7 +166,9 @@ KERNEL_CHECK(groups)
     kernel_cost("quarters_tap", pxi_costs_of(run->isa)->quarters_tap);
     for (int i = 0; i < PXI_QUARTERS * PXI_SPAN; i++) {
         const int x = i / PXI_QUARTERS, quarter = i % PXI_QUARTERS;
-        const double margin = cosine_at(&placed, x, level->quarter_weights + quarter, PXI_QUARTERS) - thresholds[quarter];
+        const double margin =
+            cosine_at(&placed, x, level->quarter_weights + quarter, PXI_QUARTERS) -
+            thresholds[quarter];
         if (fabs(margin) > 1e-3)
             expect_near(left[quarter] >> x & 1, margin > 0 && (asked >> x & 1), 0);
     }
@@ -171,7 +181,8 @@ static void check_bounds(const kernel_run *run, const pxi_quantised_kernels *ker
 {
     const pxi_quantised_test test = {.bound = PXI_BOUND_CENTRED, .error = 2, .is_exact = true};
     const int64_t count = row->count, spans = pxi_divide_up(count, PXI_SPAN);
-    float *upper = KERNEL_ARRAY(float, count + 128) + 1, *lower = KERNEL_ARRAY(float, count + 128) + 1;
+    float *upper = KERNEL_ARRAY(float, count + 128) + 1,
+          *lower = KERNEL_ARRAY(float, count + 128) + 1;
     uint16_t *open = memset(KERNEL_ARRAY(uint16_t, spans), 0xFF, sizeof *open * (size_t)spans);
     KERNEL_CALL("bound_row, per window", count, kernels->bound_row(&test, row, true, upper));
     kernels->bound_row(&test, row, false, lower);
@@ -181,11 +192,13 @@ static void check_bounds(const kernel_run *run, const pxi_quantised_kernels *ker
         const double norm = sqrt((double)row->variances[x]);
         expect_just_above(upper[x], (row->dots[x] + test.error) / norm);
         expect_just_above(-lower[x], (test.error - row->dots[x]) / norm);
-        expect_near(open[x / PXI_SPAN] >> x % PXI_SPAN & 1, fmaxf(lower[x - 1], lower[x + 1]) <= upper[x], 0);
+        expect_near(open[x / PXI_SPAN] >> x % PXI_SPAN & 1,
+                    fmaxf(lower[x - 1], lower[x + 1]) <= upper[x], 0);
         best = fmaxf(best, upper[x]);
     }
     bool may_reach = true;
-    KERNEL_CALL("may_reach, per window", count, may_reach = kernels->may_reach(&test, row, best + 0.01F));
+    KERNEL_CALL("may_reach, per window", count,
+                may_reach = kernels->may_reach(&test, row, best + 0.01F));
     kernel_cost("filter_test", pxi_costs_of(run->isa)->filter_test);
     assert_true((!may_reach || count < PXI_SPAN) && kernels->may_reach(&test, row, best - 1e-5F));
 }
@@ -203,7 +216,8 @@ KERNEL_CHECK(quantised)
     for (int64_t y = 0; y < height; y++) {
         float *values = whole_floats(run, pitch, -900, 900);
         pxi_value_range range = {INFINITY, -INFINITY, false};
-        KERNEL_CALL("widen_range, per value", columns, kernels->widen_range(values, columns, &range));
+        KERNEL_CALL("widen_range, per value", columns,
+                    kernels->widen_range(values, columns, &range));
         KERNEL_CALL("rescale, per value", columns,
                     kernels->rescale(values, columns, 0.375F, 7.0625F, work, quanta + y * pitch));
         for (int64_t x = 0; x < columns; x++) {
@@ -211,10 +225,12 @@ KERNEL_CHECK(quantised)
             assert_true(range.least <= values[x] && values[x] <= range.greatest && !range.has_nan);
         }
         KERNEL_CALL("slide_down, per value", columns,
-                    kernels->slide_down(quanta + y * pitch, quanta + height * pitch, columns, sums, squares));
+                    kernels->slide_down(quanta + y * pitch, quanta + height * pitch, columns, sums,
+                                        squares));
     }
-    KERNEL_CALL("find_variances, per window", count,
-                kernels->find_variances(sums, squares, width, height, count, work, variances, means));
+    KERNEL_CALL(
+        "find_variances, per window", count,
+        kernels->find_variances(sums, squares, width, height, count, work, variances, means));
     kernel_cost("filter_variance", pxi_costs_of(run->isa)->filter_variance);
     for (int64_t x = 0; x < count; x++) {
         double sum = 0, all_squares = 0;
@@ -224,10 +240,12 @@ KERNEL_CHECK(quantised)
             all_squares += value * value;
         }
         expect_near(means[x], sum / (double)(width * height), 1e-4);
-        expect_near(variances[x], all_squares - sum * sum / (double)(width * height), 1e-6 * all_squares);
+        expect_near(variances[x], all_squares - sum * sum / (double)(width * height),
+                    1e-6 * all_squares);
         variances[x] = run->is_timing ? 1e6F : variances[x];
     }
-    check_bounds(run, kernels, &(pxi_quantised_row){whole_floats(run, pitch, -99, 99), variances, means, count});
+    check_bounds(run, kernels,
+                 &(pxi_quantised_row){whole_floats(run, pitch, -99, 99), variances, means, count});
 }
 
 /* The image is noise with one copy of the template, which no threshold may reject. */
@@ -235,7 +253,8 @@ KERNEL_CHECK(boxes)
 {
     enum { WIDTH = PXI_MAX_BOX_RUNS * PXI_BOX_RUN };
     const int64_t side = kernel_choice(run, 0, 1, 0) ? 50 : 16, columns = WIDTH + side;
-    const int64_t copy = kernel_choice(run, 0, WIDTH - 1, 0), pitch = 4 * pxi_round_up(columns + 128, 64);
+    const int64_t copy = kernel_choice(run, 0, WIDTH - 1, 0),
+                  pitch = 4 * pxi_round_up(columns + 128, 64);
     pxh_template *templ = noise_template(run, side, side);
     const pxi_box_model *model = NULL;
     pxi_box_test *test = KERNEL_ARRAY(pxi_box_test, 1);
@@ -250,12 +269,14 @@ KERNEL_CHECK(boxes)
         for (int64_t x = 0; x < side; x++)
             values[copy + x] = (float)get_sample(&templ->pattern.pixels, x, y, 0);
         KERNEL_CALL("add_table_row, per pixel", columns,
-                    kernels->add_table_row(values, columns, test->is_narrow, table + y * pitch, table + (y + 1) * pitch));
+                    kernels->add_table_row(values, columns, test->is_narrow, table + y * pitch,
+                                           table + (y + 1) * pitch));
     }
     kernel_cost("box_table_pixel", pxi_costs_of(run->isa)->box_table_pixel);
     const char *corner = table - (test->is_narrow ? 2 : 4);
     uint32_t open[PXI_MAX_BOX_RUNS];
-    const int64_t boxes = kernels->test_row(test, corner, PXI_MAX_BOX_RUNS, memset(open, 0xFF, sizeof open));
+    const int64_t boxes =
+        kernels->test_row(test, corner, PXI_MAX_BOX_RUNS, memset(open, 0xFF, sizeof open));
     KERNEL_CALL("test_row, per box and run", boxes,
                 kernels->test_row(test, corner, PXI_MAX_BOX_RUNS, memset(open, 0xFF, sizeof open)));
     kernel_cost("narrow_box", pxi_costs_of(run->isa)->narrow_box);

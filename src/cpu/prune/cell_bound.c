@@ -21,6 +21,10 @@ enum { ROWS_PER_JOB = 8 };
 /* If more than this share of the open positions truly reaches the threshold, no bound pays. */
 #define MOST_REACHING 0.25
 
+/* The finest cells are a costly speculation. A lower bound threshold than this means a template
+ * that is mostly noise, whose copies seldom score so well. */
+#define LEAST_FOR_SPECULATION 0.4F
+
 bool pxi_level_is_useful(const pxi_level_shape *shape)
 {
     return shape->taps >= (shape->side > FINE_SIDE ? FEWEST_COARSE_TAPS : 1);
@@ -99,12 +103,14 @@ pxh_status pxi_predict_cell_bound(pxi_search_state *state, int32_t side, double 
     pxi_bound_thresholds thresholds;
     thresholds.for_threshold = NAN;
     PXI_TRY(pxi_template_level(state->templ, side, context->isa, &context->scratch, &level));
-    if (pxi_update_thresholds(state, level, &thresholds) == -INFINITY)
+    const float threshold = pxi_update_thresholds(state, level, &thresholds);
+    if (threshold == -INFINITY ||
+        (side == 2 && pxi_is_speculating(state) && threshold < LEAST_FOR_SPECULATION))
         return PXH_OK;
     if (direct > FEWEST_SPANS_TO_SAMPLE * pxi_span_cost(state->costs, &shape)) {
         pxi_placed_level placed;
         PXI_TRY(pxi_place_level(state, side, &placed));
-        if (sample_survivors(state, &placed, thresholds.of_groups) >
+        if (sample_survivors(state, &placed, threshold) >
             (side == 2 ? MOST_SURVIVORS_AT_SIDE_2 : MOST_SURVIVORS))
             return state->collector.search->limit ? PXH_OK : pxi_sample_scores(state);
     }

@@ -32,7 +32,10 @@ static pxh_rect all_groups(const pxi_open_set *open, int32_t side)
 
 pxh_status pxi_reserve_seeds(pxi_search_state *state)
 {
-    for (int32_t side = PXI_MAX_CELL_SIDE; state->collector.search->limit && side >= 2; side /= 2) {
+    const pxi_search *search = state->collector.search;
+    if (!search->limit || search->is_repeating)
+        return PXH_OK;
+    for (int32_t side = PXI_MAX_CELL_SIDE; side >= 2; side /= 2) {
         const pxi_level_shape shape = pxi_shape_level(state->templ, side);
         if (!pxi_level_is_useful(&shape))
             continue;

@@ -7,7 +7,7 @@
 
 /* A speculation that fails is wasted, so none of its stages may cost more than this share of a
  * search without bounds. */
-#define SPECULATIVE_SHARE 0.2
+#define SPECULATIVE_SHARE 0.4
 
 /* A sample of exact scores has at most this size, and this share of a dense search's cost. */
 enum { MOST_SAMPLES = 32 };
@@ -95,7 +95,8 @@ pxh_status pxi_sample_scores(pxi_search_state *state)
         return PXH_OK;
     const pxi_search *search = state->collector.search;
     const double dense = pxi_finishing_cost(state, state->exact_cost, state->dense_rate);
-    const int64_t count = (int64_t)fmin(MOST_SAMPLES, MOST_SAMPLING_SHARE * dense / state->exact_cost);
+    const int64_t count =
+        (int64_t)fmin(MOST_SAMPLES, MOST_SAMPLING_SHARE * dense / state->exact_cost);
     const int64_t side = state->open.side;
     pxh_rect picks[MOST_SAMPLES];
     pxi_scorer scorer;
