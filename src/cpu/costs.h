@@ -10,7 +10,7 @@
 // clang-format off
 #define PXI_COSTS(X)                                                                               \
     /* The exact score of one window. */                                                           \
-    X(byte_window, 30, SCALAR)                                                                     \
+    X(byte_window, 80, SCALAR)                                                                     \
     X(byte_product, 0.003, BYTE_DOT)    /* for each sample, and each sum that it joins */          \
     X(window, 100, SCALAR)              /* of pixels other than bytes */                           \
     X(channel_sample, 0.3, SCALAR)      /* taking a sample out from among the channels */          \
@@ -51,7 +51,7 @@
     X(span_tap, 0.42, VECTOR)                                                                      \
     X(quarters, 18, VECTOR)             /* testing the quarters of a span's groups */              \
     X(quarters_tap, 0.8, VECTOR)                                                                   \
-    X(group_phases, 40, SCALAR)         /* testing all of one group's phases */                    \
+    X(group_phases, 60, SCALAR)         /* testing all of one group's phases */                    \
     X(group_tap, 0.08, VECTOR)                                                                     \
     X(phase_tap, 0.02, VECTOR)                                                                     \
                                                                                                    \

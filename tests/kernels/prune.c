@@ -130,6 +130,25 @@ static void check_phases(const kernel_run *run, const pxi_groups_kernels *kernel
     }
 }
 
+static void check_counting(const kernel_run *run, const pxi_groups_kernels *kernels)
+{
+    enum { PITCH = 40, ROWS = 128 };
+    const pxh_rect area = {kernel_choice(run, 0, 99, 0), kernel_choice(run, 0, 9, 0),
+                           kernel_choice(run, 0, 400, 512), kernel_choice(run, 0, 20, ROWS)};
+    const uint16_t *spans = kernel_bytes(run, (int64_t)sizeof *spans * PITCH * ROWS);
+    pxi_open_count count = {0};
+    KERNEL_CALL("count_open, per span", area.width * area.height / PXI_SPAN,
+                count = kernels->count_open(spans, PITCH, area));
+    for (int64_t y = area.y; y < area.y + area.height; y++) {
+        for (int64_t x = area.x; x < area.x + area.width; x++) {
+            const bool is_open = spans[y * PITCH + x / PXI_SPAN] >> x % PXI_SPAN & 1;
+            assert_true(!is_open || pxi_rect_contains(count.box, x, y));
+            count.groups -= is_open;
+        }
+    }
+    assert_int_equal(count.groups, 0);
+}
+
 KERNEL_CHECK(groups)
 {
     const int32_t side = 1 << kernel_choice(run, 1, 4, 2);
@@ -158,6 +177,7 @@ KERNEL_CHECK(groups)
         assert_true(x >= groups - 3 || similarities[x] <= similarities[lead.x]);
     }
 
+    check_counting(run, kernels);
     const float thresholds[PXI_QUARTERS] = {-0.1F, 0, 0.1F, 0.2F};
     const uint16_t asked = (uint16_t)kernel_choice(run, 1, UINT16_MAX, UINT16_MAX);
     uint16_t left[PXI_QUARTERS];

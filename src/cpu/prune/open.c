@@ -35,11 +35,11 @@ static void trim_row(const pxi_open_set *open, int64_t y)
     pxi_clear_bits(pxi_span_at(open, 0, y), end, pxi_round_up(end, PXI_SPAN));
 }
 
-pxh_status pxi_start_open_set(pxi_arena *scratch, int64_t width, int64_t height, pxi_open_set *open)
+pxh_status pxi_start_open_set(pxh_context *context, int64_t width, int64_t height, pxi_open_set *open)
 {
     enum { SIDE = PXI_MAX_CELL_SIDE };
     const pxh_rect box = {0, 0, pxi_divide_up(width, SIDE), pxi_divide_up(height, SIDE)};
-    *open = (pxi_open_set){.width = width,
+    *open = (pxi_open_set){.isa = context->isa, .width = width,
                            .height = height,
                            .side = SIDE,
                            .pitch = pitch_at(width, SIDE),
@@ -48,8 +48,9 @@ pxh_status pxi_start_open_set(pxi_arena *scratch, int64_t width, int64_t height,
     int64_t spans = 0;
     for (int64_t side = SIDE; side >= 1; side /= 2)
         spans += pitch_at(width, side) * pxi_divide_up(height, side);
-    PXI_TAKE(open->spans, scratch, spans);
-    PXI_TAKE(open->in_blocks, scratch, block_count(open));
+    PXI_TAKE(open->spans, &context->scratch, spans + 3);
+    PXI_TAKE(open->in_blocks, &context->scratch, block_count(open));
+    memset(open->in_blocks, 1, sizeof *open->in_blocks * (size_t)block_count(open));
     memset(open->spans, 0xFF, sizeof *open->spans * (size_t)(open->pitch * box.height));
     for (int64_t y = 0; y < box.height; y++)
         trim_row(open, y);
@@ -93,102 +94,32 @@ void pxi_split_groups(pxi_open_set *open, int32_t side)
         pxi_recount_open(open);
 }
 
-/* Counts the bits of the spans [first, end). Most runs of them are all clear or all set. */
-PXI_INLINE pxi_open_count count_spans(const uint16_t *spans, int64_t first, int64_t end)
-{
-    const uint64_t low = 0x7FFF7FFF7FFF7FFF;
-    pxi_open_count count = {0};
-    int64_t i = first;
-    for (; i + 4 <= end; i += 4) {
-        uint64_t four = 0;
-        memcpy(&four, spans + i, sizeof four);
-        if (!four)
-            continue;
-        count.groups += ~four ? pxi_count_bits(four) : 64;
-        const uint64_t are_open = ((((four & low) + low) | four) & ~low) >> 15;
-        count.spans += (int64_t)(are_open * 0x0001000100010001 >> 48);
-    }
-    for (; i < end; i++) {
-        count.groups += spans[i] ? pxi_count_bits(spans[i]) : 0;
-        count.spans += spans[i] != 0;
-    }
-    return count;
-}
-
-/* The same for the bits [from, to). */
-static pxi_open_count count_row(const uint16_t *spans, int64_t from, int64_t to)
-{
-    const int64_t first = from / PXI_SPAN, last = (to - 1) / PXI_SPAN;
-    pxi_open_count count = count_spans(spans, first, last + 1);
-    if (count.groups > 0)
-        count.groups -=
-            pxi_count_bits((uint64_t)(spans[first] & ((1U << from % PXI_SPAN) - 1)) << 32 |
-                           (uint32_t)spans[last] >> ((to - 1) % PXI_SPAN + 1));
-    return count;
-}
-
 pxi_open_count pxi_count_open(const pxi_open_set *open, pxh_rect groups)
 {
-    groups = pxi_rect_intersect(groups, open->box);
-    pxi_open_count count = {0};
-    for (int64_t y = groups.y; groups.width > 0 && y < groups.y + groups.height; y++) {
-        const pxi_open_count row =
-            count_row(pxi_span_at(open, 0, y), groups.x, groups.x + groups.width);
-        count.groups += row.groups;
-        count.spans += row.spans;
-    }
-    return count;
-}
-
-/* Adds a row's spans [first, end), of which the outer two are open, to the counts and the box. */
-static void recount_row(pxi_open_set *open, int64_t y, int64_t first, int64_t end)
-{
-    const uint16_t *spans = pxi_span_at(open, 0, y);
-    const int64_t side = open->side;
-    const int shift = __builtin_ctzll(PXI_BLOCK_WIDTH / PXI_SPAN) - __builtin_ctzll((uint64_t)side);
-    int32_t *blocks =
-        open->in_blocks + y * side / PXI_BLOCK_HEIGHT * pxi_divide_up(open->width, PXI_BLOCK_WIDTH);
-    for (int64_t block = first >> shift; block << shift < end; block++) {
-        const pxi_open_count count =
-            count_spans(spans, pxi_max(first, block << shift), pxi_min(end, (block + 1) << shift));
-        blocks[block] += (int32_t)(count.groups * side * side);
-        open->count += count.groups;
-        open->span_count += count.spans;
-    }
-    const int64_t width = (end - 1 - first) * PXI_SPAN + 32 - __builtin_clz(spans[end - 1]);
-    open->box = pxi_rect_unite(open->box, pxi_rect(first * PXI_SPAN, y, width, 1));
-}
-
-PXI_INLINE bool are_clear(const uint16_t *four)
-{
-    uint64_t bits = 0;
-    memcpy(&bits, four, sizeof bits);
-    return !bits;
+    return PXI_KERNELS(open->isa, groups)
+        ->count_open(open->spans, open->pitch, pxi_rect_intersect(groups, open->box));
 }
 
 void pxi_recount_open(pxi_open_set *open)
 {
     const pxi_open_set before = *open;
-    const pxh_rect box = before.box;
+    const int64_t side = open->side;
+    int32_t *in_block = open->in_blocks;
     open->box = pxi_rect(0, 0, 0, 0);
     open->count = open->span_count = 0;
-    memset(open->in_blocks, 0, sizeof *open->in_blocks * (size_t)block_count(open));
-    for (int64_t y = box.y; y < box.y + box.height; y++) {
-        const uint16_t *spans = pxi_span_at(open, 0, y);
-        int64_t first = box.x / PXI_SPAN, end = pxi_divide_up(box.x + box.width, PXI_SPAN);
-        while (first + 4 <= end && are_clear(spans + first))
-            first += 4;
-        while (first < end && !spans[first])
-            first++;
-        while (first + 4 <= end && are_clear(spans + end - 4))
-            end -= 4;
-        while (first < end && !spans[end - 1])
-            end--;
-        if (first < end)
-            recount_row(open, y, first, end);
+    for (int64_t y = 0; y < open->height; y += PXI_BLOCK_HEIGHT) {
+        for (int64_t x = 0; x < open->width; x += PXI_BLOCK_WIDTH, in_block++) {
+            if (*in_block == 0)
+                continue;
+            const pxi_open_count count = pxi_count_open(
+                &before, pxi_rect(x / side, y / side, PXI_BLOCK_WIDTH / side, PXI_BLOCK_HEIGHT / side));
+            *in_block = (int32_t)(count.groups * side * side);
+            open->count += count.groups;
+            open->span_count += count.spans;
+            open->box = count.groups > 0 ? pxi_rect_unite(open->box, count.box) : open->box;
+        }
     }
     assert(open->count <= before.count);
-    assert(open->box.x + open->box.width <= box.x + box.width);
 }
 
 void pxi_close_groups(pxi_open_set *open, pxh_rect groups)
@@ -223,7 +154,7 @@ void pxi_sample_open(const pxi_open_set *open, int64_t count, pxh_rect *groups)
             before += in_row;
             y++;
             in_row = is_full ? box.width
-                             : count_row(pxi_span_at(open, 0, y), box.x, box.x + box.width).groups;
+                             : pxi_count_open(open, pxi_rect(box.x, y, box.width, 1)).groups;
         }
         groups[i] = pxi_rect(find_bit(pxi_span_at(open, 0, y), box.x, rank - before), y, 1, 1);
     }

@@ -11,6 +11,7 @@
 enum { PXI_BLOCK_WIDTH = PXI_SPAN * PXI_MAX_CELL_SIDE, PXI_BLOCK_HEIGHT = 128 };
 
 typedef struct pxi_open_set {
+    pxi_isa isa;
     int64_t width, height; /* in positions */
     int32_t side;
     uint16_t *spans; /* threads may write to different spans at once */
@@ -23,12 +24,8 @@ typedef struct pxi_open_set {
     int32_t *in_blocks;        /* open positions, with groups at the edges counted as whole */
 } pxi_open_set;
 
-typedef struct pxi_open_count {
-    int64_t groups, spans; /* the open groups, and the spans that hold one */
-} pxi_open_count;
-
-/* Opens every position. The memory for all sides is taken now. */
-pxh_status pxi_start_open_set(pxi_arena *scratch, int64_t width, int64_t height,
+/* Opens every position. The memory for all sides is taken now, from the context's scratch. */
+pxh_status pxi_start_open_set(pxh_context *context, int64_t width, int64_t height,
                               pxi_open_set *open);
 
 /* Splits the groups until they have at most this side. A copy that was made before keeps

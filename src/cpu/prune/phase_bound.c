@@ -7,9 +7,6 @@ enum { SAMPLES = 16, ROWS_PER_JOB = 4 };
 /* Either stage may cost this share of finishing without it. */
 #define MOST_SHARE 0.7
 
-/* Quarters pay only if no more than this share of them survives. */
-#define MOST_SURVIVING_QUARTERS 0.5
-
 typedef struct phase_task {
     pxi_search_state *state;
     pxi_placed_level placed;
@@ -40,6 +37,12 @@ static pxh_rect rows_of_job(const pxi_open_set *groups, int64_t job)
     const pxh_rect box = groups->box;
     return pxi_rect_intersect(box,
                               pxi_rect(box.x, box.y + job * ROWS_PER_JOB, box.width, ROWS_PER_JOB));
+}
+
+static double phases_cost(const pxi_search_state *state)
+{
+    const pxi_level_shape shape = pxi_shape_level(state->templ, state->tested.side);
+    return (double)state->tested.count * pxi_phases_cost(state->costs, &shape);
 }
 
 /* ---- Quarters ---- */
@@ -89,7 +92,10 @@ pxh_status pxi_predict_quarters(pxi_search_state *state, int32_t side, double *c
     double survivors = 0;
     if (state->tested.span_count > 8 * (int64_t)SAMPLES)
         PXI_TRY(sample_quarters(state, &survivors));
-    if (survivors <= MOST_SURVIVING_QUARTERS)
+    /* What survives has its phases tested or, if it is a single position, is scored. */
+    const double onward = side > 1 ? 2 * phases_cost(state)
+                                   : (double)pxi_open_positions(&state->open) * state->exact_cost;
+    if (all + fmin(survivors * onward, sqrt(survivors) * by_finer_cells) < by_finer_cells)
         *cost = all;
     return PXH_OK;
 }
@@ -123,17 +129,14 @@ static pxh_status test_quarters(void *argument, int64_t job, const pxi_worker *w
 pxh_status pxi_run_quarters(pxi_search_state *state)
 {
     PXI_TRY(run_rows(state, state->tested.side / 2, quarters_cost(state), test_quarters));
-    pxi_recount_open(&state->tested);
+    const pxi_open_count left = pxi_count_open(&state->tested, state->tested.box);
+    state->tested.count = left.groups;
+    state->tested.span_count = left.spans;
+    state->tested.box = left.box;
     return PXH_OK;
 }
 
 /* ---- Phases ---- */
-
-static double phases_cost(const pxi_search_state *state)
-{
-    const pxi_level_shape shape = pxi_shape_level(state->templ, state->tested.side);
-    return (double)state->tested.count * pxi_phases_cost(state->costs, &shape);
-}
 
 /* `work` holds the taps and a span. */
 static void test_group(const phase_task *task, int64_t x, int64_t y, float *work,

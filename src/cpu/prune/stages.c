@@ -142,7 +142,7 @@ static int compare_sizes(const void *first, const void *second)
 /* A batch's tiles suit its largest template, and it holds every template's spectrum at once. */
 static int batch_size(pxi_search *const *sorted, size_t count)
 {
-    enum { MOST_SQUARED_SIDES = PXI_MAX_BATCH * 96 * 96 };
+    enum { MOST_SQUARED_SIDES = PXI_MAX_BATCH * 128 * 128 };
     int size = 1;
     while ((size_t)size < count && size < PXI_MAX_BATCH &&
            longer_side(sorted[size]) <= 2 * longer_side(sorted[0]) + 16 &&

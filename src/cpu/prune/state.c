@@ -33,7 +33,7 @@ pxh_status pxi_start_state(pxh_context *context, pxi_pyramid *pyramid, pxi_searc
     state->dense_rate = pxi_plan_cost(&state->plan) / (double)(positions.width * positions.height);
     state->filter_rate = state->dense_rate;
     PXI_TRY(pxi_prepare_exact(context, &pyramid->image, templ, &state->exact));
-    PXI_TRY(pxi_start_open_set(&context->scratch, positions.width, positions.height, &state->open));
+    PXI_TRY(pxi_start_open_set(context, positions.width, positions.height, &state->open));
     if (!pxi_bounds_may_pay(state)) {
         state->speculation = -INFINITY;
         return PXH_OK;
@@ -131,7 +131,9 @@ pxh_status pxi_place_level(pxi_search_state *state, int32_t side, pxi_placed_lev
     const pxi_cell_plane *plane = pxi_plane_of(state->pyramid, side);
     const pxi_level *level = NULL;
     PXI_TRY(pxi_template_level(state->templ, side, context->isa, &context->scratch, &level));
-    PXI_TRY(pxi_build_pyramid(context, state->pyramid, side));
+    /* Without a limit finer cells are mostly needed too, and one pass over the image makes both. */
+    const int32_t finest = state->collector.search->limit ? side : (int32_t)pxi_min(side, 4);
+    PXI_TRY(pxi_build_pyramid(context, state->pyramid, finest));
     *placed = (pxi_placed_level){.level = level, .cells = plane->cells, .pitch = plane->pitch};
     PXI_TAKE(placed->offsets, &context->scratch, level->shape.taps);
     PXI_TAKE(placed->runs, &context->scratch, level->shape.taps);

@@ -28,13 +28,13 @@ typedef struct pxi_search_state {
     int batch_size;
     pxi_plan plan; /* of a dense search of the whole view */
     double exact_cost;
-    double dense_rate;  /* the dense search's cost for each position */
+    double dense_rate;     /* the dense search's cost for each position */
     double reaching_share; /* of the open positions that reach the threshold, by a sample, or NaN */
-    double filter_rate; /* the same for the FFT filter, if that applies and is less */
+    double filter_rate;    /* the same for the FFT filter, if that applies and is less */
 } pxi_search_state;
 
 /* Searches whose templates are of like size. They share the transforms of the image. */
-enum { PXI_MAX_BATCH = 32 };
+enum { PXI_MAX_BATCH = 16 };
 
 typedef struct pxi_batch_of_searches {
     pxi_search_state *states[PXI_MAX_BATCH];

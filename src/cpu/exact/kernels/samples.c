@@ -30,11 +30,12 @@ PXI_INLINE void read_contiguous(pxh_type type, const pxi_plane_reader *shared, i
 }
 
 PXI_INLINE void read_strided(pxh_type type, const pxi_plane_reader *reader, int64_t channels,
-                             const char *row, int64_t count, double *restrict values)
+                             int64_t stride, const char *row, int64_t count,
+                             double *restrict values)
 {
     const double scale = reader->scale, pivot = reader->pivot;
     for (int64_t x = 0; x < count; x++) {
-        const char *pixel = row + x * reader->pixels.pixel_stride;
+        const char *pixel = row + x * stride;
         pxi_channel_sum sum = {pxi_sample(pixel, 0, type), 0};
         for (int64_t c = 1; c < channels; c++)
             sum = pxi_add_channel(sum,
@@ -52,17 +53,20 @@ PXI_INLINE void read_type(pxh_type type, const pxi_plane_reader *reader, pxh_rec
                          : type == PXH_FLOAT64 ? 8
                          : type == PXH_FLOAT32 ? 4
                                                : 2;
-    const bool is_contiguous = reader->pixels.pixel_stride == size && rect.width >= F64_LANES;
+    const int64_t stride = reader->pixels.pixel_stride;
+    const bool is_contiguous = stride == size && rect.width >= F64_LANES;
     for (int64_t y = 0; y < rect.height; y++, values += pitch) {
         const char *row = pxi_pixel_at(&reader->pixels, rect.x, rect.y + y);
         if (is_contiguous && channels == 1)
             read_contiguous(type, reader, 1, row, rect.width, values);
         else if (is_contiguous)
             read_contiguous(type, reader, channels, row, rect.width, values);
+        else if (channels == 1 && stride == 3 * size) /* A constant stride allows vectors. */
+            read_strided(type, reader, 1, 3 * size, row, rect.width, values);
         else if (channels == 1)
-            read_strided(type, reader, 1, row, rect.width, values);
+            read_strided(type, reader, 1, stride, row, rect.width, values);
         else
-            read_strided(type, reader, channels, row, rect.width, values);
+            read_strided(type, reader, channels, stride, row, rect.width, values);
     }
 }
 

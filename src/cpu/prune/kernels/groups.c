@@ -305,6 +305,35 @@ static void test_phases(const float *similarities, const float *thresholds, int6
     }
 }
 
+/* Four spans make a word, whose lowest bits are the first span's on a little-endian processor. */
+static pxi_open_count count_open(const uint16_t *spans, int64_t pitch, pxh_rect area)
+{
+    const uint64_t low = 0x7FFF7FFF7FFF7FFF;
+    const int64_t end = area.width > 0 ? area.x + area.width : 0;
+    pxi_open_count count = {0};
+    for (int64_t x = area.x / PXI_SPAN * PXI_SPAN; x < end; x += 64) {
+        const uint64_t mask =
+            UINT64_MAX << pxi_max(area.x - x, 0) & UINT64_MAX >> pxi_max(x + 64 - end, 0);
+        uint64_t any = 0;
+        int64_t clear_above = 0, bottom = 0;
+        for (int64_t y = area.y; y < area.y + area.height; y++) {
+            uint64_t word = 0;
+            memcpy(&word, spans + y * pitch + x / PXI_SPAN, sizeof word);
+            word &= mask;
+            any |= word;
+            clear_above += !any;
+            bottom = word ? y + 1 : bottom;
+            count.groups += __builtin_popcountll(word);
+            count.spans += __builtin_popcountll((((word & low) + low) | word) & ~low);
+        }
+        if (!any)
+            continue;
+        const int64_t left = __builtin_ctzll(any) / PXI_SPAN * (int64_t)PXI_SPAN, top = area.y + clear_above;
+        count.box = pxi_rect_unite(
+            count.box, pxi_rect(x + left, top, 64 - __builtin_clzll(any) - left, bottom - top));
+    }
+    return count;
+}
+
 const pxi_groups_kernels PXI_KERNEL_TABLE(groups) = {find_thresholds, measure_spans, test_spans,
-                                                     test_quarters,   find_lead,     measure_phases,
-                                                     test_phases};
+                                                     test_quarters,   find_lead,     measure_phases, test_phases, count_open};

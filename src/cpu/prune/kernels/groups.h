@@ -28,6 +28,11 @@ typedef struct pxi_bound_thresholds {
     float of_groups, of_quarters[PXI_QUARTERS], of_phases[PXI_MAX_PHASES];
 } pxi_bound_thresholds;
 
+typedef struct pxi_open_count {
+    int64_t groups, spans; /* the open groups, and the spans that hold one */
+    pxh_rect box;          /* around those */
+} pxi_open_count;
+
 /* A group or position that looks likely to score well. Its similarity is -infinity if none does. */
 typedef struct pxi_lead {
     float similarity;
@@ -68,6 +73,9 @@ typedef struct pxi_groups_kernels {
     /* Writes a bit for each phase, which is set if the phase is below its own threshold. */
     void (*test_phases)(const float *similarities, const float *thresholds, int64_t count,
                         uint16_t *rejected);
+
+    /* Counts the set bits of an area, in rows of spans. It reads up to three spans beyond each. */
+    pxi_open_count (*count_open)(const uint16_t *spans, int64_t pitch, pxh_rect area);
 } pxi_groups_kernels;
 
 PXI_DECLARE_KERNELS(groups);
