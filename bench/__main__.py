@@ -23,13 +23,14 @@ GROUPS = {
     "volumes": volumes.volumes,
     "primitives": primitives.primitives,
     "planner": tuning.planner,
+    "stages": tuning.stages,
     "avx2": tuning.avx2,
     "threads": tuning.threads,
     "scale": scale.scale,
     "interfaces": interfaces.interfaces,
 }
 # A quick run leaves these out unless they are named.
-SLOW_GROUPS = ("avx2", "scale", "interfaces")
+SLOW_GROUPS = ("stages", "avx2", "scale", "interfaces")
 
 
 def parse_arguments() -> argparse.Namespace:

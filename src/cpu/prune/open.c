@@ -35,11 +35,13 @@ static void trim_row(const pxi_open_set *open, int64_t y)
     pxi_clear_bits(pxi_span_at(open, 0, y), end, pxi_round_up(end, PXI_SPAN));
 }
 
-pxh_status pxi_start_open_set(pxh_context *context, int64_t width, int64_t height, pxi_open_set *open)
+pxh_status pxi_start_open_set(pxh_context *context, int64_t width, int64_t height,
+                              pxi_open_set *open)
 {
     enum { SIDE = PXI_MAX_CELL_SIDE };
     const pxh_rect box = {0, 0, pxi_divide_up(width, SIDE), pxi_divide_up(height, SIDE)};
-    *open = (pxi_open_set){.isa = context->isa, .width = width,
+    *open = (pxi_open_set){.isa = context->isa,
+                           .width = width,
                            .height = height,
                            .side = SIDE,
                            .pitch = pitch_at(width, SIDE),
@@ -48,7 +50,7 @@ pxh_status pxi_start_open_set(pxh_context *context, int64_t width, int64_t heigh
     int64_t spans = 0;
     for (int64_t side = SIDE; side >= 1; side /= 2)
         spans += pitch_at(width, side) * pxi_divide_up(height, side);
-    PXI_TAKE(open->spans, &context->scratch, spans + 3);
+    PXI_TAKE(open->spans, &context->scratch, spans);
     PXI_TAKE(open->in_blocks, &context->scratch, block_count(open));
     memset(open->in_blocks, 1, sizeof *open->in_blocks * (size_t)block_count(open));
     memset(open->spans, 0xFF, sizeof *open->spans * (size_t)(open->pitch * box.height));
@@ -111,8 +113,9 @@ void pxi_recount_open(pxi_open_set *open)
         for (int64_t x = 0; x < open->width; x += PXI_BLOCK_WIDTH, in_block++) {
             if (*in_block == 0)
                 continue;
-            const pxi_open_count count = pxi_count_open(
-                &before, pxi_rect(x / side, y / side, PXI_BLOCK_WIDTH / side, PXI_BLOCK_HEIGHT / side));
+            const pxi_open_count count =
+                pxi_count_open(&before, pxi_rect(x / side, y / side, PXI_BLOCK_WIDTH / side,
+                                                 PXI_BLOCK_HEIGHT / side));
             *in_block = (int32_t)(count.groups * side * side);
             open->count += count.groups;
             open->span_count += count.spans;
@@ -153,8 +156,8 @@ void pxi_sample_open(const pxi_open_set *open, int64_t count, pxh_rect *groups)
         while (before + in_row <= rank) {
             before += in_row;
             y++;
-            in_row = is_full ? box.width
-                             : pxi_count_open(open, pxi_rect(box.x, y, box.width, 1)).groups;
+            in_row =
+                is_full ? box.width : pxi_count_open(open, pxi_rect(box.x, y, box.width, 1)).groups;
         }
         groups[i] = pxi_rect(find_bit(pxi_span_at(open, 0, y), box.x, rank - before), y, 1, 1);
     }

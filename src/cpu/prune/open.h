@@ -28,8 +28,8 @@ typedef struct pxi_open_set {
 pxh_status pxi_start_open_set(pxh_context *context, int64_t width, int64_t height,
                               pxi_open_set *open);
 
-/* Splits the groups until they have at most this side. A copy that was made before keeps
- * its own bits, box and counts, but not those of the blocks. */
+/* Splits the groups until they have at most this side. A copy that was made before keeps its own
+ * bits, box and counts, but must not be recounted. */
 void pxi_split_groups(pxi_open_set *open, int32_t side);
 
 /* Brings the count and the box up to date after bits were cleared. */

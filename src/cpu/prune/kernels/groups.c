@@ -318,7 +318,12 @@ static pxi_open_count count_open(const uint16_t *spans, int64_t pitch, pxh_rect 
         int64_t clear_above = 0, bottom = 0;
         for (int64_t y = area.y; y < area.y + area.height; y++) {
             uint64_t word = 0;
-            memcpy(&word, spans + y * pitch + x / PXI_SPAN, sizeof word);
+            const uint16_t *first = spans + y * pitch + x / PXI_SPAN;
+            if (end - x > 48)
+                memcpy(&word, first, sizeof word);
+            else /* Spans beyond the area may be another thread's. */
+                word = first[0] | (uint64_t)first[end - x > 16] << 16 |
+                       (uint64_t)first[end - x > 32 ? 2 : 0] << 32;
             word &= mask;
             any |= word;
             clear_above += !any;
@@ -328,7 +333,8 @@ static pxi_open_count count_open(const uint16_t *spans, int64_t pitch, pxh_rect 
         }
         if (!any)
             continue;
-        const int64_t left = __builtin_ctzll(any) / PXI_SPAN * (int64_t)PXI_SPAN, top = area.y + clear_above;
+        const int64_t left = __builtin_ctzll(any) / PXI_SPAN * (int64_t)PXI_SPAN,
+                      top = area.y + clear_above;
         count.box = pxi_rect_unite(
             count.box, pxi_rect(x + left, top, 64 - __builtin_clzll(any) - left, bottom - top));
     }
@@ -336,4 +342,5 @@ static pxi_open_count count_open(const uint16_t *spans, int64_t pitch, pxh_rect 
 }
 
 const pxi_groups_kernels PXI_KERNEL_TABLE(groups) = {find_thresholds, measure_spans, test_spans,
-                                                     test_quarters,   find_lead,     measure_phases, test_phases, count_open};
+                                                     test_quarters,   find_lead,     measure_phases,
+                                                     test_phases,     count_open};

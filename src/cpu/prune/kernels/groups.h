@@ -74,7 +74,7 @@ typedef struct pxi_groups_kernels {
     void (*test_phases)(const float *similarities, const float *thresholds, int64_t count,
                         uint16_t *rejected);
 
-    /* Counts the set bits of an area, in rows of spans. It reads up to three spans beyond each. */
+    /* Counts the set bits of an area, in rows of spans. */
     pxi_open_count (*count_open)(const uint16_t *spans, int64_t pitch, pxh_rect area);
 } pxi_groups_kernels;
 
