@@ -102,14 +102,14 @@ static pxh_status prepare_with_alpha(pxh_context *context, const pxh_image *pixe
     if (kind == PXI_ALPHA_IS_LIKE_DATA && options->alpha == PXH_ALPHA_AUTO)
         return PXI_FAIL(
             PXH_ERROR_VALUE,
-            "the template's fourth channel looks like data, not alpha: pass alpha=False "
-            "if it is data, or alpha=True to mask by it");
+            "the template's fourth channel looks like data, not alpha: set alpha to false "
+            "if it is data, or to true to mask by it");
 
     /* Screen grabbers pad their pixels with zeros, so only a declared alpha is taken at its word.
      */
     if (kind == PXI_ALPHA_IS_ZERO && options->alpha == PXH_ALPHA_LAST)
         return PXI_FAIL(PXH_ERROR_VALUE,
-                        "the template is wholly transparent: pass alpha=False to ignore its alpha");
+                        "the template is wholly transparent: set alpha to false to ignore that");
 
     const pxh_image colours = pxi_channels(pixels, 0, templ->channels);
     const pxh_image alpha = pxi_channels(pixels, templ->channels, 1);

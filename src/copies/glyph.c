@@ -14,11 +14,10 @@
 #define PLAIN_SHARE 0.7F
 #define OUTLINE_SHARE 0.8F
 
-/* Half a pixel's shift leaves this much ink missing along an edge. */
+/* On a busy ground, a shift or JPEG weakens all of the ink alike, down to LEAST_STRENGTH. Beyond
+ * that, no more than MISSING_INK of full coverage may be missing at one place. */
+#define LEAST_STRENGTH 0.65F
 #define MISSING_INK 0.3F
-
-/* Resampling blends this much more of the ground into a stroke. */
-#define BLENDED_INK 0.25F
 
 typedef struct colour {
     float levels[PXH_MAX_CHANNELS];
@@ -69,16 +68,6 @@ static float coverage_of(colour seen, colour ground, colour ink)
     return along / length;
 }
 
-static colour chroma_of(colour whole, int64_t channels)
-{
-    float mean = 0;
-    for (int64_t c = 0; c < channels; c++)
-        mean += whole.levels[c] / (float)channels;
-    for (int64_t c = 0; c < channels; c++)
-        whole.levels[c] -= mean;
-    return whole;
-}
-
 static colour ink_of(const pxi_reference *reference)
 {
     colour ink = {{0}};
@@ -127,13 +116,40 @@ static float sort_cells(const glyph_window *glyph)
     return sums.weight > 0 ? (float)(sums.a / sums.weight / 255) : 0;
 }
 
-/* Whether `seen` is `ink` over the ground, with at least that coverage. JPEG takes more chroma from
- * a stroke the thinner it is. */
+static float luma_of(colour whole, int64_t channels)
+{
+    return 0.25F * (whole.levels[0] + whole.levels[channels - 1]) +
+           0.5F * whole.levels[pxi_middle_channel(channels)];
+}
+
+static colour chroma_of(colour whole, int64_t channels)
+{
+    const float luma = luma_of(whole, channels);
+    for (int64_t c = 0; c < channels; c++)
+        whole.levels[c] -= luma;
+    return whole;
+}
+
+/* Whether `seen` is `ink` over the ground, with at least that coverage. The ground under the ink is
+ * not known, so the less it is covered the more the blend may differ. */
 static bool is_blend(colour seen, colour ground, colour ink, float least_coverage)
 {
     const float coverage = fminf(fmaxf(coverage_of(seen, ground, ink), least_coverage), 1);
-    const float tolerance = SAME_COLOUR + 0.3F * (1 - least_coverage) * distance(ink, ground);
-    return distance(seen, blend(ground, ink, coverage)) <= tolerance;
+    return distance(seen, blend(ground, ink, coverage)) <= SAME_COLOUR * (2 - coverage);
+}
+
+/* JPEG halves the resolution of chroma, so a thin stroke keeps less of that than of its luma. */
+static bool has_hue(colour seen, colour ground, colour ink, int64_t channels, float least_coverage)
+{
+    return is_blend(chroma_of(seen, channels), chroma_of(ground, channels),
+                    chroma_of(ink, channels), least_coverage * least_coverage * least_coverage);
+}
+
+static bool has_brightness(colour seen, colour ground, colour ink, int64_t channels,
+                           float least_coverage)
+{
+    return is_blend((colour){{luma_of(seen, channels)}}, (colour){{luma_of(ground, channels)}},
+                    (colour){{luma_of(ink, channels)}}, least_coverage);
 }
 
 /* Writes the coverage from 0 to 255, and returns whether the ground is plain. */
@@ -175,23 +191,27 @@ static pxi_verdict judge_on_busy_ground(const glyph_window *glyph, colour ink)
     for (int32_t i = 0; i < raster->size; i++) {
         const bool is_outline = glyph->clear[i] > 0 && errors[i] > 12;
         outline += is_outline;
-        visible += is_outline && apart[i] > SAME_COLOUR;
+        visible += is_outline && apart[i] > SAME_COLOUR / 2;
     }
     window->kernels->blur(raster, near, 3, work, near);
     window->kernels->blur(raster, glyph->clear, 3, work, reach);
     for (int32_t i = 0; i < raster->size; i++) {
         /* The ground under the ink is taken to be as far from it as the clear cells nearby. */
-        const float ground = fmaxf((near[i] + 128e-3F) / (reach[i] + 1e-3F), 2 * SAME_COLOUR);
-        const float missing = glyph->alpha[i] / 255 - fmaxf(1 - apart[i] / ground, 0);
-        errors[i] = missing > 0 ? missing * window->weights[i] : 0;
+        const float ground = (near[i] + 128e-3F) / (reach[i] + 1e-3F);
+        const float coverage = 255 - 255 * apart[i] / (ground > SAME_COLOUR ? ground : SAME_COLOUR);
+        apart[i] = window->weights[i] == 0 ? glyph->alpha[i] : coverage > 0 ? coverage : 0;
     }
+    window->kernels->blur(raster, apart, 1, work, apart);
+    const pxi_plane_sums sums = window->kernels->sum(raster, glyph->soft, glyph->soft, apart);
+    const float strength = fminf(fmaxf((float)(sums.b / sums.a), LEAST_STRENGTH), 1);
+    for (int32_t i = 0; i < raster->size; i++)
+        errors[i] = (glyph->soft[i] - apart[i] / strength) * window->weights[i] / 255;
     window->kernels->blur(raster, errors, 1, work, errors);
     const pxi_worst worst = window->kernels->find_worst(raster, errors);
     if (outline == 0 || (float)visible < OUTLINE_SHARE * (float)outline)
         return (pxi_verdict){PXH_FLAW_DETAIL, 1 - (float)visible / (float)pxi_max(outline, 1),
                              worst.cell};
-    const float limit = MISSING_INK + (window->is_resampled ? BLENDED_INK : 0);
-    return (pxi_verdict){worst.value > limit ? PXH_FLAW_DETAIL : PXH_FLAW_NONE, worst.value,
+    return (pxi_verdict){worst.value > MISSING_INK ? PXH_FLAW_DETAIL : PXH_FLAW_NONE, worst.value,
                          worst.cell};
 }
 
@@ -214,16 +234,14 @@ pxi_verdict pxi_judge_glyph(const pxi_window *window)
     colour ink = ink_of(reference);
     if (distance(seen, ground) < SAME_COLOUR / 2)
         return (pxi_verdict){PXH_FLAW_CONTRAST, 1, middle};
-    if (!is_blend(seen, ground, ink, least_coverage)) {
-        const bool is_grey =
-            is_blend(chroma_of(seen, glyph.channels), chroma_of(ground, glyph.channels),
-                     chroma_of(ink, glyph.channels), least_coverage);
-        if (reference->templ->options.polarity == PXH_POLARITY_SAME &&
-            !(is_grey && pxi_ink_is_neutral(reference)))
+    const bool is_any_ink = reference->templ->options.polarity == PXH_POLARITY_EITHER;
+    const bool is_hue = has_hue(seen, ground, ink, glyph.channels, least_coverage);
+    if (!is_hue || !has_brightness(seen, ground, ink, glyph.channels, least_coverage)) {
+        if (!is_any_ink && !(is_hue && pxi_ink_is_neutral(reference)))
             return (pxi_verdict){PXH_FLAW_COLOUR, fminf(distance(seen, ink) / 255, 1), middle};
         ink = seen;
     }
-    float *coverage = glyph.soft;
+    float *coverage = glyph.core;
     if (measure_coverage(&glyph, ground, ink, coverage))
         return pxi_judge_detail(window, coverage, pxi_fit_exposure(window, coverage));
     return judge_on_busy_ground(&glyph, ink);
