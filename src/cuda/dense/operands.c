@@ -112,13 +112,15 @@ pxh_status pxi_gpu_level(pxh_context *context, const pxh_template *templ, const 
     const char *start = (const char *)level->taps;
     const operand *found = (const operand *)pxi_find_attachment(templ, &level_kind, index);
     if (!found) {
-        const int64_t phases = (int64_t)level->shape.side * level->shape.side;
+        /* A level's arrays run from its taps to the next level's, in any order. */
+        const char *end = index + 1 < levels->count ? (const char *)levels->level[index + 1].taps
+                                                    : (const char *)levels->memory + levels->bytes;
         char *unused = NULL;
         operand *made = make_operand(&level_kind, index, 0, &unused);
         if (!made)
             return PXH_ERROR_MEMORY;
         made->constant.memory = start;
-        made->constant.bytes = (size_t)((const char *)(level->spread + phases) - start);
+        made->constant.bytes = (size_t)(end - start);
         pxi_attach(templ, &made->attachment);
         found = made;
     }
