@@ -53,7 +53,7 @@ static double quantile(const double histogram[PXI_STRENGTHS], double share, doub
         total += histogram[i];
     for (uint32_t i = 0; i < PXI_STRENGTHS && total > 0; i++)
         if (histogram[i] > 0 && (below += histogram[i]) > share * total)
-            return least * sqrt(pxi_ratio_of_strength(i));
+            return least * sqrtf(pxi_ratio_of_strength(i));
     return 0;
 }
 

@@ -176,6 +176,6 @@ pxh_edge pxi_shape_point(const pxi_shape *shape, int32_t index)
                       .normal = {batch->normal_u[lane], batch->normal_v[lane]},
                       .length = shape->outline.template_factor *
                                 ((double)shape->outline.count / shape->model.point_count) /
-                                fmax(fabs(batch->normal_u[lane]), fabs(batch->normal_v[lane])),
+                                fmaxf(fabsf(batch->normal_u[lane]), fabsf(batch->normal_v[lane])),
                       .is_shown = true};
 }

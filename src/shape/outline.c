@@ -279,8 +279,10 @@ pxh_status pxi_find_outline(pxh_context *context, const pxh_template_options *op
     }
 
     /* Shrinking sharpens soft edges. It lifts edges out of noise, but not out of texture. */
-    while (!levels.is_given && (levels.is_soft || is_noisy(&levels)) &&
-           side / (factor += (factor + 1) / 2) >= SHORTEST_SIDE) {
+    while (!levels.is_given && (levels.is_soft || is_noisy(&levels))) {
+        factor += (factor + 1) / 2;
+        if (side / factor < SHORTEST_SIDE)
+            break;
         pxi_outline coarser = *outline;
         pxi_contrast next = {0};
         PXI_TRY(find_at_factor(context, options, templ, factor, &coarser, &next));

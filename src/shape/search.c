@@ -37,6 +37,11 @@ static double score_allowed_by(int32_t count)
     return count / (GRID_SHARE * PXI_PROBES);
 }
 
+static double score_of(const pxi_shape_model *model, const pxi_shape_fit *fit)
+{
+    return fmin((double)fit->shown / model->point_count, score_allowed_by(fit->seed.count));
+}
+
 static int32_t least_count_for(double threshold)
 {
     int32_t count = 1;
@@ -69,11 +74,10 @@ static pxh_hit make_hit(const shape_search *search, pxh_rect view, const pxi_sha
              tidy(factor * fit->moves[PXI_FIT_X] + (factor - 1) / 2 - to_anchor.x, steps);
     pose.y = (double)area.y + factor * (double)(view.y + fit->seed.y) +
              tidy(factor * fit->moves[PXI_FIT_Y] + (factor - 1) / 2 - to_anchor.y, steps);
-    pxh_hit hit = {
-        .score =
-            fmin((double)fit->shown / shape->model.point_count, score_allowed_by(fit->seed.count)),
-        .difference = tidy(factor * sqrt((double)fit->squares / fmax(fit->shown, 1)), steps),
-        .mismatch = NAN};
+    pxh_hit hit = {.score = score_of(&shape->model, fit),
+                   .difference =
+                       tidy(factor * sqrt((double)fit->squares / fmax(fit->shown, 1)), steps),
+                   .mismatch = NAN};
     pxi_set_hit_pose(&hit, search->asked->templ, pose);
     return hit;
 }
@@ -90,11 +94,11 @@ static pxh_status report_fits(const shape_search *search, pxh_rect view, pxh_rec
     PXI_TRY(pxi_check_peak_count(hits->count + count));
     PXI_TRY(pxi_reserve_hits(hits, count));
     for (size_t i = 0; i < count; i++) {
-        if (!fits[i].shown ||
+        if (!fits[i].shown || score_of(&search->shape->model, &fits[i]) < search->threshold ||
             points - fits[i].inside > points * (overhang ? *overhang : USUAL_OVERHANG))
             continue;
         const pxh_hit hit = make_hit(search, view, &fits[i]);
-        if (hit.score >= search->threshold && hit.difference <= search->asked->tolerance &&
+        if (hit.difference <= search->asked->tolerance &&
             pxi_rect_contains(owned,
                               pxi_clamp(llround(hit.center.x), area.x, area.x + area.width - 1),
                               pxi_clamp(llround(hit.center.y), area.y, area.y + area.height - 1)))
