@@ -11,7 +11,7 @@ foreach(source ${kernel_sources})
     list(TRANSFORM tables REPLACE ".*\\((.*)\\)" "\"\\1\"")
     list(APPEND families ${tables})
 endforeach()
-# Not yet checked.
-list(FILTER families EXCLUDE REGEX "^\"(abreast|track|phases|totals|phasors|fold|exchange|rearrange|add|widen|features|scan|weighted|rows|float_fft|grey|fft|window|samples)\"$")
+# The tracking tables have no check yet.
+list(FILTER families EXCLUDE REGEX "^\"(abreast|track)\"$")
 list(JOIN families "," families)
 set_source_files_properties(harness.c PROPERTIES COMPILE_DEFINITIONS KERNEL_FAMILIES=${families})
