@@ -1,7 +1,7 @@
 /* What the search for copies asks of a device. */
 #pragma once
 
-#include "copies/reference.h"
+#include "copies/pairs.h"
 #include "match/matcher.h"
 
 typedef struct pxi_copies_backend {
@@ -9,12 +9,12 @@ typedef struct pxi_copies_backend {
     pxh_status (*ink_distances)(pxh_context *context, const pxh_image *image, const pxi_ink *ink,
                                 pxh_image *distances);
 
-    /* For each search whose reference has pairs, leaves in it those of the upright matcher's
+    /* For each search that has pairs, leaves in it those of the upright matcher's
      * candidates that pass them, and sets `is_done`. It may leave a search undone, and is NULL on a
      * device whose matcher is quick enough. The searches have no limit. */
     pxh_status (*search_by_pairs)(pxh_context *context, const pxh_part *part,
-                                  const pxi_reference *const *references, pxi_search *searches,
-                                  size_t count, bool *is_done);
+                                  const pxi_pairs *const *pairs, pxi_search *searches, size_t count,
+                                  bool *is_done);
 } pxi_copies_backend;
 
 PXI_DECLARE_BACKEND(copies);

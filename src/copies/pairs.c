@@ -109,7 +109,7 @@ static int direction_of(const pxi_pair *pair)
 
 /* Pairs across one straight edge all pass together, so the directions take turns, each with its
  * strongest pair that is left. */
-static void keep_strongest(pxi_pair *found, int count, pxi_pairs *pairs)
+static void keep_strongest(pxi_pair *found, int count, int weakening, pxi_pairs *pairs)
 {
     int strongest = 0;
     uint8_t directions[MOST_NEIGHBOURHOODS];
@@ -130,24 +130,25 @@ static void keep_strongest(pxi_pair *found, int count, pxi_pairs *pairs)
         if (best < 0)
             continue;
         pairs->items[pairs->count] = found[best];
-        pairs->items[pairs->count++].least = (int8_t)pxi_max(difference / 2 - NOISE, 1);
+        pairs->items[pairs->count++].least = (int8_t)pxi_max(difference / weakening - NOISE, 1);
         found[best].least = 0;
     }
 }
 
-pxh_status pxi_choose_pairs(pxh_context *context, const pxh_image *pixels, const uint8_t *mask,
-                            pxi_levels levels, pxi_pairs *pairs)
+pxh_status pxi_choose_pairs(pxh_context *context, const pxi_pattern *pattern, pxi_levels levels,
+                            int weakening, int leniency, pxi_pairs *pairs)
 {
+    const pxh_image *pixels = &pattern->pixels;
     const int64_t width = pixels->width - 4, height = pixels->height - 4;
-    pairs->count = 0;
+    *pairs = (pxi_pairs){.levels = levels};
     if (width < 1 || height < 1 || pxi_max(pixels->width, pixels->height) > INT16_MAX ||
         (pixels->width + PXI_LUMA_PADDING) * pixels->height > MOST_PIXELS)
         return PXH_OK;
     smooth_plane plane;
     int8_t *lows = NULL, *highs = NULL;
     PXI_TRY(smooth_template(context, pixels, levels, &plane));
-    if (mask)
-        hide_masked(mask, &plane);
+    if (pattern->mask)
+        hide_masked(pattern->mask, &plane);
     PXI_TAKE(lows, &context->scratch, plane.pitch * plane.height);
     PXI_TAKE(highs, &context->scratch, plane.pitch * plane.height);
     find_envelope(&plane, lows, highs);
@@ -163,32 +164,46 @@ pxh_status pxi_choose_pairs(pxh_context *context, const pxh_image *pixels, const
                                   pxi_rect(1 + x, 1 + y, (i % columns + 1) * width / columns - x,
                                            (i / columns + 1) * height / rows - y));
     }
-    keep_strongest(found, (int)(columns * rows), pairs);
+    keep_strongest(found, (int)(columns * rows), weakening, pairs);
+    pairs->spare = (int)pxi_min(pairs->count / leniency, PXI_PAIRS_A_PASS - 1);
     return PXH_OK;
 }
 
-PXI_INLINE int smooth_at(pxh_type type, const pxh_image *window, pxi_levels levels, int64_t x,
-                         int64_t y)
+typedef struct tested_window {
+    const pxh_image *pixels;
+    pxi_levels levels;
+    const pxi_ink *ink;
+} tested_window;
+
+PXI_INLINE int smooth_typed(pxh_type type, const tested_window *window, int64_t x, int64_t y)
 {
-    uint8_t columns[3];
-    for (int i = 0; i < 3; i++)
-        columns[i] = pxi_binomial(pxi_luma_at(type, window, levels, x + i, y),
-                                  pxi_luma_at(type, window, levels, x + i, y + 1),
-                                  pxi_luma_at(type, window, levels, x + i, y + 2));
+    uint8_t columns[3], bytes[3];
+    for (int column = 0; column < 3; column++) {
+        for (int row = 0; row < 3; row++)
+            bytes[row] =
+                window->ink
+                    ? pxi_ink_distance_at(type, window->pixels, window->ink, x + column, y + row)
+                    : pxi_luma_at(type, window->pixels, window->levels, x + column, y + row);
+        columns[column] = pxi_binomial(bytes[0], bytes[1], bytes[2]);
+    }
     return pxi_smooth_luma(columns);
 }
 
-static int smooth_luma(const pxh_image *window, pxi_levels levels, int64_t x, int64_t y)
+static int smooth_at(const tested_window *window, int64_t x, int64_t y)
 {
-    return PXI_FOR_PIXEL_TYPE(window->type, smooth_at, window, levels, x, y);
+    return PXI_FOR_PIXEL_TYPE(window->pixels->type, smooth_typed, window, x, y);
 }
 
-const pxi_pair *pxi_failed_pair(const pxi_pairs *pairs, pxi_levels levels, const pxh_image *window)
+const pxi_pair *pxi_failed_pair(const pxi_pairs *pairs, const pxi_ink *ink, const pxh_image *window)
 {
-    for (const pxi_pair *pair = pairs->items; pair < pairs->items + pairs->count; pair++)
-        if (smooth_luma(window, levels, pair->light_x, pair->light_y) -
-                smooth_luma(window, levels, pair->dark_x, pair->dark_y) <
-            pair->least)
+    const tested_window tested = {window, pairs->levels, ink};
+    int failures = 0;
+    for (const pxi_pair *pair = pairs->items; pair < pairs->items + pairs->count; pair++) {
+        failures += smooth_at(&tested, pair->light_x, pair->light_y) -
+                        smooth_at(&tested, pair->dark_x, pair->dark_y) <
+                    pair->least;
+        if (failures > pairs->spare)
             return pair;
+    }
     return NULL;
 }

@@ -1,13 +1,13 @@
-/* The pair test, which an upright copy of a drawn template must pass.
+/* The pair test, which an upright copy of a drawn template or of a glyph's ink must pass.
  *
  * A pair is a light and a dark place in one neighbourhood of the template, chosen so that they
- * differ even if either moves by a pixel. A copy keeps at least half of that difference at every
+ * differ even if either moves by a pixel. A copy keeps a share of that difference at nearly every
  * pair. The test is part of what a copy is, and it is in bytes, so the CPU runs it at every
  * position before it scores any. */
 #pragma once
 
 #include "copies/levels.h"
-#include "core/context.h"
+#include "match/template.h"
 
 enum { PXI_MOST_PAIRS = 36, PXI_PAIRS_A_PASS = 3 };
 
@@ -26,13 +26,17 @@ typedef struct pxi_pair {
 
 /* Those that reject the most come first. */
 typedef struct pxi_pairs {
-    int count;
+    pxi_levels levels; /* of the pixels that they are tested on */
+    int count, spare;  /* a copy may fail `spare` of them */
     pxi_pair items[PXI_MOST_PAIRS];
 } pxi_pairs;
 
-/* `mask` has a byte a pixel, or is NULL. A template may be too small, faint or large for any. */
-pxh_status pxi_choose_pairs(pxh_context *context, const pxh_image *pixels, const uint8_t *mask,
-                            pxi_levels levels, pxi_pairs *pairs);
+/* A copy keeps 1 / `weakening` of each difference, and may fail one pair in `leniency`, up to two.
+ * A template may be too small, faint or large to have any pairs. */
+pxh_status pxi_choose_pairs(pxh_context *context, const pxi_pattern *pattern, pxi_levels levels,
+                            int weakening, int leniency, pxi_pairs *pairs);
 
-/* The first pair that a window of the template's size fails, or NULL. */
-const pxi_pair *pxi_failed_pair(const pxi_pairs *pairs, pxi_levels levels, const pxh_image *window);
+/* The pair at which a window of the template's size fails, or NULL. With an `ink`, the window's
+ * distances from that are tested in place of its luma. */
+const pxi_pair *pxi_failed_pair(const pxi_pairs *pairs, const pxi_ink *ink,
+                                const pxh_image *window);

@@ -8,6 +8,14 @@
  * kinds are judged pixel by pixel, up to a size that bounds the memory. */
 enum { PHOTOGRAPH_CELLS = 400, MOST_CELLS = 1 << 20 };
 
+/* See pxi_choose_pairs. A glyph's ground may be near its ink, and may have that very colour in
+ * places. */
+enum { DRAWN_WEAKENING = 2, DRAWN_LENIENCY = 19, INK_WEAKENING = 8, INK_LENIENCY = 4 };
+
+/* How far under the matcher's default threshold a copy may score. This much makes a search take
+ * about a third longer. */
+#define SHORTFALL 0.03
+
 static const char reference_kind;
 
 static void destroy_reference(pxi_attachment *attachment)
@@ -67,7 +75,7 @@ static double choose_threshold(const pxh_context *context, const pxi_reference *
 {
     const double usual = reference->templ->default_threshold;
     if (reference->appearance.kind == PXH_KIND_PHOTOGRAPHED)
-        return usual - 0.04;
+        return usual - SHORTFALL;
     const int32_t strides[] = {1, reference->raster.pitch};
     double smoothness = 1;
     for (size_t i = 0; i < PXI_LENGTH(strides); i++) {
@@ -113,9 +121,11 @@ static pxh_status propose_glyph(pxh_context *context, pxi_reference *reference, 
         ((uint8_t *)pixels.data)[i] = pxi_ink_root(
             (float)(255 - 255 * fmax(pxi_sample(alpha->pixels.data, i, alpha->pixels.type), 0) /
                               alpha->peak));
-    PXI_TRY(
-        add_proposer(context, reference, &pixels, alpha->mask, PXH_ZNCC, PXH_ALPHA_NONE,
-                     (pxi_proposer){NULL, fmin(threshold, templ->has_poses ? 0.7 : 0.62), true}));
+    PXI_TRY(add_proposer(context, reference, &pixels, alpha->mask, PXH_ZNCC, PXH_ALPHA_NONE,
+                         (pxi_proposer){NULL, fmin(threshold, templ->has_poses ? 0.7 : 0.62)}));
+    if (!templ->has_poses)
+        PXI_TRY(pxi_choose_pairs(context, &reference->proposers->templ->pattern, (pxi_levels){0, 1},
+                                 INK_WEAKENING, INK_LENIENCY, &reference->pairs));
     if (!pxi_ink_is_neutral(reference) && templ->options.polarity == PXH_POLARITY_SAME)
         return PXH_OK;
 
@@ -126,7 +136,7 @@ static pxh_status propose_glyph(pxh_context *context, pxi_reference *reference, 
     const pxh_image last = pxi_channels(&pixels, templ->channels, 1);
     pxi_copy_pixels(&alpha->pixels, &last);
     return add_proposer(context, reference, &pixels, alpha->mask, PXH_ZNCC, PXH_ALPHA_LAST,
-                        (pxi_proposer){NULL, threshold, false});
+                        (pxi_proposer){NULL, templ->default_threshold - SHORTFALL});
 }
 
 static pxh_status propose_swatch(pxh_context *context, pxi_reference *reference)
@@ -135,8 +145,7 @@ static pxh_status propose_swatch(pxh_context *context, pxi_reference *reference)
     const double tolerance = PXI_SWATCH_TOLERANCE / reference->appearance.levels.gain;
     const double samples = (double)(pattern->scoring.pixels * pattern->scoring.planes);
     return add_proposer(context, reference, &pattern->pixels, pattern->mask, PXH_SSD,
-                        PXH_ALPHA_NONE,
-                        (pxi_proposer){NULL, -tolerance * tolerance * samples, false});
+                        PXH_ALPHA_NONE, (pxi_proposer){NULL, -tolerance * tolerance * samples});
 }
 
 static pxh_status fill_reference(pxh_context *context, pxi_reference *reference)
@@ -150,14 +159,13 @@ static pxh_status fill_reference(pxh_context *context, pxi_reference *reference)
     const double threshold = choose_threshold(context, reference);
     if (appearance->kind == PXH_KIND_GLYPH)
         return propose_glyph(context, reference, threshold);
-    reference->proposers[reference->proposer_count++] = (pxi_proposer){templ, threshold, false};
+    reference->proposers[reference->proposer_count++] = (pxi_proposer){templ, threshold};
 
-    const pxi_pattern *colours = pxi_colours_of(templ);
     if (appearance->kind == PXH_KIND_DRAWN && !templ->has_poses &&
         templ->options.polarity == PXH_POLARITY_SAME &&
         appearance->channel_count == templ->channels)
-        PXI_TRY(pxi_choose_pairs(context, &colours->pixels, colours->mask, appearance->levels,
-                                 &reference->pairs));
+        PXI_TRY(pxi_choose_pairs(context, pxi_colours_of(templ), appearance->levels,
+                                 DRAWN_WEAKENING, DRAWN_LENIENCY, &reference->pairs));
     return PXH_OK;
 }
 

@@ -11,11 +11,11 @@
 /* One search for candidates. */
 typedef struct pxi_proposer {
     const pxh_template
-        *templ;              /* the template itself, or one made from it that the reference owns */
-    double threshold;        /* a similarity */
-    bool reads_ink_distance; /* in place of the image's pixels */
+        *templ;       /* the template itself, or one made from it that the reference owns */
+    double threshold; /* a similarity */
 } pxi_proposer;
 
+/* A glyph's first searches the image's distances from its ink, and any second one its pixels. */
 enum { PXI_MOST_PROPOSERS = 2 };
 
 /* A swatch's copies differ from it by at most this root mean square, in levels. Video and JPEG move
@@ -28,7 +28,7 @@ typedef struct pxi_reference {
     pxi_appearance appearance;
     pxi_proposer proposers[PXI_MOST_PROPOSERS];
     int proposer_count;
-    pxi_pairs pairs;
+    pxi_pairs pairs; /* for the first proposer's candidates */
 
     /* Planes, which a swatch lacks. Hidden cells and margins continue the cells beside them. */
     pxi_raster raster;

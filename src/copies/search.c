@@ -22,6 +22,8 @@ typedef struct copy_search {
     pxh_find_options unlimited; /* for searches whose candidates are still to be verified */
 } copy_search;
 
+static const pxi_pairs no_pairs;
+
 static pxh_status take_references(pxh_context *context, const pxh_template *const *templates,
                                   size_t count, const pxi_reference ***references)
 {
@@ -46,10 +48,15 @@ static pxi_search start_proposer(const copy_search *state, const pxi_reference *
                             reference->proposers[index].threshold);
 }
 
-/* Verifies the hits that have no verdict yet. A photographed hit at the default threshold is a copy
- * whatever its mismatch, so with `defers` that is left until it has outlasted suppression. */
-static pxh_status verify_lists(const copy_search *state, size_t first, size_t end, bool defers,
-                               bool is_explained)
+typedef enum occasion {
+    BEFORE_SUPPRESSION, /* a photographed hit at the default threshold is a copy, so it can wait */
+    FOR_INK,            /* the hits came from a glyph's ink distances */
+    FOR_ALL,
+    TO_EXPLAIN,
+} occasion;
+
+/* Verifies the hits that have no verdict yet. */
+static pxh_status verify_lists(const copy_search *state, size_t first, size_t end, occasion when)
 {
     const pxi_mark mark = pxi_arena_mark(&state->context->scratch);
     size_t room = 0, count = 0;
@@ -60,18 +67,18 @@ static pxh_status verify_lists(const copy_search *state, size_t first, size_t en
     for (size_t i = first; i < end; i++) {
         const pxi_reference *reference = state->references[i];
         const pxh_kind kind = reference->appearance.kind;
-        const double sure = defers && kind == PXH_KIND_PHOTOGRAPHED
-                                ? reference->templ->default_threshold
-                                : INFINITY;
-        const bool needs_difference =
-            kind == PXH_KIND_GLYPH && state->options && !proposes_itself(state, reference);
+        const bool may_wait = when == BEFORE_SUPPRESSION && kind == PXH_KIND_PHOTOGRAPHED;
+        pxi_claim claim = {reference, NULL, kind == PXH_KIND_DRAWN || when == FOR_INK,
+                           kind == PXH_KIND_GLYPH && state->options &&
+                               !proposes_itself(state, reference)};
         for (size_t j = 0; j < state->hits[i].count; j++) {
-            pxh_hit *hit = &state->hits[i].items[j];
-            if (isnan(hit->mismatch) && hit->score < sure)
-                claims[count++] = (pxi_claim){reference, hit, needs_difference};
+            claim.hit = &state->hits[i].items[j];
+            if (isnan(claim.hit->mismatch) &&
+                !(may_wait && claim.hit->score >= reference->templ->default_threshold))
+                claims[count++] = claim;
         }
     }
-    PXI_TRY(pxi_verify(state->context, &state->scope->part, claims, count, is_explained));
+    PXI_TRY(pxi_verify(state->context, &state->scope->part, claims, count, when == TO_EXPLAIN));
     pxi_arena_release(mark);
     return PXH_OK;
 }
@@ -96,30 +103,57 @@ static void score_swatch(const pxi_reference *reference, pxh_hits *hits)
             1 - hits->items[i].difference * reference->appearance.levels.gain / 255;
 }
 
-static pxh_status run_proposer(const copy_search *state, size_t index, int which,
-                               const pxh_find_options *options, bool selects)
+/* Searches that share their work on one image, each for the template with that index. */
+typedef struct batch {
+    size_t count;
+    size_t *indices;
+    const pxi_pairs **pairs;
+    pxi_search *searches;
+    bool *is_done;
+    pxh_hits *lists;
+} batch;
+
+static pxh_status search_by_pairs(const copy_search *state, const pxi_scope *scope,
+                                  const batch *some)
 {
     pxh_context *context = state->context;
-    const pxi_reference *reference = state->references[index];
-    const pxi_mark mark = pxi_arena_mark(PXI_BACKEND(context, device)->scratch(context));
-    pxi_search search = start_proposer(state, reference, which, options);
-    pxi_scope scope = {state->scope->part, state->scope->area, selects};
-    if (!state->options->threshold && reference->proposers[which].reads_ink_distance) {
-        const int64_t start = pxi_stage_clock(context),
-                      pixels = scope.part.pixels.width * scope.part.pixels.height;
-        if (pixels == 0)
-            return PXH_OK;
-        PXI_TRY(PXI_BACKEND(context, copies)
-                    ->ink_distances(context, &state->scope->part.pixels, &reference->appearance.ink,
-                                    &scope.part.pixels));
-        pxi_record_stage(context, PXI_STAGE_INK_DISTANCE, pixels, pixels, NAN,
-                         pxi_stage_clock(context) - start);
+    const pxi_copies_backend *backend = PXI_BACKEND(context, copies);
+    if (!backend->search_by_pairs || state->options->exhaustive ||
+        !pxi_stage_is_on(context, PXI_STAGE_PAIR_TEST))
+        return PXH_OK;
+    pxh_status status = backend->search_by_pairs(context, &scope->part, some->pairs, some->searches,
+                                                 some->count, some->is_done);
+    for (size_t i = 0; i < some->count; i++) {
+        if (some->is_done[i] && status == PXH_OK)
+            status = pxi_search_overhang(context, scope, &some->searches[i]);
+        if (some->is_done[i] && status == PXH_OK)
+            status = pxi_append_hits(&state->hits[some->indices[i]], &some->searches[i]);
+        pxi_free(some->searches[i].found.items);
+        some->searches[i].found = (pxi_candidates){0};
     }
-    PXI_TRY(pxi_run_matchers(context, &scope, &search, 1, &state->hits[index]));
-    pxi_arena_release(mark);
-    if (!state->options->threshold && reference->appearance.kind == PXH_KIND_SWATCH)
-        score_swatch(reference, &state->hits[index]);
-    return PXH_OK;
+    return status;
+}
+
+/* Appends every candidate of each search, by way of its pairs where that is quicker. */
+static pxh_status propose(const copy_search *state, const pxh_image *pixels, const batch *some)
+{
+    pxi_scope scope = {state->scope->part, state->scope->area, false};
+    scope.part.pixels = *pixels;
+    memset(some->is_done, 0, some->count * sizeof *some->is_done);
+    PXI_TRY(search_by_pairs(state, &scope, some));
+    size_t left = 0;
+    for (size_t i = 0; i < some->count; i++) {
+        if (some->is_done[i])
+            continue;
+        some->indices[left] = some->indices[i];
+        some->searches[left] = some->searches[i];
+        some->lists[left++] = state->hits[some->indices[i]];
+    }
+    const pxh_status status =
+        pxi_run_matchers(state->context, &scope, some->searches, left, some->lists);
+    for (size_t i = 0; i < left; i++)
+        state->hits[some->indices[i]] = some->lists[i];
+    return status;
 }
 
 /* A matcher that suppresses and limits is quicker than one that gives every candidate. If all that
@@ -127,56 +161,30 @@ static pxh_status run_proposer(const copy_search *state, size_t index, int which
  * best few hits of a photograph. */
 static pxh_status try_selected(const copy_search *state, size_t index)
 {
-    const pxh_kind kind = state->references[index]->appearance.kind;
+    const pxi_reference *reference = state->references[index];
+    const pxh_kind kind = reference->appearance.kind;
     if (!state->scope->selects ||
         !(kind == PXH_KIND_SWATCH ||
           (state->options->limit && (kind == PXH_KIND_PHOTOGRAPHED || state->options->threshold))))
         return PXH_OK;
-    PXI_TRY(run_proposer(state, index, 0, state->options, true));
-    PXI_TRY(verify_lists(state, index, index + 1, false, false));
+    pxi_search search = start_proposer(state, reference, 0, state->options);
+    PXI_TRY(pxi_run_matchers(state->context, state->scope, &search, 1, &state->hits[index]));
+    if (!proposes_itself(state, reference))
+        score_swatch(reference, &state->hits[index]);
+    PXI_TRY(verify_lists(state, index, index + 1, FOR_ALL));
     state->is_finished[index] = !keep_copies(state, &state->hits[index]);
     if (!state->is_finished[index])
         state->hits[index].count = 0;
     return PXH_OK;
 }
 
-/* The templates that propose themselves, which share their work on the image. */
-typedef struct batch {
-    size_t count;
-    size_t *indices;
-    const pxi_reference **references;
-    pxi_search *searches;
-    bool *is_done;
-    pxh_hits *lists;
-} batch;
-
-static pxh_status search_by_pairs(const copy_search *state, const batch *own)
-{
-    pxh_context *context = state->context;
-    const pxi_copies_backend *backend = PXI_BACKEND(context, copies);
-    const double *overhang = state->options->overhang;
-    if (!backend->search_by_pairs || state->options->exhaustive ||
-        !pxi_stage_is_on(context, PXI_STAGE_PAIR_TEST))
-        return PXH_OK;
-    pxh_status status = backend->search_by_pairs(context, &state->scope->part, own->references,
-                                                 own->searches, own->count, own->is_done);
-    for (size_t i = 0; i < own->count; i++) {
-        if (own->is_done[i] && status == PXH_OK && overhang)
-            status = pxi_search_overhang(context, state->scope, &own->searches[i]);
-        if (own->is_done[i] && status == PXH_OK)
-            status = pxi_append_hits(&state->hits[own->indices[i]], &own->searches[i]);
-        pxi_free(own->searches[i].found.items);
-        own->searches[i].found = (pxi_candidates){0};
-    }
-    return status;
-}
-
+/* The templates that propose themselves share their work on the image. */
 static pxh_status propose_together(const copy_search *state)
 {
     pxi_arena *scratch = &state->context->scratch;
     batch own = {0};
     PXI_TAKE(own.indices, scratch, state->count);
-    PXI_TAKE(own.references, scratch, state->count);
+    PXI_TAKE(own.pairs, scratch, state->count);
     PXI_TAKE(own.searches, scratch, state->count);
     PXI_TAKE(own.is_done, scratch, state->count);
     PXI_TAKE(own.lists, scratch, state->count);
@@ -184,27 +192,13 @@ static pxh_status propose_together(const copy_search *state)
         if (state->is_finished[i] || !proposes_itself(state, state->references[i]))
             continue;
         own.indices[own.count] = i;
-        own.references[own.count] = state->references[i];
-        own.is_done[own.count] = false;
+        own.pairs[own.count] = state->references[i]->appearance.kind == PXH_KIND_DRAWN
+                                   ? &state->references[i]->pairs
+                                   : &no_pairs;
         own.searches[own.count++] =
             start_proposer(state, state->references[i], 0, &state->unlimited);
     }
-    PXI_TRY(search_by_pairs(state, &own));
-
-    size_t left = 0;
-    for (size_t i = 0; i < own.count; i++) {
-        if (own.is_done[i])
-            continue;
-        own.indices[left] = own.indices[i];
-        own.searches[left] = own.searches[i];
-        own.lists[left++] = state->hits[own.indices[i]];
-    }
-    const pxi_scope scope = {state->scope->part, state->scope->area, false};
-    const pxh_status status =
-        pxi_run_matchers(state->context, &scope, own.searches, left, own.lists);
-    for (size_t i = 0; i < left; i++)
-        state->hits[own.indices[i]] = own.lists[i];
-    return status;
+    return propose(state, &state->scope->part.pixels, &own);
 }
 
 static int compare_places(const void *a, const void *b)
@@ -236,15 +230,50 @@ static void drop_repeats(pxh_hits *hits)
     hits->count = kept;
 }
 
-static pxh_status propose_apart(const copy_search *state, size_t index)
+static pxh_status propose_alone(const copy_search *state, size_t index, int which,
+                                const pxh_image *pixels)
 {
     const pxi_reference *reference = state->references[index];
     pxh_find_options options = state->unlimited;
-    options.tolerance = NULL;
-    for (int which = 0; which < reference->proposer_count; which++)
-        PXI_TRY(run_proposer(state, index, which, &options, false));
-    if (reference->proposer_count > 1)
+    options.tolerance = NULL; /* the proposer's differences are not the template's */
+    const pxi_pairs *pairs = which == 0 ? &reference->pairs : &no_pairs;
+    pxi_search search = start_proposer(state, reference, which, &options);
+    return propose(state, pixels,
+                   &(batch){1, &index, &pairs, &search, &(bool){false}, &(pxh_hits){0}});
+}
+
+static pxh_status propose_glyph(const copy_search *state, size_t index)
+{
+    pxh_context *context = state->context;
+    const pxi_reference *reference = state->references[index];
+    const pxh_image *pixels = &state->scope->part.pixels;
+    const int64_t start = pxi_stage_clock(context), area = pixels->width * pixels->height;
+    if (area == 0)
+        return PXH_OK;
+    const pxi_mark mark = pxi_arena_mark(PXI_BACKEND(context, device)->scratch(context));
+    pxh_image distances;
+    PXI_TRY(PXI_BACKEND(context, copies)
+                ->ink_distances(context, pixels, &reference->appearance.ink, &distances));
+    pxi_record_stage(context, PXI_STAGE_INK_DISTANCE, area, area, NAN,
+                     pxi_stage_clock(context) - start);
+    PXI_TRY(propose_alone(state, index, 0, &distances));
+    pxi_arena_release(mark);
+    PXI_TRY(verify_lists(state, index, index + 1, FOR_INK));
+    keep_copies(state, &state->hits[index]);
+    if (reference->proposer_count > 1) {
+        PXI_TRY(propose_alone(state, index, 1, pixels));
         drop_repeats(&state->hits[index]);
+    }
+    return PXH_OK;
+}
+
+/* A glyph and a swatch are sought through templates that were made from them. */
+static pxh_status propose_apart(const copy_search *state, size_t index)
+{
+    if (state->references[index]->appearance.kind == PXH_KIND_GLYPH)
+        return propose_glyph(state, index);
+    PXI_TRY(propose_alone(state, index, 0, &state->scope->part.pixels));
+    score_swatch(state->references[index], &state->hits[index]);
     return PXH_OK;
 }
 
@@ -264,13 +293,13 @@ pxh_status pxi_find_copies(pxh_context *context, const pxi_scope *scope,
             PXI_TRY(propose_apart(&state, i));
     }
     PXI_TRY(propose_together(&state));
-    PXI_TRY(verify_lists(&state, 0, count, scope->selects, false));
+    PXI_TRY(verify_lists(&state, 0, count, scope->selects ? BEFORE_SUPPRESSION : FOR_ALL));
     for (size_t i = 0; i < count; i++) {
         keep_copies(&state, &hits[i]);
         if (scope->selects && !state.is_finished[i])
             PXI_TRY(templates[i]->matcher->select(templates[i], options, &hits[i]));
     }
-    return verify_lists(&state, 0, count, false, false);
+    return verify_lists(&state, 0, count, FOR_ALL);
 }
 
 pxh_status pxi_measure_hits(pxh_context *context, const pxh_part *part,
@@ -280,5 +309,5 @@ pxh_status pxi_measure_hits(pxh_context *context, const pxh_part *part,
     const pxi_scope scope = {.part = *part};
     copy_search state = {context, &scope, .count = count, .hits = hits};
     PXI_TRY(take_references(context, templates, count, &state.references));
-    return verify_lists(&state, 0, count, false, is_explained);
+    return verify_lists(&state, 0, count, is_explained ? TO_EXPLAIN : FOR_ALL);
 }

@@ -48,12 +48,13 @@ static bool test_pairs(const pxi_claim *claim, const host_view *view)
     const pxi_reference *reference = claim->reference;
     pxh_hit *hit = claim->hit;
     const pxh_rect box = {hit->x - view->x, hit->y - view->y, hit->width, hit->height};
-    if (reference->pairs.count == 0 || box.x < 0 || box.y < 0 ||
-        box.x + box.width > view->pixels.width || box.y + box.height > view->pixels.height)
+    if (!claim->meets_pairs || box.x < 0 || box.y < 0 || box.x + box.width > view->pixels.width ||
+        box.y + box.height > view->pixels.height)
         return false;
     const pxh_image window = pxi_crop(&view->pixels, box);
-    const pxi_pair *pair =
-        pxi_failed_pair(&reference->pairs, reference->appearance.levels, &window);
+    const pxi_pair *pair = pxi_failed_pair(
+        &reference->pairs,
+        reference->appearance.kind == PXH_KIND_GLYPH ? &reference->appearance.ink : NULL, &window);
     if (pair)
         give_verdict(hit, PXH_FLAW_DETAIL, isnan(hit->mismatch) ? 1 : hit->mismatch,
                      (pxh_point){(double)(pair->light_x + pair->dark_x + 3 - hit->width) / 2,

@@ -8,6 +8,7 @@
 typedef struct pxi_claim {
     const pxi_reference *reference;
     pxh_hit *hit;
+    bool meets_pairs;      /* it must pass the reference's pair test */
     bool needs_difference; /* a glyph's hit from a proposer has another template's difference */
 } pxi_claim;
 

@@ -40,14 +40,15 @@ KERNEL_CHECK(luma)
                                    (int32_t)random_between(run->random, 0, REACH),
                                    (int8_t)random_between(run->random, -20, 5)};
     int32_t *work = KERNEL_ARRAY(int32_t, room), *passed = KERNEL_ARRAY(int32_t, room);
+    const int spare = (int)kernel_choice(run, 0, 2, 0);
     int64_t found = 0, wanted = 0;
     KERNEL_CALL("five pairs, per position", count,
-                found = kernels->test_pairs(smooth, count, tests, TESTS, work, passed));
+                found = kernels->test_pairs(smooth, count, tests, TESTS, spare, work, passed));
     for (int64_t x = 0; x < count; x++) {
-        bool passes = true;
+        int failures = 0;
         for (int i = 0; i < TESTS; i++)
-            passes &= smooth[x + tests[i].light] - smooth[x + tests[i].dark] >= tests[i].least;
-        if (passes)
+            failures += smooth[x + tests[i].light] - smooth[x + tests[i].dark] < tests[i].least;
+        if (failures <= spare)
             assert_int_equal(passed[wanted++], x);
     }
     assert_int_equal(found, wanted);

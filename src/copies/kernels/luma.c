@@ -100,19 +100,19 @@ static void smooth_row(const uint8_t *const rows[3], int64_t count, uint8_t *res
         smooth[x] = pxi_smooth_luma(work + x);
 }
 
-/* The lanes that pass PXI_PAIRS_A_PASS tests. */
-PXI_INLINE vi8 run_tests(const int8_t *smooth, const pxi_pair_test *tests, const vi8 *least)
+/* Lessens each lane by the number of these PXI_PAIRS_A_PASS tests that it fails. */
+PXI_INLINE vi8 run_tests(const int8_t *smooth, const pxi_pair_test *tests, const vi8 *least,
+                         vi8 left)
 {
-    vi8 passes = vi8_splat(-1);
     for (int i = 0; i < PXI_PAIRS_A_PASS; i++)
-        passes &= vi8_load(smooth + tests[i].light) - vi8_load(smooth + tests[i].dark) > least[i];
-    return passes;
+        left += least[i] > vi8_load(smooth + tests[i].light) - vi8_load(smooth + tests[i].dark);
+    return left;
 }
 
-/* Each pass keeps a list of the vectors in which some lane still passes, so no branch depends on
- * the pixels. */
+/* A lane holds how many more tests it may fail, and is out once that is negative. Each pass keeps a
+ * list of the vectors with a lane that is not, so no branch depends on the pixels. */
 static int64_t test_pairs(const int8_t *smooth, int64_t count, const pxi_pair_test *given,
-                          int test_count, int32_t *work, int32_t *passed)
+                          int test_count, int spare, int32_t *work, int32_t *passed)
 {
     int64_t open = pxi_divide_up(count, VECTOR_BYTES);
     int32_t *starts = work;
@@ -121,18 +121,18 @@ static int64_t test_pairs(const int8_t *smooth, int64_t count, const pxi_pair_te
         pxi_pair_test tests[PXI_PAIRS_A_PASS];
         vi8 least[PXI_PAIRS_A_PASS];
         for (int i = 0; i < PXI_PAIRS_A_PASS; i++) {
-            tests[i] = given[pxi_min(first + i, test_count - 1)];
-            least[i] = vi8_splat((int8_t)(tests[i].least - 1));
+            tests[i] = first + i < test_count ? given[first + i] : (pxi_pair_test){0};
+            least[i] = vi8_splat(tests[i].least);
         }
         int64_t kept = 0;
         for (int64_t i = 0; i < open; i++) {
             const int32_t start = first ? starts[i] : (int32_t)(i * VECTOR_BYTES);
-            vi8 passes = run_tests(smooth + start, tests, least);
-            if (first)
-                passes &= vi8_load(lanes + i * VECTOR_BYTES);
+            const vi8 left =
+                run_tests(smooth + start, tests, least,
+                          first ? vi8_load(lanes + i * VECTOR_BYTES) : vi8_splat((int8_t)spare));
             starts[kept] = start;
-            vi8_store(lanes + kept * VECTOR_BYTES, passes);
-            kept += vi32_bits((vi32)passes == 0) != (1U << F32_LANES) - 1;
+            vi8_store(lanes + kept * VECTOR_BYTES, left);
+            kept += vi32_bits((vi32)(left < 0) == -1) != (1U << F32_LANES) - 1;
         }
         open = kept;
     }
@@ -140,7 +140,7 @@ static int64_t test_pairs(const int8_t *smooth, int64_t count, const pxi_pair_te
     for (int64_t i = 0; i < open; i++) {
         for (int32_t lane = 0; lane < VECTOR_BYTES; lane++) {
             passed[found] = starts[i] + lane;
-            found += lanes[i * VECTOR_BYTES + lane] && starts[i] + lane < count;
+            found += lanes[i * VECTOR_BYTES + lane] >= 0 && starts[i] + lane < count;
         }
     }
     return found;

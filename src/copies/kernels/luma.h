@@ -24,10 +24,10 @@ typedef struct pxi_luma_kernels {
     /* pxi_smooth_luma of the 3 x 3 pixels at each of `count` places along three rows of luma. */
     void (*smooth_row)(const uint8_t *const rows[3], int64_t count, uint8_t *work, int8_t *smooth);
 
-    /* Writes the offsets, from 0 to `count`, that pass every test, and returns their number.
-     * `passed` and `work` each have room for `count` and the padding. */
+    /* Writes the offsets, from 0 to `count`, that fail at most `spare` tests, and returns their
+     * number. `passed` and `work` each have room for `count` and the padding. */
     int64_t (*test_pairs)(const int8_t *smooth, int64_t count, const pxi_pair_test *tests,
-                          int test_count, int32_t *work, int32_t *passed);
+                          int test_count, int spare, int32_t *work, int32_t *passed);
 } pxi_luma_kernels;
 
 PXI_DECLARE_KERNELS(luma);

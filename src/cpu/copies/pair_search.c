@@ -29,7 +29,7 @@ typedef struct position {
 
 /* One template's part in the search. Positions are in the part's pixels. */
 typedef struct member {
-    const pxi_reference *reference;
+    const pxi_pairs *pairs;
     pxi_search *search;
     bool *is_done;
     position *survivors;
@@ -73,7 +73,7 @@ static pxh_status smooth_tile(const pair_task *task, pxh_rect area, int64_t pitc
 static void test_member(const pair_task *task, member *tested, pxh_rect tile, const int8_t *smooth,
                         int64_t pitch, int32_t *work, int32_t *passed)
 {
-    const pxi_pairs *pairs = &tested->reference->pairs;
+    const pxi_pairs *pairs = tested->pairs;
     const pxh_rect wanted = pxi_rect_intersect(tile, tested->search->wanted);
     pxi_pair_test tests[PXI_MOST_PAIRS];
     for (int i = 0; i < pairs->count; i++) {
@@ -84,8 +84,9 @@ static void test_member(const pair_task *task, member *tested, pxh_rect tile, co
     const int64_t end = (wanted.height - 1) * pitch + wanted.width;
     for (int64_t start = 0; wanted.width > 0 && start < end && tested->count <= tested->room;
          start += BYTES_A_RUN) {
-        const int64_t found = task->kernels->test_pairs(
-            smooth + start, pxi_min(BYTES_A_RUN, end - start), tests, pairs->count, work, passed);
+        const int64_t found =
+            task->kernels->test_pairs(smooth + start, pxi_min(BYTES_A_RUN, end - start), tests,
+                                      pairs->count, pairs->spare, work, passed);
         int64_t kept = 0;
         for (int64_t i = 0; i < found; i++) {
             passed[kept] = (int32_t)start + passed[i];
@@ -224,8 +225,8 @@ static pxh_status score_positions(pxh_context *context, pair_task *task)
 }
 
 pxh_status pxi_search_by_pairs(pxh_context *context, const pxh_part *part,
-                               const pxi_reference *const *references, pxi_search *searches,
-                               size_t count, bool *is_done)
+                               const pxi_pairs *const *pairs, pxi_search *searches, size_t count,
+                               bool *is_done)
 {
     const pxi_mark mark = pxi_arena_mark(&context->scratch);
     const pxh_rect owned = {part->owned.x - part->x, part->owned.y - part->y, part->owned.width,
@@ -239,22 +240,21 @@ pxh_status pxi_search_by_pairs(pxh_context *context, const pxh_part *part,
             pxi_rect_intersect(owned, pxi_positions(&part->pixels, searches[i].templ));
         searches[i].origin_x = (int32_t)part->x;
         searches[i].origin_y = (int32_t)part->y;
-        is_taken[i] =
-            references[i]->pairs.count < FEWEST_PAIRS || pxi_rect_is_empty(searches[i].wanted);
+        is_taken[i] = pairs[i]->count < FEWEST_PAIRS || pxi_rect_is_empty(searches[i].wanted);
     }
     /* Templates with the same levels share the luma. */
     for (size_t first = 0; first < count; first++) {
         if (is_taken[first])
             continue;
-        pair_task task = {PXI_KERNELS(context->isa, luma), &part->pixels,
-                          references[first]->appearance.levels, .members = members};
+        pair_task task = {PXI_KERNELS(context->isa, luma), &part->pixels, pairs[first]->levels,
+                          .members = members};
         for (size_t i = first; i < count; i++) {
-            const pxi_levels levels = references[i]->appearance.levels;
+            const pxi_levels levels = pairs[i]->levels;
             if (is_taken[i] || levels.origin != task.levels.origin ||
                 levels.gain != task.levels.gain)
                 continue;
             is_taken[i] = true;
-            members[task.count++] = (member){references[i], &searches[i], .is_done = &is_done[i]};
+            members[task.count++] = (member){pairs[i], &searches[i], .is_done = &is_done[i]};
         }
         const pxi_mark before = pxi_arena_mark(&context->scratch);
         PXI_TRY(test_positions(context, &task));

@@ -5,5 +5,5 @@
 #include "copies/backend.h"
 
 pxh_status pxi_search_by_pairs(pxh_context *context, const pxh_part *part,
-                               const pxi_reference *const *references, pxi_search *searches,
-                               size_t count, bool *is_done);
+                               const pxi_pairs *const *pairs, pxi_search *searches, size_t count,
+                               bool *is_done);
