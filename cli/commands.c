@@ -5,6 +5,7 @@
     X(find)                                                                                        \
     X(map)                                                                                         \
     X(track)                                                                                       \
+    X(register)                                                                                    \
     X(integral)                                                                                    \
     X(features)                                                                                    \
     X(reduce)                                                                                      \

@@ -553,36 +553,45 @@ PXH_API size_t pxh_template_edges(const pxh_template *templ, pxh_edge *edges);
 PXH_API pxh_status pxh_trace_edges(pxh_context *context, const pxh_image *image,
                                    const pxh_template *templ, const pxh_hit *hit, pxh_edge *edges);
 
-/* ---- Tracking ------------------------------------------------------------------------------- */
+/* ---- Motion --------------------------------------------------------------------------------- */
 
 typedef struct pxh_track_options {
     size_t size;
     int64_t window;          /* a patch's side */
     int64_t step;            /* between the patches of the grid */
-    int64_t radius;          /* the greatest movement each way */
+    int64_t radius;          /* the greatest movement each way. 0: a quarter of the frame */
     const pxh_point *points; /* patch centres, in host memory. NULL: a grid */
     size_t point_count;
+    const pxh_image *mask; /* one channel of any real type; non-zero pixels count. NULL: all */
+    bool deform;           /* patches turn, stretch and bend with the field, or else only shift */
+    uint8_t reserved[7];   /* 0 */
 } pxh_track_options;
 
 #define PXH_TRACK_OPTIONS_INIT                                                                     \
     {                                                                                              \
-        sizeof(pxh_track_options), 32, 16, 8, NULL, 0                                              \
+        sizeof(pxh_track_options), 32, 16, 0, NULL, 0, NULL, true,                                 \
+        {                                                                                          \
+            0                                                                                      \
+        }                                                                                          \
     }
 
 /* Why a vector is not valid. */
 typedef enum pxh_track_flag {
     PXH_TRACK_FLAT = 1,      /* the patch has no contrast */
     PXH_TRACK_EDGE = 2,      /* a lone straight edge: movement along it cannot be seen */
-    PXH_TRACK_AMBIGUOUS = 4, /* another peak is nearly as good, or a weak one stands alone */
-    PXH_TRACK_BORDER = 8,    /* the peak lies on the border of the search area */
-    PXH_TRACK_NO_DATA = 16,  /* the patch leaves the frame, or holds NaN or infinity */
+    PXH_TRACK_AMBIGUOUS = 4, /* no one movement fits precisely, and clearly better than chance */
+    PXH_TRACK_BORDER = 8,    /* the movement is greater than the radius */
+    PXH_TRACK_NO_DATA = 16,  /* too much of the patch is outside a frame, masked or not finite */
 } pxh_track_flag;
 
 typedef struct pxh_vector {
-    double x, y;    /* the patch's centre in `before` */
-    double dx, dy;  /* its movement; NaN if it is flat or has no data */
-    double score;   /* zncc at the peak */
-    uint32_t flags; /* pxh_track_flag bits; 0 if valid */
+    double x, y;           /* the patch's centre in `before` */
+    double dx, dy;         /* its movement; NaN if it is flat or has no data */
+    double score;          /* the zncc of the patch as it moved, in lightly smoothed frames */
+    uint32_t flags;        /* pxh_track_flag bits; 0 if valid */
+    double gradient[2][2]; /* the derivatives of dx, then of dy, by x and by y */
+    double error;          /* an estimate of the standard error of the movement, in pixels */
+    double reserved[3];
 } pxh_vector;
 
 /* How many vectors pxh_track writes. Points make one row. */
@@ -592,6 +601,30 @@ PXH_API pxh_status pxh_track_shape(const pxh_image *before, const pxh_track_opti
 /* Follows patches of `before` into `after`. `vectors` is host memory, filled row by row. */
 PXH_API pxh_status pxh_track(pxh_context *context, const pxh_image *before, const pxh_image *after,
                              const pxh_track_options *options, pxh_vector *vectors);
+
+typedef struct pxh_register_options {
+    size_t size;
+    double min_overlap;    /* the least share of the smaller frame that the other must cover */
+    const pxh_image *mask; /* as in tracking, of `before`, and of `after` too if it has that size */
+} pxh_register_options;
+
+#define PXH_REGISTER_OPTIONS_INIT                                                                  \
+    {                                                                                              \
+        sizeof(pxh_register_options), 0.1, NULL                                                    \
+    }
+
+typedef struct pxh_shift {
+    double dx, dy;  /* what lies at (x, y) in `before` lies at (x + dx, y + dy) in `after` */
+    double score;   /* the zncc of patches spread over the overlap, in lightly smoothed frames */
+    double overlap; /* as a share of the smaller frame */
+    double reserved[4];
+} pxh_shift;
+
+/* The shift between two frames, which may differ in size. It is not found unless one shift stands
+ * out from chance, and from all others. */
+PXH_API pxh_status pxh_register(pxh_context *context, const pxh_image *before,
+                                const pxh_image *after, const pxh_register_options *options,
+                                pxh_shift *shift, bool *found);
 
 /* ---- Array operations -----------------------------------------------------------------------
  * Each treats channels apart, takes any size, empty too, and checks everything before it writes.

@@ -6,10 +6,6 @@
 /* Boxes and labels each hit, in a colour for each template. */
 bool draw_hits(const searcher *search, picture *image, const char *path);
 
-/* An arrow for each valid vector, and a cross for each other. `spacing` is the room for one. */
-bool draw_vectors(pxh_context *context, picture *image, const pxh_vector *vectors, size_t count,
-                  double spacing, const char *path);
-
 /* From dark for the worst score of a float32 map to bright for the best, and grey for none. */
 bool draw_heat_map(pxh_context *context, const pxh_image *map, bool lower_is_better,
                    const char *path);

@@ -1,42 +1,38 @@
-/* Tracking. */
+/* Tracking and registration. */
 #include "call.h"
-
-enum { NUMBER_COUNT = 5, FIELD_COUNT = NUMBER_COUNT + 2 };
 
 /* One member of every vector, as an array in the library of `like`. */
 static PyObject *gather(const array *like, const pxh_image *member)
 {
     py_call call;
     call_start(&call, Py_None);
-    const int64_t shape[] = {member->height, member->width};
-    const array *to = call_output(&call, Py_None, like, member->type, 2, shape);
+    const int64_t shape[] = {member->height, member->width, member->channels};
+    const array *to =
+        call_output(&call, Py_None, like, member->type, member->channels > 1 ? 3 : 2, shape);
     CALL_RUN(&call, pxh_copy(call.context, member, &to->image));
     return call_finish(&call, Py_XNewRef(to->object));
 }
 
-/* (x, y, dx, dy, score, valid, flags) */
+/* (x, y, dx, dy, score, valid, flags, gradient, error); the gradient has four channels. */
 static PyObject *make_field(const array *like, const pxh_vector *vectors, bool *valid,
                             int64_t columns, int64_t rows)
 {
-    static const size_t offsets[] = {
-        offsetof(pxh_vector, x),  offsetof(pxh_vector, y),     offsetof(pxh_vector, dx),
-        offsetof(pxh_vector, dy), offsetof(pxh_vector, score),
-    };
-    pxh_image members[FIELD_COUNT];
-    pxh_image member = pxh_image_view(NULL, columns, rows, 1, PXH_FLOAT64);
-    member.pixel_stride = sizeof *vectors;
-    member.row_stride = columns * member.pixel_stride;
-    for (int i = 0; i < NUMBER_COUNT; i++) {
-        members[i] = member;
-        members[i].data = (char *)vectors + offsets[i];
-    }
     for (int64_t i = 0; i < columns * rows; i++)
         valid[i] = !vectors[i].flags;
-    members[NUMBER_COUNT] = pxh_image_view(valid, columns, rows, 1, PXH_BOOL);
-    member.data = (char *)vectors + offsetof(pxh_vector, flags);
-    member.type = PXH_INT32; /* PyTorch has few operations on uint32 */
-    members[NUMBER_COUNT + 1] = member;
-
+#define MEMBER(name, channels, type)                                                               \
+    {                                                                                              \
+        (char *)vectors + offsetof(pxh_vector, name), columns, rows, channels,                     \
+            columns *(int64_t)sizeof *vectors, sizeof *vectors, (int64_t)pxh_type_size(type),      \
+            type, PXH_MEMORY_HOST                                                                  \
+    }
+    const pxh_image members[] = {
+        MEMBER(x, 1, PXH_FLOAT64),        MEMBER(y, 1, PXH_FLOAT64),
+        MEMBER(dx, 1, PXH_FLOAT64),       MEMBER(dy, 1, PXH_FLOAT64),
+        MEMBER(score, 1, PXH_FLOAT64),    pxh_image_view(valid, columns, rows, 1, PXH_BOOL),
+        MEMBER(flags, 1, PXH_INT32), /* PyTorch has few operations on uint32 */
+        MEMBER(gradient, 4, PXH_FLOAT64), MEMBER(error, 1, PXH_FLOAT64),
+    };
+    enum { FIELD_COUNT = sizeof members / sizeof *members };
     PyObject *field = PyTuple_New(FIELD_COUNT);
     for (int i = 0; field && i < FIELD_COUNT; i++) {
         PyObject *gathered = gather(like, &members[i]);
@@ -46,29 +42,47 @@ static PyObject *make_field(const array *like, const pxh_vector *vectors, bool *
     return field;
 }
 
-static bool read_grid(PyObject *tuple, pxh_track_options *options)
+/* The library takes a radius of 0 for none, which Python spells None. */
+static bool read_radius(PyObject *object, int64_t *radius)
 {
-    PyObject *window, *step, *radius;
-    return PyArg_UnpackTuple(tuple, "grid", 3, 3, &window, &step, &radius) &&
-           read_integer(window, "window", &options->window) &&
-           read_integer(step, "step", &options->step) &&
-           read_integer(radius, "radius", &options->radius);
+    if (object == Py_None)
+        return true;
+    if (!read_integer(object, "radius", radius))
+        return false;
+    if (*radius < 1)
+        PyErr_Format(PyExc_ValueError, "radius must be at least 1, or None, not %S", object);
+    return *radius >= 1;
 }
 
-/* track(before, after, (window, step, radius), None or contiguous (N, 2) float64, device)
- * -> the arrays of a Field */
+static bool read_options(PyObject *tuple, pxh_track_options *options)
+{
+    PyObject *window, *step, *radius, *deform;
+    return PyArg_UnpackTuple(tuple, "options", 4, 4, &window, &step, &radius, &deform) &&
+           read_integer(window, "window", &options->window) &&
+           read_integer(step, "step", &options->step) && read_radius(radius, &options->radius) &&
+           read_flag(deform, &options->deform);
+}
+
+static const pxh_image *read_mask(py_call *call, PyObject *mask)
+{
+    return mask == Py_None ? NULL : &call_image(call, mask, "mask", ARRAY_READ)->image;
+}
+
+/* track(before, after, mask, (window, step, radius, deform), None or contiguous (N, 2) float64,
+ * device) -> the arrays of a Field */
 static PyObject *track(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
 {
     (void)module;
     pxh_track_options options = PXH_TRACK_OPTIONS_INIT;
-    if (!check_argument_count(count, 5) || !read_grid(arguments[2], &options))
+    if (!check_argument_count(count, 6) || !read_options(arguments[3], &options))
         return NULL;
     py_call call;
-    call_start(&call, arguments[4]);
+    call_start(&call, arguments[5]);
     const array *before = call_image(&call, arguments[0], "before", ARRAY_READ);
     const array *after = call_image(&call, arguments[1], "after", ARRAY_READ);
-    if (arguments[3] != Py_None) {
-        const array *points = call_array(&call, arguments[3], "points", ARRAY_READ);
+    options.mask = read_mask(&call, arguments[2]);
+    if (arguments[4] != Py_None) {
+        const array *points = call_array(&call, arguments[4], "points", ARRAY_READ);
         options.points = points->image.data;
         options.point_count = (size_t)points->image.height;
     }
@@ -86,4 +100,26 @@ static PyObject *track(PyObject *module, PyObject *const *arguments, Py_ssize_t 
     return call_finish(&call, field);
 }
 
-PyMethodDef track_functions[] = {FUNCTION(track), {0}};
+/* register_frames(before, after, mask, min_overlap, device) -> (dx, dy, score, overlap) or None */
+static PyObject *register_frames(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+{
+    (void)module;
+    pxh_register_options options = PXH_REGISTER_OPTIONS_INIT;
+    if (!check_argument_count(count, 5) ||
+        !read_double(arguments[3], "min_overlap", &options.min_overlap))
+        return NULL;
+    py_call call;
+    call_start(&call, arguments[4]);
+    const array *before = call_image(&call, arguments[0], "before", ARRAY_READ);
+    const array *after = call_image(&call, arguments[1], "after", ARRAY_READ);
+    options.mask = read_mask(&call, arguments[2]);
+    pxh_shift shift;
+    bool found = false;
+    CALL_RUN(&call,
+             pxh_register(call.context, &before->image, &after->image, &options, &shift, &found));
+    return call_finish(&call,
+                       found ? Py_BuildValue("dddd", shift.dx, shift.dy, shift.score, shift.overlap)
+                             : Py_NewRef(Py_None));
+}
+
+PyMethodDef track_functions[] = {FUNCTION(track), FUNCTION(register_frames), {0}};

@@ -29,7 +29,7 @@ from ._primitives import (
 from ._results import Hit
 from ._runtime import Info, info, using
 from ._template import Template
-from ._track import Field, TrackFlag, track
+from ._track import Field, Shift, TrackFlag, register, track
 
 __all__ = [
     "Field",
@@ -37,6 +37,7 @@ __all__ = [
     "Info",
     "Report",
     "Stage",
+    "Shift",
     "Template",
     "TrackFlag",
     "__version__",
@@ -57,6 +58,7 @@ __all__ = [
     "matmul",
     "moment_tables",
     "phasor_scan",
+    "register",
     "row_scan",
     "score_map",
     "track",

@@ -56,10 +56,14 @@ def score_map(
 def weighted_map(
     image: object, pixels: object, weights: object, method: str, out: object, /
 ) -> Any: ...
+def register_frames(
+    before: object, after: object, mask: object, min_overlap: float, device: DeviceLike, /
+) -> tuple[float, float, float, float] | None: ...
 def track(
     before: object,
     after: object,
-    grid: tuple[int, int, int],
+    mask: object,
+    options: tuple[int, int, int | None, bool],
     points: NDArray[np.float64] | None,
     device: DeviceLike,
     /,

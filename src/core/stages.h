@@ -51,6 +51,11 @@
     X(SHAPE_FIT, "shape-fit", NEEDED)       /* refines and scores the best of them */              \
                                                                                                    \
     /* Motion. */                                                                                  \
+    X(COARSE_LEVELS, "coarse-levels", NEEDED) /* shrinks the frames */                             \
+    X(COARSE_SHIFTS, "coarse-shifts", NEEDED) /* proposes shifts of a whole frame */               \
+    X(WINDOW_SEARCH, "window-search", NEEDED) /* scores a window's whole offsets */                \
+    X(WINDOW_FIT, "window-fit", NEEDED) /* passes on the fits that are good */                     \
+    X(NEIGHBOUR_CHECK, "neighbour-check", NEEDED) /* passes on the valid vectors */                \
                                                                                                    \
     /* Volumes. */                                                                                 \
                                                                                                    \

@@ -1,14 +1,31 @@
-/* What tracking asks of a device. */
+/* What tracking and registration ask of a device. Frames and planes lie in the device's memory, and
+ * lists in the host's. No list is empty. */
 #pragma once
 
 #include "core/backend.h"
-#include "motion/motion.h"
+#include "motion/windows.h"
 
-/* Frames lie in the device's memory; other arrays lie in the host's. */
+/* A plane's rows are padded to a multiple of this many floats, with as many more at its end. */
+enum { PXI_PLANE_PADDING = 16 };
+
 typedef struct pxi_motion_backend {
-    /* Follows each patch. Its corner may lie outside the frames. */
-    pxh_status (*track)(pxh_context *context, const pxi_tracking *tracking,
-                        const pxi_corner *corners, size_t count, pxi_motion *motions);
+    /* The mean of each cell of `factor` x `factor` pixels, over all colours. Cell (0, 0) lies at
+     * (PXI_BAND_REACH, PXI_BAND_REACH) of `cells`, and those beyond the frame are missing. */
+    pxh_status (*shrink)(pxh_context *context, const pxi_frame *frame, int32_t factor,
+                         const pxh_image *cells);
+
+    /* pxi_band_pass of each of those cells, into a plane without their border. */
+    pxh_status (*band_pass)(pxh_context *context, const pxh_image *cells, const pxh_image *band);
+
+    /* The most offsets that a tile of a search may have each way. */
+    int32_t (*tile_side)(int32_t window);
+
+    pxh_status (*search)(pxh_context *context, const pxi_pair *pair, const pxi_search_tile *tiles,
+                         int64_t count, pxi_peaks *peaks);
+
+    /* Each window lies inside the first frame. */
+    pxh_status (*fit)(pxh_context *context, const pxi_pair *pair, pxi_fit_kind kind,
+                      const pxi_start *starts, int64_t count, pxi_fit *fits);
 } pxi_motion_backend;
 
 PXI_DECLARE_BACKEND(motion);

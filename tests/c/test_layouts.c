@@ -126,11 +126,20 @@ static void test_structs(void **state)
 
 #define T pxh_track_options
     OPTIONS(AT(size, 0), AT(window, 8), AT(step, 16), AT(radius, 24), AT(points, 32),
-            AT(point_count, 40));
+            AT(point_count, 40), AT(mask, 48), AT(deform, 56), AT(reserved, 57));
 #undef T
 
 #define T pxh_vector
-    FIXED(48, AT(x, 0), AT(y, 8), AT(dx, 16), AT(dy, 24), AT(score, 32), AT(flags, 40));
+    FIXED(112, AT(x, 0), AT(y, 8), AT(dx, 16), AT(dy, 24), AT(score, 32), AT(flags, 40),
+          AT(gradient, 48), AT(error, 80));
+#undef T
+
+#define T pxh_register_options
+    OPTIONS(AT(size, 0), AT(min_overlap, 8), AT(mask, 16));
+#undef T
+
+#define T pxh_shift
+    FIXED(64, AT(dx, 0), AT(dy, 8), AT(score, 16), AT(overlap, 24));
 #undef T
 }
 // NOLINTEND(bugprone-sizeof-expression)

@@ -1,4 +1,4 @@
-"""Tracking."""
+"""Tracking and registration."""
 
 import csv
 import io
@@ -36,6 +36,38 @@ def test_track_follows_a_grid(frames):
     picture = load("flow.png").astype(int)
     assert picture[74, 88, 0] > 200 > 100 > picture[74, 88, 2]  # on a yellow arrow
     assert run("track", *frames).stdout.splitlines()[1].endswith("flat")
+
+
+def test_track_gives_and_shows_the_gradient(rng):
+    before = Image.fromarray(texture(rng, 120, 120))
+    turned = before.rotate(4, Image.Resampling.BICUBIC)
+    files = save("before.png", np.array(before)), save("after.png", np.array(turned))
+    vectors = track(*files, "--draw", "turn.png", "--show", "vorticity")
+    middle = vectors[len(vectors) // 2]
+    assert (middle["dx_by_y"], middle["dy_by_x"]) == pytest.approx((0.07, -0.07), abs=0.005)
+    red, _, blue = np.median(load("turn.png")[30:90, 30:90], (0, 1))
+    assert red > 150 > 100 > blue  # counter-clockwise
+    assert track(*files, "--no-deform")[len(vectors) // 2]["score"] < middle["score"]
+    assert_refused(run("track", *files, "--show", "speed"), "--draw")
+    assert_refused(run("track", *files, "--show", "curl"), "vorticity")
+
+
+def test_track_takes_a_mask_and_pages(frames):
+    before = Image.open(frames[0])
+    before.save("stack.tif", save_all=True, append_images=[before.rotate(0, translate=(4, 0))])
+    mask = np.full((100, 130), 255, np.uint8)
+    mask[:, :60] = 0
+    for vector in track("stack.tif", "stack.tif", "--pages", "2,1", "--mask", save("m.png", mask)):
+        assert vector["flags"] == (0 if vector["x"] > 60 else 16)
+        assert vector["flags"] or vector["dx"] == pytest.approx(-4, abs=0.02)
+
+
+def test_register(frames, rng):
+    (shift,) = csv.DictReader(io.StringIO(run("register", *frames, "--csv").stdout))
+    assert (float(shift["dx"]), float(shift["dy"])) == pytest.approx((-3, 2), abs=0.02)
+    assert run("register", *frames).stdout.startswith("dx -3.00")
+    done = run("register", frames[0], save("other.png", texture(rng, 90, 90)))
+    assert (done.returncode, done.stdout) == (1, "") and "no one shift" in done.stderr
 
 
 def test_track_says_when_the_radius_is_too_small(frames):

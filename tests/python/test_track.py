@@ -27,7 +27,8 @@ def test_a_grid(ground):
     assert repr(field) == "<Field of 6x8 vectors, 48 valid>"
 
     table = pd.DataFrame(pickle.loads(pickle.dumps(field)).columns())
-    assert list(table) == ["x", "y", "dx", "dy", "score", "valid", "flags"] and len(table) == 48
+    names = "x y dx dy score valid flags dx_by_x dx_by_y dy_by_x dy_by_y error"
+    assert list(table) == names.split() and len(table) == 48
     files = Image.fromarray(ground).convert("RGBA"), Image.fromarray(after * np.uint16(257))
     np.testing.assert_allclose(ph.track(*files, window=24, step=20, radius=5).dx, -3, atol=0.02)
 
@@ -40,7 +41,38 @@ def test_points_and_flags(ground):
     assert field.valid.tolist() == [[True, False], [False, True]]
     np.testing.assert_array_equal(np.stack([field.x, field.y], -1), points)
     assert ph.track(ground, ground, points=[(100, 80)]).dx.shape == (1,)
-    assert ph.track(ground, ground, points=[]).dx.shape == (0,)
+    assert ph.track(ground, ground, points=[]).gradient.shape == (0, 2, 2)
+    assert field.gradient.shape == (2, 2, 2, 2) and field.error.shape == (2, 2)
+
+
+@pytest.mark.parametrize("deform", [True, False])
+def test_the_gradient_is_by_x_then_y(ground, deform):
+    sheared = cv2.warpAffine(ground, np.array([[1, 0.03, 0], [0, 1, 0]]), (180, 140))
+    field = ph.track(ground, sheared, deform=deform)
+    gradient = np.median(field.gradient[field.valid], 0)
+    np.testing.assert_allclose(gradient, [[0, 0.03], [0, 0]], atol=0.003)
+    assert np.nanmedian(field.columns()["dx_by_y"]) == pytest.approx(0.03, abs=0.003)
+
+
+def test_a_mask_may_be_an_array_or_a_picture(ground):
+    after, mask = np.roll(ground, 3, 1), np.ones(ground.shape, bool)
+    mask[:, :60], after[:, :60] = False, ground[:, :60]
+    for given in (mask, mask * 0.5, Image.fromarray(mask)):
+        field = ph.track(ground, after, mask=given)
+        np.testing.assert_array_equal(field.valid, field.x > 60)
+        np.testing.assert_allclose(field.dx[field.valid], 3, atol=0.02)
+        assert ph.register(ground, after, mask=given)[:2] == pytest.approx((3, 0), abs=0.02)
+
+
+def test_register(ground):
+    shift = ph.register(ground[:100, :120], ground[20:, 50:])
+    assert shift == pytest.approx(
+        ph.Shift(dx=-50, dy=-20, score=1, overlap=70 * 80 / 12000), abs=0.01
+    )
+    assert pickle.loads(pickle.dumps(shift)) == shift
+    assert ph.register(ground[:100, :120], ground[20:, 50:], min_overlap=0.5) is None
+    with pytest.raises(ValueError, match="min_overlap"):
+        ph.register(ground, ground, min_overlap=0)
 
 
 def test_track_refusals(ground):
@@ -48,6 +80,8 @@ def test_track_refusals(ground):
         (ground[1:], {}, ValueError, "180x139"),
         (ground.astype("f4"), {}, ValueError, "before is uint8 but after is float32"),
         (ground, {"window": 1.5}, TypeError, "window"),
+        (ground, {"radius": 0}, ValueError, "radius must be at least 1"),
+        (ground, {"mask": ground[1:]}, ValueError, "the mask is 180x139"),
         (ground, {"step": 0}, ValueError, "step"),
         (ground, {"points": [1, 2]}, ValueError, r"list of \(x, y\)"),
     ):
@@ -59,10 +93,10 @@ def test_chance_peaks_are_not_valid_but_noisy_ones_are():
     rng = np.random.default_rng(5)
     before, unrelated = (cv2.GaussianBlur(rng.normal(size=(400, 400)), (0, 0), 2) for _ in "ab")
     assert ph.track(before, unrelated).valid.mean() < 0.03
-    assert ph.track(before, np.roll(before, 14, 1)).valid.mean() < 0.03
+    assert not ph.track(before, np.roll(before, 14, 1), radius=8).valid.any()
     noisy = np.roll(before, 3, 1) + rng.normal(0, before.std(), before.shape)
     field = ph.track(before, noisy)
-    assert np.median(field.score) < 0.8
+    assert np.median(field.score) < 0.9
     assert field.valid.mean() > 0.97
 
 

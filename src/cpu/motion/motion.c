@@ -1,44 +1,183 @@
-/* The operations of tracking, spread over the pool. */
+/* The operations of motion/backend.h, spread over the pool. */
+#include "cpu/motion/kernels/motion.h"
 #include "core/pool.h"
-#include "cpu/motion/kernels/track.h"
+#include "cpu/dense/spectra.h"
 #include "motion/backend.h"
 
-#define PRODUCTS_PER_JOB 2e7
-#define NANOSECONDS_PER_PRODUCT 0.01
+/* Rough costs on one core, which only decide how the work is shared out. */
+#define SHRINK_NANOSECONDS_PER_PIXEL 0.2
+#define BAND_NANOSECONDS_PER_CELL 3.0
+#define SEARCH_NANOSECONDS_PER_POINT 3.0
+#define FIT_NANOSECONDS_PER_PIXEL 2.5
 
-typedef struct track_task {
-    const pxi_track_kernels *kernels;
-    const pxi_tracking *tracking;
-    const pxi_corner *corners;
-    pxi_motion *motions;
+/* Long enough to hide the cost of starting a job, and short enough to balance the threads. */
+#define JOB_NANOSECONDS 3e4
+
+/* A list of like items, such as rows or windows, that share a workspace within a job. */
+typedef struct list_task list_task;
+struct list_task {
+    void (*run)(const list_task *task, int64_t item, void *workspace);
+    pxi_isa isa;
     int64_t count, per_job;
-} track_task;
+    size_t workspace_bytes;
+};
 
-static pxh_status track_some(void *argument, int64_t job, const pxi_worker *worker)
+static pxh_status run_job(void *argument, int64_t job, const pxi_worker *worker)
 {
-    const track_task *task = argument;
-    const int64_t first = job * task->per_job;
+    const list_task *task = argument;
     char *workspace = NULL;
-    PXI_TAKE(workspace, worker->scratch, task->kernels->workspace_bytes(task->tracking));
-    task->kernels->track(task->tracking, task->corners + first,
-                         pxi_min(task->per_job, task->count - first), workspace,
-                         task->motions + first);
+    PXI_TAKE(workspace, worker->scratch, task->workspace_bytes);
+    memset(workspace, 0, task->workspace_bytes);
+    const int64_t end = pxi_min((job + 1) * task->per_job, task->count);
+    for (int64_t item = job * task->per_job; item < end; item++)
+        task->run(task, item, workspace);
     return PXH_OK;
 }
 
-static pxh_status track(pxh_context *context, const pxi_tracking *tracking,
-                        const pxi_corner *corners, size_t count, pxi_motion *motions)
+static pxh_status run_list(pxh_context *context, list_task *task, double nanoseconds_each)
 {
-    const double products = pxi_patch_products(tracking) + 1e5;
-    track_task task = {
-        PXI_KERNELS(context->isa, track),          tracking, corners, motions, (int64_t)count,
-        (int64_t)(PRODUCTS_PER_JOB / products) + 1};
-    if (pxi_tracks_abreast(tracking, count)) {
-        task.kernels = PXI_KERNELS(context->isa, abreast);
-        task.per_job = pxi_round_up(task.per_job, PXI_PATCHES_ABREAST);
-    }
-    return pxi_parallel(context, pxi_divide_up(task.count, task.per_job),
-                        (double)count * products * NANOSECONDS_PER_PRODUCT, track_some, &task);
+    task->isa = context->isa;
+    task->per_job = (int64_t)(JOB_NANOSECONDS / nanoseconds_each) + 1;
+    return pxi_parallel(context, pxi_divide_up(task->count, task->per_job),
+                        (double)task->count * nanoseconds_each, run_job, task);
 }
 
-const pxi_motion_backend pxi_cpu_motion = {track};
+/* ---- Coarse levels ---- */
+
+typedef struct plane_task {
+    list_task list;
+    const pxi_frame *frame;
+    const pxh_image *cells, *band;
+    int32_t factor;
+} plane_task;
+
+static void shrink_row(const list_task *list, int64_t y, void *workspace)
+{
+    const plane_task *task = (const plane_task *)list;
+    const pxh_image *cells = task->cells;
+    float *row = (float *)pxi_pixel_at(cells, 0, y);
+    for (int64_t x = 0; x < cells->row_stride / cells->pixel_stride; x++)
+        row[x] = NAN;
+    if (y >= PXI_BAND_REACH && y < cells->height - PXI_BAND_REACH)
+        PXI_KERNELS(list->isa, coarse)
+            ->shrink_row(task->frame, task->factor, y - PXI_BAND_REACH,
+                         cells->width - 2 * (int64_t)PXI_BAND_REACH, workspace,
+                         row + PXI_BAND_REACH);
+}
+
+static pxh_status shrink(pxh_context *context, const pxi_frame *frame, int32_t factor,
+                         const pxh_image *cells)
+{
+    const int64_t width = pxi_round_up(frame->source.image.width, PXI_PLANE_PADDING);
+    plane_task task = {
+        {shrink_row, .count = cells->height, .workspace_bytes = 2 * (size_t)width * sizeof(float)},
+        .frame = frame,
+        .cells = cells,
+        .factor = factor};
+    return run_list(context, &task.list, (double)(width * factor) * SHRINK_NANOSECONDS_PER_PIXEL);
+}
+
+static void band_pass_row(const list_task *list, int64_t y, void *workspace)
+{
+    (void)workspace;
+    const plane_task *task = (const plane_task *)list;
+    PXI_KERNELS(list->isa, coarse)
+        ->band_pass_row(
+            (const float *)pxi_pixel_at(task->cells, PXI_BAND_REACH, y + PXI_BAND_REACH),
+            task->cells->row_stride / task->cells->pixel_stride, task->band->width,
+            (float *)pxi_pixel_at(task->band, 0, y));
+}
+
+static pxh_status band_pass(pxh_context *context, const pxh_image *cells, const pxh_image *band)
+{
+    plane_task task = {{band_pass_row, .count = band->height}, .cells = cells, .band = band};
+    return run_list(context, &task.list, (double)band->width * BAND_NANOSECONDS_PER_CELL);
+}
+
+/* ---- Searches ---- */
+
+/* The patch takes up at most half of the grid each way, and a small one's grids fit the cache. */
+static int32_t tile_side(int32_t window)
+{
+    enum { LEAST_GRID = 128 };
+    return (int32_t)pxi_max(LEAST_GRID + 1 - window, window + 8);
+}
+
+/* The next multiple of 16 that is a power of two, or three or five times one. */
+static int64_t transform_length(int64_t least)
+{
+    for (int64_t length = pxi_round_up(least, 16);; length += 16)
+        if (length >> __builtin_ctzll((uint64_t)length) <= 5)
+            return length;
+}
+
+typedef struct search_task {
+    list_task list;
+    pxi_search_plan plan;
+    const pxi_search_tile *tiles;
+    pxi_peaks *peaks;
+} search_task;
+
+static void search_tile(const list_task *list, int64_t item, void *workspace)
+{
+    const search_task *task = (const search_task *)list;
+    task->peaks[item] =
+        PXI_KERNELS(list->isa, window_search)->search(&task->plan, &task->tiles[item], workspace);
+}
+
+static pxh_status search(pxh_context *context, const pxi_pair *pair, const pxi_search_tile *tiles,
+                         int64_t count, pxi_peaks *peaks)
+{
+    search_task task = {{search_tile, .count = count},
+                        {pair, PXI_KERNELS(context->isa, float_fft), .rows = 0},
+                        tiles,
+                        peaks};
+    pxi_search_plan *plan = &task.plan;
+    for (int64_t i = 0; i < count; i++) {
+        plan->half_columns = pxi_max(plan->half_columns, pxi_divide_up(tiles[i].columns, 2));
+        plan->rows = pxi_max(plan->rows, tiles[i].rows);
+    }
+    const pxi_plan grid = {.fft_width = transform_length(plan->half_columns + pair->window - 1),
+                           .fft_height = transform_length(plan->rows + pair->window - 1)};
+    pxi_spectra no_spectra = {.kernels = plan->fft};
+    PXI_TRY(pxi_make_spectra(context, &grid, &no_spectra));
+    plan->shape = no_spectra.shape;
+    task.list.workspace_bytes = PXI_KERNELS(context->isa, window_search)->workspace_bytes(plan);
+    return run_list(context, &task.list,
+                    no_spectra.points * (double)pair->before.source.image.channels *
+                        SEARCH_NANOSECONDS_PER_POINT);
+}
+
+/* ---- Fits ---- */
+
+typedef struct fit_task {
+    list_task list;
+    const pxi_pair *pair;
+    pxi_fit_kind kind;
+    const pxi_start *starts;
+    pxi_fit *fits;
+} fit_task;
+
+static void fit_window(const list_task *list, int64_t item, void *workspace)
+{
+    const fit_task *task = (const fit_task *)list;
+    PXI_KERNELS(list->isa, window_fit)
+        ->fit(task->pair, task->kind, &task->starts[item], workspace, &task->fits[item]);
+}
+
+static pxh_status fit(pxh_context *context, const pxi_pair *pair, pxi_fit_kind kind,
+                      const pxi_start *starts, int64_t count, pxi_fit *fits)
+{
+    const pxi_fit_layout at =
+        pxi_lay_out_fit(pair, kind, PXI_KERNELS(context->isa, window_fit)->lanes);
+    fit_task task = {
+        {fit_window, .count = count, .workspace_bytes = (size_t)at.size * sizeof(float)},
+        pair,
+        kind,
+        starts,
+        fits};
+    return run_list(context, &task.list,
+                    (double)at.plane_size * at.colours * FIT_NANOSECONDS_PER_PIXEL);
+}
+
+const pxi_motion_backend pxi_cpu_motion = {shrink, band_pass, tile_side, search, fit};

@@ -1,62 +1,103 @@
-/* The launches of tracking. */
-#include "cuda/motion/kernels/track.h"
+/* The launches of motion/backend.h. */
+#include "cuda/motion/kernels/motion.h"
 #include "cuda/runtime/runtime.h"
 #include "motion/backend.h"
 
-extern pxi_cuda_module pxi_cuda_module_track;
+extern pxi_cuda_module pxi_cuda_module_coarse, pxi_cuda_module_window_search,
+    pxi_cuda_module_window_fit;
 
-/* Longer work is cut into launches, with a poll for interrupts between them. */
+/* Longer work is cut into launches of some tens of milliseconds, so that interrupts are heard. */
 #define PRODUCTS_PER_LAUNCH 2e11
+#define FITTED_PIXELS_PER_LAUNCH 5e8
 
-enum { BATCH_BYTES = 256 << 20 };
+/* For the workspaces of windows that shared memory cannot hold. */
+enum { WORKSPACE_BYTES = 256 << 20 };
 
-static pxh_status track_batch(pxh_context *context, const pxi_track_arguments *job)
+static pxi_cuda_grid grid_over(const pxh_image *plane)
 {
-    const pxi_cuda_grid patches = {
-        .blocks = job->count,
-        .threads = PXI_TRACK_THREADS,
-        .shared_bytes = job->workspaces ? 0 : (size_t)job->layout.size * sizeof(float)};
-    const pxi_cuda_grid surfaces = {.blocks = pxi_divide_up(job->count, PXI_READ_THREADS),
-                                    .threads = PXI_READ_THREADS};
-    static const char *const kernels[2][2] = {{"track_floats", "track_bytes"},
-                                              {"track_usual_floats", "track_usual_bytes"}};
-    const bool is_usual =
-        job->layout.window == PXI_USUAL_WINDOW && job->layout.radius == PXI_USUAL_RADIUS;
-    const char *kernel =
-        job->workspaces ? "track_large" : kernels[is_usual][pxi_tracks_bytes(&job->tracking)];
-    PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_track, kernel, patches, job));
-    return pxi_cuda_launch(context, &pxi_cuda_module_track, "track_read_surfaces", surfaces, job);
+    return (pxi_cuda_grid){.blocks =
+                               pxi_divide_up(plane->width * plane->height, PXI_COARSE_THREADS),
+                           .threads = PXI_COARSE_THREADS};
 }
 
-static pxh_status track(pxh_context *context, const pxi_tracking *tracking,
-                        const pxi_corner *corners, size_t count, pxi_motion *motions)
+static pxh_status shrink(pxh_context *context, const pxi_frame *frame, int32_t factor,
+                         const pxh_image *cells)
 {
-    const pxi_cuda_card *card = &context->cuda->card;
-    pxi_track_arguments job = {.tracking = *tracking,
-                               .layout = pxi_lay_out_tracking(tracking->window, tracking->radius)};
-    const bool is_large = job.layout.size * (int64_t)sizeof(float) > card->shared_bytes;
-    const int64_t surface = (int64_t)(job.layout.side + 2) * (job.layout.side + 2);
-    const int64_t floats = surface + (is_large ? job.layout.size : 0);
-    const int64_t quick = (int64_t)(PRODUCTS_PER_LAUNCH / pxi_patch_products(tracking));
-    const int64_t batch = pxi_clamp(pxi_min(BATCH_BYTES / (int64_t)sizeof(float) / floats,
-                                            pxi_max(quick, card->multiprocessors)),
-                                    1, (int64_t)count);
-    pxi_corner *resident = NULL;
-    PXI_TAKE(resident, &context->cuda->scratch, count);
-    PXI_TAKE(job.surfaces, &context->cuda->scratch, batch * surface);
-    PXI_TAKE(job.sightings, &context->cuda->scratch, batch);
-    PXI_TAKE(job.motions, &context->cuda->scratch, batch);
-    if (is_large)
-        PXI_TAKE(job.workspaces, &context->cuda->scratch, batch * job.layout.size);
-    PXI_TRY(pxi_cuda_upload(context, corners, resident, count * sizeof *corners));
-    for (int64_t first = 0; first < (int64_t)count; first += batch) {
-        job.count = (int32_t)pxi_min(batch, (int64_t)count - first);
-        job.corners = resident + first;
-        PXI_TRY(track_batch(context, &job));
-        PXI_TRY(pxi_cuda_download(context, job.motions, motions + first,
-                                  (size_t)job.count * sizeof *motions));
+    const pxi_shrink_arguments job = {*frame, *cells, factor};
+    return pxi_cuda_launch(context, &pxi_cuda_module_coarse, "motion_shrink", grid_over(cells),
+                           &job);
+}
+
+static pxh_status band_pass(pxh_context *context, const pxh_image *cells, const pxh_image *band)
+{
+    const pxi_band_arguments job = {*cells, *band};
+    return pxi_cuda_launch(context, &pxi_cuda_module_coarse, "motion_band_pass", grid_over(band),
+                           &job);
+}
+
+static int32_t tile_side(int32_t window)
+{
+    (void)window;
+    return PXI_SEARCH_TILE_SIDE;
+}
+
+static pxh_status search(pxh_context *context, const pxi_pair *pair, const pxi_search_tile *tiles,
+                         int64_t count, pxi_peaks *peaks)
+{
+    const double root = (double)pair->window * PXI_SEARCH_TILE_SIDE;
+    const int64_t batch = pxi_clamp((int64_t)(PRODUCTS_PER_LAUNCH / (root * root)), 1, count);
+    const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
+    pxi_window_search_arguments job = {.pair = *pair};
+    pxi_search_tile *resident = NULL;
+    PXI_TAKE(resident, &context->cuda->scratch, batch);
+    PXI_TAKE(job.peaks, &context->cuda->scratch, batch);
+    job.tiles = resident;
+    for (int64_t first = 0; first < count; first += batch) {
+        const pxi_cuda_grid grid = {.blocks = pxi_min(batch, count - first),
+                                    .threads = PXI_SEARCH_THREADS};
+        PXI_TRY(
+            pxi_cuda_upload(context, tiles + first, resident, (size_t)grid.blocks * sizeof *tiles));
+        PXI_TRY(
+            pxi_cuda_launch(context, &pxi_cuda_module_window_search, "motion_search", grid, &job));
+        PXI_TRY(pxi_cuda_download(context, job.peaks, peaks + first,
+                                  (size_t)grid.blocks * sizeof *peaks));
     }
+    pxi_arena_release(mark);
     return PXH_OK;
 }
 
-const pxi_motion_backend pxi_cuda_motion = {track};
+static pxh_status fit(pxh_context *context, const pxi_pair *pair, pxi_fit_kind kind,
+                      const pxi_start *starts, int64_t count, pxi_fit *fits)
+{
+    static const char *const kernels[2][2] = {{"motion_shift", "motion_shift_large"},
+                                              {"motion_deform", "motion_deform_large"}};
+    pxi_window_fit_arguments job = {*pair, pxi_lay_out_fit(pair, kind, 32), kind, .starts = NULL};
+    const int64_t bytes = job.layout.size * (int64_t)sizeof(float);
+    const bool is_large = bytes + PXI_FIT_STATIC_BYTES > context->cuda->card.shared_bytes;
+    const int64_t quick = (int64_t)(FITTED_PIXELS_PER_LAUNCH / job.layout.plane_size);
+    const int64_t batch =
+        pxi_clamp(is_large ? pxi_min(WORKSPACE_BYTES / bytes, quick) : quick, 1, count);
+    pxi_cuda_grid grid = {
+        .threads = pxi_min(32 * pxi_divide_up(pair->window, PXI_FIT_ROWS), PXI_MOST_FIT_THREADS),
+        .shared_bytes = is_large ? 0 : (size_t)bytes};
+    const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
+    pxi_start *resident = NULL;
+    PXI_TAKE(resident, &context->cuda->scratch, batch);
+    PXI_TAKE(job.fits, &context->cuda->scratch, batch);
+    if (is_large)
+        PXI_TAKE(job.workspaces, &context->cuda->scratch, batch * job.layout.size);
+    job.starts = resident;
+    for (int64_t first = 0; first < count; first += batch) {
+        grid.blocks = pxi_min(batch, count - first);
+        PXI_TRY(pxi_cuda_upload(context, starts + first, resident,
+                                (size_t)grid.blocks * sizeof *starts));
+        PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_window_fit,
+                                kernels[kind == PXI_FIT_DEFORMATION][is_large], grid, &job));
+        PXI_TRY(
+            pxi_cuda_download(context, job.fits, fits + first, (size_t)grid.blocks * sizeof *fits));
+    }
+    pxi_arena_release(mark);
+    return PXH_OK;
+}
+
+const pxi_motion_backend pxi_cuda_motion = {shrink, band_pass, tile_side, search, fit};

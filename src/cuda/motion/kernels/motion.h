@@ -1,0 +1,44 @@
+/* The arguments of the kernels of coarse.cu, window_search.cu and window_fit.cu. */
+#pragma once
+
+#include "motion/windows.h"
+
+enum {
+    PXI_COARSE_THREADS = 256,
+
+    /* A block searches one tile, and each thread a run of its offsets. */
+    PXI_SEARCH_TILE_SIDE = 32,
+    PXI_SEARCH_RUN = 4,
+    PXI_SEARCH_THREADS = PXI_SEARCH_TILE_SIDE * PXI_SEARCH_TILE_SIDE / PXI_SEARCH_RUN,
+
+    /* A block fits one window, and each of its warps a band of about so many rows. */
+    PXI_FIT_ROWS = 8,
+    PXI_MOST_FIT_THREADS = 512,
+    PXI_FIT_STATIC_BYTES = 4096, /* of shared memory, at most */
+};
+
+/* A thread takes each cell. */
+typedef struct pxi_shrink_arguments {
+    pxi_frame frame;
+    pxh_image cells;
+    int32_t factor;
+} pxi_shrink_arguments;
+
+typedef struct pxi_band_arguments {
+    pxh_image cells, band;
+} pxi_band_arguments;
+
+typedef struct pxi_window_search_arguments {
+    pxi_pair pair;
+    const pxi_search_tile *tiles;
+    pxi_peaks *peaks;
+} pxi_window_search_arguments;
+
+typedef struct pxi_window_fit_arguments {
+    pxi_pair pair;
+    pxi_fit_layout layout;
+    pxi_fit_kind kind;
+    const pxi_start *starts;
+    float *workspaces; /* one a block; NULL where shared memory holds them */
+    pxi_fit *fits;
+} pxi_window_fit_arguments;
