@@ -152,6 +152,16 @@ def test_the_previews_of_a_photograph_are_not_frames(stack):
     assert ph.load("photo.jpg").shape == (90, 120)
 
 
+def test_track_takes_two_pages_of_a_stack(stack):
+    stack[3] = np.roll(stack[2], (2, -3), (0, 1))
+    Path("stack.tif").write_bytes(STACKS["tiff"](stack))
+    done = run("track", "stack.tif", "stack.tif", "--pages", "3,4", "--csv")
+    moves = [(row["dx"], row["dy"]) for row in csv.DictReader(done.stdout.splitlines())]
+    np.testing.assert_allclose(np.median(np.array(moves, float), 0), (-3, 2), atol=0.05)
+    assert_refused(run("track", "stack.tif", "stack.tif"), "6 pages", "--pages")
+    assert_refused(run("track", "stack.tif", "stack.tif", "--pages", "3"), "two page numbers")
+
+
 def test_a_slice_saved_alone_may_keep_its_stacks_description(stack):
     description = "ImageJ=1.54f\nimages=6\nslices=6\n"
     tifffile.imwrite("slice.tif", stack[0], description=description, metadata=None)
