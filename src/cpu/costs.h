@@ -25,6 +25,7 @@
     X(running_sum, 0.05, VECTOR)        /* for each pixel and plane, in each direction */          \
     X(estimate, 0.16, VECTOR)           /* turning a position's sums into its score */             \
     X(estimate_plane, 0.08, VECTOR)                                                                \
+    X(peak_listing, 0.25, VECTOR)       /* for each position of a dense search */                  \
     X(direct_position, 0.1, SCALAR)                                                                \
     X(direct_product, 0.0021, BYTE_DOT)                                                            \
                                                                                                    \

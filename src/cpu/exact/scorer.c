@@ -1,9 +1,11 @@
+/* The memory of recent scores, and the windows that it spares: flat ones, and repeats. */
 #include "cpu/exact/scorer.h"
 
 struct pxi_memo {
     pxi_score score;
     int32_t x, y;
     bool is_flat;
+    int8_t period; /* if not 0, the window equals the one this many rows up */
 };
 
 static int64_t power_of_two_from(int64_t least)
@@ -92,8 +94,33 @@ static const struct pxi_memo *score_if_flat(pxi_scorer *scorer, int64_t x, int64
                             : above ? above->score
                                     : score_window(scorer, &scorer->exact->scored, x, y);
     struct pxi_memo *memo = slot_for(scorer, x, y);
-    *memo = (struct pxi_memo){score, (int32_t)x, (int32_t)y, true};
+    *memo = (struct pxi_memo){score, (int32_t)x, (int32_t)y, true, 0};
     return memo;
+}
+
+/* Remembers the score of an equal window a few rows up, if there is one. If that one is a repeat at
+ * the same distance, only the last rows need comparing. */
+static const struct pxi_memo *score_if_repeat(pxi_scorer *scorer, int64_t x, int64_t y)
+{
+    const pxh_image *image = &scorer->exact->image;
+    const int64_t height = scorer->exact->templ->height;
+    const size_t bytes = (size_t)pxi_bytes_spanned(image, scorer->exact->templ->width);
+    for (int64_t period = 1; period <= PXI_LONGEST_PERIOD; period++) {
+        const struct pxi_memo *above = recall(scorer, x, y - period);
+        if (!above)
+            continue;
+        const int64_t first = above->period == period ? y + pxi_max(height - period, 0) : y;
+        int64_t row = y + height - 1;
+        while (row >= first && memcmp(pxi_pixel_at(image, x, row),
+                                      pxi_pixel_at(image, x, row - period), bytes) == 0)
+            row--;
+        if (row >= first)
+            continue;
+        struct pxi_memo *memo = slot_for(scorer, x, y);
+        *memo = (struct pxi_memo){above->score, (int32_t)x, (int32_t)y, false, (int8_t)period};
+        return memo;
+    }
+    return NULL;
 }
 
 bool pxi_window_is_flat(pxi_scorer *scorer, int64_t x, int64_t y)
@@ -103,7 +130,7 @@ bool pxi_window_is_flat(pxi_scorer *scorer, int64_t x, int64_t y)
 
 void pxi_remember_score(pxi_scorer *scorer, int64_t x, int64_t y, pxi_score score)
 {
-    *slot_for(scorer, x, y) = (struct pxi_memo){score, (int32_t)x, (int32_t)y, false};
+    *slot_for(scorer, x, y) = (struct pxi_memo){score, (int32_t)x, (int32_t)y, false, 0};
 }
 
 static pxi_score score_at(pxi_scorer *scorer, int64_t x, int64_t y)
@@ -111,6 +138,8 @@ static pxi_score score_at(pxi_scorer *scorer, int64_t x, int64_t y)
     const struct pxi_memo *known = recall(scorer, x, y);
     if (!known)
         known = score_if_flat(scorer, x, y);
+    if (!known && scorer->row_mask >= PXI_LONGEST_PERIOD)
+        known = score_if_repeat(scorer, x, y);
     if (known)
         return known->score;
     const pxi_score score = score_window(scorer, &scorer->exact->scored, x, y);

@@ -13,7 +13,7 @@ enum { TILE_WIDTH = PXI_MAX_BOX_RUNS * PXI_BOX_RUN, TILE_HEIGHT = 128, GREATEST_
 enum { SAMPLES = 12, SAMPLE_WIDTH = 2 * PXI_BOX_RUN, SAMPLE_HEIGHT = 4 };
 
 /* A position seldom takes fewer boxes than this. */
-enum { FEWEST_BOXES = 10 };
+enum { FEWEST_BOXES = 7 };
 
 /* The stage may cost this share of finishing without it, and making the model this share. */
 #define MOST_SHARE 0.8

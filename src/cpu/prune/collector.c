@@ -45,6 +45,11 @@ pxh_status pxi_collect(pxi_collector *collector, pxi_candidates *list)
     return count > 0 ? offer(collector, collector->search, list->items, count) : PXH_OK;
 }
 
+pxh_status pxi_offer_early(pxi_collector *collector, const pxi_candidate *peaks, size_t count)
+{
+    return offer(collector, &collector->early, peaks, count);
+}
+
 pxh_status pxi_defer(pxi_collector *collector, const pxi_provisional *items, int64_t count)
 {
     pxi_lock_acquire(&collector->mutex);
@@ -108,7 +113,7 @@ pxh_status pxi_try_position(pxi_collector *collector, pxi_scorer *scorer, int64_
     for (int64_t step = 0; step < pxi_min(MOST_STEPS, MOST_PIXELS_CLIMBED / pixels); step++) {
         if (!step_uphill(scorer, &x, &y)) {
             const pxi_candidate peak = pxi_candidate_at(scorer, x, y);
-            return offer(collector, &collector->early, &peak, 1);
+            return pxi_offer_early(collector, &peak, 1);
         }
     }
     return PXH_OK;

@@ -25,6 +25,10 @@ void pxi_raise_threshold(pxi_collector *collector, double threshold);
 /* Offers the candidates to the search, and empties the list. */
 pxh_status pxi_collect(pxi_collector *collector, pxi_candidates *list);
 
+/* For a search with a limit: raises the threshold as far as these peaks allow, ahead of their turn.
+ * Their similarities need only be lower bounds. */
+pxh_status pxi_offer_early(pxi_collector *collector, const pxi_candidate *peaks, size_t count);
+
 /* Hands the search provisional candidates, which it confirms when it selects. */
 pxh_status pxi_defer(pxi_collector *collector, const pxi_provisional *items, int64_t count);
 

@@ -83,13 +83,13 @@ static pxh_status list_places(peak_job *job)
                 job->places[job->count++] = (pxi_place){*x, y};
         }
         if (pxi_wants_only_best(collector->search) && isfinite(job->best))
-            pxi_raise_threshold(collector,
-                                job->best - slack_at(job->method, job->best));
+            pxi_raise_threshold(collector, job->best - slack_at(job->method, job->best));
     }
     return PXH_OK;
 }
 
-/* Peaks with a rival, and those among many or equal rivals. Both count those that rival the best. */
+/* Peaks with a rival, and those among many or equal rivals. Both count those that rival the best.
+ */
 typedef struct ties {
     int64_t nearly, closely;
 } ties;
@@ -106,7 +106,9 @@ static pxh_status describe_peaks(peak_job *job, ties *tied)
     for (const pxi_place *at = job->places; at < end; at++) {
         const float *scores = job->scores + at->y * job->pitch + at->x, estimate = sign * *scores;
         /* An estimate beyond float's range comes out infinite. */
-        const double finite = estimate < -FLT_MAX ? -FLT_MAX : estimate > FLT_MAX ? FLT_MAX : estimate;
+        const double finite = estimate < -FLT_MAX  ? -FLT_MAX
+                              : estimate > FLT_MAX ? FLT_MAX
+                                                   : estimate;
         const double slack = slack_at(job->method, finite), gap = 2 * slack;
         const double upper = estimate > FLT_MAX ? INFINITY : finite + slack;
         const double least = estimate < -FLT_MAX ? -INFINITY : finite - gap;
@@ -131,6 +133,23 @@ static pxh_status describe_peaks(peak_job *job, ties *tied)
         job->places[job->count++] = *at;
     }
     return PXH_OK;
+}
+
+/* A peak without rivals is a candidate, whatever its exact score. So with a limit its estimate can
+ * raise the threshold, which then drops most of the other peaks. */
+static pxh_status raise_threshold_by_estimates(peak_job *job, ties *tied)
+{
+    pxi_candidate *sure = NULL;
+    size_t count = 0;
+    PXI_TAKE(sure, job->worker->scratch, job->count);
+    for (const pxi_provisional *peak = job->peaks; peak < job->peaks + job->count; peak++) {
+        sure[count] = peak->candidate;
+        sure[count].similarity -= 2.5 * slack_at(job->method, peak->candidate.similarity);
+        count += !peak->rivals && fabs(peak->candidate.similarity) < FLT_MAX / 2;
+    }
+    PXI_TRY(pxi_offer_early(&job->state->collector, sure, count));
+    *tied = (ties){0};
+    return describe_peaks(job, tied);
 }
 
 /* How far a similarity from the engine's sums may be from the truth. */
@@ -199,15 +218,18 @@ static bool is_costly(const peak_job *job, int64_t windows, double share)
            share * job->dense->plan.tile_cost;
 }
 
-static pxh_status confirm_peaks(peak_job *job, pxi_candidates *list)
+/* Ties all need their scores, so they gain nothing by being deferred. They may well be repeats. */
+static pxh_status confirm_peaks(peak_job *job, bool has_ties, pxi_candidates *list)
 {
     pxi_collector *collector = &job->state->collector;
     const size_t candidates_per_offer = collector->search->limit ? 64 : 4096;
-    const bool defers = collector->search->may_defer && is_costly(job, job->count, COSTLY_SHARE);
+    const bool defers =
+        collector->search->may_defer && !has_ties && is_costly(job, job->count, COSTLY_SHARE);
     int64_t deferred = 0;
     pxi_scorer scorer;
     PXI_TRY(pxi_start_scorer(job->dense->exact, job->worker->scratch,
-                             pxi_min(job->positions.width + 2, 4 * job->count), 4, &scorer));
+                             pxi_min(job->positions.width + 2, 4 * job->count),
+                             has_ties ? 1 + PXI_LONGEST_PERIOD : 4, &scorer));
     for (const pxi_provisional *peak = job->peaks; peak < job->peaks + job->count; peak++) {
         const pxi_candidate *at = &peak->candidate;
         if (at->similarity < collector->threshold)
@@ -216,9 +238,7 @@ static pxh_status confirm_peaks(peak_job *job, pxi_candidates *list)
             pxi_remember_score(
                 &scorer, at->x, at->y,
                 (pxi_score){pxi_similarity(job->method, at->similarity), at->difference});
-        const bool is_cheap =
-            peak->is_exact ? !peak->rivals : pxi_window_is_flat(&scorer, at->x, at->y);
-        if (defers && !is_cheap)
+        if (defers && !pxi_window_is_flat(&scorer, at->x, at->y))
             job->peaks[deferred++] = *peak;
         else
             PXI_TRY(pxi_consider(collector, &scorer, at->x, at->y, peak->rivals, list));
@@ -251,15 +271,19 @@ static pxh_status search_tile(void *argument, int64_t index, const pxi_worker *w
     PXI_TRY(score_with_border(&job));
     PXI_TRY(list_places(&job));
     PXI_TRY(describe_peaks(&job, &tied));
+    if (search->limit > 1 && search->tolerance == INFINITY)
+        PXI_TRY(raise_threshold_by_estimates(&job, &tied));
     if (job.count == 0)
         return PXH_OK;
     /* Sums of floats give no exact scores, so they help only with near ties. Deferring deals with
      * all but those ties that suppression cannot. */
-    const int64_t helped = search->may_defer ? tied.closely : scoring->is_float ? tied.nearly : job.count;
+    const int64_t helped = search->may_defer   ? tied.closely
+                           : scoring->is_float ? tied.nearly
+                                               : job.count;
     if (task->dense.engine && is_costly(&job, helped, 1))
         PXI_TRY(rescore_peaks(&job));
     pxi_candidates list = {0};
-    const pxh_status status = confirm_peaks(&job, &list);
+    const pxh_status status = confirm_peaks(&job, is_costly(&job, tied.closely, 1), &list);
     pxi_free(list.items);
     return status;
 }

@@ -3,7 +3,7 @@
 #include "cpu/prune/stages.h"
 
 /* A few open windows are compared with their neighbours, to find a shift that many repeat. */
-enum { SAMPLES = 16, FEWEST_REPEATS = 2, MOST_PASSES = 3 };
+enum { SAMPLES = 16, MOST_PASSES = 3 };
 
 enum { ROWS_PER_JOB = 256 };
 
@@ -138,7 +138,10 @@ static const shift *choose_shift(const pxi_search_state *state)
         if (i < PXI_LENGTH(shifts) && ++votes[i] > votes[best])
             best = i;
     }
-    return votes[best] >= FEWEST_REPEATS ? &shifts[best] : NULL;
+    /* While most is open, the filters may yet reject the repeats for less. */
+    const bool is_mostly_open =
+        2 * pxi_open_positions(&state->open) > state->open.width * state->open.height;
+    return votes[best] >= SAMPLES / (is_mostly_open ? 2 : 8) ? &shifts[best] : NULL;
 }
 
 static double pass_cost(const pxi_search_state *state)

@@ -33,6 +33,7 @@ static const stage stages[] = {
     {PXI_STAGE_REPEATS, 1, COMPARES_WINDOWS, pxi_predict_repeats, pxi_run_repeats, NULL},
     {PXI_STAGE_BOX_FILTER, 1, USES_THRESHOLD, pxi_predict_box_filter, pxi_run_box_filter, NULL},
     {PXI_STAGE_FFT_FILTER, 1, USES_THRESHOLD, pxi_predict_fft_filter, NULL, pxi_run_fft_filter},
+    {PXI_STAGE_REPEATS, 1, COMPARES_WINDOWS, pxi_predict_repeats, pxi_run_repeats, NULL},
     {PXI_STAGE_DENSE, 1, SCORES, pxi_predict_dense, pxi_run_dense, NULL},
     {PXI_STAGE_EXACT, 1, SCORES, pxi_predict_exact, pxi_run_exact, NULL},
 };

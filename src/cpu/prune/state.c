@@ -7,11 +7,15 @@
 
 /* A speculation that fails is wasted, so none of its stages may cost more than this share of a
  * search without bounds. */
-#define SPECULATIVE_SHARE 0.4
+#define SPECULATIVE_SHARE 0.6
 
 /* A sample of exact scores has at most this size, and this share of a dense search's cost. */
 enum { MOST_SAMPLES = 32 };
 #define MOST_SAMPLING_SHARE 0.03
+
+/* The FFT filter finds this many peaks by itself, and so soon raises the threshold of such a limit.
+ */
+enum { FEW_HITS = 8 };
 
 pxh_status pxi_start_state(pxh_context *context, pxi_pyramid *pyramid, pxi_search *search,
                            int batch_size, pxi_search_state *state)
@@ -30,7 +34,8 @@ pxh_status pxi_start_state(pxh_context *context, pxi_pyramid *pyramid, pxi_searc
         .exact_cost = pxi_exact_cost(context->isa, templ),
     };
     pxi_start_collector(search, &state->collector);
-    state->dense_rate = pxi_plan_cost(&state->plan) / (double)(positions.width * positions.height);
+    state->dense_rate = state->costs->peak_listing +
+                        pxi_plan_cost(&state->plan) / (double)(positions.width * positions.height);
     state->filter_rate = state->dense_rate;
     PXI_TRY(pxi_prepare_exact(context, &pyramid->image, templ, &state->exact));
     PXI_TRY(pxi_start_open_set(context, positions.width, positions.height, &state->open));
@@ -107,7 +112,8 @@ pxh_status pxi_sample_scores(pxi_search_state *state)
         const double similarity = pxi_similarity_at(&scorer, pick->x * side, pick->y * side);
         if (pxi_wants_only_best(search))
             pxi_raise_threshold(&state->collector, similarity);
-        else if (!search->limit && similarity >= state->collector.threshold)
+        else if ((!search->limit || search->limit > FEW_HITS) &&
+                 similarity >= state->collector.threshold)
             state->reaching_share += 1 / (double)count;
     }
     return PXH_OK;

@@ -69,8 +69,8 @@ double pxi_finishing_cost_in(const pxi_search_state *state, pxh_rect groups, dou
 /* The same for the whole set, which is judged block by block. */
 double pxi_finishing_cost(const pxi_search_state *state, double position_cost, double rate);
 
-/* Sets `reaching_share`, unless it is set. It stays 0 for a search with a limit, whose threshold
- * will rise; the sample then starts that. */
+/* Sets `reaching_share`, unless it is set. It stays 0 for a search with a small limit, whose
+ * threshold will rise; the sample then starts that. */
 pxh_status pxi_sample_scores(pxi_search_state *state);
 
 /* Brings a level's bound thresholds up to the search's threshold, and returns the groups'. */
