@@ -14,6 +14,11 @@
 /* A pair whose normals differ by this, in radians, has a quarter of the weight. */
 #define PXI_USUAL_SKEW 0.1F
 
+/* An edge with a third of the contrast that the copy has elsewhere is most likely the grain of what
+ * hides it, and barely moves the pose. Strengths rise by 8 as a gradient doubles. */
+#define PXI_FAINT_STRENGTH 12
+#define PXI_FAINT_WEIGHT 0.03F
+
 /* Edges are sought this many pixels to each side of a point. */
 enum { PXI_FIT_REACH = 2 };
 
@@ -45,6 +50,7 @@ typedef struct pxi_pairing {
     pxi_reals stretch_rate;       /* its movement along the normal with the stretch's logarithm */
     pxi_reals distance;           /* to the edge along the normal; large if there is none */
     pxi_reals skew;               /* the sine of the angle between their normals */
+    pxi_reals contrast;           /* the edge's strength less the point's */
     pxi_wholes is_inside;
 } pxi_pairing;
 
@@ -143,6 +149,7 @@ PXI_INLINE pxi_pairing pxi_pair_points(const pxi_edge_map *map, const pxi_fit_fr
     pair.skew =
         (pxi_edge_byte(nearest, 0) * pair.normal_y - pxi_edge_byte(nearest, 1) * pair.normal_x) *
         (1 / PXI_NORMAL_UNIT);
+    pair.contrast = pxi_to_reals((pxi_wholes)(nearest >> 24)) - pxi_load(batch->strength + lane);
     pair.distance = pxi_choose(pair.is_inside, pair.distance, far);
     return pair;
 }
@@ -150,8 +157,13 @@ PXI_INLINE pxi_pairing pxi_pair_points(const pxi_edge_map *map, const pxi_fit_fr
 /* ---- The sums of a pass ---- */
 
 /* A fitting pass has the lower triangle of the normal equations, row by row with the right side as
- * a last row, and then the two below. A scoring pass has the first three alone. */
-enum { PXI_SUM_WEIGHT = PXI_UNKNOWNS * (PXI_UNKNOWNS + 3) / 2, PXI_SUM_DISTANCE, PXI_FIT_SUMS };
+ * a last row, and then the three below. A scoring pass has the first three alone. */
+enum {
+    PXI_SUM_WEIGHT = PXI_UNKNOWNS * (PXI_UNKNOWNS + 3) / 2,
+    PXI_SUM_DISTANCE,
+    PXI_SUM_CONTRAST,
+    PXI_FIT_SUMS
+};
 enum { PXI_SUM_SHOWN, PXI_SUM_INSIDE, PXI_SUM_SQUARES, PXI_SCORE_SUMS };
 
 /* A fit in progress. A device repeats: sum what pxi_add_points gives for `batch_count` batches at
@@ -161,7 +173,8 @@ typedef struct pxi_fitter {
     pxi_fit_frame frame;
     int32_t batches, batch_count; /* an offset in the model's block */
     float cutoff;                 /* the distance at which a point's weight falls to 0 */
-    int32_t passes;               /* over these batches, so far */
+    float faint;    /* a pair with less contrast is faint beside the rest of the copy */
+    int32_t passes; /* over these batches, so far */
     bool is_scoring;
 } pxi_fitter;
 
@@ -187,7 +200,9 @@ PXI_INLINE void pxi_add_points(const pxi_edge_map *map, const pxi_fitter *fitter
         1 - pair.distance * pair.distance * (1 / (fitter->cutoff * fitter->cutoff));
     /* Where another edge meets this one it bends the normal, and moves the crest. */
     const pxi_reals bend = 1 + pair.skew * pair.skew * (1 / (PXI_USUAL_SKEW * PXI_USUAL_SKEW));
-    const pxi_reals weight = pxi_choose(slack > zero, slack * slack / (bend * bend), zero);
+    const pxi_reals weight =
+        pxi_choose(slack > zero, slack * slack / (bend * bend), zero) *
+        pxi_choose(pair.contrast < fitter->faint, pxi_spread(PXI_FAINT_WEIGHT), one);
     const pxi_reals rates[PXI_UNKNOWNS + 1] = {pair.normal_x * pair.y - pair.normal_y * pair.x,
                                                pair.normal_x * pair.x + pair.normal_y * pair.y,
                                                pair.stretch_rate,
@@ -202,6 +217,7 @@ PXI_INLINE void pxi_add_points(const pxi_edge_map *map, const pxi_fitter *fitter
                 sums[i * (i + 1) / 2 + j] += weight * rates[i] * rates[j];
     }
     sums[PXI_SUM_WEIGHT] += weight;
+    sums[PXI_SUM_CONTRAST] += weight * pair.contrast;
     sums[PXI_SUM_DISTANCE] += weight * pxi_magnitude(pair.distance);
 }
 
@@ -250,6 +266,7 @@ PXI_INLINE pxi_fitter pxi_start_fit(const pxi_shape_model *model, pxi_shape_peak
     fitter.batches = model->probes;
     fitter.batch_count = PXI_PROBES / PXI_POINT_LANES;
     fitter.cutoff = PXI_FIT_REACH + 1;
+    fitter.faint = -PXI_STRENGTHS;
     return fitter;
 }
 
@@ -341,7 +358,7 @@ PXI_INLINE float pxi_take_step(const pxi_shape_model *model, const float *sums, 
  * it, and a last pass scores it. */
 PXI_INLINE bool pxi_finish_pass(const pxi_shape_model *model, const float *sums, pxi_fitter *fitter)
 {
-    enum { MOST_PASSES = 6 };
+    enum { MOST_PASSES = 10 };
     if (fitter->is_scoring) {
         fitter->fit.shown = (int32_t)sums[PXI_SUM_SHOWN];
         fitter->fit.inside = (int32_t)sums[PXI_SUM_INSIDE];
@@ -357,6 +374,7 @@ PXI_INLINE bool pxi_finish_pass(const pxi_shape_model *model, const float *sums,
     const float cutoff = pxi_bounded(spread * (3 + 12 * spread), 0.25F, PXI_FIT_REACH + 1);
     const bool is_narrowing = cutoff < 0.8F * fitter->cutoff;
     fitter->cutoff = cutoff;
+    fitter->faint = sums[PXI_SUM_CONTRAST] / (sums[PXI_SUM_WEIGHT] + 1e-6F) - PXI_FAINT_STRENGTH;
     /* Points that agree less well than the step is long gain nothing from another. */
     if (++fitter->passes == MOST_PASSES ||
         (has_all ? !is_narrowing && moved < 0.004F + spread / 10 : moved < 0.15F)) {

@@ -39,6 +39,7 @@ static void fill_batches(const pxi_outline *outline, pxh_point anchor, int32_t c
         batch->v[lane] = (float)edge.place.y;
         batch->normal_u[lane] = (float)edge.normal.x;
         batch->normal_v[lane] = (float)edge.normal.y;
+        batch->strength[lane] = outline->points[index].strength;
         batch->has_sign[lane] = outline->points[index].has_sign;
     }
 }

@@ -18,6 +18,7 @@ typedef struct pxi_point_batch {
     float u[PXI_POINT_LANES], v[PXI_POINT_LANES];               /* from the anchor */
     float normal_u[PXI_POINT_LANES], normal_v[PXI_POINT_LANES]; /* towards the light side */
     float has_sign[PXI_POINT_LANES]; /* 1; or 0 if either side may be light */
+    float strength[PXI_POINT_LANES]; /* as in an edge's word, less the template's typical one */
 } pxi_point_batch;
 
 enum { PXI_ANGLE, PXI_SCALE, PXI_STRETCH, PXI_AXES };

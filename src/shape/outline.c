@@ -99,18 +99,25 @@ static pxh_status find_crests(pxh_context *context, const pxi_shape_picture *shr
     for (int32_t y = 0; y < map->height; y++)
         for (int32_t x = 0; x < map->width; x++) {
             uint32_t *word = map->words + (int64_t)y * map->columns + x;
-            if (*word && !may_be_point(shrunk, (pxi_outline_point){x, y, *word, false}, !cover))
+            if (*word &&
+                !may_be_point(shrunk, (pxi_outline_point){.x = x, .y = y, .word = *word}, !cover))
                 *word = 0;
         }
     return PXH_OK;
+}
+
+static uint32_t strength_at(const pxi_contrast *levels, double gradient)
+{
+    const double ratio = gradient / levels->least;
+    return pxi_strength_of_ratio((float)fmax(ratio * ratio, 1));
 }
 
 /* Appends the chains of edges with a gradient over the threshold, and clears them from the map. */
 static pxh_status append_chains(pxh_context *context, const pxi_edge_map *map, pxi_contrast levels,
                                 bool has_sign, pxi_outline *outline)
 {
-    const double ratio = levels.threshold / levels.least;
-    const uint32_t least = pxi_strength_of_ratio((float)fmax(ratio * ratio, 1));
+    const uint32_t least = strength_at(&levels, levels.threshold),
+                   typical = strength_at(&levels, levels.typical);
     const int64_t area = (int64_t)map->columns * map->rows;
     int64_t strong = 0;
     for (int64_t i = 0; i < area; i++) {
@@ -129,15 +136,17 @@ static pxh_status append_chains(pxh_context *context, const pxi_edge_map *map, p
         const int32_t first = outline->count;
         stack[0] =
             (pxi_outline_point){(int32_t)(start % map->columns), (int32_t)(start / map->columns),
-                                map->words[start], has_sign};
+                                map->words[start], 0, has_sign};
         map->words[start] = 0;
         for (int64_t depth = 1; depth > 0;) {
-            const pxi_outline_point point = points[outline->count++] = stack[--depth];
+            pxi_outline_point point = stack[--depth];
+            point.strength = (int16_t)((int)pxi_strength_of(point.word) - (int)typical);
+            points[outline->count++] = point;
             for (int i = 0; i < 9; i++) { /* no edge lies on the map's border */
                 const int32_t x = point.x + i % 3 - 1, y = point.y + i / 3 - 1;
                 uint32_t *word = map->words + (int64_t)y * map->columns + x;
                 if (*word)
-                    stack[depth++] = (pxi_outline_point){x, y, *word, has_sign};
+                    stack[depth++] = (pxi_outline_point){x, y, *word, 0, has_sign};
                 *word = 0;
             }
         }

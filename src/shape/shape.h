@@ -10,7 +10,8 @@ extern const pxi_matcher pxi_shape_matcher;
 /* One of the template's edge points, in the pixels of its pxi_shape_picture. */
 typedef struct pxi_outline_point {
     int32_t x, y;
-    uint32_t word; /* as in an edge map */
+    uint32_t word;    /* as in an edge map */
+    int16_t strength; /* the word's, less the typical one */
     bool has_sign;
 } pxi_outline_point;
 
