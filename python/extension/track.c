@@ -90,7 +90,9 @@ static PyObject *track(PyObject *module, PyObject *const *arguments, Py_ssize_t 
     call.failed =
         call.failed || !check_status(pxh_track_shape(&before->image, &options, &columns, &rows));
     const size_t total = call.failed ? 0 : (size_t)(columns * rows);
-    pxh_vector *vectors = PyMem_Calloc(total, sizeof *vectors + sizeof(bool));
+    pxh_vector *vectors = total < PY_SSIZE_T_MAX / (sizeof *vectors + sizeof(bool))
+                              ? PyMem_Malloc(total * (sizeof *vectors + sizeof(bool)))
+                              : NULL;
     if (!vectors)
         return call_finish(&call, PyErr_NoMemory());
     CALL_RUN(&call, pxh_track(call.context, &before->image, &after->image, &options, vectors));

@@ -17,7 +17,6 @@ enum {
     LEVEL_RATIO = 4,
     MOST_LEVELS = 16,
     LEAST_LEVEL_SIDE = 48,
-    CHEAP_REACH = 24, /* a search this wide costs less than another level */
 
     /* Coarse windows overlap little, since they only give starts. Their searches use a smaller
      * square, whose corners a turn of ten degrees moves by just two pixels. */
@@ -40,6 +39,7 @@ typedef struct field {
     int level_count;
     pxi_reach reach; /* of the finest */
     bool is_on_lattice;
+    bool is_dense; /* the grid is finer than the lattice, whose searches have then covered it */
     int64_t lone_searches;
 
     /* One batch of the caller's windows. */
@@ -80,6 +80,7 @@ static void plan_finest_level(field *state, const pxi_pair *pair)
     const int64_t spacing = pxi_max(options->window / 2, LEAST_SPACING);
     state->is_on_lattice =
         !options->points && 3 * options->step >= 2 * spacing && options->step <= 2 * spacing;
+    state->is_dense = !options->points && options->step < spacing;
     state->levels[0] = (pxi_lattice){
         .pair = *pair,
         .kind = options->deform && options->window >= LEAST_DEFORMING_WINDOW ? PXI_FIT_DEFORMATION
@@ -119,7 +120,7 @@ static pxh_status add_coarse_levels(field *state)
         const pxi_reach reach = reach_of(state, state->level_count - 1);
         const pxi_frame finer[2] = {before.means, after.means};
         const pxh_image *image = &finer[0].source.image;
-        if (pxi_max(reach.near, pxi_max(reach.wide_x, reach.wide_y)) <= CHEAP_REACH ||
+        if (pxi_max(reach.near, pxi_max(reach.wide_x, reach.wide_y)) <= PXI_CHEAP_REACH ||
             pxi_min(image->width, image->height) / LEVEL_RATIO < LEAST_LEVEL_SIDE)
             break;
         PXI_TRY(pxi_shrink_frame(state->context, &finer[0], LEVEL_RATIO, &before));
@@ -161,7 +162,8 @@ static pxh_status solve_level(field *state, int level)
 
 /* ---- Windows that are not nodes ---- */
 
-/* A window outside the frame is fitted at its corner, and the result is not used. */
+/* A window outside the frame is fitted at its corner, and the result is not used. One with no
+ * prediction fails at once, and is left to the search. */
 static void start_from_lattice(void *argument, int64_t item)
 {
     const field *state = argument;
@@ -176,7 +178,8 @@ static void start_from_lattice(void *argument, int64_t item)
         start->motion.terms[PXI_TERM_1][0] = NAN;
 }
 
-/* Searches near each window that had no start, or whose fit failed. */
+/* Searches near each window that had no start; and unless the grid is dense, each whose fit failed.
+ */
 static pxh_status search_failures(field *state)
 {
     const pxi_lattice *lattice = &state->levels[0];
@@ -189,7 +192,8 @@ static pxh_status search_failures(field *state)
     PXI_TAKE(found, scratch, state->count);
     PXI_TAKE(items, scratch, state->count);
     for (int64_t i = 0; i < state->count; i++)
-        if (!pxi_fit_is_good(&state->fits[i]) && pxi_fit_may_improve(&state->fits[i])) {
+        if (!pxi_fit_is_good(&state->fits[i]) && pxi_fit_may_improve(&state->fits[i]) &&
+            (!state->is_dense || isnan(state->starts[i].motion.terms[PXI_TERM_1][0]))) {
             const int32_t reach = state->reach.near + 1;
             ranges[count] =
                 (pxi_search_range){state->starts[i].x, state->starts[i].y, 0, 0, reach, reach};

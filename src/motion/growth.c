@@ -10,12 +10,14 @@ enum {
     /* Seeds lie on every so many nodes each way, at first. Growth gives the nodes between them
      * better starts than a coarser level does, and cheaper ones than a search. */
     PREDICTED_STRIDE = 2,
+    LEAST_STRIDED_NODES = 1024, /* a smaller lattice gains less than a second round costs */
     SEARCHED_STRIDE = 4,
     CHALLENGED_STRIDE = 8,
 
     /* A wide search costs about a sixth of tracking the whole level. A few come first, since one is
-     * often enough, and the rest only in proportion to the nodes that are then still open. */
+     * often enough, and the rest by the root of the share that is then still open. */
     FIRST_WIDE_SEEDS = 4,
+    NODES_PER_CHEAP_SEED = 4, /* within PXI_CHEAP_REACH, more seeds save rounds of growth */
     MOST_WIDE_SEEDS = 16,
     /* On a level this small, they cost little however few nodes are open. */
     SMALL_LEVEL_PIXELS = 1 << 16,
@@ -33,6 +35,9 @@ enum {
 /* A coarse level has no neighbour check, so its fits need this much evidence of their own. */
 #define COARSE_EVIDENCE 15.0F
 
+/* What growth needs to know of most nodes, in a byte that is quicker to reach than their fits. */
+typedef enum standing { IMPROVABLE, HIGH_AND_FAR, HIGH_AND_NEAR, UNUSED, STANDINGS } standing;
+
 typedef struct node_history {
     float start[2]; /* the latest */
     float contrast;
@@ -47,7 +52,8 @@ typedef struct growth {
     const pxi_lattice *coarser;
     pxi_reach reach;
     node_history *histories;
-    int64_t good_count;
+    uint8_t *standings;
+    int64_t good_count, standing_counts[STANDINGS];
 
     int64_t *chosen, chosen_count; /* the nodes to try next */
     int64_t *fresh, fresh_count;   /* those that have become good, or better, and not yet grown */
@@ -92,6 +98,11 @@ static void keep_fit(growth *state, int64_t node, const pxi_fit *fit, bool is_fr
     lattice->fits[node] = *fit;
     lattice->states[node] = is_good ? PXI_NODE_GOOD : PXI_NODE_FAILED;
     state->good_count += is_good && was != PXI_NODE_GOOD;
+    state->standing_counts[state->standings[node]]--;
+    state->standings[node] = !is_good || fit->score < HIGH_SCORE ? IMPROVABLE
+                             : is_far(state, &fit->motion)       ? HIGH_AND_FAR
+                                                                 : HIGH_AND_NEAR;
+    state->standing_counts[state->standings[node]]++;
     if (is_good && !history->is_fresh) {
         history->is_fresh = true;
         state->fresh[state->fresh_count++] = node;
@@ -133,8 +144,8 @@ static void start_from_neighbour(void *argument, int64_t item)
     const int direction = state->histories[state->batch[item]].source - 1;
     const pxi_cell source = {cell.column + 1 - direction % 3, cell.row + 1 - direction / 3};
     const pxi_place place = pxi_place_of(lattice, cell);
-    state->starts[item] =
-        (pxi_start){(int32_t)place.x, (int32_t)place.y, pxi_predict_from(lattice, source, place)};
+    state->starts[item] = (pxi_start){(int32_t)place.x, (int32_t)place.y,
+                                      pxi_predict_from(lattice, source, cell, place)};
 }
 
 /* Drops the starts that are missing or were tried before, and gives the number left. */
@@ -185,14 +196,10 @@ static bool may_gain(const growth *state, pxi_cell source, const pxi_fit *offere
     const pxi_lattice *lattice = state->lattice;
     const pxi_fit *own = &lattice->fits[node];
     switch (lattice->states[node]) {
-    case PXI_NODE_UNUSED: return false;
     case PXI_NODE_UNTRIED: return true;
     case PXI_NODE_FAILED: return !(own->flags & PXH_TRACK_FLAT);
     default: break;
     }
-    if (own->score >= HIGH_SCORE &&
-        (!is_far(state, &own->motion) || is_far(state, &offered->motion)))
-        return false;
     if (offered->misfit < own->misfit / 2 && is_better(state, offered, own))
         return true; /* only a part of the window may be in place */
     const pxi_motion continued = pxi_continue_motion(lattice, source, pxi_place_of(lattice, cell));
@@ -205,15 +212,21 @@ static void choose_neighbours(growth *state, int64_t fresh)
 {
     const pxi_lattice *lattice = state->lattice;
     const pxi_fit *offered = &lattice->fits[fresh];
+    /* A high score is final, unless its motion is far and this one is near. */
+    const standing highest =
+        state->standing_counts[HIGH_AND_FAR] > 0 && !is_far(state, &offered->motion) ? HIGH_AND_FAR
+                                                                                     : IMPROVABLE;
+    state->histories[fresh].is_fresh = false;
+    if (highest == IMPROVABLE && state->standing_counts[IMPROVABLE] == 0)
+        return;
     const pxi_cell source = pxi_cell_of(lattice, fresh);
     const pxh_rect near = pxi_cells_around(lattice, source, 1);
-    state->histories[fresh].is_fresh = false;
     for (pxi_cell cell = {0, near.y}; cell.row < near.y + near.height; cell.row++)
         for (cell.column = near.x; cell.column < near.x + near.width; cell.column++) {
             const int64_t node = cell.row * lattice->columns + cell.column;
             node_history *history = &state->histories[node];
-            if (node == fresh || !may_gain(state, source, offered, cell, node) ||
-                history->attempts >= MOST_ATTEMPTS)
+            if (state->standings[node] > highest || node == fresh ||
+                history->attempts >= MOST_ATTEMPTS || !may_gain(state, source, offered, cell, node))
                 continue;
             const int old = history->source - 1;
             if (old < 0)
@@ -339,10 +352,13 @@ static pxh_status seed_wide(growth *state, int64_t most)
     const pxh_image *frame = &state->lattice->pair.before.source.image;
     choose_open(state, 1);
     const int64_t open = state->chosen_count;
-    const int64_t earned = frame->width * frame->height <= SMALL_LEVEL_PIXELS
-                               ? MOST_WIDE_SEEDS
-                               : MOST_WIDE_SEEDS * open / state->lattice->used_count;
-    const int64_t runs = pxi_min(pxi_min(most, earned), open);
+    const int64_t earned =
+        frame->width * frame->height <= SMALL_LEVEL_PIXELS
+            ? MOST_WIDE_SEEDS
+            : (int64_t)(MOST_WIDE_SEEDS * sqrt((double)open / (double)state->lattice->used_count));
+    const bool is_cheap = pxi_max(state->reach.wide_x, state->reach.wide_y) <= PXI_CHEAP_REACH;
+    const int64_t runs =
+        pxi_min(pxi_max(pxi_min(most, earned), is_cheap ? open / NODES_PER_CHEAP_SEED : 0), open);
     state->chosen_count = 0;
     for (int64_t run = 0; run < runs; run++) {
         const int64_t first = open * run / runs, length = open * (run + 1) / runs - first;
@@ -382,7 +398,8 @@ static pxh_status challenge_far_motions(growth *state)
     state->chosen_count = 0;
     for (int64_t i = 0, far_count = 0; i < lattice->used_count; i++) {
         const int64_t node = lattice->used[i];
-        if (lattice->states[node] == PXI_NODE_GOOD && is_far(state, &lattice->fits[node].motion) &&
+        if (state->standings[node] != HIGH_AND_NEAR && lattice->states[node] == PXI_NODE_GOOD &&
+            is_far(state, &lattice->fits[node].motion) &&
             (far_count++ == 0 || is_on_stride(lattice, node, CHALLENGED_STRIDE) ||
              borders_failure(lattice, node)))
             state->chosen[state->chosen_count++] = node;
@@ -402,8 +419,13 @@ static pxh_status take_lists(growth *state)
     PXI_TAKE(state->starts, scratch, batch);
     PXI_TAKE(state->ranges, scratch, batch);
     PXI_TAKE(state->fits, scratch, batch);
-    for (int64_t i = 0; i < lattice->used_count; i++)
+    PXI_TAKE(state->standings, scratch, lattice->columns * lattice->rows);
+    memset(state->standings, UNUSED, (size_t)(lattice->columns * lattice->rows));
+    for (int64_t i = 0; i < lattice->used_count; i++) {
         state->histories[lattice->used[i]] = (node_history){.start = {NAN, NAN}};
+        state->standings[lattice->used[i]] = IMPROVABLE;
+    }
+    state->standing_counts[IMPROVABLE] = lattice->used_count;
     return PXH_OK;
 }
 
@@ -413,10 +435,10 @@ pxh_status pxi_solve_lattice(pxh_context *context, pxi_lattice *lattice, const p
     const pxi_mark mark = pxi_arena_mark(&context->scratch);
     growth state = {.context = context, .lattice = lattice, .coarser = coarser, .reach = reach};
     PXI_TRY(take_lists(&state));
-    if (coarser) {
+    if (coarser && (lattice->factor == 1 || lattice->used_count >= LEAST_STRIDED_NODES))
         PXI_TRY(seed_from_coarser(&state, PREDICTED_STRIDE));
+    if (coarser)
         PXI_TRY(seed_from_coarser(&state, 1));
-    }
     if (reach.near > 0)
         PXI_TRY(seed_near(&state));
     if (reach.wide_x > 0) {

@@ -8,6 +8,9 @@
 
 #include "motion/lattice.h"
 
+/* A search this wide costs about as much as a fit, and less than another level. */
+enum { PXI_CHEAP_REACH = 24 };
+
 /* How far searches reach, in a level's pixels. */
 typedef struct pxi_reach {
     int32_t near;           /* any window may be searched this far; 0 for none */
@@ -19,8 +22,11 @@ typedef struct pxi_reach {
 pxh_status pxi_solve_lattice(pxh_context *context, pxi_lattice *lattice, const pxi_lattice *coarser,
                              pxi_reach reach);
 
-/* Whether another start might mend a fit that is not good. */
+/* Whether another start might mend a fit that is not good. One that is imprecise, but far beyond
+ * chance, is already at the peak that a search would find. */
 PXI_INLINE bool pxi_fit_may_improve(const pxi_fit *fit)
 {
-    return !(fit->flags & (PXH_TRACK_FLAT | PXH_TRACK_EDGE | PXH_TRACK_NO_DATA));
+    const float ample_evidence = 30;
+    return !(fit->flags & (PXH_TRACK_FLAT | PXH_TRACK_EDGE | PXH_TRACK_NO_DATA)) &&
+           (fit->flags || fit->evidence < ample_evidence);
 }

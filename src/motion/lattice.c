@@ -10,6 +10,9 @@ enum { NEIGHBOURHOOD = 2 };
 /* Predictions of one motion differ by less than this many pixels, the reach of a fit's step. */
 #define SAME_PREDICTION 1.5F
 
+/* In nodes, squared. One further than a diagonal would have next to no weight. */
+#define FURTHEST_PREDICTOR 2.01F
+
 /* Neighbours whose shifts differ by more than this share of their distance lie across a break. A
  * window that only shifts loses its peak under such a strain. */
 #define MOST_STRAIN 0.25F
@@ -85,38 +88,47 @@ float pxi_squared_distance(const pxi_lattice *lattice, pxi_cell cell, pxi_place 
     return (dx * dx + dy * dy) / (float)(lattice->spacing * lattice->spacing);
 }
 
-pxi_motion pxi_predict_from(const pxi_lattice *lattice, pxi_cell source, pxi_place place)
+pxi_motion pxi_predict_from(const pxi_lattice *lattice, pxi_cell source, pxi_cell middle,
+                            pxi_place place)
 {
     const pxi_motion leading = pxi_continue_motion(lattice, source, place);
-    const pxh_rect near = pxi_cells_around(lattice, pxi_nearest_cell(lattice, place), 1);
+    const pxh_rect near = pxi_cells_around(lattice, middle, 1);
+    const float spacing = (float)lattice->spacing, per_area = 1 / (spacing * spacing);
+    const pxi_place corner = pxi_place_of(lattice, (pxi_cell){near.x, near.y});
+    const float first_x = (float)(place.x - corner.x), first_y = (float)(place.y - corner.y);
     pxi_motion sum = {{{0}}};
     float weights = 0;
-    for (pxi_cell cell = {0, near.y}; cell.row < near.y + near.height; cell.row++)
-        for (cell.column = near.x; cell.column < near.x + near.width; cell.column++) {
-            if (lattice->states[cell.row * lattice->columns + cell.column] != PXI_NODE_GOOD)
+    for (int row = 0; row < near.height; row++)
+        for (int column = 0; column < near.width; column++) {
+            const int64_t node = (near.y + row) * lattice->columns + near.x + column;
+            if (lattice->states[node] != PXI_NODE_GOOD)
                 continue;
-            const float distance = pxi_squared_distance(lattice, cell, place);
-            const pxi_motion motion = pxi_continue_motion(lattice, cell, place);
-            if (distance == 0 ||
-                pxi_squared_gap(&motion, &leading) > SAME_PREDICTION * SAME_PREDICTION)
+            const float x = first_x - (float)column * spacing, y = first_y - (float)row * spacing;
+            const float distance = (x * x + y * y) * per_area; /* squared, in nodes */
+            if (distance == 0 || distance > FURTHEST_PREDICTOR)
+                continue;
+            const pxi_motion motion = pxi_motion_about(&lattice->fits[node].motion, x, y);
+            if (pxi_squared_gap(&motion, &leading) > SAME_PREDICTION * SAME_PREDICTION)
                 continue;
             /* The error of a continued motion grows with at least the square of the distance. */
-            const float spread = distance + 0.05F;
-            const float weight = 1 / (spread * spread);
+            const float weight = 1 / (distance * distance);
             for (int term = 0; term < PXI_TERMS; term++)
                 for (int axis = 0; axis < 2; axis++)
                     sum.terms[term][axis] += weight * motion.terms[term][axis];
             weights += weight;
         }
-    for (int term = 0; term < PXI_TERMS && weights > 0; term++)
+    if (weights == 0)
+        return leading;
+    for (int term = 0; term < PXI_TERMS; term++)
         for (int axis = 0; axis < 2; axis++)
             sum.terms[term][axis] *= 1 / weights;
-    return weights > 0 ? sum : leading;
+    return sum;
 }
 
 bool pxi_predict(const pxi_lattice *lattice, pxi_place place, pxi_motion *motion)
 {
-    pxi_cell source = pxi_nearest_cell(lattice, place);
+    const pxi_cell middle = pxi_nearest_cell(lattice, place);
+    pxi_cell source = middle;
     if (!pxi_good_fit(lattice, source)) {
         const pxh_rect near = pxi_cells_around(lattice, source, NEIGHBOURHOOD);
         float least = INFINITY;
@@ -131,7 +143,7 @@ bool pxi_predict(const pxi_lattice *lattice, pxi_place place, pxi_motion *motion
             return false;
     }
     *motion = pxi_squared_distance(lattice, source, place) > 0
-                  ? pxi_predict_from(lattice, source, place)
+                  ? pxi_predict_from(lattice, source, middle, place)
                   : pxi_continue_motion(lattice, source, place);
     return true;
 }
@@ -170,7 +182,7 @@ typedef struct visit_task {
     int64_t count;
 } visit_task;
 
-enum { VISITS_PER_JOB = 256, NANOSECONDS_PER_VISIT = 60 };
+enum { VISITS_PER_JOB = 128, NANOSECONDS_PER_VISIT = 150 };
 
 static pxh_status visit_some(void *argument, int64_t job, const pxi_worker *worker)
 {

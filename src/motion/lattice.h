@@ -111,9 +111,10 @@ pxh_status pxi_list_nodes(pxh_context *context, pxi_lattice *lattice);
 /* The motion of a node, continued to a place. */
 pxi_motion pxi_continue_motion(const pxi_lattice *lattice, pxi_cell cell, pxi_place place);
 
-/* The motion at a place by a good node, averaged with the nearest others that agree with it. A node
- * at the place itself has no say. */
-pxi_motion pxi_predict_from(const pxi_lattice *lattice, pxi_cell source, pxi_place place);
+/* The motion at a place by a good node, averaged with those around `middle` that agree with it. A
+ * node at the place itself has no say. */
+pxi_motion pxi_predict_from(const pxi_lattice *lattice, pxi_cell source, pxi_cell middle,
+                            pxi_place place);
 
 /* The same, by the nearest good node. Fails if there is none within a few nodes. */
 bool pxi_predict(const pxi_lattice *lattice, pxi_place place, pxi_motion *motion);

@@ -73,11 +73,13 @@ PXI_INLINE pxi_peaks pxi_merge_peaks(pxi_peaks a, pxi_peaks b)
 }
 
 /* Whether a rival is nearly as high as the best: 0.98 against 1, or 0.37 against 0.5. They are
- * compared on Fisher's scale, where chance weighs alike at any correlation. */
+ * compared on Fisher's scale, where chance weighs alike at any correlation. In a large window
+ * chance is slight, so a faint peak is clear at twice its rival. */
 PXI_INLINE bool pxi_is_ambiguous(float best, float rival)
 {
     const float ceiling = 1.05F; /* above 1, since a peak's height is only an estimate */
     const float least_ratio = 1.35F;
-    return best <= 0 || (ceiling - rival) * (ceiling + best) <
-                            least_ratio * (ceiling - best) * (ceiling + rival);
+    return best <= 0 ||
+           (2 * rival > best && (ceiling - rival) * (ceiling + best) <
+                                    least_ratio * (ceiling - best) * (ceiling + rival));
 }

@@ -7,6 +7,11 @@
 /* Tiles go to the device this many at a time, which bounds the memory of a wide search. */
 enum { BATCH_TILES = 1 << 14 };
 
+/* A window that has turned gives a weak peak among those of chance. Its rivals do not count if it
+ * then fits closely. */
+#define WEAK_PEAK 0.75F
+#define STRONG_FIT 0.92F
+
 typedef struct tile_batch {
     pxi_pair pair; /* its window is the searched square */
     pxi_search_tile *tiles;
@@ -137,6 +142,7 @@ pxh_status pxi_find_windows(pxh_context *context, const pxi_pair *pair, int32_t 
     PXI_TRY(pxi_fit_windows(context, pair, kind, starts, count, fits));
     for (int64_t i = 0; i < count; i++)
         if (pxi_is_ambiguous(peaks[i].height, peaks[i].rival) &&
+            !(peaks[i].height < WEAK_PEAK && fits[i].score > STRONG_FIT) &&
             !(fits[i].flags & (PXH_TRACK_FLAT | PXH_TRACK_NO_DATA)))
             fits[i].flags |= PXH_TRACK_AMBIGUOUS;
     pxi_arena_release(mark);

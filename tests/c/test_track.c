@@ -353,6 +353,22 @@ static void registers_frames_of_any_size(void **state)
     }
 }
 
+/* No small window could tell this shift from chance. */
+static void registers_frames_under_heavy_noise(void **state)
+{
+    (void)state;
+    random_state random = random_start(11);
+    frames pair = frames_create(&random, 300, 1, PXH_INT16, 25.2, -14.7);
+    add_noise(&pair.before.view, 10000, &random);
+    add_noise(&pair.after.view, 10000, &random);
+    pxh_shift shift = {0};
+    bool found = false;
+    assert_ok(pxh_register(contexts.items[contexts.count - 1], &pair.before.view, &pair.after.view,
+                           NULL, &shift, &found));
+    assert_true(found && hypot(shift.dx - 25.2, shift.dy + 14.7) < 0.5 && shift.score < 0.3);
+    frames_destroy(&pair);
+}
+
 static void registers_nothing_by_chance(void **state)
 {
     (void)state;
@@ -452,6 +468,7 @@ int main(void)
         cmocka_unit_test(follows_a_bend_at_any_step),
         cmocka_unit_test(a_fixed_shadow_misleads_no_valid_vector),
         cmocka_unit_test(registers_frames_of_any_size),
+        cmocka_unit_test(registers_frames_under_heavy_noise),
         cmocka_unit_test(registers_nothing_by_chance),
         cmocka_unit_test(survives_each_failed_allocation),
         cmocka_unit_test(a_vanished_patch_is_not_valid_but_a_noisy_one_is),
