@@ -58,7 +58,7 @@ static pxh_status choose_tiling(pxi_search_state *state, tiling *best)
         if (next.cost > best->cost)
             break;
         *best = next;
-        side = pxi_max(plan.tile_width, plan.tile_height) * 5 / 8;
+        side = pxi_min(side, pxi_max(plan.tile_width, plan.tile_height)) * 5 / 8;
     }
     return PXH_OK;
 }
