@@ -7,7 +7,7 @@ import shlex
 import traceback
 from pathlib import Path
 
-from . import interfaces, matching, primitives, scale, tuning, volumes
+from . import frames, interfaces, matching, primitives, scale, tuning, volumes
 from .machines import Machine, keep_freed_memory
 from .rows import HEADINGS, Row, Setup, line
 from .scenes import Scenes
@@ -19,6 +19,7 @@ GROUPS = {
     "masks": matching.masks,
     "shapes": matching.shapes,
     "batch": matching.batches,
+    "frames": frames.frames,
     "poses": matching.poses,
     "volumes": volumes.volumes,
     "primitives": primitives.primitives,

@@ -9,5 +9,5 @@ import tomllib
 with open("pyproject.toml", "rb") as file:
     project = tomllib.load(file)["project"]
 extras = project["optional-dependencies"]
-wanted = project["dependencies"] + extras["dask"] + extras["test"]
+wanted = project["dependencies"] + extras["dask"] + extras["screen"] + extras["test"]
 print("\n".join(each for each in wanted if not each.startswith("pixhound")))

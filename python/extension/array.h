@@ -11,6 +11,7 @@ typedef enum array_use {
     ARRAY_WRITE = 1,    /* refuses an array that is read-only */
     ARRAY_ANY_TYPE = 2, /* a type that pixhound lacks stands as another of its size */
     ARRAY_FRESH = 4,    /* just made for a result, so even an immutable library's may be written */
+    ARRAY_STACK = 8, /* the first axis counts frames, and the array stands for the first of them */
 } array_use;
 
 typedef struct array {
@@ -18,7 +19,8 @@ typedef struct array {
     pxh_image image;
     int ndim;
     int64_t shape[MAX_AXES];
-    int device; /* PXH_DEVICE_CPU, or the CUDA device that holds it */
+    int64_t frame_count, frame_stride; /* of a stack */
+    int device;                        /* PXH_DEVICE_CPU, or the CUDA device that holds it */
     PyObject *object;
 
     Py_buffer buffer; /* held if `buffer.obj` is set */

@@ -19,7 +19,7 @@
 /* Each file's functions, ended by a zeroed entry. */
 extern PyMethodDef context_functions[], template_functions[], match_functions[], track_functions[],
     pixel_functions[], file_functions[], sum_functions[], element_functions[], report_functions[],
-    volume_functions[];
+    volume_functions[], watch_functions[];
 
 /* Python objects that the extension keeps for the life of the process. */
 extern struct imports {

@@ -40,8 +40,20 @@ static bool merge_channels(array *borrowed, const layout *given, const char *nam
     return true;
 }
 
+static bool view_first_frame(array *borrowed, layout frame, const char *name, int use)
+{
+    borrowed->frame_count = borrowed->shape[0];
+    borrowed->frame_stride = frame.strides[0];
+    const size_t rest = (size_t)--borrowed->ndim * sizeof(int64_t);
+    memmove(borrowed->shape, borrowed->shape + 1, rest);
+    memmove(frame.strides, frame.strides + 1, rest);
+    return make_view(borrowed, &frame, name, use & ~ARRAY_STACK);
+}
+
 bool make_view(array *borrowed, const layout *given, const char *name, int use)
 {
+    if ((use & ARRAY_STACK) && borrowed->ndim > 0)
+        return view_first_frame(borrowed, *given, name, use);
     pxh_type type = PXH_UINT8;
     if (!find_type(given->kind, given->item_size, &type) &&
         !((use & ARRAY_ANY_TYPE) && find_type(0, given->item_size, &type)))

@@ -1,12 +1,6 @@
 /* Score maps and searches. */
 #include "call.h"
-
-/* The options, and the values that they point to. */
-typedef struct search {
-    pxh_find_options options;
-    double threshold, tolerance, overhang;
-    pxh_rect region;
-} search;
+#include "search.h"
 
 static bool read_rect(PyObject *object, const char *name, pxh_rect *rect)
 {
@@ -28,8 +22,7 @@ static bool read_verify(PyObject *object, pxh_verify *verify)
     return true;
 }
 
-/* From the values of SEARCH_OPTIONS in _options.py. */
-static bool read_search(PyObject *tuple, search *asked)
+bool read_search(PyObject *tuple, search *asked)
 {
     PyObject *threshold, *limit, *overlap, *tolerance, *region, *subpixel, *exhaustive;
     PyObject *verify, *overhang, *compete;
@@ -111,11 +104,11 @@ static PyObject *best(PyObject *module, PyObject *const *arguments, Py_ssize_t c
     return call_finish(&call, found && !call.failed ? make_hit(&hit) : Py_NewRef(Py_None));
 }
 
-static PyObject *make_hit_lists(const pxh_hits *hits, Py_ssize_t count)
+PyObject *make_hit_lists(const pxh_hits *hits, Py_ssize_t count)
 {
     PyObject *lists = PyList_New(0);
     for (Py_ssize_t i = 0; lists && i < count; i++) {
-        PyObject *list = make_hit_list(&hits[i]);
+        PyObject *list = hits[i].count ? make_hit_list(&hits[i]) : PyList_New(0);
         if (!list || PyList_Append(lists, list) < 0)
             Py_CLEAR(lists);
         Py_XDECREF(list);
@@ -152,6 +145,12 @@ static PyObject *find_many(PyObject *module, PyObject *const *arguments, Py_ssiz
     return call_finish(&call, lists);
 }
 
+PyObject *pack_candidates(const pxh_hits *candidates)
+{
+    return PyBytes_FromStringAndSize((const char *)candidates->items,
+                                     (Py_ssize_t)(candidates->count * sizeof(pxh_hit)));
+}
+
 /* find_part(pixels, prepared, options, device, (x, y, whole width, whole height), owned)
  * -> the candidates, as bytes for select_many */
 static PyObject *find_part(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
@@ -174,10 +173,7 @@ static PyObject *find_part(PyObject *module, PyObject *const *arguments, Py_ssiz
                            .owned = owned};
     pxh_hits hits = {0};
     CALL_RUN(&call, pxh_find_part(call.context, &part, templ, &asked.options, &hits));
-    PyObject *packed =
-        call.failed ? NULL
-                    : PyBytes_FromStringAndSize((const char *)hits.items,
-                                                (Py_ssize_t)(hits.count * sizeof *hits.items));
+    PyObject *packed = call.failed ? NULL : pack_candidates(&hits);
     pxh_hits_free(&hits);
     return call_finish(&call, packed);
 }

@@ -4,8 +4,9 @@
 struct imports imports;
 
 static PyMethodDef *const function_tables[] = {
-    context_functions, template_functions, match_functions,   track_functions,  pixel_functions,
-    file_functions,    sum_functions,      element_functions, report_functions, volume_functions,
+    context_functions, template_functions, match_functions, track_functions,
+    pixel_functions,   file_functions,     sum_functions,   element_functions,
+    report_functions,  volume_functions,   watch_functions,
 };
 
 static bool import_from(const char *module_name, const char *name, PyObject **object)

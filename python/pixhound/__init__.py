@@ -8,10 +8,11 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from . import compat, volume
+from . import compat, screen, volume
 from ._align import align
 from ._core import version as __version__
 from ._draw import draw
+from ._each import find_each
 from ._explain import Report, Stage, explain
 from ._files import frames, load
 from ._match import best, find, find_many, score_map
@@ -30,16 +31,18 @@ from ._results import Hit
 from ._runtime import Info, info, using
 from ._template import Template
 from ._track import Field, Shift, TrackFlag, register, track
+from ._watch import Watcher
 
 __all__ = [
     "Field",
     "Hit",
     "Info",
     "Report",
-    "Stage",
     "Shift",
+    "Stage",
     "Template",
     "TrackFlag",
+    "Watcher",
     "__version__",
     "add",
     "align",
@@ -49,6 +52,7 @@ __all__ = [
     "draw",
     "explain",
     "find",
+    "find_each",
     "find_many",
     "flip",
     "frames",
@@ -61,6 +65,7 @@ __all__ = [
     "register",
     "row_scan",
     "score_map",
+    "screen",
     "track",
     "using",
     "volume",

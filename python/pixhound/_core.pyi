@@ -12,6 +12,7 @@ _Prepared = NewType("_Prepared", object)
 _Pipe = NewType("_Pipe", object)
 _Reader = NewType("_Reader", object)
 _Report = NewType("_Report", object)
+_Watcher = NewType("_Watcher", object)
 
 version: str
 
@@ -89,6 +90,14 @@ def select_many(
 def describe_miss(
     image: object, prepared: _Prepared, options: SearchOptions, device: DeviceLike, /
 ) -> str: ...
+def find_each(
+    stack: object, prepared: _Prepared, options: SearchOptions, device: DeviceLike, /
+) -> list[list[Hit]]: ...
+def create_watcher(prepared: tuple[_Prepared, ...], options: SearchOptions, /) -> _Watcher: ...
+def update_watcher(
+    watcher: _Watcher, frame: object, device: DeviceLike, last: list[list[Hit]] | None, /
+) -> list[list[Hit]]: ...
+def watcher_candidates(watcher: _Watcher, index: int, /) -> bytes: ...
 def volume_map(
     volume: object,
     template: object,

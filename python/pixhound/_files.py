@@ -5,7 +5,7 @@ import io
 import itertools
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import IO, Any, BinaryIO, Literal, TypeAlias, cast
 
 import numpy as np
@@ -133,7 +133,21 @@ def load(path: Path | SupportsArrayInterface, order: Order = "rgb") -> NDArray[A
     return _arrange(decode(path), order)
 
 
-def frames(path: Path | IO[bytes], order: Order = "rgb") -> Iterator[NDArray[Any]]:
+class Frames(Iterator[NDArray[Any]]):
+    """What `frames` returns. `find_each` may take its `pages`, whose channels have a meaning."""
+
+    def __init__(self, pages: Generator[Page, None, None], order: Order) -> None:
+        self.pages, self._order = pages, order
+        self.is_in_colour = order in ("rgb", "bgr")
+
+    def __next__(self) -> NDArray[Any]:
+        return _arrange(next(self.pages), self._order)
+
+    def close(self) -> None:
+        self.pages.close()
+
+
+def frames(path: Path | IO[bytes], order: Order = "rgb") -> Frames:
     """A file's pages or frames, one at a time, each as `load` would give it.
 
     Args:
@@ -151,7 +165,7 @@ def frames(path: Path | IO[bytes], order: Order = "rgb") -> Iterator[NDArray[Any
         os.stat(path)  # so that a wrong path fails here, and not wherever the frames are used
     elif isinstance(path, io.TextIOBase) or not hasattr(path, "read"):
         raise TypeError(f"path must be a path or a binary stream, not {type(path).__name__}")
-    return _name_failures(_pages_of(path), path, order)
+    return Frames(_name_failures(_pages_of(path), path), order)
 
 
 def _pages_of(source: Path | IO[bytes]) -> Iterator[Page]:
@@ -175,14 +189,14 @@ def _split_stream(stream: BinaryIO) -> Iterator[BinaryIO]:
         contents = _core.next_frame(pipe)
 
 
-def _name_failures(pages: Iterator[Page], source: object, order: Order) -> Iterator[NDArray[Any]]:
+def _name_failures(pages: Iterator[Page], source: object) -> Generator[Page, None, None]:
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the stream"
     for number in itertools.count(1):
         with _naming(f"page {number} of {name}"):
             page = next(pages, None)
         if page is None:
             return
-        yield _arrange(page, order)
+        yield page
 
 
 def _check_order(order: str) -> None:

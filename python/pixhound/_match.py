@@ -150,7 +150,7 @@ def find_many(image: ImageLike, templates: Any, **keywords: Unpack[FindOptions])
     """
     named, options, device = sort_keywords(keywords)
     picture = Picture.read(image, "the image")
-    _check_is_collection(templates, picture)
+    check_is_collection(templates, len(picture.shape))
     by_key = templates if isinstance(templates, Mapping) else dict(enumerate(templates))
 
     # Templates from files may each need the image in another form.
@@ -185,8 +185,8 @@ def find_many(image: ImageLike, templates: Any, **keywords: Unpack[FindOptions])
     return found if by_key is templates else list(found.values())
 
 
-def _check_is_collection(templates: Any, image: Picture) -> None:
-    is_one_array = getattr(templates, "ndim", 4) <= len(image.shape)
+def check_is_collection(templates: Any, image_axes: int) -> None:
+    is_one_array = getattr(templates, "ndim", 4) <= image_axes
     if is_one_array or _files.is_file(templates) or isinstance(templates, Template):
         raise TypeError(
             "templates must be a list or a dict of templates; ph.find takes a single one"

@@ -1,4 +1,4 @@
-"""OpenCV's and scikit-image's calls, so that switching is one changed import.
+"""OpenCV's, scikit-image's and pyscreeze's calls, so that switching is one changed import.
 
 docs/migrating.md lists where the answers differ from theirs on purpose.
 """
@@ -12,6 +12,17 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core, volume
 from ._match import score_map
 from ._pictures import Picture, common_form
+from ._pyscreeze import (
+    Box,
+    ImageNotFoundException,
+    Point,
+    center,
+    locate,
+    locateAll,
+    locateAllOnScreen,
+    locateCenterOnScreen,
+    locateOnScreen,
+)
 from ._types import Method
 
 __all__ = [
@@ -21,6 +32,15 @@ __all__ = [
     "TM_CCORR_NORMED",
     "TM_SQDIFF",
     "TM_SQDIFF_NORMED",
+    "Box",
+    "ImageNotFoundException",
+    "Point",
+    "center",
+    "locate",
+    "locateAll",
+    "locateAllOnScreen",
+    "locateCenterOnScreen",
+    "locateOnScreen",
     "matchTemplate",
     "match_template",
 ]

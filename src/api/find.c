@@ -25,10 +25,9 @@ static bool is_within_limits(pxh_rect rect)
            rect.width >= 0 && rect.width <= most && rect.height >= 0 && rect.height <= most;
 }
 
-/* The pixels of the whole image that are searched. */
-static pxh_status choose_area(const pxh_part *part, const pxh_rect *region, pxh_rect *area)
+pxh_status pxi_choose_area(int64_t width, int64_t height, const pxh_rect *region, pxh_rect *area)
 {
-    *area = pxi_rect(0, 0, part->whole_width, part->whole_height);
+    *area = pxi_rect(0, 0, width, height);
     if (!region)
         return PXH_OK;
     if (is_within_limits(*region))
@@ -37,13 +36,12 @@ static pxh_status choose_area(const pxh_part *part, const pxh_rect *region, pxh_
         return PXI_FAIL(PXH_ERROR_VALUE,
                         "the region (x %" PRId64 ", y %" PRId64 ", %" PRId64 "x%" PRId64
                         ") holds none of the %" PRId64 "x%" PRId64 " image",
-                        region->x, region->y, region->width, region->height, part->whole_width,
-                        part->whole_height);
+                        region->x, region->y, region->width, region->height, width, height);
     return PXH_OK;
 }
 
-static pxh_status check_templates(const pxh_template *const *templates, size_t count,
-                                  const pxh_find_options *options)
+pxh_status pxi_check_templates(const pxh_template *const *templates, size_t count,
+                               const pxh_find_options *options)
 {
     for (size_t i = 0; i < count; i++) {
         const pxh_template *templ = templates[i];
@@ -61,7 +59,8 @@ static pxh_status choose_scope(const pxh_context *context, request *asked)
 {
     pxh_part *part = &asked->scope.part;
     pxh_image view = part->pixels;
-    PXI_TRY(choose_area(part, asked->options.region, &asked->scope.area));
+    PXI_TRY(pxi_choose_area(part->whole_width, part->whole_height, asked->options.region,
+                            &asked->scope.area));
     for (size_t i = 0; i < asked->count; i++) {
         const pxh_template *templ = asked->templates[i];
         PXI_TRY(pxi_image_for_template(context, &part->pixels, templ, &view));
@@ -153,7 +152,7 @@ pxh_status pxi_find_in_part(pxh_context *context, const pxh_part *part,
                             const pxh_template *const *templates, size_t count,
                             const pxh_find_options *options, bool selects, pxh_hits *hits)
 {
-    PXI_TRY(check_templates(templates, count, options));
+    PXI_TRY(pxi_check_templates(templates, count, options));
     request asked = {templates, count, *options, {.part = *part, .selects = selects}, hits};
     if (count > 0)
         asked.options = options_before_competing(*templates, *options);
@@ -172,7 +171,7 @@ pxh_status pxi_find_in_part(pxh_context *context, const pxh_part *part,
 pxh_status pxi_select_many(const pxh_template *const *templates, size_t count,
                            const pxh_find_options *options, pxh_hits *candidates)
 {
-    PXI_TRY(check_templates(templates, count, options));
+    PXI_TRY(pxi_check_templates(templates, count, options));
     for (size_t i = 0; i < count; i++) {
         const pxh_find_options own = options_before_competing(templates[i], *options);
         PXI_TRY(templates[i]->matcher->select(templates[i], &own, &candidates[i]));

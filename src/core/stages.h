@@ -59,6 +59,9 @@
                                                                                                    \
     /* Volumes. */                                                                                 \
                                                                                                    \
+    /* Watchers. */                                                                                \
+    X(CHANGES, "changes", NEEDED) /* finds the pixels that differ from the last frame */           \
+                                                                                                   \
     /* Any search. */                                                                              \
     X(SUPPRESS, "suppress", NEEDED) /* orders candidates, and drops those that overlap */
 // clang-format on

@@ -81,6 +81,8 @@ static pxh_status prepare_job(pxi_round *work, pxi_gpu_task *task, pxi_gpu_job *
 {
     const pxh_template *templ = task->search->templ;
     *job = start_job(work->piece, task);
+    job->frame_height = work->context->cuda->frame_height;
+    job->first_row = (int32_t)(task->search->origin_y + work->piece->y);
     work->positions += job->wanted.width * job->wanted.height;
     work->most_listed = pxi_min(work->most_listed, pxi_gpu_runs_at_once(work->context, templ));
     task->bound_cost = 0;

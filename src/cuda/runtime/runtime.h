@@ -40,6 +40,7 @@ typedef struct pxi_cuda_state {
 typedef struct pxi_cuda {
     pxi_arena scratch; /* device memory until the call ends, aligned to 256 bytes */
     pxi_cuda_card card;
+    int32_t frame_height; /* 0, unless the image being searched is a stack; see frames/backend.h */
 
     /* The rest is the runtime's own. */
     pxi_cuda_primary primary;

@@ -44,6 +44,13 @@ PXI_DEVICE void pxi_list_candidates(const pxi_round_arguments &round, pxi_candid
     }
 }
 
+/* Whether the windows of a row lie across two frames of a stack, and so are no positions. */
+PXI_DEVICE bool pxi_straddles_frames(const pxi_gpu_job &job, int y)
+{
+    return job.frame_height &&
+           (job.first_row + y) % job.frame_height + job.pattern.height > job.frame_height;
+}
+
 /* The step to one of the eight neighbours, in reading order. */
 PXI_DEVICE int2 pxi_neighbour_step(int neighbour)
 {

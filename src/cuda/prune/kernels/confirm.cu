@@ -33,13 +33,14 @@ struct confirmer {
                                               double threshold) const
     {
         return candidate.similarity >= threshold && candidate.difference <= job().tolerance &&
-               !pxi_candidate_precedes(&job().last_needed, &candidate);
+               !pxi_candidate_precedes(&job().last_needed, &candidate) &&
+               !pxi_straddles_frames(job(), candidate.y);
     }
 
     __device__ __forceinline__ bool is_position(int x, int y) const
     {
         return x >= 0 && y >= 0 && x + job().pattern.width <= round.image.width &&
-               y + job().pattern.height <= round.image.height;
+               y + job().pattern.height <= round.image.height && !pxi_straddles_frames(job(), y);
     }
 
     __device__ __forceinline__ void publish(bool has_one, const pxi_candidate &candidate) const

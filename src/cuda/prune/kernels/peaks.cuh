@@ -50,12 +50,16 @@ template <typename T, typename Reader> struct pxi_tile_peaks {
     {
         const T similarity = similarity_at(x, y), low = (T)below(similarity, 2.5),
                 high = (T)above(similarity, 2.5);
+        pxi_span near = span;
+        near.top = pxi_straddles_frames(pxi_job_at(round, index), top + y - 1) ? y : near.top;
+        near.bottom =
+            pxi_straddles_frames(pxi_job_at(round, index), top + y + 1) ? y + 1 : near.bottom;
         uint32_t close = 0;
         bool is_beaten = false;
 #pragma unroll
         for (int neighbour = 0; neighbour < 8; neighbour++) {
             const int2 step = pxi_neighbour_step(neighbour);
-            const T other = span.holds(x + step.x, y + step.y)
+            const T other = near.holds(x + step.x, y + step.y)
                                 ? similarity_at(x + step.x, y + step.y)
                                 : similarity;
             is_beaten |= other > high;

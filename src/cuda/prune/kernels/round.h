@@ -34,7 +34,8 @@ typedef struct pxi_gpu_job {
     pxi_aim aim;
     pxh_rect wanted;
     double threshold, tolerance;
-    pxi_candidate last_needed; /* no candidate after this one can become a hit */
+    pxi_candidate last_needed;       /* no candidate after this one can become a hit */
+    int32_t frame_height, first_row; /* of a stack of frames, and of the image in that; or 0 */
     pxi_gpu_pattern pattern, colours;
     pxi_fused_template fused;
 
