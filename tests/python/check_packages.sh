@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Proves that each kind of package installs in a clean environment, outside the checkout, and finds
-# a template. usage: check_packages.sh [wheels|sdist|git|release]...
+# a template. usage: check_packages.sh [wheels|sdist|git|free_threaded|release]...
 # The git install takes the checkout's HEAD.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -42,7 +42,7 @@ run_on_windows() {
 }
 
 check_wheels() {
-    DIST=$work/dist CMAKE_ARGS=-DPIXHOUND_WERROR=ON scripts/wheels
+    DIST=$work/dist CMAKE_ARGS="-DPIXHOUND_WERROR=ON ${CMAKE_ARGS-}" scripts/wheels
     "$tools/abi3audit" --strict "$work"/dist/*.whl
     local wheel=$work/dist/pixhound-$(version)-cp311-abi3
     # Windows and Python hold all that the extension imports.
@@ -50,7 +50,7 @@ check_wheels() {
     llvm-readobj --coff-imports "$work/pixhound/_core.pyd" | sed -n 's/^ *Name: //p' >"$work/imports"
     diff <(grep -v '^api-ms-win-crt-' "$work/imports" | sort) <(printf '%s.dll\n' KERNEL32 python3)
 
-    fetch_once python-newest unpack_conda linux-64 "python=$NEWEST_PYTHON=*_cp${NEWEST_PYTHON/./}"
+    fetch_once python-newest unpack_conda linux-64 "python $NEWEST_PYTHON.* *_cp${NEWEST_PYTHON/./}"
     for python in python-linux-64/bin/python3.11 python-newest/bin/python$NEWEST_PYTHON; do
         install_and_run "${python##*/}" "$ports/$python" "$wheel-manylinux_2_28_x86_64.whl" yes PATH=/nowhere
     done
@@ -65,13 +65,15 @@ from_source=(CMAKE_ARGS="-DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON -DCMAKE_C_F
 
 check_sdist() {
     "$tools/python" -m build --sdist --no-isolation --outdir "$work" >/dev/null
-    local sdist=$work/pixhound-$(version).tar.gz
-    install_and_run sdist python3 "$sdist" no "${from_source[@]}"
+    install_and_run sdist python3 "$work/pixhound-$(version).tar.gz" no "${from_source[@]}"
+}
 
-    fetch_once python-free-threaded unpack_conda linux-64 'python=3.14=*_cp314t'
+check_free_threaded() {
+    fetch_once python-free-threaded unpack_conda linux-64 'python 3.14.* *_cp314t'
     "$ports/python-free-threaded/bin/python3.14" -m venv --without-pip "$work/free"
-    "$tools/pip" --python "$work/free/bin/python" install --no-deps "$sdist" >"$work/log" 2>&1 || true
+    "$tools/pip" --python "$work/free/bin/python" install --no-deps . >"$work/log" 2>&1 || true
     grep "does not support free-threaded" "$work/log" >/dev/null || { cat "$work/log" && false; }
+    echo "free-threaded: refused by name"
 }
 
 check_git() { install_and_run git python3 "git+file://$root" no "${from_source[@]}"; }
@@ -85,5 +87,5 @@ check_release() {
 }
 
 need_tools
-(($#)) || set -- wheels sdist git release
+(($#)) || set -- wheels sdist git free_threaded release
 for kind; do "check_$kind"; done
