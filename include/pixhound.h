@@ -18,7 +18,11 @@ extern "C" {
 #endif
 
 #define PXH_VERSION "0.2.0"
+#ifdef _WIN32
+#define PXH_API /* the import library is enough */
+#else
 #define PXH_API __attribute__((visibility("default")))
+#endif
 
 /* ---- Limits: a call past one returns PXH_ERROR_LIMIT ---------------------------------------- */
 

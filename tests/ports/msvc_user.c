@@ -1,4 +1,5 @@
 /* The C user's program as Microsoft's compiler lays it out, with no C library. */
+#define __attribute__(words) MSVC lacks this
 #define main run
 #include "../install/user.c"
 
