@@ -25,11 +25,13 @@ static pxh_status prepare(pxh_context *context, const pxh_template_options *opti
                                          "pixels, in at least 2 rows and 2 columns");
     const pxi_model *model = NULL;
     PXI_TRY(pxi_template_model(context, templ, &model));
-    if (!pxi_is_correlation(method))
-        return PXH_OK;
     /* Under a mask that leaves only the outline, an upright search can prune nothing. */
-    const bool is_tight = templ->pattern.mask && model->levels[0].inset < 0;
-    return pxi_attach_quarter_turns(context, options, is_tight, templ);
+    if (!pxi_is_correlation(method) || (templ->pattern.mask && model->inner_share < PXI_OUTLINE_SHARE))
+        return PXH_OK;
+    bool is_firm = true;
+    for (size_t i = 0; i < model->level_count; i++)
+        is_firm &= model->levels[i].is_firm;
+    return pxi_attach_quarter_turns(context, options, is_firm, templ);
 }
 
 static pxh_status search(pxh_context *context, const pxi_scope *scope, pxi_search *searches,

@@ -24,6 +24,9 @@
 #define PXI_MOST_COST 2000     /* no level takes cells that cost more... */
 #define PXI_INNER_COST 16000   /* ...or than this, if the template's inside holds... */
 #define PXI_INNER_SHARE 0.6    /* ...this share of its variance */
+#define PXI_OUTLINE_SHARE 0.15 /* with less inside, a template's contrast is all at its outline */
+#define PXI_FIRM_SHARE 0.33 /* a level is firm if it sees this much... */
+#define PXI_FIRM_STIFFNESS 0.08 /* ...and any move of a cell changes this share of that */
 #define PXI_EXTENDED_SHARE 0.3 /* the most that an extended template is trusted to see */
 #define PXI_LEAST_POINTS 60    /* a stage with fewer is skipped for a finer one */
 #define PXI_MOST_POINTS 256    /* a stage with more keeps the most telling */
@@ -64,6 +67,7 @@
 #define PXI_RESTART_ROUNDS 3
 #define PXI_BORDER_WIDTH 1.5  /* in pixels */
 #define PXI_BORDER_LOSS 0.008 /* the least score that a border must cost to be moved */
+#define PXI_FIRM_BORDER_LOSS 0.025 /* the same, for a firm level */
 #define PXI_NOTABLE_GAIN 0.002
 
 /* ---- Within kernels ---- */

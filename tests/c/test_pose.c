@@ -187,7 +187,7 @@ static void subpixel_refines_only_the_centre(void **state)
         set.options.angle = NULL;
         set.options.method = round % 2 ? PXH_SSD : PXH_ZNCC;
         waves_fill(&set.part, dx, dy, &set.image.view);
-        pxh_find_options options = {sizeof options, .limit = 1};
+        pxh_find_options options = {sizeof options, .limit = 1, .verify = PXH_VERIFY_OFF};
         pxh_hits whole = find_in(context, &set, &options);
         options.subpixel = true;
         pxh_hits fine = find_in(context, &set, &options);

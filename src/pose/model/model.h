@@ -28,6 +28,7 @@ typedef struct pxi_scale_level {
     float resolved;            /* as in pxi_sites */
     float closeness; /* the least correlation of a coarse template with a pose that it stands for */
     int32_t first_coarse, coarse_count, reach_x, reach_y, most_taps;
+    bool is_firm; /* its cells show much of the template and fix every freedom, so fits do not stray */
     int32_t stage_count; /* after them comes the fit to the pixels */
     pxi_stage stages[PXI_MAX_STAGES];
     int32_t texture;
@@ -47,6 +48,7 @@ typedef struct pxi_model {
     unsigned held; /* a bit for each freedom that the ranges fix */
 
     /* The rest is for poses alone. */
+    float inner_share; /* of the variance, more than a pixel within the border */
     pxi_scale_level *levels;
     pxi_coarse_template *coarse;
     pxi_tap *taps;

@@ -156,6 +156,7 @@ pxh_status pxi_plan_poses(pxh_context *context, const pxi_ranges *ranges, pxi_fl
      */
     pxi_sites inside;
     PXI_TRY(pxi_choose_sites(&plan, 1 / PXI_CELL_BLUR, PXI_CELL_BLUR, 1, &inside));
+    model->inner_share = inside.share;
     const double most_cost = inside.share >= PXI_INNER_SHARE ? PXI_INNER_COST : PXI_MOST_COST;
     double low = model->bounds.log_scale.low, extended_to = -INFINITY;
     do {

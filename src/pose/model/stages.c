@@ -163,25 +163,43 @@ static pxh_status need_point_set(pxi_planner *plan, const pxi_scale_level *level
     return PXH_OK;
 }
 
-/* Whether the fit to the pixels can start from where this stage ends. */
-static bool is_fine_enough(const pxi_stage *stage, const pxi_point_set *set)
+/* The least share of the points' energy that a move of one cell changes, along any freedom. */
+static double stiffness(const pxi_model *model, const pxi_point_set *set)
 {
-    return stage->size == 0 ||
-           (stage->size <= 2 && (set->cell <= 1 || (set->count > PXI_MOST_POINTS / 2 &&
-                                                    set->share > 1 - PXI_FINE_DETAIL)));
+    double loosest = 0;
+    for (int i = 0; i < PXI_FREEDOMS; i++)
+        loosest = fmax(loosest, set->inverse[i][i] * (i < PXI_TURN ? 1 : model->radius * model->radius));
+    return set->cell * set->cell / (loosest * set->energy);
 }
 
-/* Each stage halves the cells of the one before. */
+/* Whether the fit to the pixels can start from where this stage ends. */
+static bool is_fine_enough(const pxi_scale_level *level, const pxi_stage *stage, const pxi_point_set *set)
+{
+    const bool shows_detail = level->is_firm || set->share > 1 - PXI_FINE_DETAIL;
+    return stage->size == 0 ||
+           (stage->size <= 2 && (set->cell <= 1 || (set->count > PXI_MOST_POINTS / 2 && shows_detail)));
+}
+
+/* Each stage halves the cells of the one before. After the first halving has weeded out false
+ * seeds, a firm level's fits are exact enough to quarter them. */
+static int32_t next_size(const pxi_scale_level *level, int32_t size)
+{
+    const int32_t next = size - (level->is_firm && size < level->size ? 4 : 2);
+    return (int32_t)pxi_max(next, size > 2 ? 2 : 0);
+}
+
 pxh_status pxi_add_stages(pxi_planner *plan, pxi_scale_level *level)
 {
     pxi_model *model = plan->model;
-    for (int32_t size = level->size;; size = size == 3 ? 2 : (int32_t)pxi_max(size - 2, 0)) {
+    for (int32_t size = level->size;; size = next_size(level, size)) {
         pxi_stage stage = {.size = size};
         PXI_TRY(need_point_set(plan, level, &stage));
         const pxi_point_set *set = &model->point_sets[stage.points];
+        if (size == level->size)
+            level->is_firm = level->inset > 0 && set->share >= PXI_FIRM_SHARE && stiffness(model, set) >= PXI_FIRM_STIFFNESS;
         if (set->count >= (size > 0 ? PXI_LEAST_POINTS : 2 * PXI_FREEDOMS) && set->share > 0)
             level->stages[level->stage_count++] = stage;
-        if (is_fine_enough(&stage, set))
+        if (is_fine_enough(level, &stage, set))
             break;
     }
     const double pixel = pxi_cell_in_template(model, level, 0);

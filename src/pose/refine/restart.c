@@ -110,6 +110,11 @@ static pxh_status run_round(pattern_search *search)
     return PXH_OK;
 }
 
+static bool is_firm(const pattern_search *search, const pxi_hypothesis *one)
+{
+    return pxi_pose_model(search->templ)->levels[one->level].is_firm;
+}
+
 /* The score if the border's error were no worse than the inside's. */
 static float clean_score(const pxi_hypothesis *whole, const pxi_hypothesis *inside)
 {
@@ -134,13 +139,13 @@ static pxh_status keep_spoiled_borders(pattern_search *search)
     for (size_t i = 0; i < suspects; i++) {
         const pxi_hypothesis *whole = search->walkers[i].hypothesis;
         const float clean = clean_score(whole, &search->attempts[i]);
-        if (clean >= whole->cutoff && clean > whole->score + PXI_BORDER_LOSS)
+        if (clean >= whole->cutoff && clean > whole->score + (is_firm(search, whole) ? PXI_FIRM_BORDER_LOSS : PXI_BORDER_LOSS))
             search->walkers[search->count++] = search->walkers[i];
     }
     return PXH_OK;
 }
 
-/* Searches from each leader that the stage has cost at least `loss`. */
+/* Searches from each leader that the stage has cost at least `loss`. Firm levels need no restarts. */
 static pxh_status walk(pattern_search *search, float distance, double loss,
                        pxi_hypothesis *hypotheses, size_t count)
 {
@@ -153,7 +158,7 @@ static pxh_status walk(pattern_search *search, float distance, double loss,
     PXI_TAKE(search->attempts, &context->scratch, room * MOST_MOVES);
     for (pxi_hypothesis *one = hypotheses; one < hypotheses + count;) {
         for (search->count = 0; one < hypotheses + count && search->count < BATCH; one++)
-            if (one->is_leader && one->score < one->former_score - loss)
+            if (one->is_leader && one->score < one->former_score - loss && !(search->follows_ridges && is_firm(search, one)))
                 search->walkers[search->count++] = (walker){one, distance, 0};
         if (!search->follows_ridges)
             PXI_TRY(keep_spoiled_borders(search));
@@ -195,5 +200,8 @@ pxh_status pxi_clear_borders(pxh_context *context, const pxh_template *templ, co
                              .shortest = SHORTEST_BORDER_MOVE,
                              .rounds = BORDER_ROUNDS};
     search.fit.most_steps = 0;
+    /* An inside without contrast says nothing of what the border costs. */
+    if (pxi_pose_model(templ)->inner_share < PXI_OUTLINE_SHARE)
+        return PXH_OK;
     return walk(&search, 1, PXI_BORDER_LOSS, hypotheses, count);
 }
