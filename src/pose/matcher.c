@@ -26,7 +26,8 @@ static pxh_status prepare(pxh_context *context, const pxh_template_options *opti
     const pxi_model *model = NULL;
     PXI_TRY(pxi_template_model(context, templ, &model));
     /* Under a mask that leaves only the outline, an upright search can prune nothing. */
-    if (!pxi_is_correlation(method) || (templ->pattern.mask && model->inner_share < PXI_OUTLINE_SHARE))
+    if (!pxi_is_correlation(method) ||
+        (templ->pattern.mask && model->inner_share < PXI_OUTLINE_SHARE))
         return PXH_OK;
     bool is_firm = true;
     for (size_t i = 0; i < model->level_count; i++)

@@ -19,18 +19,18 @@
 #define PXI_LONE_SIGNIFICANCE 1.5  /* or by this many, if it has no other angles to beat */
 #define PXI_LEAST_SIGNIFICANCE 0.8 /* with less, a level gives way to an extended one */
 #define PXI_MOST_TAPS 160          /* a coarse template with more cells keeps the most telling */
-#define PXI_AMPLE_SHARE 0.45   /* of the variance. A level that sees less takes finer cells... */
-#define PXI_SPARE_COST 40      /* ...if they cost no more than this */
-#define PXI_MOST_COST 2000     /* no level takes cells that cost more... */
-#define PXI_INNER_COST 16000   /* ...or than this, if the template's inside holds... */
-#define PXI_INNER_SHARE 0.6    /* ...this share of its variance */
-#define PXI_OUTLINE_SHARE 0.15 /* with less inside, a template's contrast is all at its outline */
-#define PXI_FIRM_SHARE 0.33 /* a level is firm if it sees this much... */
+#define PXI_AMPLE_SHARE 0.45    /* of the variance. A level that sees less takes finer cells... */
+#define PXI_SPARE_COST 40       /* ...if they cost no more than this */
+#define PXI_MOST_COST 2000      /* no level takes cells that cost more... */
+#define PXI_INNER_COST 16000    /* ...or than this, if the template's inside holds... */
+#define PXI_INNER_SHARE 0.6     /* ...this share of its variance */
+#define PXI_OUTLINE_SHARE 0.15  /* with less inside, a template's contrast is all at its outline */
+#define PXI_FIRM_SHARE 0.33     /* a level is firm if it sees this much... */
 #define PXI_FIRM_STIFFNESS 0.08 /* ...and any move of a cell changes this share of that */
-#define PXI_EXTENDED_SHARE 0.3 /* the most that an extended template is trusted to see */
-#define PXI_LEAST_POINTS 60    /* a stage with fewer is skipped for a finer one */
-#define PXI_MOST_POINTS 256    /* a stage with more keeps the most telling */
-#define PXI_FINE_DETAIL 0.1    /* of the variance: with less unseen, cells of two pixels suffice */
+#define PXI_EXTENDED_SHARE 0.3  /* the most that an extended template is trusted to see */
+#define PXI_LEAST_POINTS 60     /* a stage with fewer is skipped for a finer one */
+#define PXI_MOST_POINTS 256     /* a stage with more keeps the most telling */
+#define PXI_FINE_DETAIL 0.1     /* of the variance: with less unseen, cells of two pixels suffice */
 
 /* ---- Cutoffs and ranking ---- */
 
@@ -67,7 +67,6 @@
 #define PXI_RESTART_ROUNDS 3
 #define PXI_BORDER_WIDTH 1.5  /* in pixels */
 #define PXI_BORDER_LOSS 0.008 /* the least score that a border must cost to be moved */
-#define PXI_FIRM_BORDER_LOSS 0.025 /* the same, for a firm level */
 #define PXI_NOTABLE_GAIN 0.002
 
 /* ---- Within kernels ---- */

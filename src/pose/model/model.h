@@ -28,7 +28,8 @@ typedef struct pxi_scale_level {
     float resolved;            /* as in pxi_sites */
     float closeness; /* the least correlation of a coarse template with a pose that it stands for */
     int32_t first_coarse, coarse_count, reach_x, reach_y, most_taps;
-    bool is_firm; /* its cells show much of the template and fix every freedom, so fits do not stray */
+    bool is_firm; /* its cells show much of the template and fix every freedom, so fits do not stray
+                   */
     int32_t stage_count; /* after them comes the fit to the pixels */
     pxi_stage stages[PXI_MAX_STAGES];
     int32_t texture;

@@ -168,16 +168,19 @@ static double stiffness(const pxi_model *model, const pxi_point_set *set)
 {
     double loosest = 0;
     for (int i = 0; i < PXI_FREEDOMS; i++)
-        loosest = fmax(loosest, set->inverse[i][i] * (i < PXI_TURN ? 1 : model->radius * model->radius));
+        loosest =
+            fmax(loosest, set->inverse[i][i] * (i < PXI_TURN ? 1 : model->radius * model->radius));
     return set->cell * set->cell / (loosest * set->energy);
 }
 
 /* Whether the fit to the pixels can start from where this stage ends. */
-static bool is_fine_enough(const pxi_scale_level *level, const pxi_stage *stage, const pxi_point_set *set)
+static bool is_fine_enough(const pxi_scale_level *level, const pxi_stage *stage,
+                           const pxi_point_set *set)
 {
     const bool shows_detail = level->is_firm || set->share > 1 - PXI_FINE_DETAIL;
     return stage->size == 0 ||
-           (stage->size <= 2 && (set->cell <= 1 || (set->count > PXI_MOST_POINTS / 2 && shows_detail)));
+           (stage->size <= 2 &&
+            (set->cell <= 1 || (set->count > PXI_MOST_POINTS / 2 && shows_detail)));
 }
 
 /* Each stage halves the cells of the one before. After the first halving has weeded out false
@@ -196,7 +199,8 @@ pxh_status pxi_add_stages(pxi_planner *plan, pxi_scale_level *level)
         PXI_TRY(need_point_set(plan, level, &stage));
         const pxi_point_set *set = &model->point_sets[stage.points];
         if (size == level->size)
-            level->is_firm = level->inset > 0 && set->share >= PXI_FIRM_SHARE && stiffness(model, set) >= PXI_FIRM_STIFFNESS;
+            level->is_firm = level->inset > 0 && set->share >= PXI_FIRM_SHARE &&
+                             stiffness(model, set) >= PXI_FIRM_STIFFNESS;
         if (set->count >= (size > 0 ? PXI_LEAST_POINTS : 2 * PXI_FREEDOMS) && set->share > 0)
             level->stages[level->stage_count++] = stage;
         if (is_fine_enough(level, &stage, set))

@@ -139,13 +139,14 @@ static pxh_status keep_spoiled_borders(pattern_search *search)
     for (size_t i = 0; i < suspects; i++) {
         const pxi_hypothesis *whole = search->walkers[i].hypothesis;
         const float clean = clean_score(whole, &search->attempts[i]);
-        if (clean >= whole->cutoff && clean > whole->score + (is_firm(search, whole) ? PXI_FIRM_BORDER_LOSS : PXI_BORDER_LOSS))
+        if (clean >= whole->cutoff && clean > whole->score + PXI_BORDER_LOSS)
             search->walkers[search->count++] = search->walkers[i];
     }
     return PXH_OK;
 }
 
-/* Searches from each leader that the stage has cost at least `loss`. Firm levels need no restarts. */
+/* Searches from each leader that the stage has cost at least `loss`. Firm levels need no restarts.
+ */
 static pxh_status walk(pattern_search *search, float distance, double loss,
                        pxi_hypothesis *hypotheses, size_t count)
 {
@@ -158,7 +159,8 @@ static pxh_status walk(pattern_search *search, float distance, double loss,
     PXI_TAKE(search->attempts, &context->scratch, room * MOST_MOVES);
     for (pxi_hypothesis *one = hypotheses; one < hypotheses + count;) {
         for (search->count = 0; one < hypotheses + count && search->count < BATCH; one++)
-            if (one->is_leader && one->score < one->former_score - loss && !(search->follows_ridges && is_firm(search, one)))
+            if (one->is_leader && one->score < one->former_score - loss &&
+                !(search->follows_ridges && is_firm(search, one)))
                 search->walkers[search->count++] = (walker){one, distance, 0};
         if (!search->follows_ridges)
             PXI_TRY(keep_spoiled_borders(search));
