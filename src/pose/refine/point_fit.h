@@ -9,7 +9,7 @@
 /* A point set has these rows of floats. The first hold the derivative by each freedom, less what an
  * offset and a gain explain. Rows are padded with points whose u is NaN. */
 enum { PXI_ROW_U = PXI_FREEDOMS, PXI_ROW_V, PXI_ROW_VALUE, PXI_POINT_ROWS };
-enum { PXI_POINT_PADDING = 16, PXI_POINT_ROOM = 512 };
+enum { PXI_POINT_PADDING = 16, PXI_POINT_ROOM = 256 };
 
 typedef struct pxi_point_set {
     int32_t first, count, stride;              /* among the model's point values */
