@@ -449,7 +449,7 @@ TEAM_FUNCTION bool iterate(bool deforms, const pxi_pair *pair, pxi_fit_kind kind
     sum_errors(deforms ? 2 : 0, at, memory, contrast.gain, team);
     sum_detail(at, memory, team);
     if (team_leads())
-        pxi_take_step(deforms ? PXI_UNKNOWNS : 2, &team->sums, contrast, at->colours, state);
+        pxi_take_step(deforms ? PXI_UNKNOWNS : 2, &team->sums, contrast, state);
     team_wait();
     return !state->is_done;
 }

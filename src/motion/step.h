@@ -123,22 +123,34 @@ PXI_INLINE pxi_motion pxi_motion_in_units(pxi_motion motion, float unit)
 /* What the sums of the levels say of the whole window. */
 typedef struct pxi_contrast {
     float count, level_variance, moved_variance, gain;
+    float colours; /* that have a share of the contrast: 1 for a picture in green alone */
 } pxi_contrast;
 
 PXI_INLINE pxi_contrast pxi_contrast_of(const pxi_fit_sums *sums, int colours)
 {
-    pxi_contrast all = {0, 0, 0, 0};
-    for (int colour = 0; colour < colours; colour++) {
+    pxi_contrast all = {0, 0, 0, 0, 0};
+    float variances[PXI_MAX_COLOURS] = {0, 0, 0};
+    PXI_UNROLL
+    for (int colour = 0; colour < PXI_MAX_COLOURS; colour++) {
+        if (colour == colours)
+            break;
         const float *sum = sums->levels[colour];
         const float per_pixel = 1 / pxi_at_least(sum[PXI_SUM_COUNT], 1);
         const float level = sum[PXI_SUM_LEVEL] * per_pixel, moved = sum[PXI_SUM_MOVED] * per_pixel;
         /* Colours are seldom independent, so they do not multiply the count. */
         all.count = pxi_at_least(all.count, sum[PXI_SUM_COUNT]);
-        all.level_variance += sum[PXI_SUM_LEVEL_SQUARES] - level * sum[PXI_SUM_LEVEL];
+        variances[colour] = sum[PXI_SUM_LEVEL_SQUARES] - level * sum[PXI_SUM_LEVEL];
+        all.level_variance += variances[colour];
         all.moved_variance += sum[PXI_SUM_MOVED_SQUARES] - moved * sum[PXI_SUM_MOVED];
         all.gain += sum[PXI_SUM_PRODUCTS] - level * sum[PXI_SUM_MOVED];
     }
     all.gain /= all.level_variance;
+    float squared_shares = 0;
+    for (int colour = 0; colour < PXI_MAX_COLOURS; colour++) {
+        const float share = variances[colour] / all.level_variance;
+        squared_shares += share * share;
+    }
+    all.colours = 1 / squared_shares;
     return all;
 }
 
@@ -396,7 +408,7 @@ PXI_INLINE float pxi_evidence(float unexplained, float samples, float unknowns, 
 /* Improves the motion, rates it, and ends the fit if no further step is worth taking. The gain is
  * positive. */
 PXI_INLINE void pxi_take_step(int unknowns, const pxi_fit_sums *sums, pxi_contrast contrast,
-                              int colours, pxi_fit_state *state)
+                              pxi_fit_state *state)
 {
     const float *detail = sums->detail;
     const float trace = sums->slopes[PXI_XX] + sums->slopes[PXI_YY], gain = contrast.gain;
@@ -408,13 +420,13 @@ PXI_INLINE void pxi_take_step(int unknowns, const pxi_fit_sums *sums, pxi_contra
 
     /* Where a few pixels hold all the slopes, the rest add no samples. This count of them is a half
      * on even texture and a quarter on particles. Slopes on the border are not in it. */
-    const float weights = detail[PXI_SUM_WEIGHTS], per_colour = 1 / (float)colours;
+    const float weights = detail[PXI_SUM_WEIGHTS], per_colour = 1 / contrast.colours;
     const float steep =
         weights * (weights / detail[PXI_SUM_WEIGHT_SQUARES]) * pxi_least(weights / trace, 1);
     const float pixels = pxi_least(pxi_at_least(5 * steep * per_colour, 1), contrast.count);
     const float concentration =
         pxi_at_least(detail[PXI_SUM_WEIGHTED_ERRORS] / weights *
-                         (contrast.count * (float)colours / sums->errors[0]),
+                         (contrast.count * contrast.colours / sums->errors[0]),
                      1);
     const float freedom = contrast.count * pixels / (pixels + area * (float)unknowns / 2);
     const pxi_step step = pxi_solve_step(unknowns, state, sums, gain, sums->errors[0] / to_values,
@@ -441,7 +453,7 @@ PXI_INLINE void pxi_take_step(int unknowns, const pxi_fit_sums *sums, pxi_contra
     fit->error = sqrtf(step.centre_variance) /
                  pxi_at_least(coherence.least - by_chance, PXI_LEAST_COHERENCE);
     fit->evidence = pxi_evidence(unexplained, samples, step.unknowns_used, width / fit->error);
-    fit->residual = sqrtf(step.weighted_squares * to_values / (contrast.count * (float)colours));
+    fit->residual = sqrtf(step.weighted_squares * to_values / (contrast.count * contrast.colours));
     fit->misfit = sqrtf(step.weighted_squares);
     fit->grain = sqrtf(error_width);
 

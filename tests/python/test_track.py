@@ -64,6 +64,16 @@ def test_a_mask_may_be_an_array_or_a_picture(ground):
         assert ph.register(ground, after, mask=given)[:2] == pytest.approx((3, 0), abs=0.02)
 
 
+def test_empty_or_repeated_colours_change_nothing(ground, rng):
+    after = np.clip(np.roll(ground, 3, 1) + rng.normal(0, 25, ground.shape), 0, 255).astype(
+        np.uint8
+    )
+    want = ph.track(ground, after)
+    for colour in np.array([[1, 1, 1], [0, 1, 0]], np.uint8):
+        field = ph.track(ground[..., None] * colour, after[..., None] * colour)
+        np.testing.assert_allclose([field.dx, field.error], [want.dx, want.error], atol=0.005)
+
+
 def test_register(ground):
     shift = ph.register(ground[:100, :120], ground[20:, 50:])
     assert shift == pytest.approx(
