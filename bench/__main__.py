@@ -7,7 +7,7 @@ import shlex
 import traceback
 from pathlib import Path
 
-from . import frames, interfaces, matching, primitives, scale, tuning, volumes
+from . import frames, interfaces, matching, motion, primitives, scale, tuning, volumes
 from .machines import Machine, keep_freed_memory
 from .rows import HEADINGS, Row, Setup, line
 from .scenes import Scenes
@@ -21,6 +21,7 @@ GROUPS = {
     "batch": matching.batches,
     "frames": frames.frames,
     "poses": matching.poses,
+    "motion": motion.motion,
     "volumes": volumes.volumes,
     "primitives": primitives.primitives,
     "planner": tuning.planner,
