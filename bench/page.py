@@ -1,6 +1,7 @@
-"""Writes the chart and tables of docs/benchmarks.md from the files that `--json` saved."""
+"""Writes docs/benchmarks.md, .png and .csv from the files that `--json` saved."""
 
 import argparse
+import csv
 import json
 import statistics
 from collections.abc import Iterable
@@ -13,14 +14,8 @@ from matplotlib.ticker import FuncFormatter
 from .rows import HEADINGS, Row
 
 START, END = "<!-- Made by `python -m bench.page`. -->", "<!-- End of what bench.page made. -->"
-SHOWN_IN_FULL = {
-    "map": "Score maps",
-    "search": "Searches",
-    "scale": "Large images",
-    "threads": "Threads",
-}
 NOT_CHARTED = ("planner", "poses", "threads")  # their ratios are not to a peer doing the same job
-WEAKEST = 10
+WEAKEST = 5
 
 
 class Run(NamedTuple):
@@ -96,14 +91,16 @@ def describe(run: Run) -> list[str]:
         f"{run.machine.partition('; ')[2]}. From {' and '.join(f'`{c}`' for c in run.commands)}.",
         table(["Group", "Cases", "Mean ratio", "Worst", "Best"], summary),
     ]
-    for group, heading in SHOWN_IN_FULL.items():
-        if rows := [row.cells() for row in run.rows if row.group == group]:
-            parts += [f"### {heading}", table(HEADINGS, rows)]
-    if run.ratios().keys() <= SHOWN_IN_FULL.keys():
-        return parts
     weakest = sorted((row for row in run.rows if row.ratio), key=lambda row: row.headroom)
     cells = [[row.group, *row.cells()] for row in weakest[:WEAKEST]]
-    return [*parts, "### Where pixhound is weakest", table(["Group", *HEADINGS], cells)]
+    return [*parts, "The weakest cases, against their targets:", table(["Group", *HEADINGS], cells)]
+
+
+def write_cases(runs: list[Run], path: Path) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["Machine", "Group", *HEADINGS])
+        writer.writerows([run.title, row.group, *row.cells()] for run in runs for row in run.rows)
 
 
 def main() -> None:
@@ -118,6 +115,8 @@ def main() -> None:
     runs, chart = read_runs(arguments.results), arguments.page.with_suffix(".png")
     draw_chart(runs, chart)
     parts = [f"![pixhound's speed over the fastest peer, by group of cases]({chart.name})"]
+    write_cases(runs, cases := arguments.page.with_suffix(".csv"))
+    parts += [f"[{cases.name}]({cases.name}) has every case."]
     parts += [part for run in runs for part in describe(run)]
     arguments.page.write_text("\n\n".join([before + start, *parts, end + after]))
 

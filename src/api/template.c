@@ -90,6 +90,22 @@ static pxh_status make_pattern(const pxh_context *context, const pxh_image *pixe
     return pxi_finish_pattern(context->isa, method, pattern);
 }
 
+static pxh_status keep_alpha(pxh_context *context, const pxh_image *pixels, const uint8_t *mask,
+                             const uint8_t *opaque, pxh_template *templ)
+{
+    const pxh_image alpha = pxi_channels(pixels, templ->channels, 1);
+    PXI_TRY(make_pattern(context, &alpha, mask, PXH_ZNCC, &templ->alpha));
+    uint8_t *unshaded = NULL;
+    const size_t area = (size_t)(pixels->width * pixels->height);
+    PXI_TAKE(unshaded, &context->scratch, area);
+    pxi_hide_shadows(pixels, opaque, templ->alpha.peak, memcpy(unshaded, mask, area));
+    if (memcmp(unshaded, mask, area) == 0)
+        return PXH_OK;
+    pxi_free_pattern(&templ->alpha);
+    templ->alpha = (pxi_pattern){0};
+    return make_pattern(context, &alpha, unshaded, PXH_ZNCC, &templ->alpha);
+}
+
 static pxh_status prepare_with_alpha(pxh_context *context, const pxh_image *pixels,
                                      const uint8_t *mask, const pxh_template_options *options,
                                      pxh_template *templ)
@@ -116,7 +132,7 @@ static pxh_status prepare_with_alpha(pxh_context *context, const pxh_image *pixe
     const bool has_shape = kind != PXI_ALPHA_IS_CONSTANT && kind != PXI_ALPHA_IS_ZERO &&
                            pxi_is_correlation(options->method);
     if (has_shape)
-        PXI_TRY(make_pattern(context, &alpha, mask, PXH_ZNCC, &templ->alpha));
+        PXI_TRY(keep_alpha(context, pixels, mask, opaque, templ));
     if (!has_shape || !pxi_has_one_colour(pixels, opaque))
         return make_pattern(context, &colours, opaque, options->method, &templ->pattern);
 

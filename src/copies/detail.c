@@ -13,6 +13,11 @@
 #define REDRAWN_ERROR 0.125F
 #define GREATEST_ERROR 0.162F
 
+/* Where all else agrees exactly, a smaller error is a difference too, such as a comma for a stop.
+ */
+#define LONE_ERROR 0.07F
+#define LONE_SLOPE 6.0F
+
 /* Video leaves errors of up to this many levels however faint the template is. They lie everywhere,
  * so their worst is at most NOISE_PEAK times the typical one. */
 #define GREATEST_NOISE 16.0F
@@ -98,7 +103,9 @@ pxi_verdict pxi_judge_detail(const pxi_window *window, const float *figure, pxi_
         errors[i] = window->weights[i] > 0 ? sqrtf(errors[i]) * inverse : 0;
     const pxi_worst worst = window->kernels->find_worst(raster, errors);
     const float typical = typical_error(window, errors, work);
-    const float usual = (window->is_resampled ? REDRAWN_ERROR : MOVED_ERROR) + typical;
+    const float usual = window->is_resampled
+                            ? REDRAWN_ERROR + typical
+                            : fminf(MOVED_ERROR + typical, LONE_ERROR + LONE_SLOPE * typical);
     const float limit =
         fmaxf(fminf(usual, GREATEST_ERROR), fminf(NOISE_PEAK * typical, GREATEST_NOISE * inverse));
     return (pxi_verdict){worst.value > limit ? PXH_FLAW_DETAIL : PXH_FLAW_NONE,

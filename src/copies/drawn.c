@@ -8,8 +8,8 @@
 /* Thin lines lose more than that in video and at other scales. */
 #define LEAST_EDGE_GAIN 0.65F
 
-/* In levels. Chroma is a channel less the luma, and hovering moves it by up to 19. */
-#define CHROMA_TOLERANCE 22.0F
+/* In levels. Chroma is a channel less the luma, and hovering moves it by up to 27. */
+#define CHROMA_TOLERANCE 29.0F
 
 /* Beside an edge that both sides have, a shift of a pixel or JPEG's coarse chroma adds up to this
  * multiple of the edge's local strength. */
@@ -121,12 +121,33 @@ static pxi_verdict judge_colour(const pxi_window *window, const float *figure)
     return (pxi_verdict){PXH_FLAW_NONE, 0, 0};
 }
 
+/* Hovering changes a widget's ground and leaves what is drawn on it, so each cell may have moved by
+ * any part of what the ground has. This takes that much back. */
+static void undo_hover(const pxi_window *window, const float *seen, float *figure)
+{
+    const pxi_reference *reference = window->reference;
+    const float *templ = reference->figure, noise = 4;
+    for (int32_t i = 0; i < reference->raster.size; i++)
+        window->work[i] = fabsf(templ[i] - reference->ground) < noise ? window->weights[i] : 0;
+    const pxi_plane_sums sums = window->kernels->sum(&reference->raster, window->work, templ, seen);
+    const float moved = sums.weight > 0 ? (float)((sums.b - sums.a) / sums.weight) : 0;
+    const bool is_hovered = fabsf(moved) > 2 * noise && fabsf(moved) < PXI_HOVER_LEVELS &&
+                            reference->templ->options.polarity == PXH_POLARITY_SAME;
+    const float low = is_hovered ? fminf(moved, 0) : 0, high = is_hovered ? fmaxf(moved, 0) : 0;
+    for (int32_t i = 0; i < reference->raster.size; i++) {
+        const float change = seen[i] - templ[i];
+        figure[i] = seen[i] - (change < low ? low : change > high ? high : change);
+    }
+}
+
 /* Most look-alikes fail on contrast or detail, so those come first. */
 pxi_verdict pxi_judge_drawn(const pxi_window *window)
 {
     const pxi_reference *reference = window->reference;
     float *figure = window->work + PXI_DETAIL_PLANES * reference->raster.size;
-    pxi_mix_figure(reference, window->channels, figure);
+    float *luma = figure + reference->raster.size;
+    pxi_mix_figure(reference, window->channels, luma);
+    undo_hover(window, luma, figure);
     const pxi_exposure exposure = pxi_fit_exposure(window, figure);
     const bool is_any_ink = reference->templ->options.polarity == PXH_POLARITY_EITHER;
     pxi_verdict paint =
@@ -140,6 +161,6 @@ pxi_verdict pxi_judge_drawn(const pxi_window *window)
         paint =
             judge_contrast(window, measure_edge_gain(window, figure), LEAST_EDGE_GAIN, exposure);
     if (!paint.flaw)
-        paint = judge_colour(window, figure);
+        paint = judge_colour(window, luma);
     return paint.flaw ? paint : detail;
 }

@@ -6,8 +6,11 @@ void pxi_mix_figure(const pxi_reference *reference, const float *channels, float
     const float *first = channels + reference->appearance.first_channel * size;
     const float *middle = first + pxi_middle_channel(count) * size,
                 *last = first + (count - 1) * size;
+    /* In either polarity the matcher scores the channels' mean, whatever its luma. */
+    const float outer =
+        reference->templ->options.polarity == PXH_POLARITY_EITHER ? 1.0F / 3 : 0.25F;
     for (int64_t i = 0; i < size; i++)
-        figure[i] = 0.25F * (first[i] + last[i]) + 0.5F * middle[i];
+        figure[i] = outer * (first[i] + last[i]) + (1 - 2 * outer) * middle[i];
 }
 
 static float read_upright(const pxi_raster *raster, const pxh_image *pixels, pxi_levels levels,
@@ -71,6 +74,17 @@ static float measure_range(const pxi_planes_kernels *kernels, const pxi_referenc
     return fmaxf(range, 1);
 }
 
+static float find_ground(const pxi_reference *reference)
+{
+    int32_t counts[256] = {0}, ground = 0;
+    for (int32_t i = 0; i < reference->raster.size; i++)
+        if (reference->weights[i] > 0)
+            counts[pxi_level_byte(reference->figure[i])]++;
+    for (int32_t level = 1; level < 256; level++)
+        ground = counts[level] > counts[ground] ? level : ground;
+    return (float)ground;
+}
+
 int64_t pxi_kept_planes(const pxi_reference *reference)
 {
     return 2 + (reference->appearance.kind == PXH_KIND_DRAWN ? reference->templ->channels : 0);
@@ -87,7 +101,7 @@ void pxi_read_template(const pxi_planes_kernels *kernels, pxi_reference *referen
 
     const bool is_glyph = kind == PXH_KIND_GLYPH;
     const pxi_pattern *pattern = is_glyph ? &templ->alpha : pxi_colours_of(templ);
-    float *channels = reference->channels ? reference->channels : work + 3 * size;
+    float *channels = kind == PXH_KIND_DRAWN ? reference->channels : work + 3 * size;
     const pxi_levels levels = is_glyph ? (pxi_levels){0, 1} : reference->appearance.levels;
     reference->blur = read_upright(raster, &pattern->pixels, levels, channels, reference->weights);
     if (pattern->mask)
@@ -103,5 +117,7 @@ void pxi_read_template(const pxi_planes_kernels *kernels, pxi_reference *referen
     else
         pxi_mix_figure(reference, channels, reference->figure);
     reference->range = measure_range(kernels, reference, work);
+    if (kind == PXH_KIND_DRAWN)
+        reference->ground = find_ground(reference);
     discount_outline(reference, work);
 }

@@ -6,6 +6,8 @@
 #include "copies/kernels/luma.h"
 #include "core/image.h"
 
+enum { LARGEST_ICON = 64 };
+
 const char *pxh_kind_name(pxh_kind kind)
 {
     static const char *const names[] = {"photographed", "drawn", "glyph", "swatch"};
@@ -41,34 +43,37 @@ static double widest_range(const pxi_pattern *pattern, pxh_range *all)
     return widest;
 }
 
-/* Wider types hold pictures whose white is 1, 255 or 65535, and data on any other scale. The second
+/* Whether every value is a byte's, on the scale of that white. */
+static bool holds_bytes(const pxi_pattern *pattern, double white)
+{
+    const pxh_image *pixels = &pattern->pixels;
+    for (int64_t i = 0; i < pixels->width * pixels->height * pixels->channels; i++) {
+        const double level = pxi_sample(pixels->data, i, pixels->type) * 255 / white;
+        if (!(fabs(level - rint(level)) < 1e-4))
+            return false;
+    }
+    return true;
+}
+
+/* Wider types hold pictures with one of the usual whites, and data on any other scale. The second
  * kind is spread over the middle of the levels. */
 static pxi_levels choose_levels(const pxi_pattern *pattern, bool has_alpha)
 {
-    static const double whites[] = {1, 255, 65535};
+    static const double whites[] = {1, 255, 1023, 4095, 65535};
     if (pattern->pixels.type == PXH_UINT8)
         return (pxi_levels){0, 1};
     pxh_range all;
     const double widest = widest_range(pattern, &all);
-    for (size_t i = !pattern->scoring.is_float; i < PXI_LENGTH(whites); i++)
-        if (all.low > -whites[i] / 16 && all.high < whites[i] * 17 / 16 &&
-            (widest == 0 || has_alpha || widest > whites[i] / 32))
-            return (pxi_levels){0, 255 / whites[i]};
+    for (size_t i = !pattern->scoring.is_float; i < PXI_LENGTH(whites); i++) {
+        const double white = whites[i];
+        if (all.low > -white / 16 && all.high < white * 17 / 16 &&
+            (widest == 0 || has_alpha || widest > white / 32 ||
+             (widest > white / 512 && holds_bytes(pattern, white))))
+            return (pxi_levels){0, 255 / white};
+    }
     const double span =
         widest > 0 ? all.high / 2 - all.low / 2 : fmax(fabs(all.low), fabs(all.high));
     return (pxi_levels){all.low - span / 3, fmin(96 / span, 0x1p1000)};
-}
-
-/* Bytes that are this close are one colour as captured. Wider types may hold faint data. */
-static bool is_plain(const pxi_pattern *pattern)
-{
-    enum { CAPTURE_NOISE = 2 };
-    const pxi_scoring *scoring = &pattern->scoring;
-    const double samples = (double)scoring->pixels * (double)scoring->pixels * scoring->planes;
-    pxh_range all;
-    return scoring->variance == 0 ||
-           (pattern->pixels.type == PXH_UINT8 && scoring->variance <= CAPTURE_NOISE * samples &&
-            widest_range(pattern, &all) <= CAPTURE_NOISE);
 }
 
 static uint8_t byte_at(const pxh_image *pixels, pxi_levels levels, int64_t index, int64_t channel)
@@ -91,31 +96,37 @@ static pxi_ink find_ink(const pxi_pattern *pattern, pxi_levels levels)
     return ink;
 }
 
-/* A renderer leaves its one colour a few levels off. A figure that was cut out of a screenshot also
- * has some of its old ground in the pixels along its outline, but not in all of them, as it would
- * if it had an outline of another colour. */
-static bool has_one_ink(const pxi_pattern *pattern, const pxi_ink *ink)
+/* A renderer leaves its one colour a few levels off. A figure that was cut out of a screenshot has
+ * a hard alpha, and some of its old ground in the pixels along its outline: in many shares, unlike
+ * a part of a second colour, and not in all of them, unlike an outline that was drawn. */
+static bool has_one_ink(const pxi_pattern *pattern, const pxi_ink *ink, bool has_soft_alpha)
 {
     enum { INK_TOLERANCE = 12 };
     const int64_t width = pattern->pixels.width, height = pattern->pixels.height;
     const uint8_t *mask = pattern->mask;
-    int64_t counts[2] = {0}, inked[2] = {0};
+    int64_t outline = 0, blends = 0, commonest = 0, by_distance[256] = {0};
     for (int64_t y = 0, i = 0; mask && y < height; y++) {
         for (int64_t x = 0; x < width; x++, i++) {
             if (!mask[i])
                 continue;
-            const bool is_outline = (x > 0 && !mask[i - 1]) || (x + 1 < width && !mask[i + 1]) ||
-                                    (y > 0 && !mask[i - width]) ||
-                                    (y + 1 < height && !mask[i + width]);
-            bool is_ink = true;
+            const bool is_outline = x == 0 || !mask[i - 1] || x + 1 == width || !mask[i + 1] ||
+                                    y == 0 || !mask[i - width] || y + 1 == height ||
+                                    !mask[i + width];
+            int64_t distance = 0;
             for (int64_t c = 0; c < pattern->pixels.channels; c++)
-                is_ink &= abs(byte_at(&pattern->pixels, ink->levels, i, c) - ink->colour[c]) <=
-                          INK_TOLERANCE;
-            counts[is_outline]++;
-            inked[is_outline] += is_ink;
+                distance = pxi_max(
+                    distance, abs(byte_at(&pattern->pixels, ink->levels, i, c) - ink->colour[c]));
+            /* The corners of a cut figure's inside are blended a little too. */
+            if (distance > (has_soft_alpha ? INK_TOLERANCE : is_outline ? 255 : 4 * INK_TOLERANCE))
+                return false;
+            outline += is_outline;
+            if (distance > INK_TOLERANCE) {
+                blends++;
+                commonest = pxi_max(commonest, ++by_distance[distance]);
+            }
         }
     }
-    return counts[1] > 0 && 50 * inked[0] >= 49 * counts[0] && 4 * inked[1] >= counts[1];
+    return mask && 4 * blends <= 3 * outline && 2 * commonest <= blends;
 }
 
 /* Counts over squares of 2 x 2 pixels of luma. */
@@ -201,14 +212,14 @@ static double commonest_share(const texture *sums, int width)
 /* No lens gives edges as sharp as a renderer's, and no sensor gives areas as even. Video and JPEG
  * take away some of each, so between the clear cases a logistic regression decides. It was fitted
  * to patches of screens and photographs, and leans to the second. */
-static bool looks_drawn(const texture *sums, bool is_soft_edged)
+static bool looks_drawn(const texture *sums, bool is_icon)
 {
     if (sums->steps_2 == 0 || sums->range == 0)
         return false;
     const double squares = (double)sums->squares;
     const double sharpness = fmin(sqrt(sums->steps_4 / sums->steps_2) / sums->range, 1);
     const double aligned = sums->aligned / sums->steps_2;
-    if (is_soft_edged ? sharpness > 0.4 : sharpness > 0.6 && (double)sums->planar > 0.45 * squares)
+    if (is_icon ? sharpness > 0.4 : sharpness > 0.6 && (double)sums->planar > 0.45 * squares)
         return true;
     /* Noise is sharp too, but has no ground or no contrast. Cells and particles have an even
      * ground, but are soft and round. */
@@ -224,17 +235,33 @@ static bool looks_drawn(const texture *sums, bool is_soft_edged)
            23.3;
 }
 
-/* Whether a template of an icon's size has the antialiased outline or the shadow of one. */
-static bool is_soft_edged_icon(const pxh_template *templ)
+/* Whether it has the antialiased outline or the shadow that a renderer gives. */
+static bool has_soft_alpha(const pxh_template *templ)
 {
-    enum { LARGEST_ICON = 64 };
-    const pxi_pattern *alpha = &templ->alpha;
-    if (!alpha->pixels.data || pxi_max(templ->width, templ->height) > LARGEST_ICON)
-        return false;
+    const pxh_image *alpha = &templ->alpha.pixels;
     int64_t visible = 0;
-    for (int64_t i = 0; i < templ->width * templ->height; i++)
-        visible += pxi_sample(alpha->pixels.data, i, alpha->pixels.type) > 0;
+    for (int64_t i = 0; alpha->data && i < templ->width * templ->height; i++)
+        visible += pxi_sample(alpha->data, i, alpha->type) > 0;
     return visible > pxi_colours_of(templ)->scoring.pixels;
+}
+
+/* The standard deviation within a channel, in levels. */
+static double spread_of(const pxi_scoring *scoring, pxi_levels levels)
+{
+    return sqrt(scoring->variance / scoring->planes) / (double)scoring->pixels / scoring->scale *
+           levels.gain;
+}
+
+/* One colour as it is captured: within two levels, or within a few more that do not vary smoothly.
+ */
+static bool is_plain(const pxi_pattern *pattern, pxi_levels levels, const texture *sums)
+{
+    const double spread = spread_of(&pattern->scoring, levels);
+    pxh_range all;
+    if (!(spread <= 2))
+        return false;
+    const double range = widest_range(pattern, &all) * levels.gain;
+    return range < 2.5 || (range < 12.5 && sums->steps_2 > spread * spread * (double)sums->squares);
 }
 
 /* Luma shows the figure unless it has under a third of the spread of some channel. */
@@ -242,8 +269,7 @@ static pxh_status choose_channels(pxh_context *context, const pxi_pattern *patte
                                   pxi_appearance *appearance, texture *sums)
 {
     const pxi_scoring *scoring = &pattern->scoring;
-    const double spread = sqrt(scoring->variance / scoring->planes) / (double)scoring->pixels /
-                          scoring->scale * appearance->levels.gain;
+    const double spread = spread_of(scoring, appearance->levels);
     PXI_TRY(measure_texture(context, &pattern->pixels, pattern->mask, appearance->levels, sums));
     const int luma_range = sums->range;
     for (int64_t c = 0; scoring->planes > 1 && luma_range < spread && c < scoring->planes; c++) {
@@ -266,18 +292,20 @@ pxh_status pxi_classify(pxh_context *context, const pxh_template *templ, pxi_app
     *appearance = (pxi_appearance){.kind = PXH_KIND_SWATCH,
                                    .levels = choose_levels(pattern, has_alpha),
                                    .channel_count = templ->channels};
+    const bool is_soft = has_soft_alpha(templ);
     if (has_alpha) {
         appearance->ink = find_ink(pattern, appearance->levels);
-        if (has_one_ink(pattern, &appearance->ink)) {
+        if (has_one_ink(pattern, &appearance->ink, is_soft)) {
             appearance->kind = PXH_KIND_GLYPH;
             return PXH_OK;
         }
     }
-    if (is_plain(pattern))
+    if (pattern->scoring.variance == 0)
         return PXH_OK;
     texture sums;
     PXI_TRY(choose_channels(context, pattern, appearance, &sums));
-    appearance->kind =
-        looks_drawn(&sums, is_soft_edged_icon(templ)) ? PXH_KIND_DRAWN : PXH_KIND_PHOTOGRAPHED;
+    const bool is_icon = is_soft && pxi_max(templ->width, templ->height) <= LARGEST_ICON;
+    if (!is_plain(pattern, appearance->levels, &sums))
+        appearance->kind = looks_drawn(&sums, is_icon) ? PXH_KIND_DRAWN : PXH_KIND_PHOTOGRAPHED;
     return PXH_OK;
 }

@@ -123,7 +123,7 @@ static void keep_strongest(pxi_pair *found, int count, int weakening, pxi_pairs 
         for (int i = 0; i < count; i++) {
             if (directions[i] == turn % DIRECTIONS && found[i].least > difference) {
                 best = i;
-                difference = found[i].least;
+                difference = (uint8_t)found[i].least;
             }
         }
         empty = best < 0 ? empty + 1 : 0;

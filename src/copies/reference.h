@@ -37,6 +37,7 @@ typedef struct pxi_reference {
     float *weights;  /* 1, but 0 where hidden, and less along the outline, where the ground shows */
     float blur;      /* as pxi_read_cells gives it */
     float range;     /* of the figure */
+    float ground;    /* the commonest level of a drawn figure */
 } pxi_reference;
 
 /* Makes it on first use. It lasts as long as the template. */

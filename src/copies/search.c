@@ -139,10 +139,12 @@ static pxh_status propose(const copy_search *state, const pxh_image *pixels, con
 {
     pxi_scope scope = {state->scope->part, state->scope->area, false};
     scope.part.pixels = *pixels;
-    memset(some->is_done, 0, some->count * sizeof *some->is_done);
+    for (size_t i = 0; i < some->count; i++)
+        some->is_done[i] = false;
+    const size_t count = some->count;
     PXI_TRY(search_by_pairs(state, &scope, some));
     size_t left = 0;
-    for (size_t i = 0; i < some->count; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (some->is_done[i])
             continue;
         some->indices[left] = some->indices[i];

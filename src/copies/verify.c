@@ -100,16 +100,18 @@ static pxh_status apply_rule(const verify_task *task, const pxi_claim *claim, co
     return PXH_OK;
 }
 
-/* A few pixels show too little detail to judge, and among all the poses in a picture some resemble
- * any figure. So the fewer a drawn hit has, the higher it must score: 0.88 for 8 x 8. */
+/* A few pixels show too little detail to judge, and some place in a photograph resembles any such
+ * figure. So the fewer a drawn hit has, the higher it must score: for 8 x 8, 0.8, or 0.88 among all
+ * poses. */
 static bool is_like_chance(const pxi_claim *claim)
 {
     const pxh_template *templ = claim->reference->templ;
+    const pxh_kind kind = claim->reference->appearance.kind;
     const pxh_hit *hit = claim->hit;
     const double pixels =
         (double)templ->pattern.scoring.pixels * fmin(hit->scale * hit->scale * hit->stretch, 1);
-    return templ->has_poses && claim->reference->appearance.kind != PXH_KIND_PHOTOGRAPHED &&
-           hit->score < 1 - fmax(pixels, 64) / 540;
+    return (kind == PXH_KIND_DRAWN || (kind == PXH_KIND_GLYPH && templ->has_poses)) &&
+           hit->score < 1 - fmax(pixels, 64) / (templ->has_poses ? 540 : 320);
 }
 
 static pxh_status verify_claim(const verify_task *task, const pxi_claim *claim,

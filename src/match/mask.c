@@ -31,6 +31,18 @@ static double alpha_at(const pxh_image *pixels, int64_t index)
     return pxi_sample(pixels->data, (index + 1) * pixels->channels - 1, pixels->type);
 }
 
+void pxi_hide_shadows(const pxh_image *pixels, const uint8_t *opaque, double full, uint8_t *mask)
+{
+    const int64_t area = pixels->width * pixels->height, channels = pixels->channels;
+    const uint8_t *first = memchr(opaque, 255, (size_t)area);
+    for (int64_t i = 0; first && i < area; i++)
+        for (int64_t c = 0; !opaque[i] && alpha_at(pixels, i) > full / 8 && c < channels - 1; c++)
+            if (fabs(pxi_sample(pixels->data, i * channels + c, pixels->type) -
+                     pxi_sample(pixels->data, (first - opaque) * channels + c, pixels->type)) >
+                full / 4)
+                mask[i] = 0;
+}
+
 static bool has_one_colour(const pxh_image *pixels, const uint8_t *mask, double least_alpha)
 {
     int64_t first = -1;

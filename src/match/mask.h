@@ -21,5 +21,9 @@ typedef enum pxi_alpha_kind {
  * template those are judged by its usual alpha, and not by a few more opaque pixels. */
 pxi_alpha_kind pxi_hide_transparent(const pxh_image *pixels, uint8_t *mask);
 
+/* Hides in `mask` the translucent pixels that are far in colour from the first opaque one, as a
+ * shadow is. `full` is the greatest alpha. */
+void pxi_hide_shadows(const pxh_image *pixels, const uint8_t *opaque, double full, uint8_t *mask);
+
 /* Whether the pixels under the mask are all alike, the last channel apart. */
 bool pxi_has_one_colour(const pxh_image *pixels, const uint8_t *mask);

@@ -190,8 +190,8 @@ typedef struct piece {
     pxh_image pixels;
 } piece;
 
-static pxh_status offer_position(const overhang_search *state, const piece *strip, int64_t x,
-                                 int64_t y)
+static pxi_candidate score_position(const overhang_search *state, const piece *strip, int64_t x,
+                                    int64_t y)
 {
     const pxi_pattern *pattern = state->pattern;
     const pxh_rect visible = visible_part(state, x, y);
@@ -208,8 +208,7 @@ static pxh_status offer_position(const overhang_search *state, const piece *stri
             sum_window(pattern, (double[PXH_MAX_CHANNELS]){0}, &pixels, visible, &sums);
     }
     candidate.difference = sqrt(squared_difference / fmax(sums.count * pattern->scoring.planes, 1));
-    PXI_TRY(pxi_poll_interrupt(state->context));
-    return pxi_search_offer(state->search, &candidate, 1);
+    return candidate;
 }
 
 /* Maps of sum(wt), sum(ww) and each plane's sum(w), in that order. */
@@ -267,6 +266,30 @@ static void estimate_scores(const overhang_search *state, pxh_rect positions, co
     }
 }
 
+/* (x, y) is in the map of estimates. Only a float's estimates have rounding to decide a tie. */
+static pxh_status offer_if_peak(const overhang_search *state, const piece *strip,
+                                const pxh_image *map, int64_t x, int64_t y)
+{
+    const pxi_scoring *scoring = &state->pattern->scoring;
+    const double slack =
+        ESTIMATE_SLACK * (pxi_is_normalised(scoring->method) ? 1 : scoring->squares);
+    const double estimate = *doubles_at(map, x, y), tie = scoring->is_float ? slack : 0;
+    if (!(estimate >= state->search->threshold - slack))
+        return PXH_OK;
+    for (int i = 0; i < 9; i++)
+        if (*doubles_at(map, x + i % 3 - 1, y + i / 3 - 1) > estimate + tie)
+            return PXH_OK;
+    PXI_TRY(pxi_poll_interrupt(state->context));
+    const int64_t left = strip->positions.x + x, top = strip->positions.y + y;
+    const pxi_candidate candidate = score_position(state, strip, left, top);
+    for (int i = 0; i < 9; i++)
+        if (i != 4 && *doubles_at(map, x + i % 3 - 1, y + i / 3 - 1) > estimate - tie &&
+            score_position(state, strip, left + i % 3 - 1, top + i / 3 - 1).similarity >
+                candidate.similarity)
+            return PXH_OK;
+    return pxi_search_offer(state->search, &candidate, 1);
+}
+
 static pxh_status search_piece(const overhang_search *state, pxh_rect wanted)
 {
     const pxh_part *part = &state->scope->part;
@@ -277,27 +300,16 @@ static pxh_status search_piece(const overhang_search *state, pxh_rect wanted)
     const pxh_image from =
         pxi_crop(&part->pixels, pxi_rect(strip.held.x - part->x, strip.held.y - part->y,
                                          strip.held.width, strip.held.height));
-    pxh_image maps[2 + PXH_MAX_CHANNELS];
+    pxh_image maps[2 + PXH_MAX_CHANNELS] = {{0}};
     PXI_TRY(pxi_scratch_image(state->context, from.width, from.height, from.channels, from.type,
                               &strip.pixels));
     PXI_TRY(pxh_copy(state->context, &from, &strip.pixels));
     PXI_TRY(map_sums(state, &strip, maps));
     estimate_scores(state, strip.positions, maps);
     state->search->wanted = wanted;
-    const double slack =
-        ESTIMATE_SLACK *
-        (pxi_is_normalised(state->pattern->scoring.method) ? 1 : state->pattern->scoring.squares);
-    for (int64_t y = 1; y <= wanted.height; y++) {
-        for (int64_t x = 1; x <= wanted.width; x++) {
-            const double similarity = *doubles_at(maps, x, y);
-            bool is_peak = similarity >= state->search->threshold - slack;
-            for (int i = 0; i < 9 && is_peak; i++)
-                is_peak = !(*doubles_at(maps, x + i % 3 - 1, y + i / 3 - 1) > similarity);
-            if (is_peak)
-                PXI_TRY(
-                    offer_position(state, &strip, strip.positions.x + x, strip.positions.y + y));
-        }
-    }
+    for (int64_t y = 1; y <= wanted.height; y++)
+        for (int64_t x = 1; x <= wanted.width; x++)
+            PXI_TRY(offer_if_peak(state, &strip, maps, x, y));
     return PXH_OK;
 }
 

@@ -41,7 +41,7 @@ struct pxh_template {
     pxi_pattern
         pattern; /* what is scored: for a glyph its alpha, and for either polarity its grey */
     pxi_pattern colours; /* the pixels, if `pattern` holds something else */
-    pxi_pattern alpha; /* a zncc template's alpha under the caller's mask, unless it is constant */
+    pxi_pattern alpha;   /* a zncc template's alpha without its shadows, unless it is constant */
     pxh_template_options options; /* as given, but without the mask */
     pxh_range given_ranges[3];    /* what they point to */
     pxh_image given;              /* a host copy with nothing cleared; only while `prepare` runs */

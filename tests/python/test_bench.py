@@ -30,4 +30,5 @@ def test_results_become_a_page(tmp_path):
     run("bench.page", results, "--page", page)
     text = page.read_text()
     assert "`python -m bench map --quick --images screen.png`" in text and "## Method" in text
-    assert all(row["name"] in text for row in rows) and page.with_suffix(".png").exists()
+    cases = page.with_suffix(".csv").read_text(encoding="utf-8")
+    assert all(row["name"] in cases for row in rows) and page.with_suffix(".png").exists()

@@ -125,6 +125,27 @@ def test_a_grey_glyph_takes_any_grey_ink_but_no_other_figure():
     assert len(ph.find(screen, symbol("black", False), polarity="either")) == 3
 
 
+@pytest.mark.parametrize("badge", [(200, 30, 30, 255), (0, 0, 0, 110)], ids=["opaque", "shadow"])
+def test_an_icon_with_a_part_in_another_colour_is_found(badge):
+    icon, screen = symbol((40, 90, 220), True), Image.new("RGB", (60, 40), (128, 128, 128))
+    icon.paste(badge, (2, 2, 4, 9))
+    screen.paste(icon, (10, 8), icon)
+    assert [(hit.x, hit.y) for hit in ph.find(screen, icon)] == [(10, 8)]
+
+
+def test_a_small_figure_is_not_found_by_chance(rng):
+    icon = np.zeros((16, 16, 4), np.uint8)
+    icon[4:12, 4:12], icon[5:11, 5:11], icon[3, 4:12] = (130, 130, 130, 255), 255, (0, 0, 0, 40)
+    texture = Image.fromarray(rng.integers(0, 256, (300, 400), np.uint8)).convert("RGB")
+    assert ph.Template(icon).kind == "drawn" and ph.find(np.asarray(texture), icon) == []
+
+
+def test_swatches_of_other_types(rng):
+    assert ph.find(np.full((40, 80), 600, np.uint16), np.full((10, 10), 300, np.uint16)) == []
+    noisy = np.rint(rng.normal(100, 1, (16, 16, 3))).astype(np.uint8)
+    assert {ph.Template(noisy).kind, ph.Template(noisy / np.float32(255)).kind} == {"swatch"}
+
+
 def test_a_translucent_template_keeps_its_pixels(rng):
     glass = rng.integers(0, 256, (32, 32, 4), np.uint8)
     glass[..., 3], glass[5:7, 5:8, 3] = 220, 255
