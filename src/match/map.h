@@ -1,3 +1,4 @@
+/* What the calls that make score maps have in common. */
 #pragma once
 
 #include "match/template.h"

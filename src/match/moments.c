@@ -1,3 +1,4 @@
+/* The moments method, which compares a few statistics of each window with the template's. */
 #include "match/moments.h"
 
 #include <float.h>

@@ -1,3 +1,4 @@
+/* A template of one colour, with its method changed to ssd so that bounds apply. */
 #include "match/one_colour.h"
 
 /* With more, two sums of 16-bit squares could round to one difference. */

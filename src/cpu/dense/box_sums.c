@@ -1,3 +1,4 @@
+/* Sliding each window's sum and sum of squares down a tile, with a bound on their rounding. */
 #include "cpu/dense/box_sums.h"
 
 #include "cpu/dense/tile.h"

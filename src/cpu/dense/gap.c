@@ -1,3 +1,4 @@
+/* Listing a tile's different values, to find the least gap between two of them. */
 #include "cpu/dense/gap.h"
 
 #include <stdlib.h>

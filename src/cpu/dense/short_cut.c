@@ -1,3 +1,4 @@
+/* Passing an engine's 32-bit cross sums to the kernel that scores grey bytes. */
 #include "cpu/dense/short_cut.h"
 
 pxh_status pxi_start_short_cut(pxi_tile *tile, pxi_short_cut *cut)

@@ -1,3 +1,4 @@
+/* The roots and radices of a transform, and the spectra of a template's weights. */
 #include "cpu/dense/spectra.h"
 
 /* In place. */

@@ -1,3 +1,4 @@
+/* Staging a tile's pixels, choosing the frame of its sums, and stepping an engine through it. */
 #include "cpu/dense/tile.h"
 
 #include <float.h>

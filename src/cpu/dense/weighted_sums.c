@@ -1,3 +1,4 @@
+/* The sums of a tile's windows under a template's weights, by FFT. */
 #include "cpu/dense/weighted_sums.h"
 
 #include "core/image.h"

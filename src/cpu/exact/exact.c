@@ -1,3 +1,4 @@
+/* Laying out a template for the window kernels, and summing one window with them. */
 #include "cpu/exact/exact.h"
 
 #include "core/image.h"

@@ -1,3 +1,4 @@
+/* Copying an image into the layout that the kernels read, unless it has that layout. */
 #include "cpu/exact/packed.h"
 
 #include "core/backend.h"

@@ -1,3 +1,4 @@
+/* The sums and the greatest magnitude of a template's pixels. */
 #include "match/kernels/totals.h"
 
 enum { PIXELS_PER_FLUSH = 1 << 14, FLOAT_LANES = 16 };

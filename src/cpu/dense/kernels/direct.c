@@ -1,3 +1,4 @@
+/* Byte dot products of a template with a block of windows, a few rows at a time. */
 #include "cpu/dense/kernels/direct.h"
 
 #include "core/simd/simd.h"

@@ -1,3 +1,4 @@
+/* Running sums of grey bytes in 32 bits, and the float32 zncc that follows from them. */
 #include "cpu/dense/kernels/grey.h"
 
 #include "cpu/dense/kernels/sliding.h"

@@ -1,3 +1,4 @@
+/* Running sums in double, the estimates of estimate.h, and the search for peaks, in vectors. */
 #include "cpu/dense/kernels/rows.h"
 
 #include "core/simd/simd.h"

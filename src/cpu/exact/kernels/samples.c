@@ -1,3 +1,4 @@
+/* Reading, screening and summing rows of pixels of any type, in double. */
 #include "cpu/exact/kernels/samples.h"
 
 #include "core/simd/simd.h"

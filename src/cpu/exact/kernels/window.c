@@ -1,3 +1,4 @@
+/* One window's sums: exact for integers, and in the fixed order of score.h for floats. */
 #include "cpu/exact/kernels/window.h"
 
 #include "core/simd/simd.h"
