@@ -100,7 +100,10 @@ def _searches(setup: Setup) -> Iterator[tuple[str, Callable[[], object]]]:
         template = scenes.template(image, 32)
         ring = np.abs(np.hypot(*np.ogrid[-1:1:32j, -1:1:32j]) - 0.8) < 0.15
         yield f"ssd, {scene}", functools.partial(ph.best, image, template, method="ssd")
-        yield f"ring, {scene}", functools.partial(ph.find, image, template, mask=ring, threshold=0.9)
+        yield (
+            f"ring, {scene}",
+            functools.partial(ph.find, image, template, mask=ring, threshold=0.9),
+        )
     yield "blank", functools.partial(ph.best, blank, scenes.template(image, 48), method="ssd")
 
 
@@ -117,7 +120,9 @@ def stages(setup: Setup) -> Iterator[Row]:
             for stage in (each.name for each in report.stages if each.name in _OPTIONAL_STAGES):
                 with ph.using(without=[stage]):
                     seconds = _cpu_seconds(call)
-                rows[stage].append(Row(f"{stage}: {name}", ours, "without it", seconds, target=1.15))
+                rows[stage].append(
+                    Row(f"{stage}: {name}", ours, "without it", seconds, target=1.15)
+                )
     for ran in (rows[stage] for stage in _OPTIONAL_STAGES if stage in rows):
         gains = np.array([row.ratio for row in ran], float)
         mean = np.exp(np.log(gains).mean())
