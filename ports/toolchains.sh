@@ -23,7 +23,7 @@ fetch_once() {
 
 make_tools() {
     python3 -m venv .
-    bin/pip install --no-compile 'py-rattler==0.30.*' 'scikit-build-core>=0.10' \
+    bin/pip install --no-compile --upgrade pip 'py-rattler==0.30.*' 'scikit-build-core>=0.10' \
         abi3audit auditwheel build cibuildwheel
 }
 
