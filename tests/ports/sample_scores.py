@@ -1,11 +1,11 @@
 """Prints a digest of each of some upright results, which must be the same on every system.
 
-With --time, it prints the least time that each takes on one thread instead.
+With --time, it prints the processor time that each takes on one thread instead.
 """
 
 import hashlib
 import sys
-import timeit
+import time
 
 import numpy as np
 
@@ -46,10 +46,20 @@ def timed_jobs():
     yield "track", lambda: ph.track(image[:-3], image[3:])
 
 
+def mean_time(job):
+    """Over many calls, since the clock of Windows ticks in hundredths of a second."""
+    job()
+    start, calls = time.process_time(), 0
+    while (spent := time.process_time() - start) < 0.25:
+        job()
+        calls += 1
+    return spent / calls
+
+
 if "--time" in sys.argv:
     with ph.using(threads=1):
         for name, job in timed_jobs():
-            print(f"{name:24} {1000 * min(timeit.repeat(job, number=1, repeat=9)):8.2f} ms")
+            print(f"{name:24} {1000 * min(mean_time(job) for _ in range(3)):8.2f} ms")
 else:
     for name, job in exact_jobs(240, 320):
         print(name, hashlib.sha256(job().tobytes()).hexdigest())
