@@ -102,6 +102,7 @@ bool open_output(const char *path, output *file)
 bool close_output(output *file)
 {
     bool is_whole = !ferror(file->stream) || fail_with_errno();
+    remove_if_interrupted(file->temporary_path, -1);
     if (fclose(file->stream) != 0 && is_whole)
         is_whole = fail_with_errno();
     if (file->temporary_path && is_whole && g_rename(file->temporary_path, file->final_path) != 0)

@@ -20,5 +20,6 @@ char *resolve_links(const char *path);
 void set_permissions(int descriptor, unsigned mode);
 
 /* Until the next call, Ctrl-C or a request to end removes this file first. NULL names none.
- * The descriptor is -1 until the file is open. */
+ * The descriptor is -1 unless the file stays open. Once a removal has begun, this does not return.
+ */
 void remove_if_interrupted(const char *path, int descriptor);

@@ -23,7 +23,7 @@ static const char *unfinished_path;
 static int unfinished_descriptor;
 
 /* This runs on a thread of its own, and then the process ends. An open file cannot be removed, so
- * further writes are sent to NUL. */
+ * further writes are sent to NUL. The lock is kept, so that no such file is taken for finished. */
 static BOOL on_interrupt(DWORD event)
 {
     (void)event;

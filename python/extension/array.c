@@ -2,6 +2,7 @@
 #include "array.h"
 
 #include "buffer.h"
+#include "core/platform.h"
 #include "tensor.h"
 
 static bool announce_write(PyObject *object, const char *name)
@@ -60,7 +61,7 @@ static bool is_large(pxh_type type, int ndim, const int64_t *shape)
     double bytes = (double)pxh_type_size(type);
     for (int axis = 0; axis < ndim; axis++)
         bytes *= (double)shape[axis];
-    return bytes >= 16 << 20;
+    return bytes >= (double)pxi_platform_large_block;
 }
 
 PyObject *array_create(const array *like, pxh_type type, int ndim, const int64_t *shape)

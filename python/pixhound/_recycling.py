@@ -28,7 +28,7 @@ class _Lease:
 
 
 def large_empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """numpy.empty, for the extension's results of 16 MiB or more."""
+    """numpy.empty, for the extension's large results."""
     size = math.prod(shape) * dtype.itemsize
     if size > _MOST_BYTES:
         return np.empty(shape, dtype)

@@ -11,6 +11,9 @@
 void *pxi_platform_allocate(size_t bytes, size_t alignment);
 void pxi_platform_free(void *memory);
 
+/* From this size up, each new block costs page faults, since freed ones go back to the system. */
+extern const int64_t pxi_platform_large_block;
+
 /* Gives the system the memory that has been freed but kept. */
 void pxi_platform_return_free_memory(void);
 

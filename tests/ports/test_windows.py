@@ -76,26 +76,3 @@ def test_ctrl_c_ends_a_long_call():
     with ph.using(engine="direct"), pytest.raises(KeyboardInterrupt):
         alarm.start()
         ph.score_map(image, image[:1500, :1500])  # which would take hours
-
-
-# Ctrl-Break passes between programs that share a console, so this one is given a new console.
-INTERRUPTER = """
-import os, signal, subprocess, sys, time
-before = os.listdir()
-with subprocess.Popen(sys.argv[1:], creationflags=subprocess.CREATE_NEW_PROCESS_GROUP) as program:
-    while program.poll() is None and os.listdir() == before:
-        time.sleep(0.01)
-    program.send_signal(signal.CTRL_BREAK_EVENT)
-print(program.returncode)
-"""
-
-
-def test_ctrl_break_leaves_no_unfinished_file():
-    np.save("large.npy", np.random.default_rng(0).integers(0, 256, (6000, 6000), np.uint8))
-    before = sorted(os.listdir())
-    words = [os.environ["PIXHOUND"], "flip", "large.npy", "--axis", "0", "-o", "large.png"]
-    status = subprocess.check_output(
-        [sys.executable, "-c", INTERRUPTER, *words], creationflags=subprocess.CREATE_NO_WINDOW
-    )
-    assert int(status) == 0xC000013A  # STATUS_CONTROL_C_EXIT
-    assert sorted(os.listdir()) == before

@@ -33,6 +33,9 @@ lld-link -entry:run -subsystem:console -opt:ref -out:"$package/bin/user.exe" "$w
     "$package/lib/pixhound.lib"
 wine "$package/bin/user.exe"
 
+echo "Ctrl-C in a terminal"
+.venv/bin/python tests/ports/interrupt.py "$package/bin/pixhound.exe"
+
 echo "The wheel, and the same scores as on Linux"
 windows_pip "$work/windows" --no-deps "$DIST"/*win_amd64.whl
 "$tools/pip" install --no-deps --target "$work/linux" "$DIST"/*manylinux*x86_64.whl

@@ -20,6 +20,8 @@ enum { STACK_SIZE = 8 << 20 };
 
 enum { CHILD_SECONDS = 60 };
 
+const int64_t pxi_platform_large_block = 16 << 20;
+
 void pxi_platform_free(void *memory)
 {
     free(memory);

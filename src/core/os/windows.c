@@ -16,6 +16,8 @@ void *pxi_platform_allocate(size_t bytes, size_t alignment)
     return _aligned_malloc(bytes, alignment);
 }
 
+const int64_t pxi_platform_large_block = 1 << 20;
+
 void pxi_platform_free(void *memory)
 {
     _aligned_free(memory);
