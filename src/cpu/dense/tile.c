@@ -14,7 +14,10 @@ enum { MAX_BLOCK_ROWS = 8, POSITIONS_PER_STEP = 512, POSITIONS_PER_CHECK_IN = 40
 pxh_status pxi_prepare_dense(pxh_context *context, const pxi_exact *exact, const pxi_plan *plan,
                              pxi_dense *dense)
 {
-    *dense = (pxi_dense){.exact = exact, .plan = *plan, .error = exact->templ->pattern.scoring.is_float ? PXI_FLOAT_ESTIMATE_ERROR : PXI_ESTIMATE_ERROR};
+    *dense = (pxi_dense){.exact = exact,
+                         .plan = *plan,
+                         .error = exact->templ->pattern.scoring.is_float ? PXI_FLOAT_ESTIMATE_ERROR
+                                                                         : PXI_ESTIMATE_ERROR};
     if (plan->engine == PXI_DENSE_ONE_BY_ONE)
         return PXH_OK;
     dense->engine = plan->engine == PXI_DENSE_FFT ? &pxi_fft_engine : &pxi_direct_engine;

@@ -130,7 +130,7 @@ pxh_status pxi_test_groups(const pxi_search_state *state, const pxi_placed_level
     groups = pxi_rect_intersect(groups, open->box);
     const int64_t bottom = groups.width > 0 ? groups.y + groups.height : groups.y;
     for (int64_t x = groups.x, y = groups.y; y < bottom;) {
-        uint16_t *spans[SPANS_AT_ONCE];
+        uint16_t *spans[SPANS_AT_ONCE] = {0};
         int64_t offsets[SPANS_AT_ONCE], count = 0;
         float similarities[SPANS_AT_ONCE * PXI_SPAN];
         while (count < SPANS_AT_ONCE && y < bottom) {

@@ -75,7 +75,7 @@ pxh_status pxi_predict_dense(pxi_search_state *state, int32_t side, double *cost
 
 pxh_status pxi_run_dense(pxi_search_state *state)
 {
-    tiling chosen;
+    tiling chosen = {.count = 0};
     PXI_TRY(choose_tiling(state, &chosen));
     if (chosen.cost > (double)state->open.count * state->exact_cost && !must_be_dense(state))
         return PXH_OK;

@@ -234,7 +234,7 @@ static pxh_status filter_tile(void *argument, int64_t index, const pxi_worker *w
     const pxh_rect area = pxi_tile_positions(&pass->plan, pass->groups, index);
     /* The work on the image costs about as much as one turn. */
     const double turn_cost = pass->plan.tile_cost * pass->count / (pass->count + 1);
-    double gains[PXI_MAX_BATCH], gain = -turn_cost;
+    double gains[PXI_MAX_BATCH] = {0}, gain = -turn_cost;
     for (int i = 0; i < pass->count; i++) {
         gains[i] = cost_without(pass, &pass->members[i], area) - turn_cost;
         gain += fmax(0, gains[i]);

@@ -117,7 +117,8 @@ static bool window_repeats(const pxi_search_state *state, int64_t x, int64_t y, 
     if (!pxi_rect_contains(positions_with_twins(state, by), x, y))
         return false;
     for (int64_t row = y; row < y + state->templ->height; row++)
-        if (memcmp(pxi_pixel_at(image, x, row), pxi_pixel_at(image, x + by.x, row + by.y), bytes))
+        if (memcmp(pxi_pixel_at(image, x, row), pxi_pixel_at(image, x + by.x, row + by.y), bytes) !=
+            0)
             return false;
     return true;
 }

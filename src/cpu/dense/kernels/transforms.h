@@ -237,8 +237,10 @@ static void multiply(int64_t length, const void *strip, const void *weights, boo
     }
 }
 
-/* Eight points do not fit in 16 registers, but with wide vectors the saved passes make up for it. */
+/* Eight points do not fit in 16 registers, but with wide vectors the saved passes make up for it.
+ */
 enum { GREATEST_RADIX = VECTOR_BYTES * VECTOR_REGISTERS > 256 ? 8 : 4 };
 
 #define TRANSFORMS                                                                                 \
-    sizeof(real), LANES, GREATEST_RADIX, forward_rows, inverse_rows, forward_strip, inverse_strip, multiply
+    sizeof(real), LANES, GREATEST_RADIX, forward_rows, inverse_rows, forward_strip, inverse_strip, \
+        multiply
