@@ -73,8 +73,8 @@ static double choose_gain(const vector_field *field)
     return gain > 0.5 ? round(gain) : 1 / round(1 / gain);
 }
 
-/* From -1 to 1: blue through black to red if it is signed, and else purple through teal to yellow.
- */
+/* From -1 to 1: blue through black to red if it is signed, and else purple through teal to
+ * yellow. */
 static colour colour_at(double place, bool is_signed)
 {
     static const colour scales[2][3] = {{{0.27, 0, 0.33}, {0.13, 0.57, 0.55}, {0.99, 0.9, 0.15}},

@@ -1,6 +1,6 @@
 /* The coarse correlation of candidates.h. One level is the template of a score map, and the other,
- * in a border of zeros, is its image. Each product is then normalised over the cells that overlap.
- */
+ * in a border of zeros, is its image. Each product is then normalised over the cells that
+ * overlap. */
 #include "motion/candidates.h"
 
 #include "core/image.h"

@@ -58,8 +58,8 @@ static bool moves_with(const pxi_fit *fit, const pxi_fit *neighbour, float x, fl
 }
 
 /* Whether enough of the eight nodes about a window's side away move with the fit: two if its
- * evidence is strong, and four if it is weak. Where there are fewer than eight, half that may do.
- */
+ * evidence is strong, and four if it is weak. Where there are fewer than eight, half that may
+ * do. */
 static bool is_confirmed(const pxi_lattice *lattice, pxi_place place, const pxi_fit *fit)
 {
     const pxi_cell middle = pxi_nearest_cell(lattice, place);

@@ -10,8 +10,7 @@
 
 typedef enum pxi_verdict {
     PXI_REFUTED,
-    PXI_ALONE, /* no neighbour confirms it, but it is beyond chance if no likeness is within reach
-                */
+    PXI_ALONE, /* unconfirmed, but beyond chance unless a likeness lies within reach */
     PXI_CONFIRMED,
 } pxi_verdict;
 

@@ -1,8 +1,8 @@
 /* The levels of a field, and the vectors that come from the finest.
  *
  * Each level is a lattice, which the one above it seeds. The finest is the caller's grid, if that
- * is spaced well for growth. Otherwise the caller's windows are fitted last, from its predictions.
- */
+ * is spaced well for growth. Otherwise the caller's windows are fitted last, from its
+ * predictions. */
 #include "motion/field.h"
 
 #include "core/explain.h"
@@ -12,8 +12,8 @@
 #include "motion/peak.h"
 
 enum {
-    /* A coarse fit is true to a tenth of a pixel, which is still a fair start at four times that.
-     */
+    /* A coarse fit is true to a tenth of a pixel, which is still a fair start at four times
+     * that. */
     LEVEL_RATIO = 4,
     MOST_LEVELS = 16,
     LEAST_LEVEL_SIDE = 48,
@@ -178,8 +178,8 @@ static void start_from_lattice(void *argument, int64_t item)
         start->motion.terms[PXI_TERM_1][0] = NAN;
 }
 
-/* Searches near each window that had no start; and unless the grid is dense, each whose fit failed.
- */
+/* Searches near each window that had no start; and unless the grid is dense, each whose fit
+ * failed. */
 static pxh_status search_failures(field *state)
 {
     const pxi_lattice *lattice = &state->levels[0];

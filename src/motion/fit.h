@@ -193,8 +193,8 @@ TEAM_FUNCTION void sum_levels(const pxi_fit_layout *at, planes from, float *tota
     team_sum(sums, PXI_LEVEL_SUMS, totals);
 }
 
-/* Adds a strip's sums, by powers of y, to the window's sums by monomials, which lie `step` apart.
- */
+/* Adds a strip's sums, by powers of y, to the window's sums by monomials, which lie `step`
+ * apart. */
 TEAM_FUNCTION void add_strip(int degree, const pxi_reals *by_y, pxi_reals x, int step,
                              pxi_reals *sums)
 {

@@ -24,8 +24,8 @@ enum {
     LEAST_WINDOW = 6,
     WINDOWS_A_SIDE = 6,
     MOST_WINDOWS = WINDOWS_A_SIDE * WINDOWS_A_SIDE,
-    /* In pixels beyond a cell, for frames that also differ by a slight turn or a lens's distortion.
-     */
+    /* In pixels beyond a cell, for frames that also differ by a slight turn or a lens's
+     * distortion. */
     SPARE_REACH = 6,
 };
 
@@ -169,8 +169,8 @@ static bool find_consensus(const registration *state, pxh_point *shift)
     const pxh_point middle = {median(values[0], good_count), median(values[1], good_count)};
     for (int i = 0; i < good_count; i++)
         values[0][i] = distance_from(good[i], middle);
-    /* Windows scatter by more than a pixel where the frames also turn, and then all of them count.
-     */
+    /* Windows scatter by more than a pixel where the frames also turn, and then all of them
+     * count. */
     const double scatter = median(values[0], good_count);
     const double tolerance = good_count >= AGREEING_SHARE * asked ? fmax(2 * scatter, 1) : 1;
     const double least_error = fmax(scatter, LEAST_ERROR);

@@ -9,8 +9,8 @@ typedef struct pxi_search_range {
     int32_t centre_x, centre_y, reach_x, reach_y;
 } pxi_search_range;
 
-/* Only a square of side `searched`, in the middle of each window, takes part. The count may be 0.
- */
+/* Only a square of side `searched`, in the middle of each window, takes part. The count may be
+ * 0. */
 pxh_status pxi_search_windows(pxh_context *context, const pxi_pair *pair, int32_t searched,
                               const pxi_search_range *ranges, int64_t count, pxi_peaks *peaks);
 

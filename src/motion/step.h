@@ -35,8 +35,8 @@ enum {
  * chi-squared is under this, which noise alone reaches one time in fifty, and fade in above it. */
 #define PXI_QUADRATIC_SIGNIFICANCE 15.0F
 
-/* A step under this many pixels is the last, since it leaves an error of about a tenth of itself.
- */
+/* A step under this many pixels is the last, since it leaves an error of about a tenth of
+ * itself. */
 #define PXI_LAST_STEP 0.05F
 
 /* Keeps an error finite. */
@@ -56,8 +56,8 @@ enum {
 /* The entries of a symmetric 2 x 2 matrix. */
 enum { PXI_XX, PXI_XY, PXI_YY, PXI_ENTRIES };
 
-/* After the entries of slope * the error's slope come these. A pixel's weight is its slope squared.
- */
+/* After the entries of slope * the error's slope come these. A pixel's weight is its slope
+ * squared. */
 enum {
     PXI_SUM_ROUGHNESS = PXI_ENTRIES, /* the squared differences of neighbouring errors */
     PXI_SUM_WEIGHTS,
@@ -176,8 +176,8 @@ typedef struct pxi_coherence {
 
 PXI_INLINE pxi_coherence pxi_coherence_of(const pxi_fit_sums *sums, float gain, float error_width)
 {
-    /* Central differences see two thirds of the slope of fine noise, and all of a coarse error's.
-     */
+    /* Central differences see two thirds of the slope of fine noise, and all of a coarse
+     * error's. */
     const float per_trace = 1 / (sums->slopes[PXI_XX] + sums->slopes[PXI_YY]);
     const float scale = (1 + 0.5F / pxi_at_least(error_width, 1)) * per_trace / gain,
                 floor = PXI_EDGE_RATIO / 8;
@@ -198,8 +198,8 @@ PXI_INLINE pxi_coherence pxi_coherence_of(const pxi_fit_sums *sums, float gain, 
 
 /* Neighbouring errors are alike, so this many pixels weigh as one. It is exact where the window's
  * autocorrelation and the error's are both Gaussian, with the given squared widths. A natural
- * window's slopes are much finer than its autocorrelation suggests, hence the bound on its width.
- */
+ * window's slopes are much finer than its autocorrelation suggests, hence the bound on its
+ * width. */
 PXI_INLINE float pxi_error_area(float level_width, float error_width)
 {
     const float ratio = 1 + pxi_at_least(error_width / level_width, 0.5F), least_area = 2;
@@ -321,8 +321,8 @@ typedef struct pxi_step {
 
 /* The sums are scaled so that a shift by one pixel leaves a unit sum of squares, `squares` is the
  * present sum, and the variance of an unknown is the sum that is left times `noise_share`. Errors
- * count for more where the slopes are steep, and there they are `concentration` times their mean.
- */
+ * count for more where the slopes are steep, and there they are `concentration` times their
+ * mean. */
 PXI_INLINE pxi_step pxi_solve_step(int unknowns, const pxi_fit_state *state,
                                    const pxi_fit_sums *sums, float gain, float squares,
                                    float noise_share, float concentration)

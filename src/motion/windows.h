@@ -57,8 +57,8 @@ typedef struct pxi_search_tile {
 /* Below every zncc. */
 #define PXI_UNSCORED (-2.0F)
 
-/* Heights are estimates of the zncc at the top of a peak, or PXI_UNSCORED if there is no such peak.
- */
+/* Heights are estimates of the zncc at the top of a peak, or PXI_UNSCORED if there is no such
+ * peak. */
 typedef struct pxi_peaks {
     float dx, dy, height; /* of the highest */
     float rival;          /* the height of the next */

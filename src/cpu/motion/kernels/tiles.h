@@ -48,8 +48,7 @@ PXI_INLINE void read_inside(source_layout layout, const pxh_image *image, pxh_re
 }
 
 /* Samples less `pivot`, in whole vectors. `source` is the frame's, with the weights that are
- * wanted.
- */
+ * wanted. */
 static void read_tile(const pxi_frame *frame, const pxi_source *source, pxh_rect rect, float pivot,
                       float *to, int64_t pitch)
 {

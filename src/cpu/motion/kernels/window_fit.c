@@ -52,7 +52,8 @@ PXI_INLINE float overreach(const placement *where)
             pxi_at_least(fabsf(terms[PXI_TERM_X][axis] - (axis == 0 ? where->half : 0)) +
                              2 * fabsf(terms[PXI_TERM_XX][axis]) + fabsf(terms[PXI_TERM_XY][axis]),
                          steepest);
-    return steepest / where->half * (F32_LANES - 1) / 2;
+    const int last_lane = F32_LANES - 1;
+    return steepest / where->half * (float)last_lane / 2;
 }
 
 /* Warps a strip by loads of whole vectors. */
