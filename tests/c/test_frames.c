@@ -181,9 +181,13 @@ static void watcher_follows_poses_and_shapes(void **state)
         const scene_recipe recipe = {1400, 48,        20,       16,
                                      1,    PXH_UINT8, PXH_ZNCC, .kind = SCENE_SMOOTH};
         scene made = scene_create(context, &recipe, &random);
+        for (int64_t i = 0; i < 60; i++) /* a figure, which gives a shape its edges */
+            set_sample(&made.pixels.view, 4 + i % 12, 3 + i / 12 + (i % 12 < 4) * 4, 0,
+                       i < 48 ? 255 : 0);
+        for (int i = 0; i < 6; i++)
+            paste(&made.pixels.view, &made.image.view, &random);
         pxh_template_options posed = PXH_TEMPLATE_OPTIONS_INIT;
         posed.method = round % 2 ? PXH_SHAPE : PXH_ZNCC;
-        posed.contrast = posed.method == PXH_SHAPE ? 4 : 0;
         posed.angle = round % 3 == 2 ? NULL : &(pxh_range){-10, 10};
         posed.angle_step = round % 3 == 2 ? 90 : 0;
         pxh_template *templ = NULL;
