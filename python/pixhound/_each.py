@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from . import _core, _files
+from ._libraries import dtype_name
 from ._match import prepare_for
 from ._options import NO_SETTINGS, Settings, sort_keywords
 from ._pictures import Picture, check_unmasked, is_plain
@@ -56,7 +57,7 @@ def find_each(
     template = as_template(template, named)
     if isinstance(frames, str | os.PathLike):
         frames = _files.frames(frames)
-    elif hasattr(frames, "ndim") and _is_ready(frames, template):
+    elif hasattr(frames, "shape") and _is_ready(frames, template):
         return _core.find_each(widen_halves(frames), template._own, options, device)
 
     search = _Stacker(options, device)
@@ -69,16 +70,18 @@ def find_each(
 
 def _is_ready(stack: Any, template: Template) -> bool:
     """Whether the stack can be searched as it is, with no look at each frame."""
-    if stack.ndim not in (3, 4):
+    if len(stack.shape) not in (3, 4):
         raise ValueError(
             f"frames has shape {tuple(stack.shape)} but must be (N, H, W) or (N, H, W, channels)"
         )
     if isinstance(stack, np.ndarray):
         check_unmasked(stack, "frames")
-    if template._plain is not None and is_plain(stack):
-        return True
-    if not hasattr(stack, "__dlpack__") or len(stack) == 0:  # it may be read as it is needed
+    if not hasattr(stack, "__dlpack__") or stack.shape[0] == 0:  # it may be read as it is needed
         return False
+    if template._plain is not None and dtype_name(stack.dtype) == dtype_name(
+        template._picture.dtype
+    ):
+        return True
     first = Picture.read(widen_halves(stack[0]), "the image")
     return prepare_for(first, template, NO_SETTINGS)[0] is None
 

@@ -15,11 +15,16 @@ bool pxi_is_owned_by_corner(const pxh_template *templ)
            templ->matcher == &pxi_quarter_turn_matcher;
 }
 
-bool pxi_may_select_later(const pxh_template *templ, const pxh_find_options *options)
+bool pxi_may_select_later(pxh_context *context, const pxh_template *templ,
+                          const pxh_find_options *options)
 {
     /* Every position of a flat area is a candidate for a flat template. */
     const pxi_scoring *scoring = &templ->pattern.scoring;
     if (pxi_is_owned_by_corner(templ) && !(scoring->variance > 0))
+        return false;
+    pxh_kind kind = PXH_KIND_SWATCH;
+    if (pxi_keeps_only_copies(templ, options) &&
+        (pxh_template_kind(context, templ, &kind) != PXH_OK || kind == PXH_KIND_SWATCH))
         return false;
     if (!options->limit)
         return true;

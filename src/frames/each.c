@@ -81,10 +81,12 @@ static pxh_status search_over_threads(frames_search search, size_t count)
 /* ---- As a stack ---- */
 
 /* A template of one row has neighbouring positions in different frames, and none between them. */
-static bool may_stack(const pxh_template *templ, const pxh_find_options *options)
+static bool may_stack(pxh_context *context, const pxh_template *templ,
+                      const pxh_find_options *options)
 {
     return templ->matcher == &pxi_upright_matcher && templ->height > 1 &&
-           !(options->overhang && *options->overhang > 0) && pxi_may_select_later(templ, options);
+           !(options->overhang && *options->overhang > 0) &&
+           pxi_may_select_later(context, templ, options);
 }
 
 static bool have_one_layout(const pxh_image *a, const pxh_image *b)
@@ -197,8 +199,8 @@ static size_t count_together(const frames_search *search, size_t count)
 {
     const pxh_image *frames = search->frames;
     const bool stacks = PXI_BACKEND(search->context, frames)->stack != NULL;
-    if (!is_small(frames) ||
-        (stacks ? !may_stack(search->templ, search->options) : search->context->threads == 1))
+    if (!is_small(frames) || (stacks ? !may_stack(search->context, search->templ, search->options)
+                                     : search->context->threads == 1))
         return 1;
     if (stacks)
         count = (size_t)pxi_min((int64_t)count, STACK_PIXELS / (frames->width * frames->height));

@@ -260,14 +260,14 @@ static pxh_status renew_everywhere(pxh_context *context, pxh_watcher *watcher, b
 
 /* ---- An update ---- */
 
-static renewal choose_renewal(const pxh_watcher *watcher, const watched *member,
-                              const pxi_changes *changes)
+static renewal choose_renewal(pxh_context *context, const pxh_watcher *watcher,
+                              const watched *member, const pxi_changes *changes)
 {
     const pxh_find_options *options = &watcher->options;
     /* A fit reads floats on a scale that it takes from the whole frame. */
     const bool fits_floats = pxi_type_is_float(watcher->frame.pixels.type) &&
                              (options->subpixel || !pxi_is_owned_by_corner(member->templ));
-    if (member->is_crowded || fits_floats || !pxi_may_select_later(member->templ, options))
+    if (member->is_crowded || fits_floats || !pxi_may_select_later(context, member->templ, options))
         return RENEW_HITS;
     int64_t stale = 0;
     for (int i = 0; i < changes->count; i++)
@@ -289,7 +289,7 @@ static pxh_status renew(pxh_context *context, pxh_watcher *watcher, const pxi_ch
     memset(work.found, 0, watcher->count * sizeof *work.found);
     for (watched *each = watcher->members; each < end; each++) {
         each->is_crowded &= !changes->is_new;
-        each->renewal = choose_renewal(watcher, each, changes);
+        each->renewal = choose_renewal(context, watcher, each, changes);
     }
     PXI_TRY(renew_everywhere(context, watcher, &work, RENEW_CANDIDATES));
     for (int i = 0; i < changes->count; i++)
@@ -328,7 +328,12 @@ static pxh_status select_hits(const pxh_watcher *watcher, pxh_hits *hits)
     for (size_t i = 0; i < watcher->count; i++)
         PXI_TRY(
             pxi_extend_hits(&hits[i], watcher->candidates[i].items, watcher->candidates[i].count));
-    return pxi_select_many(watcher->templates, watcher->count, &watcher->options, hits);
+    if (watcher->options.compete)
+        return pxi_select_many(watcher->templates, watcher->count, &watcher->options, hits);
+    for (const watched *each = watcher->members; each < watcher->members + watcher->count; each++)
+        if (each->renewal != RENEW_HITS)
+            PXI_TRY(pxi_select_many(&each->templ, 1, &watcher->options, &hits[each->index]));
+    return PXH_OK;
 }
 
 pxh_status pxh_watcher_update(pxh_context *context, pxh_watcher *watcher, const pxh_image *frame,

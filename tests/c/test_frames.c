@@ -219,7 +219,9 @@ static void watcher_searches_only_near_a_change(void **state)
     pxh_watcher *watcher = NULL;
     pxh_report *report = NULL;
     pxh_hits hits = {0};
-    assert_ok(pxh_watcher_create((const pxh_template *[]){made.templ}, 1, NULL, &watcher));
+    pxh_find_options options = PXH_FIND_OPTIONS_INIT;
+    options.threshold = &(double){0.9};
+    assert_ok(pxh_watcher_create((const pxh_template *[]){made.templ}, 1, &options, &watcher));
     assert_ok(pxh_watcher_update(context, watcher, frame, &hits, NULL));
     assert_ok(pxh_report_create(&report));
     pxh_context_set_report(context, report);

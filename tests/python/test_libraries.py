@@ -170,3 +170,13 @@ def test_cupy_stream_with_a_torch_output(image, patch):
         frame[:] = source
         ph.score_map(frame, template, out=out)
     assert out[40, 100] == 1
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float16"])
+def test_stacks_and_watchers_take_the_callers_arrays(send, image, patch, dtype):
+    frames = np.stack([np.roll(image, 50 * step, 0) for step in range(4)]).astype(dtype)
+    sent, part = send(frames), patch.astype(dtype)
+    found = ph.find_each(sent, part)
+    assert found == ph.find_each(frames, part) and list(map(len, found)) == [1, 1, 0, 1]
+    watcher = ph.Watcher([part])
+    assert [watcher.update(frame)[0] for frame in sent] == found
