@@ -1,30 +1,36 @@
 /* Tracking and registration. */
 #include "call.h"
 
-/* One member of every vector, as an array in the library of `like`. */
+/* One member of every vector, as an array in the library of `like`. The gradient, which has
+ * four channels, becomes two more axes. */
 static PyObject *gather(const array *like, const pxh_image *member)
 {
     py_call call;
     call_start(&call, Py_None);
-    const int64_t shape[] = {member->height, member->width, member->channels};
+    const int64_t shape[] = {member->height, member->width, 2, 2};
     const array *to =
-        call_output(&call, Py_None, like, member->type, member->channels > 1 ? 3 : 2, shape);
+        call_output(&call, Py_None, like, member->type, member->channels > 1 ? 4 : 2, shape);
     CALL_RUN(&call, pxh_copy(call.context, member, &to->image));
     return call_finish(&call, Py_XNewRef(to->object));
 }
 
-/* (x, y, dx, dy, score, valid, flags, gradient, error); the gradient has four channels. */
+static pxh_image member_view(const pxh_vector *vectors, size_t offset, int64_t columns,
+                             int64_t rows, int64_t channels, pxh_type type)
+{
+    pxh_image view = pxh_image_view((const char *)vectors + offset, columns, rows, channels, type);
+    view.pixel_stride = sizeof *vectors;
+    view.row_stride = columns * view.pixel_stride;
+    return view;
+}
+
+/* (x, y, dx, dy, score, valid, flags, gradient, error) */
 static PyObject *make_field(const array *like, const pxh_vector *vectors, bool *valid,
                             int64_t columns, int64_t rows)
 {
     for (int64_t i = 0; i < columns * rows; i++)
         valid[i] = !vectors[i].flags;
 #define MEMBER(name, channels, type)                                                               \
-    {                                                                                              \
-        (char *)vectors + offsetof(pxh_vector, name), columns, rows, channels,                     \
-            columns *(int64_t)sizeof *vectors, sizeof *vectors, (int64_t)pxh_type_size(type),      \
-            type, PXH_MEMORY_HOST                                                                  \
-    }
+    member_view(vectors, offsetof(pxh_vector, name), columns, rows, channels, type)
     const pxh_image members[] = {
         MEMBER(x, 1, PXH_FLOAT64),        MEMBER(y, 1, PXH_FLOAT64),
         MEMBER(dx, 1, PXH_FLOAT64),       MEMBER(dy, 1, PXH_FLOAT64),

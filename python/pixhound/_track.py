@@ -59,8 +59,7 @@ class Field(Generic[_Array]):
 
         The gradient becomes `dx_by_x`, `dx_by_y`, `dy_by_x` and `dy_by_y`.
         """
-        arrays = {name: array.reshape(-1) for name, array in vars(self).items()}
-        table = {name: _core.copy(array, name, None) for name, array in arrays.items()}
+        table = {name: _core.copy(array, name, None).ravel() for name, array in vars(self).items()}
         gradient, error = table.pop("gradient").reshape(-1, 4).T, table.pop("error")
         names = "dx_by_x", "dx_by_y", "dy_by_x", "dy_by_y"
         return table | dict(zip(names, gradient, strict=True)) | {"error": error}
@@ -161,11 +160,9 @@ def track(
     centres = None if points is None else _read_points(points)
     listed = None if centres is None else centres.reshape(-1, 2)
     options = window, step, radius, deform
-    *arrays, gradient, error = _core.track(*frames, read_mask(mask), options, listed, device)
-    shape = tuple(gradient.shape[:2]) if centres is None else centres.shape[:-1]
+    arrays = _core.track(*frames, read_mask(mask), options, listed, device)
     if centres is not None:
-        *arrays, error = (array.reshape(shape) for array in (*arrays, error))
-    arrays += gradient.reshape((*shape, 2, 2)), error
+        arrays = tuple(array.reshape((*centres.shape[:-1], *array.shape[2:])) for array in arrays)
     return Field(*arrays)
 
 
