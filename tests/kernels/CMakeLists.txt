@@ -12,6 +12,5 @@ foreach(source ${kernel_sources})
     list(APPEND families ${tables})
 endforeach()
 # The tracking tables have no check yet.
-list(FILTER families EXCLUDE REGEX "^\"(abreast|track)\"$")
 list(JOIN families "," families)
 set_source_files_properties(harness.c PROPERTIES COMPILE_DEFINITIONS KERNEL_FAMILIES=${families})
