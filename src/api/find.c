@@ -174,7 +174,9 @@ pxh_status pxi_select_many(const pxh_template *const *templates, size_t count,
     PXI_TRY(pxi_check_templates(templates, count, options));
     for (size_t i = 0; i < count; i++) {
         const pxh_find_options own = options_before_competing(templates[i], *options);
-        PXI_TRY(templates[i]->matcher->select(templates[i], &own, &candidates[i]));
+        PXI_TRY(pxi_keeps_only_copies(templates[i], options)
+                    ? pxi_select_copies(templates[i], &own, &candidates[i])
+                    : templates[i]->matcher->select(templates[i], &own, &candidates[i]));
     }
     return options->compete && count > 0 ? compete(templates, count, options, candidates) : PXH_OK;
 }

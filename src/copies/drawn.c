@@ -8,8 +8,8 @@
 /* Thin lines lose more than that in video and at other scales. */
 #define LEAST_EDGE_GAIN 0.65F
 
-/* In levels. Chroma is a channel less the luma, and hovering moves it by up to 27. */
-#define CHROMA_TOLERANCE 29.0F
+/* In levels. Chroma is a channel less the luma, and hovering moves it by up to 19. */
+#define CHROMA_TOLERANCE 22.0F
 
 /* Beside an edge that both sides have, a shift of a pixel or JPEG's coarse chroma adds up to this
  * multiple of the edge's local strength. */

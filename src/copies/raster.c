@@ -69,7 +69,17 @@ PXI_INLINE void add_sample(pxh_type type, const reading *job, double x, double y
     }
 }
 
-PXI_INLINE void resample(pxh_type type, const reading *job, int taps)
+/* The same for the nearest pixel, which serves where a cell holds many. */
+PXI_INLINE void add_nearest(pxh_type type, const reading *job, double x, double y, float *sums)
+{
+    const pxh_image *image = job->image;
+    const char *at = pxi_pixel_at(image, pxi_clamp((int64_t)(x + 0.5), 0, image->width - 1),
+                                  pxi_clamp((int64_t)(y + 0.5), 0, image->height - 1));
+    for (int64_t c = 0; c < image->channels; c++)
+        sums[c] += level_at(type, job->levels, at + c * image->channel_stride);
+}
+
+PXI_INLINE void resample(pxh_type type, const reading *job, int taps, bool is_coarse)
 {
     const pxi_raster *raster = job->raster;
     const pxh_image *image = job->image;
@@ -79,6 +89,8 @@ PXI_INLINE void resample(pxh_type type, const reading *job, int taps)
             offsets[row * taps + column] =
                 pxi_apply(job->place.map, ((column + 0.5) / taps - 0.5) * raster->step,
                           ((row + 0.5) / taps - 0.5) * raster->step);
+    for (int i = 0; i < taps * taps; i++)
+        offsets[i] = (pxh_point){(float)offsets[i].x, (float)offsets[i].y};
     for (int32_t row = 0; row < raster->height; row++) {
         const int32_t first = pxi_cell(raster, 0, row);
         const pxh_point start = pxi_cell_centre(raster, first);
@@ -92,9 +104,10 @@ PXI_INLINE void resample(pxh_type type, const reading *job, int taps)
                   y <= (double)image->height - 0.5))
                 continue;
             float sums[PXH_MAX_CHANNELS] = {0};
-            for (int i = 0; i < taps * taps; i++)
-                add_sample(type, job, x + (double)(float)offsets[i].x,
-                           y + (double)(float)offsets[i].y, sums);
+            for (int i = 0; i < taps * taps && is_coarse; i++)
+                add_nearest(type, job, x + offsets[i].x, y + offsets[i].y, sums);
+            for (int i = 0; i < taps * taps && !is_coarse; i++)
+                add_sample(type, job, x + offsets[i].x, y + offsets[i].y, sums);
             for (int64_t c = 0; c < image->channels; c++)
                 job->planes[c * raster->size + first + column] = sums[c] / (float)(taps * taps);
             job->known[first + column] = 1;
@@ -133,7 +146,7 @@ float pxi_read_cells(const pxi_raster *raster, const pxh_image *image, pxi_level
     } else {
         const double side = raster->step * sqrt(fabs(pxi_determinant(map))); /* in pixels */
         const int taps = (int)pxi_clamp((int64_t)ceil(side - 0.3), 1, MOST_TAPS);
-        PXI_FOR_PIXEL_TYPE(image->type, resample, &job, taps);
+        PXI_FOR_PIXEL_TYPE(image->type, resample, &job, taps, side >= 2 && raster->step >= 2);
         /* A pixel's own square has a variance of 1/12, and bilinear sampling adds 1/6. */
         variance = (1 - 1.0 / (taps * taps)) / 12 + 0.25 / (side * side);
     }

@@ -1,5 +1,6 @@
-/* From a template's proposers to its copies: candidates are verified first and suppressed last, so
- * that a look-alike never hides a copy. */
+/* From a template's proposers to its copies. Candidates are verified first and suppressed last, so
+ * that a look-alike never hides a copy. Photographs are the exception: their score is most of their
+ * rule, so suppression may go first, and spare the matcher the scores of many peaks. */
 #include "copies/search.h"
 
 #include <stdlib.h>
@@ -39,6 +40,11 @@ static bool proposes_itself(const copy_search *state, const pxi_reference *refer
     return state->options->threshold || reference->proposers->templ == reference->templ;
 }
 
+static bool is_photograph(const copy_search *state, size_t index)
+{
+    return state->references[index]->appearance.kind == PXH_KIND_PHOTOGRAPHED;
+}
+
 static pxi_search start_proposer(const copy_search *state, const pxi_reference *reference,
                                  int index, const pxh_find_options *options)
 {
@@ -49,8 +55,7 @@ static pxi_search start_proposer(const copy_search *state, const pxi_reference *
 }
 
 typedef enum occasion {
-    BEFORE_SUPPRESSION, /* a photographed hit at the default threshold is a copy, so it can wait */
-    FOR_INK,            /* the hits came from a glyph's ink distances */
+    FOR_INK, /* the hits came from a glyph's ink distances */
     FOR_ALL,
     TO_EXPLAIN,
 } occasion;
@@ -67,14 +72,12 @@ static pxh_status verify_lists(const copy_search *state, size_t first, size_t en
     for (size_t i = first; i < end; i++) {
         const pxi_reference *reference = state->references[i];
         const pxh_kind kind = reference->appearance.kind;
-        const bool may_wait = when == BEFORE_SUPPRESSION && kind == PXH_KIND_PHOTOGRAPHED;
         pxi_claim claim = {reference, NULL, kind == PXH_KIND_DRAWN || when == FOR_INK,
                            kind == PXH_KIND_GLYPH && state->options &&
                                !proposes_itself(state, reference)};
         for (size_t j = 0; j < state->hits[i].count; j++) {
             claim.hit = &state->hits[i].items[j];
-            if (isnan(claim.hit->mismatch) &&
-                !(may_wait && claim.hit->score >= reference->templ->default_threshold))
+            if (isnan(claim.hit->mismatch))
                 claims[count++] = claim;
         }
     }
@@ -134,10 +137,12 @@ static pxh_status search_by_pairs(const copy_search *state, const pxi_scope *sco
     return status;
 }
 
-/* Appends every candidate of each search, by way of its pairs where that is quicker. */
-static pxh_status propose(const copy_search *state, const pxh_image *pixels, const batch *some)
+/* Appends the candidates of each search, or its hits if it `selects`, by way of its pairs where
+ * that is quicker. */
+static pxh_status propose(const copy_search *state, const pxh_image *pixels, bool selects,
+                          const batch *some)
 {
-    pxi_scope scope = {state->scope->part, state->scope->area, false};
+    pxi_scope scope = {state->scope->part, state->scope->area, selects};
     scope.part.pixels = *pixels;
     for (size_t i = 0; i < some->count; i++)
         some->is_done[i] = false;
@@ -165,9 +170,13 @@ static pxh_status try_selected(const copy_search *state, size_t index)
 {
     const pxi_reference *reference = state->references[index];
     const pxh_kind kind = reference->appearance.kind;
-    if (!state->scope->selects ||
-        !(kind == PXH_KIND_SWATCH ||
-          (state->options->limit && (kind == PXH_KIND_PHOTOGRAPHED || state->options->threshold))))
+    const pxh_find_options *options = state->options;
+    /* Across a border, a swatch's sums of squares are not in the order of its differences. */
+    const bool is_likely =
+        kind == PXH_KIND_SWATCH
+            ? !options->overhang
+            : options->limit && (kind == PXH_KIND_PHOTOGRAPHED || options->threshold);
+    if (!state->scope->selects || !is_likely)
         return PXH_OK;
     pxi_search search = start_proposer(state, reference, 0, state->options);
     PXI_TRY(pxi_run_matchers(state->context, state->scope, &search, 1, &state->hits[index]));
@@ -181,7 +190,7 @@ static pxh_status try_selected(const copy_search *state, size_t index)
 }
 
 /* The templates that propose themselves share their work on the image. */
-static pxh_status propose_together(const copy_search *state)
+static pxh_status propose_together(const copy_search *state, bool are_photographs)
 {
     pxi_arena *scratch = &state->context->scratch;
     batch own = {0};
@@ -191,7 +200,8 @@ static pxh_status propose_together(const copy_search *state)
     PXI_TAKE(own.is_done, scratch, state->count);
     PXI_TAKE(own.lists, scratch, state->count);
     for (size_t i = 0; i < state->count; i++) {
-        if (state->is_finished[i] || !proposes_itself(state, state->references[i]))
+        if (state->is_finished[i] || !proposes_itself(state, state->references[i]) ||
+            is_photograph(state, i) != are_photographs)
             continue;
         own.indices[own.count] = i;
         own.pairs[own.count] = state->references[i]->appearance.kind == PXH_KIND_DRAWN
@@ -200,7 +210,9 @@ static pxh_status propose_together(const copy_search *state)
         own.searches[own.count++] =
             start_proposer(state, state->references[i], 0, &state->unlimited);
     }
-    return propose(state, &state->scope->part.pixels, &own);
+    return own.count == 0 ? PXH_OK
+                          : propose(state, &state->scope->part.pixels,
+                                    are_photographs && state->scope->selects, &own);
 }
 
 static int compare_places(const void *a, const void *b)
@@ -240,7 +252,7 @@ static pxh_status propose_alone(const copy_search *state, size_t index, int whic
     options.tolerance = NULL; /* the proposer's differences are not the template's */
     const pxi_pairs *pairs = which == 0 ? &reference->pairs : &no_pairs;
     pxi_search search = start_proposer(state, reference, which, &options);
-    return propose(state, pixels,
+    return propose(state, pixels, false,
                    &(batch){1, &index, &pairs, &search, &(bool){false}, &(pxh_hits){0}});
 }
 
@@ -294,14 +306,30 @@ pxh_status pxi_find_copies(pxh_context *context, const pxi_scope *scope,
         if (!state.is_finished[i] && !proposes_itself(&state, state.references[i]))
             PXI_TRY(propose_apart(&state, i));
     }
-    PXI_TRY(propose_together(&state));
-    PXI_TRY(verify_lists(&state, 0, count, scope->selects ? BEFORE_SUPPRESSION : FOR_ALL));
+    PXI_TRY(propose_together(&state, false));
+    PXI_TRY(propose_together(&state, true));
+    PXI_TRY(verify_lists(&state, 0, count, FOR_ALL));
     for (size_t i = 0; i < count; i++) {
-        keep_copies(&state, &hits[i]);
+        if (!is_photograph(&state, i))
+            keep_copies(&state, &hits[i]);
         if (scope->selects && !state.is_finished[i])
-            PXI_TRY(templates[i]->matcher->select(templates[i], options, &hits[i]));
+            PXI_TRY(pxi_select_copies(templates[i], options, &hits[i]));
     }
-    return verify_lists(&state, 0, count, FOR_ALL);
+    return PXH_OK;
+}
+
+pxh_status pxi_select_copies(const pxh_template *templ, const pxh_find_options *options,
+                             pxh_hits *candidates)
+{
+    pxh_find_options unlimited = *options;
+    unlimited.limit = 0;
+    PXI_TRY(templ->matcher->select(templ, &unlimited, candidates));
+    const size_t count = candidates->count, limit = options->limit ? (size_t)options->limit : count;
+    candidates->count = 0;
+    for (size_t i = 0; i < count && candidates->count < limit; i++)
+        if (!candidates->items[i].flaw)
+            candidates->items[candidates->count++] = candidates->items[i];
+    return PXH_OK;
 }
 
 pxh_status pxi_measure_hits(pxh_context *context, const pxh_part *part,
