@@ -7,7 +7,7 @@ import shlex
 import traceback
 from pathlib import Path
 
-from . import frames, interfaces, matching, motion, primitives, scale, tuning, volumes
+from . import defaults, frames, interfaces, matching, motion, primitives, scale, tuning, volumes
 from .machines import Machine, keep_freed_memory
 from .rows import HEADINGS, Row, Setup, line
 from .scenes import Scenes
@@ -15,6 +15,8 @@ from .scenes import Scenes
 GROUPS = {
     "map": matching.maps,
     "search": matching.searches,
+    "widgets": defaults.widgets,
+    "patches": defaults.photographs,
     "pixels": matching.pixels,
     "masks": matching.masks,
     "shapes": matching.shapes,

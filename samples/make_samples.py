@@ -90,7 +90,8 @@ def draw_parts(rng: np.random.Generator) -> None:
         belt.paste(205, (int(FINE * x) - key.width // 2, int(FINE * y) - key.height // 2), key)
     lit = np.asarray(belt.reduce(FINE)) * np.linspace(1.1, 0.75, 520)
     save_grey("parts.png", lit + rng.normal(0, 2, lit.shape))
-    save_grey("part.png", 60 + np.asarray(draw_key().reduce(FINE)) / 255 * 145)
+    part = 60 + np.asarray(draw_key().reduce(FINE)) / 255 * 145
+    save_grey("part.png", part + np.random.default_rng(1).normal(0, 2, part.shape))
 
 
 def draw_pile(rng: np.random.Generator) -> None:

@@ -227,8 +227,11 @@ static bool looks_drawn(const texture *sums, bool is_icon)
     if (ground < 0.22 || sums->range < 24 || sharpness < 0.15 ||
         (sharpness < 0.33 && aligned < 0.18))
         return false;
-    const double contrast = sums->range / 255.0;
+    /* A few crisp edges amid a sensor's grain are a part under a good lens. */
     const double edge_density = sums->steps_2 / sqrt(sums->steps_4 * squares);
+    if ((double)sums->planar < 0.2 * squares && edge_density < 0.36)
+        return false;
+    const double contrast = sums->range / 255.0;
     return (33.2 - 21.2 * contrast) * sharpness + 8.5 * contrast + 15.6 * edge_density +
                14.4 * commonest_share(sums, 0) +
                (16.4 * (double)sums->unclipped - 8.1 * (double)sums->repeated) / squares >
