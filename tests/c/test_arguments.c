@@ -209,7 +209,7 @@ static void a_fourth_channel_like_data_must_be_named(void **state)
         ((uint8_t *)bytes)[i] = (uint8_t)random_between(&random, 20, 230);
     pxh_template_options options = PXH_TEMPLATE_OPTIONS_INIT;
     assert_refused(try_template(view(12, 12, 4, PXH_UINT8), &options), PXH_ERROR_VALUE,
-                   "alpha=False");
+                   "set alpha to false");
     for (options.alpha = PXH_ALPHA_LAST; options.alpha <= PXH_ALPHA_NONE; options.alpha++)
         assert_ok(try_template(view(12, 12, 4, PXH_UINT8), &options));
 }

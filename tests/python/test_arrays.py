@@ -144,7 +144,7 @@ def test_what_cannot_be_converted_is_refused():
 def test_fourth_channel(rng):
     screen = noise(rng, (40, 50, 4))
     icon = screen[10:22, 30:42].copy()
-    with pytest.raises(ValueError, match="alpha=False"):
+    with pytest.raises(ValueError, match="set alpha to false"):
         ph.find(screen, icon)
     assert places(ph.find(screen, icon, alpha=False)) == [(30, 10)]
     icon[..., 3] = 255
