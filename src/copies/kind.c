@@ -267,6 +267,14 @@ static bool is_plain(const pxi_pattern *pattern, pxi_levels levels, const textur
     return range < 2.5 || (range < 12.5 && sums->steps_2 > spread * spread * (double)sums->squares);
 }
 
+/* A mask or a few labels. These are as faint as the noise on a swatch, but every level counts. */
+static bool holds_labels(const pxi_pattern *pattern, pxi_levels levels)
+{
+    pxh_range all;
+    widest_range(pattern, &all);
+    return levels.origin == 0 && all.low >= 0 && all.high * levels.gain < 2.5;
+}
+
 /* Luma shows the figure unless it has under a third of the spread of some channel. */
 static pxh_status choose_channels(pxh_context *context, const pxi_pattern *pattern,
                                   pxi_appearance *appearance, texture *sums)
@@ -310,5 +318,7 @@ pxh_status pxi_classify(pxh_context *context, const pxh_template *templ, pxi_app
     const bool is_icon = is_soft && pxi_max(templ->width, templ->height) <= LARGEST_ICON;
     if (!is_plain(pattern, appearance->levels, &sums))
         appearance->kind = looks_drawn(&sums, is_icon) ? PXH_KIND_DRAWN : PXH_KIND_PHOTOGRAPHED;
+    else if (holds_labels(pattern, appearance->levels))
+        appearance->kind = PXH_KIND_PHOTOGRAPHED;
     return PXH_OK;
 }

@@ -146,6 +146,13 @@ def test_swatches_of_other_types(rng):
     assert {ph.Template(noisy).kind, ph.Template(noisy / np.float32(255)).kind} == {"swatch"}
 
 
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int16", "float32"])
+@pytest.mark.parametrize("labels", [2, 3])
+def test_masks_and_labels_are_not_swatches(rng, dtype, labels):
+    image = rng.integers(0, labels, (40, 50)).repeat(4, 0).repeat(4, 1).astype(dtype)
+    assert [(hit.x, hit.y) for hit in ph.find(image, image[20:46, 30:60])] == [(30, 20)]
+
+
 def test_a_translucent_template_keeps_its_pixels(rng):
     glass = rng.integers(0, 256, (32, 32, 4), np.uint8)
     glass[..., 3], glass[5:7, 5:8, 3] = 220, 255

@@ -84,11 +84,17 @@ static pxh_status launch_scan(pxh_context *context, pxi_detect_arguments job)
     return PXH_OK;
 }
 
+/* How many places come down in the first copy, before the count is known. */
+static size_t early_seeds(const pxi_seeds *seeds)
+{
+    return seeds->room < SEEDS_WITH_COUNT ? seeds->room : SEEDS_WITH_COUNT;
+}
+
 /* On the card, the count takes the place of one seed ahead of the rest. */
 static pxh_status download_seeds(pxh_context *context, const pxi_detect_arguments *job,
                                  pxi_seeds *seeds)
 {
-    const size_t early = seeds->room < SEEDS_WITH_COUNT ? seeds->room : SEEDS_WITH_COUNT;
+    const size_t early = early_seeds(seeds);
     unsigned long long found = 0;
     PXI_TRY(pxi_cuda_download(context, job->count, seeds->items, early * sizeof *seeds->items));
     memcpy(&found, seeds->items, sizeof found);
@@ -112,13 +118,14 @@ static pxh_status scan_cells(pxh_context *context, const pxh_template *templ, co
     PXI_TRY(pxi_cuda_resident(context, &constants->coarse, (const void **)&job.coarse));
     PXI_TRY(pxi_cuda_resident(context, &constants->taps, (const void **)&job.taps));
 
-    /* One block holds the best scores and then the count, so that both are cleared together. */
+    /* One block holds the best scores and then that first copy, to be cleared together. */
     const size_t scores = (size_t)pxi_round_up(job.rivals.width * job.rivals.height, 4);
     PXI_TAKE(job.best, &context->cuda->scratch,
              scores + (seeds->room + 1) * sizeof(pxi_seed) / sizeof *job.best);
     job.count = (unsigned long long *)(job.best + scores);
     job.seeds = (pxi_seed *)job.count + 1;
-    PXI_TRY(pxi_cuda_zero(context, job.best, scores * sizeof *job.best + sizeof(pxi_seed)));
+    const size_t cleared = scores * sizeof *job.best + early_seeds(seeds) * sizeof(pxi_seed);
+    PXI_TRY(pxi_cuda_zero(context, job.best, cleared));
     PXI_TRY(launch_scan(context, job));
     job.finds_seeds = true;
     PXI_TRY(launch_scan(context, job));

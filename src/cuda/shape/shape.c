@@ -97,7 +97,7 @@ static pxh_status search_run(pxh_context *context, scan_state *state, uint32_t *
     pxi_shape_level_arguments *job = &state->job;
     const int64_t most_blocks = BLOCKS_PER_MULTIPROCESSOR * context->cuda->card.multiprocessors;
     const pxi_cuda_grid grid = {.blocks = most_blocks, .threads = PXI_NODE_THREADS};
-    PXI_TRY(pxi_cuda_zero(context, job->counts, sizeof *job->counts));
+    PXI_TRY(pxi_cuda_zero(context, job->counts, sizeof *state->results));
     for (job->level = job->scan.pyramid.top; job->level >= 0; job->level--) {
         job->nodes = job->level < job->scan.pyramid.top ? job->children : NULL;
         job->children = state->lists[job->level % 2];
