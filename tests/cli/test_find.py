@@ -36,7 +36,7 @@ def test_fields_of_a_hit(scene):
             "angle": 0,
             "scale": 1,
             "corners": [[69.5, 39.5], [109.5, 39.5], [109.5, 71.5], [69.5, 71.5]],
-            "mismatch": None,
+            "mismatch": 0,
             "mirrored": False,
             "stretch": 1,
             "page": 1,
@@ -119,7 +119,7 @@ def test_a_fourth_band_of_data_must_be_declared(rng):
     bands = rng.integers(20, 230, (50, 60, 4), np.uint8)
     np.save("bands.npy", bands)
     np.save("part.npy", bands[5:25, 7:27])
-    assert_refused(run("find", "part.npy", "bands.npy"), "part.npy", "alpha=False")
+    assert_refused(run("find", "part.npy", "bands.npy"), "part.npy", "set alpha to false")
     assert places(find("part.npy", "bands.npy", "--alpha=False")) == [(7, 5)]
 
 
