@@ -137,7 +137,7 @@ static void check_counting(const kernel_run *run, const pxi_groups_kernels *kern
                            kernel_choice(run, 0, 400, 512), kernel_choice(run, 0, 20, ROWS)};
     const uint16_t *spans = kernel_bytes(run, (int64_t)sizeof *spans * PITCH * ROWS);
     pxi_open_count count = {0};
-    KERNEL_CALL("count_open, per span", area.width * area.height / PXI_SPAN,
+    KERNEL_CALL("count_open, per span", (double)(area.width * area.height) / PXI_SPAN,
                 count = kernels->count_open(spans, PITCH, area));
     for (int64_t y = area.y; y < area.y + area.height; y++) {
         for (int64_t x = area.x; x < area.x + area.width; x++) {
@@ -255,7 +255,8 @@ KERNEL_CHECK(quantised)
     for (int64_t x = 0; x < count; x++) {
         double sum = 0, all_squares = 0;
         for (int64_t i = 0; i < width * height; i++) {
-            const double value = quanta[i / width * pitch + x + i % width];
+            const int64_t row = i / width;
+            const double value = quanta[row * pitch + x + i % width];
             sum += value;
             all_squares += value * value;
         }
