@@ -18,22 +18,6 @@ static bool has_alpha(const pxh_image *pixels, pxh_alpha alpha)
            (pixels->channels == 2 && alpha == PXH_ALPHA_LAST);
 }
 
-static pxh_status check_mask(const pxh_image *mask, const pxh_image *pixels)
-{
-    PXI_TRY(pxi_check_view(mask, "the mask"));
-    if (mask->type == PXH_COMPLEX64 || mask->type == PXH_COMPLEX128)
-        return PXI_FAIL(PXH_ERROR_TYPE, "the mask is complex");
-    if (mask->channels != 1)
-        return PXI_FAIL(PXH_ERROR_VALUE, "the mask has %" PRId64 " channels but must have one",
-                        mask->channels);
-    if (mask->width != pixels->width || mask->height != pixels->height)
-        return PXI_FAIL(PXH_ERROR_VALUE,
-                        "the mask is %" PRId64 "x%" PRId64 " but the template is %" PRId64
-                        "x%" PRId64,
-                        mask->width, mask->height, pixels->width, pixels->height);
-    return PXH_OK;
-}
-
 static pxh_status check_arguments(const pxh_image *pixels, const pxh_template_options *options)
 {
     PXI_TRY(pxi_check_pixels(pixels, "the template"));
@@ -60,7 +44,7 @@ static pxh_status check_arguments(const pxh_image *pixels, const pxh_template_op
                             ? "local polarity is for method shape, not %s"
                             : "either polarity is for methods zncc and shape, not %s",
                         pxh_method_name(options->method));
-    return options->mask ? check_mask(options->mask, pixels) : PXH_OK;
+    return options->mask ? pxi_check_mask(options->mask, pixels, "the template") : PXH_OK;
 }
 
 static pxh_status copy_to_scratch(pxh_context *context, const pxh_image *from, pxh_image *copy)

@@ -163,6 +163,21 @@ static bool overlaps_itself(const pxh_image *image)
     return false;
 }
 
+pxh_status pxi_check_mask(const pxh_image *mask, const pxh_image *pixels, const char *name)
+{
+    PXI_TRY(pxi_check_view(mask, "the mask"));
+    if (mask->type == PXH_COMPLEX64 || mask->type == PXH_COMPLEX128)
+        return PXI_FAIL(PXH_ERROR_TYPE, "the mask is complex");
+    if (mask->channels != 1)
+        return PXI_FAIL(PXH_ERROR_VALUE, "the mask has %" PRId64 " channels but must have one",
+                        mask->channels);
+    if (mask->width != pixels->width || mask->height != pixels->height)
+        return PXI_FAIL(PXH_ERROR_VALUE,
+                        "the mask is %" PRId64 "x%" PRId64 " but %s is %" PRId64 "x%" PRId64,
+                        mask->width, mask->height, name, pixels->width, pixels->height);
+    return PXH_OK;
+}
+
 pxh_status pxi_check_output(const pxh_image *output, const char *name, int64_t width,
                             int64_t height, int64_t channels, pxh_type type)
 {

@@ -10,6 +10,9 @@ pxh_status pxi_check_view(const pxh_image *image, const char *name);
 /* Also requires a view that matching takes: not empty, a pixel type, and within the limits. */
 pxh_status pxi_check_pixels(const pxh_image *image, const char *name);
 
+/* Requires one real channel, of the size of the pixels. `name` is what messages call those. */
+pxh_status pxi_check_mask(const pxh_image *mask, const pxh_image *pixels, const char *name);
+
 /* Requires an output's shape and type, and that no two of its elements share memory. */
 pxh_status pxi_check_output(const pxh_image *output, const char *name, int64_t width,
                             int64_t height, int64_t channels, pxh_type type);

@@ -11,25 +11,6 @@ static int64_t colour_channels(const pxh_image *frame)
     return pxi_min(frame->channels, PXI_MAX_COLOURS);
 }
 
-static pxh_status check_mask(const pxh_context *context, const pxh_image *mask,
-                             const pxh_image *before)
-{
-    PXI_TRY(pxi_check_view(mask, "the mask"));
-    PXI_TRY(pxi_check_reachable(context, mask, "the mask"));
-    if (mask->type == PXH_COMPLEX64 || mask->type == PXH_COMPLEX128)
-        return PXI_FAIL(PXH_ERROR_TYPE, "the mask is %s, but must be real",
-                        pxh_type_name(mask->type));
-    if (mask->channels != 1)
-        return PXI_FAIL(PXH_ERROR_VALUE, "the mask has %" PRId64 " channels, but must have one",
-                        mask->channels);
-    if (mask->width != before->width || mask->height != before->height)
-        return PXI_FAIL(PXH_ERROR_VALUE,
-                        "the mask is %" PRId64 "x%" PRId64 " but the first frame is %" PRId64
-                        "x%" PRId64,
-                        mask->width, mask->height, before->width, before->height);
-    return PXH_OK;
-}
-
 pxh_status pxi_check_frames(const pxh_context *context, const pxh_image *before,
                             const pxh_image *after, const pxh_image *mask)
 {
@@ -45,7 +26,10 @@ pxh_status pxi_check_frames(const pxh_context *context, const pxh_image *before,
                         "the channels differ: the first frame has %" PRId64
                         " but the second has %" PRId64,
                         before->channels, after->channels);
-    return mask ? check_mask(context, mask, before) : PXH_OK;
+    if (!mask)
+        return PXH_OK;
+    PXI_TRY(pxi_check_mask(mask, before, "the first frame"));
+    return pxi_check_reachable(context, mask, "the mask");
 }
 
 static pxh_status open_frame(pxh_context *context, const pxh_image *image, const char *name,
