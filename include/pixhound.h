@@ -568,15 +568,13 @@ typedef struct pxh_track_options {
     size_t point_count;
     const pxh_image *mask; /* one channel of any real type; non-zero pixels count. NULL: all */
     bool deform;           /* patches turn, stretch and bend with the field, or else only shift */
-    uint8_t reserved[7];   /* 0 */
+    uint8_t reserved[3];   /* 0 */
+    pxh_memory memory;     /* where the vectors lie */
 } pxh_track_options;
 
 #define PXH_TRACK_OPTIONS_INIT                                                                     \
     {                                                                                              \
-        sizeof(pxh_track_options), 32, 16, 0, NULL, 0, NULL, true,                                 \
-        {                                                                                          \
-            0                                                                                      \
-        }                                                                                          \
+        sizeof(pxh_track_options), 32, 16, 0, NULL, 0, NULL, true, {0}, PXH_MEMORY_HOST            \
     }
 
 /* Why a vector is not valid. */
@@ -592,7 +590,8 @@ typedef struct pxh_vector {
     double x, y;           /* the patch's centre in `before` */
     double dx, dy;         /* its movement; NaN if it is flat or has no data */
     double score;          /* the zncc of the patch as it moved, in lightly smoothed frames */
-    uint32_t flags;        /* pxh_track_flag bits; 0 if valid */
+    uint32_t flags;        /* pxh_track_flag bits */
+    bool valid;            /* it has no flag */
     double gradient[2][2]; /* the derivatives of dx, then of dy, by x and by y */
     double error;          /* an estimate of the standard error of the movement, in pixels */
     double reserved[3];
@@ -602,7 +601,7 @@ typedef struct pxh_vector {
 PXH_API pxh_status pxh_track_shape(const pxh_image *before, const pxh_track_options *options,
                                    int64_t *columns, int64_t *rows);
 
-/* Follows patches of `before` into `after`. `vectors` is host memory, filled row by row. */
+/* Follows patches of `before` into `after`. `vectors` is filled row by row. */
 PXH_API pxh_status pxh_track(pxh_context *context, const pxh_image *before, const pxh_image *after,
                              const pxh_track_options *options, pxh_vector *vectors);
 

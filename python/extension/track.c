@@ -14,27 +14,24 @@ static PyObject *gather(const array *like, const pxh_image *member)
     return call_finish(&call, Py_XNewRef(to->object));
 }
 
-static pxh_image member_view(const pxh_vector *vectors, size_t offset, int64_t columns,
-                             int64_t rows, int64_t channels, pxh_type type)
+/* `vectors` is a view with a pixel for each. */
+static pxh_image member_view(pxh_image vectors, size_t offset, int64_t channels, pxh_type type)
 {
-    pxh_image view = pxh_image_view((const char *)vectors + offset, columns, rows, channels, type);
-    view.pixel_stride = sizeof *vectors;
-    view.row_stride = columns * view.pixel_stride;
-    return view;
+    vectors.data = (char *)vectors.data + offset;
+    vectors.channels = channels;
+    vectors.channel_stride = (int64_t)pxh_type_size(type);
+    vectors.type = type;
+    return vectors;
 }
 
 /* (x, y, dx, dy, score, valid, flags, gradient, error) */
-static PyObject *make_field(const array *like, const pxh_vector *vectors, bool *valid,
-                            int64_t columns, int64_t rows)
+static PyObject *make_field(const array *like, pxh_image vectors)
 {
-    for (int64_t i = 0; i < columns * rows; i++)
-        valid[i] = !vectors[i].flags;
 #define MEMBER(name, channels, type)                                                               \
-    member_view(vectors, offsetof(pxh_vector, name), columns, rows, channels, type)
+    member_view(vectors, offsetof(pxh_vector, name), channels, type)
     const pxh_image members[] = {
-        MEMBER(x, 1, PXH_FLOAT64),        MEMBER(y, 1, PXH_FLOAT64),
-        MEMBER(dx, 1, PXH_FLOAT64),       MEMBER(dy, 1, PXH_FLOAT64),
-        MEMBER(score, 1, PXH_FLOAT64),    pxh_image_view(valid, columns, rows, 1, PXH_BOOL),
+        MEMBER(x, 1, PXH_FLOAT64),        MEMBER(y, 1, PXH_FLOAT64),     MEMBER(dx, 1, PXH_FLOAT64),
+        MEMBER(dy, 1, PXH_FLOAT64),       MEMBER(score, 1, PXH_FLOAT64), MEMBER(valid, 1, PXH_BOOL),
         MEMBER(flags, 1, PXH_INT32), /* PyTorch has few operations on uint32 */
         MEMBER(gradient, 4, PXH_FLOAT64), MEMBER(error, 1, PXH_FLOAT64),
     };
@@ -95,16 +92,13 @@ static PyObject *track(PyObject *module, PyObject *const *arguments, Py_ssize_t 
     int64_t columns = 0, rows = 0;
     call.failed =
         call.failed || !check_status(pxh_track_shape(&before->image, &options, &columns, &rows));
-    const size_t total = call.failed ? 0 : (size_t)(columns * rows);
-    pxh_vector *vectors = total < PY_SSIZE_T_MAX / (sizeof *vectors + sizeof(bool))
-                              ? PyMem_Malloc(total * (sizeof *vectors + sizeof(bool)))
-                              : NULL;
-    if (!vectors)
-        return call_finish(&call, PyErr_NoMemory());
-    CALL_RUN(&call, pxh_track(call.context, &before->image, &after->image, &options, vectors));
-    PyObject *field =
-        call.failed ? NULL : make_field(before, vectors, (bool *)(vectors + total), columns, rows);
-    PyMem_Free(vectors);
+    /* The vectors lie where the first frame does, as the field will. */
+    const int64_t shape[] = {rows, columns, sizeof(pxh_vector) / sizeof(double)};
+    const array *like = before->image.memory == PXH_MEMORY_HOST ? NULL : before;
+    const pxh_image vectors = call_output(&call, Py_None, like, PXH_FLOAT64, 3, shape)->image;
+    options.memory = vectors.memory;
+    CALL_RUN(&call, pxh_track(call.context, &before->image, &after->image, &options, vectors.data));
+    PyObject *field = call.failed ? NULL : make_field(before, vectors);
     return call_finish(&call, field);
 }
 

@@ -1,9 +1,9 @@
-/* What tracking and registration ask of a device. Frames and planes lie in the device's memory, and
- * lists in the host's. No list is empty. */
+/* What tracking and registration ask of a device. Frames, planes and lists lie in the device's
+ * memory, but for those of a search. No list is empty. */
 #pragma once
 
 #include "core/backend.h"
-#include "motion/windows.h"
+#include "motion/passes.h"
 
 /* A plane's rows are padded to a multiple of this many floats, with as many more at its end. */
 enum { PXI_PLANE_PADDING = 16 };
@@ -23,9 +23,14 @@ typedef struct pxi_motion_backend {
     pxh_status (*search)(pxh_context *context, const pxi_pair *pair, const pxi_search_tile *tiles,
                          int64_t count, pxi_peaks *peaks);
 
-    /* Each window lies inside the first frame. */
+    /* Fits each listed start, and writes the fits in the list's order. Each window lies inside the
+     * first frame. */
     pxh_status (*fit)(pxh_context *context, const pxi_pair *pair, pxi_fit_kind kind,
-                      const pxi_start *starts, int64_t count, pxi_fit *fits);
+                      const pxi_start *starts, pxi_list list, pxi_fit *fits);
+
+    /* `listed` gets what the pass lists, and has the room. It is NULL if the pass lists nothing. */
+    pxh_status (*run_pass)(pxh_context *context, pxi_pass pass, const pxi_pass_state *state,
+                           pxi_list list, pxi_list *listed);
 } pxi_motion_backend;
 
 PXI_DECLARE_BACKEND(motion);

@@ -9,10 +9,9 @@ enum { PXI_USUAL_RADIUS = 8 };
 /* Checked options, and the shape of their result. */
 typedef struct pxi_field_request {
     pxh_track_options options;
-    int64_t margin; /* between the frame's edge and the grid's first window */
-    int64_t columns, rows;
+    pxi_wanted wanted;
 } pxi_field_request;
 
-/* The pair's window is the options'. */
+/* The pair's window is the options'. The vectors lie in the memory that those name. */
 pxh_status pxi_measure_field(pxh_context *context, const pxi_pair *pair,
                              const pxi_field_request *request, pxh_vector *vectors);

@@ -204,9 +204,8 @@ static pxh_status score_shift(registration *state, pxh_point shift, double *scor
     for (int64_t i = 0; i < state->count; i++)
         starts[i] = (pxi_start){
             state->ranges[i].x, state->ranges[i].y, {{{(float)shift.x, (float)shift.y}}}};
-    PXI_TRY(PXI_BACKEND(state->context, motion)
-                ->fit(state->context, &state->pair, PXI_FIT_NOTHING, starts, state->count,
-                      state->fits));
+    PXI_TRY(pxi_fit_windows(state->context, &state->pair, PXI_FIT_NOTHING, starts, state->count,
+                            state->fits));
     double sum = 0, weights = 0;
     for (const pxi_fit *fit = state->fits; fit < state->fits + state->count; fit++) {
         const double weight = (double)fit->residual * fit->residual;

@@ -2,6 +2,7 @@
 #include "motion/search.h"
 
 #include "core/explain.h"
+#include "motion/lists.h"
 #include "motion/peak.h"
 
 /* Tiles go to the device this many at a time, which bounds the memory of a wide search. */
@@ -108,21 +109,46 @@ pxh_status pxi_search_windows(pxh_context *context, const pxi_pair *pair, int32_
     return PXH_OK;
 }
 
+static pxh_status record_fits(pxh_context *context, const pxi_fit *resident, int64_t count,
+                              int64_t nanoseconds)
+{
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
+    pxi_fit *fits = NULL;
+    PXI_TAKE(fits, &context->scratch, count);
+    PXI_TRY(PXI_FETCH(context, resident, fits, count));
+    int64_t good = 0;
+    for (int64_t i = 0; i < count; i++)
+        good += pxi_fit_is_good(&fits[i]);
+    pxi_record_stage(context, PXI_STAGE_WINDOW_FIT, count, good, NAN, nanoseconds);
+    pxi_arena_release(mark);
+    return PXH_OK;
+}
+
+pxh_status pxi_fit_listed(pxh_context *context, const pxi_pair *pair, pxi_fit_kind kind,
+                          const pxi_start *starts, pxi_list list, pxi_fit *fits)
+{
+    const int64_t start = pxi_stage_clock(context);
+    PXI_TRY(PXI_BACKEND(context, motion)->fit(context, pair, kind, starts, list, fits));
+    if (pxi_is_explaining(context))
+        PXI_TRY(record_fits(context, fits, list.count, pxi_stage_clock(context) - start));
+    return pxi_poll_interrupt(context);
+}
+
 pxh_status pxi_fit_windows(pxh_context *context, const pxi_pair *pair, pxi_fit_kind kind,
                            const pxi_start *starts, int64_t count, pxi_fit *fits)
 {
-    if (count == 0)
-        return PXH_OK;
-    const int64_t start = pxi_stage_clock(context);
-    PXI_TRY(PXI_BACKEND(context, motion)->fit(context, pair, kind, starts, count, fits));
-    if (pxi_is_explaining(context)) {
-        int64_t good = 0;
-        for (int64_t i = 0; i < count; i++)
-            good += pxi_fit_is_good(&fits[i]);
-        pxi_record_stage(context, PXI_STAGE_WINDOW_FIT, count, good, NAN,
-                         pxi_stage_clock(context) - start);
-    }
-    return pxi_poll_interrupt(context);
+    pxi_arena *scratch = pxi_device_scratch(context);
+    const pxi_mark mark = pxi_arena_mark(scratch);
+    pxi_start *resident_starts = NULL;
+    pxi_fit *resident_fits = NULL;
+    PXI_TAKE(resident_starts, scratch, count);
+    PXI_TAKE(resident_fits, scratch, count);
+    PXI_TRY(PXI_SEND(context, starts, resident_starts, count));
+    PXI_TRY(pxi_fit_listed(context, pair, kind, resident_starts, (pxi_list){NULL, count},
+                           resident_fits));
+    PXI_TRY(PXI_FETCH(context, resident_fits, fits, count));
+    pxi_arena_release(mark);
+    return PXH_OK;
 }
 
 pxh_status pxi_find_windows(pxh_context *context, const pxi_pair *pair, int32_t searched,

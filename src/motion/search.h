@@ -19,20 +19,10 @@ pxh_status pxi_find_windows(pxh_context *context, const pxi_pair *pair, int32_t 
                             pxi_fit_kind kind, const pxi_search_range *ranges, int64_t count,
                             pxi_fit *fits);
 
-/* The device's fit, reported as a stage. The count may be 0. */
+/* The device's fit, reported as a stage. The starts and the fits lie in the device's memory. */
+pxh_status pxi_fit_listed(pxh_context *context, const pxi_pair *pair, pxi_fit_kind kind,
+                          const pxi_start *starts, pxi_list list, pxi_fit *fits);
+
+/* The same, for starts and fits in the host's memory. */
 pxh_status pxi_fit_windows(pxh_context *context, const pxi_pair *pair, pxi_fit_kind kind,
                            const pxi_start *starts, int64_t count, pxi_fit *fits);
-
-/* Whether a fit is precise, and too close for chance. Others may start from a good one, but it is
- * valid only once it has passed the neighbour check. */
-PXI_INLINE bool pxi_fit_is_good(const pxi_fit *fit)
-{
-    /* Under noise, an error of a whole pixel is then four standard errors. Content that itself
-     * changes, in blobs of a coarse grain, has no movement that is defined so finely. */
-    const float error_in_noise = 0.25F, error_per_grain = 0.6F, least_grain = 0.7F, most_error = 1;
-    /* The best peak of a search reaches this by chance a few times in a hundred. */
-    const float least_evidence = 3;
-    return !fit->flags && fit->evidence >= least_evidence && fit->error <= most_error &&
-           (fit->error <= error_in_noise ||
-            fit->error <= error_per_grain * (fit->grain - least_grain));
-}

@@ -40,8 +40,10 @@ static pxh_status read_request(const pxh_image *before, const pxh_track_options 
     PXI_TRY(check_sizes(options));
     if (!options->points && options->point_count > 0)
         return PXI_FAIL(PXH_ERROR_VALUE, "points is NULL, but point_count is not 0");
-    request->margin = options->points ? 0 : options->radius ? options->radius : PXI_USUAL_RADIUS;
-    const int64_t needed = options->window + 2 * request->margin;
+    const int64_t margin = options->points   ? 0
+                           : options->radius ? options->radius
+                                             : PXI_USUAL_RADIUS;
+    const int64_t needed = options->window + 2 * margin;
     if (before->width < needed || before->height < needed)
         return PXI_FAIL(PXH_ERROR_VALUE,
                         "the frames (%" PRId64 "x%" PRId64 ") are smaller than %s (%" PRId64 ")",
@@ -52,9 +54,11 @@ static pxh_status read_request(const pxh_image *before, const pxh_track_options 
                         needed);
     /* A step past the frame gives one window, and so does the frame's side, without overflow. */
     options->step = pxi_min(options->step, pxi_max(before->width, before->height));
-    request->columns = options->points ? (int64_t)options->point_count
-                                       : (before->width - needed) / options->step + 1;
-    request->rows = options->points ? 1 : (before->height - needed) / options->step + 1;
+    request->wanted =
+        (pxi_wanted){options->points, margin, options->step,
+                     options->points ? (int64_t)options->point_count
+                                     : (before->width - needed) / options->step + 1,
+                     options->points ? 1 : (before->height - needed) / options->step + 1};
     return PXH_OK;
 }
 
@@ -65,15 +69,26 @@ pxh_status pxh_track_shape(const pxh_image *before, const pxh_track_options *opt
     PXI_REQUIRE(rows);
     pxi_field_request request;
     PXI_TRY(read_request(before, options, &request));
-    *columns = request.columns;
-    *rows = request.rows;
+    *columns = request.wanted.columns;
+    *rows = request.wanted.rows;
     return PXH_OK;
+}
+
+static pxh_image view_vectors(const pxi_field_request *request, pxh_vector *vectors)
+{
+    pxh_image view = pxh_image_view(vectors, sizeof *vectors,
+                                    request->wanted.columns * request->wanted.rows, 1, PXH_UINT8);
+    view.memory = request->options.memory;
+    return view;
 }
 
 static pxh_status track(pxh_context *context, const pxh_image *before, const pxh_image *after,
                         const pxi_field_request *request, pxh_vector *vectors)
 {
     pxi_pair pair = {.window = (int32_t)request->options.window};
+    pxh_image result = view_vectors(request, vectors);
+    if (result.memory != PXH_MEMORY_HOST) /* this only checks that they lie on the right card */
+        PXI_TRY(PXI_BACKEND(context, device)->input(context, &result, "the result", &result));
     PXI_TRY(pxi_open_frames(context, before, after, request->options.mask, &pair));
     return pxi_measure_field(context, &pair, request, vectors);
 }
@@ -90,9 +105,12 @@ pxh_status pxh_track(pxh_context *context, const pxh_image *before, const pxh_im
                         "the frames differ in size: %" PRId64 "x%" PRId64 " and %" PRId64
                         "x%" PRId64,
                         before->width, before->height, after->width, after->height);
-    if (request.columns == 0)
+    if (request.wanted.columns == 0)
         return PXH_OK;
     PXI_REQUIRE(vectors);
+    const pxh_image result = view_vectors(&request, vectors);
+    PXI_TRY(pxi_check_view(&result, "the result"));
+    PXI_TRY(pxi_check_reachable(context, &result, "the result"));
     PXI_TRY(pxi_begin_call(context));
     return pxi_end_call(context, track(context, before, after, &request, vectors));
 }

@@ -43,6 +43,17 @@ typedef struct pxi_pair {
     int32_t window; /* the side */
 } pxi_pair;
 
+/* Some windows, by their numbers. Those lie in the device's memory, in any order. */
+typedef struct pxi_list {
+    int64_t *numbers; /* NULL for all from 0 */
+    int64_t count;
+} pxi_list;
+
+PXI_INLINE int64_t pxi_listed(pxi_list list, int64_t index)
+{
+    return list.numbers ? list.numbers[index] : index;
+}
+
 /* ---- Searches ---- */
 
 /* The edges of a tile of offsets. */
@@ -87,6 +98,29 @@ typedef struct pxi_fit {
     float grain;    /* the width of the residual's autocorrelation: under 1 pixel for noise */
     uint32_t flags; /* FLAT, EDGE or NO_DATA; or AMBIGUOUS, if the steps did not converge */
 } pxi_fit;
+
+/* Whether a fit is precise, and too close for chance. Others may start from a good one, but it is
+ * valid only once it has passed the neighbour check. */
+PXI_INLINE bool pxi_fit_is_good(const pxi_fit *fit)
+{
+    /* Under noise, an error of a whole pixel is then four standard errors. Content that itself
+     * changes, in blobs of a coarse grain, has no movement that is defined so finely. */
+    const float error_in_noise = 0.25F, error_per_grain = 0.6F, least_grain = 0.7F, most_error = 1;
+    /* The best peak of a search reaches this by chance a few times in a hundred. */
+    const float least_evidence = 3;
+    return !fit->flags && fit->evidence >= least_evidence && fit->error <= most_error &&
+           (fit->error <= error_in_noise ||
+            fit->error <= error_per_grain * (fit->grain - least_grain));
+}
+
+/* Whether another start might mend a fit that is not good. One that is imprecise, but far beyond
+ * chance, is already at the peak that a search would find. */
+PXI_INLINE bool pxi_fit_may_improve(const pxi_fit *fit)
+{
+    const float ample_evidence = 30;
+    return !(fit->flags & (PXH_TRACK_FLAT | PXH_TRACK_EDGE | PXH_TRACK_NO_DATA)) &&
+           (fit->flags || fit->evidence < ample_evidence);
+}
 
 enum {
     PXI_ROW_POWERS = 4, /* each row's coordinate, its square and so on */

@@ -126,12 +126,12 @@ static void test_structs(void **state)
 
 #define T pxh_track_options
     OPTIONS(AT(size, 0), AT(window, 8), AT(step, 16), AT(radius, 24), AT(points, 32),
-            AT(point_count, 40), AT(mask, 48), AT(deform, 56), AT(reserved, 57));
+            AT(point_count, 40), AT(mask, 48), AT(deform, 56), AT(reserved, 57), AT(memory, 60));
 #undef T
 
 #define T pxh_vector
     FIXED(112, AT(x, 0), AT(y, 8), AT(dx, 16), AT(dy, 24), AT(score, 32), AT(flags, 40),
-          AT(gradient, 48), AT(error, 80));
+          AT(valid, 44), AT(gradient, 48), AT(error, 80));
 #undef T
 
 #define T pxh_register_options

@@ -44,7 +44,7 @@ static void check_field(pxh_context *context, const frames *pair, const pxh_trac
             const double within = 0.03;
             assert_true(vector->x == first + (double)(column * options->step));
             assert_true(vector->y == first + (double)(row * options->step));
-            assert_int_equal(vector->flags, 0);
+            assert_true(vector->valid && vector->flags == 0);
             assert_float_equal(vector->dx, dx, within);
             assert_float_equal(vector->dy, dy, within);
             assert_float_equal(vector->score, 1, within / 10);
@@ -446,6 +446,10 @@ static void refuses_bad_arguments(void **state)
                        i >= 4 ? PXH_ERROR_LIMIT : PXH_ERROR_VALUE, causes[i]);
     }
     assert_refused(pxh_track(context, &grey, &grey, NULL, NULL), PXH_ERROR_VALUE, "vectors");
+    pxh_track_options elsewhere = PXH_TRACK_OPTIONS_INIT;
+    elsewhere.memory = PXH_MEMORY_CUDA;
+    assert_refused(pxh_track(context, &grey, &grey, &elsewhere, &vector), PXH_ERROR_VALUE,
+                   "GPU memory");
 
     pxh_shift shift;
     bool found = false;

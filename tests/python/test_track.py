@@ -110,6 +110,23 @@ def test_chance_peaks_are_not_valid_but_noisy_ones_are():
     assert field.valid.mean() > 0.97
 
 
+@pytest.mark.parametrize("step", [8, 5])
+def test_many_vectors_do_not_depend_on_the_threads(rng, step):
+    """There are more than one batch holds, and noise makes rounds of growth and searches."""
+    before = cv2.GaussianBlur(rng.normal(size=(1500, 1500)).astype(np.float32), None, 1)
+    after = np.roll(before, (1, -2), (0, 1))
+    after[700:900] += rng.normal(0, 0.4, (200, 1500))
+    tables = []
+    for threads in (1, 4):
+        with ph.using(threads=threads):
+            field = ph.track(before, after, window=16, step=step, radius=4, deform=False)
+        tables.append(field.columns())
+    np.testing.assert_equal(*tables)
+    clean = abs(field.y - 800) > 120
+    assert field.dx.size > 2**15 and field.valid[clean].all()
+    np.testing.assert_allclose(field.dx[clean], -2, atol=0.02)
+
+
 def test_a_small_clear_object_moves_against_its_ground():
     rng = np.random.default_rng(6)
     before = cv2.GaussianBlur(rng.normal(size=(200, 200)), (0, 0), 1)

@@ -1,7 +1,9 @@
 /* The operations of motion/backend.h, spread over the pool. */
-#include "cpu/motion/kernels/motion.h"
+#include <stdatomic.h>
+
 #include "core/pool.h"
 #include "cpu/dense/spectra.h"
+#include "cpu/motion/kernels/motion.h"
 #include "motion/backend.h"
 
 /* Rough costs on one core, which only decide how the work is shared out. */
@@ -155,6 +157,7 @@ typedef struct fit_task {
     const pxi_pair *pair;
     pxi_fit_kind kind;
     const pxi_start *starts;
+    pxi_list windows;
     pxi_fit *fits;
 } fit_task;
 
@@ -162,22 +165,76 @@ static void fit_window(const list_task *list, int64_t item, void *workspace)
 {
     const fit_task *task = (const fit_task *)list;
     PXI_KERNELS(list->isa, window_fit)
-        ->fit(task->pair, task->kind, &task->starts[item], workspace, &task->fits[item]);
+        ->fit(task->pair, task->kind, &task->starts[pxi_listed(task->windows, item)], workspace,
+              &task->fits[item]);
 }
 
 static pxh_status fit(pxh_context *context, const pxi_pair *pair, pxi_fit_kind kind,
-                      const pxi_start *starts, int64_t count, pxi_fit *fits)
+                      const pxi_start *starts, pxi_list list, pxi_fit *fits)
 {
     const pxi_fit_layout at =
         pxi_lay_out_fit(pair, kind, PXI_KERNELS(context->isa, window_fit)->lanes);
     fit_task task = {
-        {fit_window, .count = count, .workspace_bytes = (size_t)at.size * sizeof(float)},
+        {fit_window, .count = list.count, .workspace_bytes = (size_t)at.size * sizeof(float)},
         pair,
         kind,
         starts,
+        list,
         fits};
     return run_list(context, &task.list,
                     (double)at.plane_size * at.colours * FIT_NANOSECONDS_PER_PIXEL);
 }
 
-const pxi_motion_backend pxi_cpu_motion = {shrink, band_pass, tile_side, search, fit};
+/* ---- Passes ---- */
+
+enum { PASS_WINDOWS_PER_JOB = 128 };
+
+typedef struct pass_task {
+    const pxi_pass_state *state;
+    pxi_list list;
+    int64_t *listed;
+    _Atomic int64_t listed_count;
+} pass_task;
+
+PXI_INLINE void apply_rule(pxi_pass pass, pass_task *task, int64_t job)
+{
+    int64_t listed[PASS_WINDOWS_PER_JOB * PXI_SQUARE_CELLS], count = 0;
+    const int64_t end = pxi_min((job + 1) * PASS_WINDOWS_PER_JOB, task->list.count);
+    for (int64_t i = job * PASS_WINDOWS_PER_JOB; i < end; i++) {
+        const int64_t number = pxi_listed(task->list, i);
+        for (int part = 0; part < pxi_pass_parts(pass); part++) {
+            listed[count] = pxi_apply_rule(pass, task->state, (pxi_item){i, number, part});
+            count += listed[count] != PXI_UNLISTED;
+        }
+    }
+    if (count > 0)
+        memcpy(task->listed + atomic_fetch_add(&task->listed_count, count), listed,
+               (size_t)count * sizeof *listed);
+}
+
+#define DEFINE_JOB(name, rule, ...)                                                                \
+    static pxh_status rule##_job(void *task, int64_t job, const pxi_worker *worker)                \
+    {                                                                                              \
+        (void)worker;                                                                              \
+        apply_rule(name, task, job);                                                               \
+        return PXH_OK;                                                                             \
+    }
+PXI_FOR_EACH_PASS(DEFINE_JOB)
+
+static pxh_status run_pass(pxh_context *context, pxi_pass pass, const pxi_pass_state *state,
+                           pxi_list list, pxi_list *listed)
+{
+#define DESCRIBE_JOB(name, rule, state, parts, nanoseconds) {rule##_job, nanoseconds},
+    static const struct {
+        pxi_job run;
+        double nanoseconds;
+    } jobs[] = {PXI_FOR_EACH_PASS(DESCRIBE_JOB)};
+    pass_task task = {state, list, listed ? listed->numbers : NULL, 0};
+    PXI_TRY(pxi_parallel(context, pxi_divide_up(list.count, PASS_WINDOWS_PER_JOB),
+                         (double)list.count * jobs[pass].nanoseconds, jobs[pass].run, &task));
+    if (listed)
+        listed->count = task.listed_count;
+    return PXH_OK;
+}
+
+const pxi_motion_backend pxi_cpu_motion = {shrink, band_pass, tile_side, search, fit, run_pass};

@@ -4,7 +4,7 @@
 #include "motion/backend.h"
 
 extern pxi_cuda_module pxi_cuda_module_coarse, pxi_cuda_module_window_search,
-    pxi_cuda_module_window_fit;
+    pxi_cuda_module_window_fit, pxi_cuda_module_passes;
 
 /* Longer work is cut into launches of some tens of milliseconds, so that interrupts are heard. */
 #define PRODUCTS_PER_LAUNCH 2e11
@@ -67,37 +67,54 @@ static pxh_status search(pxh_context *context, const pxi_pair *pair, const pxi_s
 }
 
 static pxh_status fit(pxh_context *context, const pxi_pair *pair, pxi_fit_kind kind,
-                      const pxi_start *starts, int64_t count, pxi_fit *fits)
+                      const pxi_start *starts, pxi_list list, pxi_fit *fits)
 {
     static const char *const kernels[2][2] = {{"motion_shift", "motion_shift_large"},
                                               {"motion_deform", "motion_deform_large"}};
-    pxi_window_fit_arguments job = {*pair, pxi_lay_out_fit(pair, kind, 32), kind, .starts = NULL};
+    pxi_window_fit_arguments job = {
+        *pair, pxi_lay_out_fit(pair, kind, 32), kind, starts, list, .fits = fits};
     const int64_t bytes = job.layout.size * (int64_t)sizeof(float);
     const bool is_large = bytes + PXI_FIT_STATIC_BYTES > context->cuda->card.shared_bytes;
     const int64_t quick = (int64_t)(FITTED_PIXELS_PER_LAUNCH / job.layout.plane_size);
     const int64_t batch =
-        pxi_clamp(is_large ? pxi_min(WORKSPACE_BYTES / bytes, quick) : quick, 1, count);
+        pxi_clamp(is_large ? pxi_min(WORKSPACE_BYTES / bytes, quick) : quick, 1, list.count);
     pxi_cuda_grid grid = {
         .threads = pxi_min(32 * pxi_divide_up(pair->window, PXI_FIT_ROWS), PXI_MOST_FIT_THREADS),
         .shared_bytes = is_large ? 0 : (size_t)bytes};
     const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
-    pxi_start *resident = NULL;
-    PXI_TAKE(resident, &context->cuda->scratch, batch);
-    PXI_TAKE(job.fits, &context->cuda->scratch, batch);
     if (is_large)
         PXI_TAKE(job.workspaces, &context->cuda->scratch, batch * job.layout.size);
-    job.starts = resident;
-    for (int64_t first = 0; first < count; first += batch) {
-        grid.blocks = pxi_min(batch, count - first);
-        PXI_TRY(pxi_cuda_upload(context, starts + first, resident,
-                                (size_t)grid.blocks * sizeof *starts));
+    for (; job.first < list.count; job.first += batch) {
+        if (job.first > 0)
+            PXI_TRY(pxi_cuda_wait(context));
+        grid.blocks = pxi_min(batch, list.count - job.first);
         PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_window_fit,
                                 kernels[kind == PXI_FIT_DEFORMATION][is_large], grid, &job));
-        PXI_TRY(
-            pxi_cuda_download(context, job.fits, fits + first, (size_t)grid.blocks * sizeof *fits));
     }
     pxi_arena_release(mark);
     return PXH_OK;
 }
 
-const pxi_motion_backend pxi_cuda_motion = {shrink, band_pass, tile_side, search, fit};
+static pxh_status run_pass(pxh_context *context, pxi_pass pass, const pxi_pass_state *state,
+                           pxi_list list, pxi_list *listed)
+{
+    pxi_pass_arguments job = {*state, pass, pxi_pass_parts(pass), .list = list};
+    const pxi_cuda_grid grid = {.blocks = pxi_divide_up(list.count * job.parts, PXI_PASS_THREADS),
+                                .threads = PXI_PASS_THREADS};
+    const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
+    if (listed) {
+        job.listed = listed->numbers;
+        PXI_TAKE(job.tally, &context->cuda->scratch, 1);
+        PXI_TRY(pxi_cuda_zero(context, job.tally, sizeof *job.tally));
+        PXI_TRY(pxi_cuda_open_mailbox(context, &job.mailbox));
+    }
+    PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_passes, "motion_pass", grid, &job));
+    if (listed) {
+        PXI_TRY(pxi_cuda_await_mail(context));
+        listed->count = (int64_t)*job.mailbox;
+    }
+    pxi_arena_release(mark);
+    return PXH_OK;
+}
+
+const pxi_motion_backend pxi_cuda_motion = {shrink, band_pass, tile_side, search, fit, run_pass};

@@ -1,10 +1,11 @@
-/* The arguments of the kernels of coarse.cu, window_search.cu and window_fit.cu. */
+/* The arguments of the kernels of coarse.cu, window_search.cu, window_fit.cu and passes.cu. */
 #pragma once
 
-#include "motion/windows.h"
+#include "motion/passes.h"
 
 enum {
     PXI_COARSE_THREADS = 256,
+    PXI_PASS_THREADS = 128,
 
     /* A block searches one tile, and each thread a run of its offsets. */
     PXI_SEARCH_TILE_SIDE = 32,
@@ -39,6 +40,18 @@ typedef struct pxi_window_fit_arguments {
     pxi_fit_layout layout;
     pxi_fit_kind kind;
     const pxi_start *starts;
+    pxi_list list;
+    int64_t first;     /* in the list */
     float *workspaces; /* one a block; NULL where shared memory holds them */
     pxi_fit *fits;
 } pxi_window_fit_arguments;
+
+typedef struct pxi_pass_arguments {
+    pxi_pass_state state;
+    pxi_pass pass;
+    int32_t parts;
+    pxi_list list;
+    int64_t *listed;           /* NULL if the pass lists nothing; then so are the rest */
+    unsigned long long *tally; /* 0 at first */
+    volatile uint64_t *mailbox;
+} pxi_pass_arguments;

@@ -114,9 +114,9 @@ PXI_DEVICE void fit_own_window(const pxi_window_fit_arguments &job)
     __shared__ team_state team;
     float *memory = is_large ? job.workspaces + (int64_t)blockIdx.x * job.layout.size
                              : pxi_shared_memory<float>();
-    const pxi_start start = job.starts[blockIdx.x];
+    const pxi_start start = job.starts[pxi_listed(job.list, job.first + blockIdx.x)];
     fit_window(deforms, &job.pair, job.kind, &job.layout, &start, memory, &team,
-               job.fits + blockIdx.x);
+               job.fits + job.first + blockIdx.x);
 }
 
 PXI_KERNEL(motion_deform, pxi_window_fit_arguments, job, PXI_MOST_FIT_THREADS)
