@@ -6,8 +6,8 @@
 #define VECTOR(vector, byte_dot) (vector)
 #define BYTE_DOT(vector, byte_dot) (byte_dot)
 
-#define PORTABLE(name, nanoseconds, pace) (nanoseconds) * pace(3.6, 24),
-#define AVX2(name, nanoseconds, pace) (nanoseconds) * pace(1.6, 4),
+#define PORTABLE(name, nanoseconds, pace) (nanoseconds) * pace(3.6, 12),
+#define AVX2(name, nanoseconds, pace) (nanoseconds) * pace(1.6, 3.3),
 #define AVX512(name, nanoseconds, pace) (nanoseconds),
 #define NEON(name, nanoseconds, pace) (nanoseconds) * pace(3, 3),
 

@@ -11,7 +11,7 @@
 #define PXI_COSTS(X)                                                                               \
     /* The exact score of one window. */                                                           \
     X(byte_window, 80, SCALAR)                                                                     \
-    X(byte_product, 0.003, BYTE_DOT)    /* for each sample, and each sum that it joins */          \
+    X(byte_sample, 0.022, VECTOR)                                                                  \
     X(window, 100, SCALAR)              /* of pixels other than bytes */                           \
     X(channel_sample, 0.3, SCALAR)      /* taking a sample out from among the channels */          \
     X(integer_sample, 0.07, VECTOR)                                                                \
@@ -32,8 +32,8 @@
     /* A transform in double, for each point and axis. One in float takes half. */                 \
     X(fft_setup, 20000, SCALAR)         /* once, for a template's spectra */                       \
     X(fft_line, 3, VECTOR)              /* for each row or column */                               \
-    X(fft_point, 0.25, VECTOR)                                                                     \
-    X(fft_pass, 0.09, VECTOR)                                                                      \
+    X(fft_point, 0.18, VECTOR)                                                                     \
+    X(fft_pass, 0.075, VECTOR)                                                                     \
     X(fft_beyond_l1, 0.08, VECTOR)      /* more if a line outgrows the first cache */              \
     X(fft_beyond_l2, 0.2, SCALAR)       /* more if the grids outgrow the second */                 \
     X(fft_beyond_l3, 0.5, SCALAR)                                                                  \
@@ -48,10 +48,12 @@
     X(level_pixel, 1, SCALAR)           /* making one level, for each pixel of the template */     \
     X(pyramid_byte, 0.02, SCALAR)                                                                  \
     X(pyramid_cell, 0.3, SCALAR)                                                                   \
+    X(gather, 25, SCALAR)               /* gathering scattered groups into a span */               \
+    X(gather_tap, 0.9, SCALAR)                                                                     \
     X(span, 7, VECTOR)                  /* testing a span of groups tap by tap */                  \
     X(span_tap, 0.42, VECTOR)                                                                      \
     X(quarters, 18, VECTOR)             /* testing the quarters of a span's groups */              \
-    X(quarters_tap, 0.8, VECTOR)                                                                   \
+    X(quarters_tap, 0.9, VECTOR)                                                                   \
     X(group_phases, 60, SCALAR)         /* testing all of one group's phases */                    \
     X(group_tap, 0.08, VECTOR)                                                                     \
     X(phase_tap, 0.02, VECTOR)                                                                     \

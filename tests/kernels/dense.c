@@ -1,20 +1,23 @@
 /* The kernels of the dense engines. */
 #include "cpu/dense/kernels/direct.h"
-#include "cpu/dense/kernels/grey.h"
 #include "cpu/dense/kernels/rows.h"
 #include "cpu/dense/kernels/weighted.h"
+#include "cpu/dense/kernels/zncc.h"
 #include "harness.h"
 #include "match/template.h"
 
 KERNEL_CHECK(direct)
 {
-    const int64_t quads = kernel_choice(run, 1, 9, 4), height = kernel_choice(run, 1, 20, 16);
-    const int64_t columns = kernel_choice(run, 1, 150, 256), width = 4 * quads;
+    const int64_t width = 4 * kernel_choice(run, 1, 9, 4), height = kernel_choice(run, 1, 20, 16);
+    const int64_t columns = kernel_choice(run, 1, 150, 256);
     const int64_t pitch = pxi_round_up(columns, PXI_DIRECT_COLUMNS), pixel_pitch = pitch + width;
     const uint8_t *pixels = kernel_bytes(run, pixel_pitch * (height + PXI_DIRECT_ROWS - 1));
-    pxi_byte_weights weights = {kernel_bytes(run, width * height), quads, height, 0};
+    const int8_t *bytes = kernel_bytes(run, width * height);
+    int16_t *shorts = KERNEL_ARRAY(int16_t, width * height);
+    pxi_byte_weights weights = {kernels->weights_in_word == 4 ? (const void *)bytes : shorts,
+                                width / kernels->weights_in_word, height, 0};
     for (int64_t i = 0; i < width * height; i++)
-        weights.sum += weights.rows[i];
+        weights.sum += shorts[i] = (int16_t)bytes[i];
     double *sums = KERNEL_ARRAY(double, pitch *PXI_DIRECT_ROWS);
     uint32_t *words = KERNEL_ARRAY(uint32_t, pitch * PXI_DIRECT_ROWS);
 
@@ -22,54 +25,66 @@ KERNEL_CHECK(direct)
     KERNEL_CALL("correlate, per product", products,
                 kernels->correlate(pixels, pixel_pitch, &weights, columns, 2, true, sums, pitch));
     kernels->correlate(pixels, pixel_pitch, &weights, columns, 256, false, sums, pitch);
-    KERNEL_CALL("correlate_words, per product", products,
-                kernels->correlate_words(pixels, pixel_pitch, &weights, columns, words, pitch));
+    KERNEL_CALL(
+        "correlate_words, per product", products,
+        kernels->correlate_words(pixels, pixel_pitch, &weights, columns, true, words, pitch));
+    kernels->correlate_words(pixels, pixel_pitch, &weights, columns, false, words, pitch);
 
     for (int64_t y = 0; y < PXI_DIRECT_ROWS; y++) {
         for (int64_t x = 0; x < columns; x++) {
             int32_t sum = 0;
             for (int64_t i = 0; i < width * height; i++)
-                sum += weights.rows[i] * pixels[(y + i / width) * pixel_pitch + x + i % width];
+                sum += shorts[i] * pixels[(y + i / width) * pixel_pitch + x + i % width];
             expect_near(sums[y * pitch + x], 258.0 * sum, 0);
-            expect_near((int32_t)words[y * pitch + x], sum, 0);
+            expect_near((int32_t)words[y * pitch + x], 2.0 * sum, 0);
         }
     }
 }
 
 /* The template is a copy of the first window, which must then be the only uncertain one. */
-KERNEL_CHECK(grey)
+KERNEL_CHECK(zncc)
 {
     const int64_t width = kernel_choice(run, 3, 20, 16), height = kernel_choice(run, 3, 12, 16);
     const int64_t count = kernel_choice(run, 1, 70, 256), area = width * height;
-    const int64_t lead = pxi_round_up(width, 16) + 16, rows = PXI_GREY_ROWS;
+    const int64_t lead = pxi_round_up(width, 16) + 16, rows = PXI_ZNCC_ROWS;
     const int64_t pitch = pxi_round_up(count + width - 1, PXI_ROW_PADDING) + lead;
-    const uint8_t *pixels = kernel_bytes(run, pitch * (height + 2 * rows));
+    const int planes = kernel_choice(run, 0, 1, 0) ? PXI_ZNCC_COLOURS : 1;
+    const int64_t plane_pitch = pitch * (height + 2 * rows);
+    pxi_zncc_tile tile = {.planes = planes,
+                          .pixels = kernel_bytes(run, planes * plane_pitch),
+                          .pixel_pitch = pitch,
+                          .plane_pitch = plane_pitch,
+                          .template_width = width,
+                          .template_height = height,
+                          .most = (float)(1 - PXI_ESTIMATE_ERROR),
+                          .columns =
+                              KERNEL_ARRAY(uint32_t, lead + (1 + planes) * rows * pitch) + lead,
+                          .windows = KERNEL_ARRAY(uint32_t, (1 + planes) * pitch),
+                          .pitch = pitch};
     uint32_t *crosses = KERNEL_ARRAY(uint32_t, rows * pitch);
-    double *sums = KERNEL_ARRAY(double, rows *pitch),
+    double *covariances = KERNEL_ARRAY(double, rows *pitch),
            *variances = KERNEL_ARRAY(double, rows *pitch);
-    for (int64_t n = 0; n < rows * count; n++) {
-        const int64_t at = n / count * pitch + n % count;
-        for (int64_t i = 0; i < area; i++) {
-            const int64_t offset = i / width * pitch + i % width;
-            crosses[at] += (uint32_t)(pixels[offset] * pixels[at + offset]);
-            sums[at] += pixels[at + offset];
-            variances[at] += (double)(area * pixels[at + offset] * pixels[at + offset]);
+    for (int plane = 0; plane < planes; plane++) {
+        const uint8_t *pixels = tile.pixels + plane * plane_pitch;
+        int64_t first_sum = 0;
+        for (int64_t n = 0; n < rows * count; n++) {
+            const int64_t at = n / count * pitch + n % count;
+            int64_t sum = 0, squares = 0, cross = 0;
+            for (int64_t i = 0; i < area; i++) {
+                const int64_t offset = i / width * pitch + i % width, value = pixels[at + offset];
+                cross += pixels[offset] * value;
+                sum += value;
+                squares += value * value;
+            }
+            first_sum = n ? first_sum : sum;
+            crosses[at] += (uint32_t)cross;
+            covariances[at] += (double)(area * cross - first_sum * sum);
+            variances[at] += (double)(area * squares - sum * sum);
         }
-        variances[at] -= sums[at] * sums[at];
+        tile.pivot[plane] = (int32_t)llround((double)first_sum / (double)area);
+        tile.residual[plane] = (int32_t)(first_sum - tile.pivot[plane] * area);
     }
-    const int32_t pivot = (int32_t)llround(sums[0] / (double)area);
-    const pxi_grey_tile tile = {.pixels = pixels,
-                                .pixel_pitch = pitch,
-                                .template_width = width,
-                                .template_height = height,
-                                .pivot = pivot,
-                                .residual = (int32_t)((int64_t)sums[0] - pivot * area),
-                                .per_norm = (float)sqrt((double)area / variances[0]),
-                                .most = (float)(1 - PXI_ESTIMATE_ERROR),
-                                .sums = KERNEL_ARRAY(uint32_t, lead + rows * pitch) + lead,
-                                .squares = KERNEL_ARRAY(uint32_t, lead + rows * pitch) + lead,
-                                .window_sums = KERNEL_ARRAY(uint32_t, 2 * pitch),
-                                .pitch = pitch};
+    tile.per_norm = (float)sqrt((double)area / variances[0]);
     const pxh_image scores = kernel_image(run, count, rows, 1, PXH_FLOAT32);
     bool has_uncertain = false;
     KERNEL_CALL("score_rows, per position", rows * count,
@@ -77,9 +92,9 @@ KERNEL_CHECK(grey)
     expect_near(has_uncertain, true, 0);
     for (int64_t n = 0; n < rows * count; n++) {
         const int64_t at = n / count * pitch + n % count;
-        const double covariance = (double)area * crosses[at] - sums[0] * sums[at];
         expect_near(((const float *)scores.data)[n],
-                    n ? covariance / sqrt(variances[0] * variances[at]) : NAN, PXI_ESTIMATE_ERROR);
+                    n ? covariances[at] / sqrt(variances[0] * variances[at]) : NAN,
+                    PXI_ESTIMATE_ERROR);
     }
 }
 

@@ -124,27 +124,26 @@ static void expect_sums(const pxi_integer_sums *sums, const pxi_integer_sums *wa
 
 static void check_sum_bytes(const kernel_run *run, const pxi_window_kernels *kernels)
 {
-    pxi_scoring scoring = {.planes = (int32_t)kernel_choice(run, 1, PXH_MAX_CHANNELS, 1)};
-    const int64_t planes = scoring.planes, width = kernel_choice(run, 1, 90, 64);
-    const int64_t height = kernel_choice(run, 1, 9, 64), length = pxi_round_up(width * planes, 64);
+    const int planes = (int)kernel_choice(run, 1, PXH_MAX_CHANNELS, 1);
+    const int64_t width = kernel_choice(run, 1, 90, 64), height = kernel_choice(run, 1, 140, 64);
+    const int64_t length = pxi_round_up(width * planes, kernels->step_bytes);
     const uint8_t *window = kernel_bytes(run, length * height);
-    int8_t *weights = KERNEL_ARRAY(int8_t, length * height);
-    int8_t *ones = KERNEL_ARRAY(int8_t, length * height * planes);
+    int16_t *weights = KERNEL_ARRAY(int16_t, length * height);
+    int16_t *counts = KERNEL_ARRAY(int16_t, length * height);
+    int16_t *ones = KERNEL_ARRAY(int16_t, length * planes);
     pxi_integer_sums sums = {0}, wanted = {0};
     for (int64_t n = 0; n < width * height; n++) {
         if (random_between(run->random, 0, 4) == 0)
             continue;
-        scoring.pixels++;
         for (int64_t plane = 0; plane < planes; plane++) {
             const int64_t y = n / width, x = n % width * planes + plane;
-            const int64_t t = random_between(run->random, 0, UINT8_MAX);
-            weights[y * length + x] = (int8_t)(t - 128);
-            ones[(y * planes + plane) * length + x] = 1;
-            scoring.sum[plane] += t;
-            add_integers(&wanted, plane, window[y * length + x], t);
+            weights[y * length + x] = (int16_t)random_between(run->random, 0, UINT8_MAX);
+            counts[y * length + x] = -1;
+            ones[plane * length + x] = 1;
+            add_integers(&wanted, plane, window[y * length + x], weights[y * length + x]);
         }
     }
-    const pxi_byte_operands operands = {weights, ones, length, height, length * planes, &scoring};
+    const pxi_byte_operands operands = {weights, counts, ones, length, height, length, planes};
     KERNEL_CALL("sum_bytes, per sample", length * height,
                 sums = kernels->sum_bytes(&operands, window, length));
     expect_sums(&sums, &wanted);

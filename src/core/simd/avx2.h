@@ -4,6 +4,7 @@
 #include <immintrin.h>
 
 #define DOT_PIXEL_BIAS 0
+#define HAS_BYTE_DOT 0
 
 PXI_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c)
 {
@@ -13,6 +14,11 @@ PXI_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c)
 PXI_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c)
 {
     return _mm256_fmadd_pd(a, b, c);
+}
+
+PXI_INLINE vf32 vf32_greater(vf32 a, vf32 b)
+{
+    return _mm256_max_ps(a, b);
 }
 
 PXI_INLINE vf32 vf32_sqrt(vf32 a)
@@ -35,6 +41,16 @@ PXI_INLINE vi32 vi32_from_u16(const void *from)
     return (vi32)_mm256_cvtepu16_epi32(_mm_loadu_si128(from));
 }
 
+PXI_INLINE vi16 vi16_from_u8(const void *from)
+{
+    return (vi16)_mm256_cvtepu8_epi16(_mm_loadu_si128(from));
+}
+
+PXI_INLINE vi32 vi32_dot_shorts(vi32 sum, vi16 a, vi16 b)
+{
+    return sum + (vi32)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+}
+
 PXI_INLINE uint32_t vi32_bits(vi32 condition)
 {
     return (uint32_t)_mm256_movemask_ps((__m256)condition);
@@ -43,14 +59,6 @@ PXI_INLINE uint32_t vi32_bits(vi32 condition)
 PXI_INLINE uint32_t vi64_bits(vi64 condition)
 {
     return (uint32_t)_mm256_movemask_pd((__m256d)condition);
-}
-
-/* Widened to 16 bits, because vpmaddubsw saturates. */
-PXI_INLINE vi32 vi32_dot_bytes(vi32 sum, vu8 pixels, vi8 weights)
-{
-    const vi16 even_weights = (vi16)((vu16)weights << 8) >> 8, odd_weights = (vi16)weights >> 8;
-    return sum + (vi32)_mm256_madd_epi16((__m256i)((vu16)pixels & 255), (__m256i)even_weights) +
-           (vi32)_mm256_madd_epi16((__m256i)((vu16)pixels >> 8), (__m256i)odd_weights);
 }
 
 PXI_INLINE vf64 vf64_from_i32(const int32_t *from)
@@ -81,6 +89,11 @@ PXI_INLINE vf64 vf64_from_f32(const float *from)
 PXI_INLINE vf32 vf32_narrow(vf64 low, vf64 high)
 {
     return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
+}
+
+PXI_INLINE vf32 vf32_load_fours(const float *const *from, int64_t offset)
+{
+    return _mm256_loadu2_m128(from[4] + offset, from[0] + offset);
 }
 
 PXI_INLINE void vf32_store_first(float *to, vf32 values, int64_t count)

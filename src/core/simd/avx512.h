@@ -4,6 +4,7 @@
 #include <immintrin.h>
 
 #define DOT_PIXEL_BIAS 0
+#define HAS_BYTE_DOT 1
 
 PXI_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c)
 {
@@ -13,6 +14,11 @@ PXI_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c)
 PXI_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c)
 {
     return _mm512_fmadd_pd(a, b, c);
+}
+
+PXI_INLINE vf32 vf32_greater(vf32 a, vf32 b)
+{
+    return _mm512_max_ps(a, b);
 }
 
 PXI_INLINE vf32 vf32_sqrt(vf32 a)
@@ -33,6 +39,16 @@ PXI_INLINE vi32 vi32_from_u8(const void *from)
 PXI_INLINE vi32 vi32_from_u16(const void *from)
 {
     return (vi32)_mm512_cvtepu16_epi32(_mm256_loadu_si256(from));
+}
+
+PXI_INLINE vi16 vi16_from_u8(const void *from)
+{
+    return (vi16)_mm512_cvtepu8_epi16(_mm256_loadu_si256(from));
+}
+
+PXI_INLINE vi32 vi32_dot_shorts(vi32 sum, vi16 a, vi16 b)
+{
+    return sum + (vi32)_mm512_madd_epi16((__m512i)a, (__m512i)b);
 }
 
 PXI_INLINE uint32_t vi32_bits(vi32 condition)
@@ -81,6 +97,11 @@ PXI_INLINE vf32 vf32_narrow(vf64 low, vf64 high)
 {
     return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high),
                               1);
+}
+
+PXI_INLINE vf32 vf32_load_fours(const float *const *from, int64_t offset)
+{
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu2_m128(from[4] + offset, from[0] + offset)), _mm256_loadu2_m128(from[12] + offset, from[8] + offset), 1);
 }
 
 PXI_INLINE void vf32_store_first(float *to, vf32 values, int64_t count)

@@ -5,6 +5,7 @@
 
 /* sdot multiplies signed by signed. */
 #define DOT_PIXEL_BIAS 128
+#define HAS_BYTE_DOT 1
 
 PXI_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c)
 {
@@ -14,6 +15,11 @@ PXI_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c)
 PXI_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c)
 {
     return vfmaq_f64(c, a, b);
+}
+
+PXI_INLINE vf32 vf32_greater(vf32 a, vf32 b)
+{
+    return vbslq_f32(vcgtq_f32(a, b), a, b);
 }
 
 PXI_INLINE vf32 vf32_sqrt(vf32 a)
@@ -36,6 +42,16 @@ PXI_INLINE vi32 vi32_from_u8(const void *from)
 PXI_INLINE vi32 vi32_from_u16(const void *from)
 {
     return (vi32)vmovl_u16(vreinterpret_u16_u8(vld1_u8(from)));
+}
+
+PXI_INLINE vi16 vi16_from_u8(const void *from)
+{
+    return (vi16)vmovl_u8(vld1_u8(from));
+}
+
+PXI_INLINE vi32 vi32_dot_shorts(vi32 sum, vi16 a, vi16 b)
+{
+    return sum + vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
 }
 
 PXI_INLINE uint32_t vi32_bits(vi32 condition)

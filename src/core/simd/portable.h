@@ -2,6 +2,7 @@
 #pragma once
 
 #define DOT_PIXEL_BIAS 0
+#define HAS_BYTE_DOT 0
 
 PXI_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c)
 {
@@ -11,6 +12,11 @@ PXI_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c)
 PXI_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c)
 {
     return a * b + c;
+}
+
+PXI_INLINE vf32 vf32_greater(vf32 a, vf32 b)
+{
+    return (vf32)(((a > b) & (vi32)a) | (~(a > b) & (vi32)b));
 }
 
 PXI_INLINE vf32 vf32_sqrt(vf32 a)
@@ -36,6 +42,24 @@ PXI_INLINE vi32 vi32_from_u16(const void *from)
     return (vi32){shorts[0], shorts[1], shorts[2], shorts[3]};
 }
 
+PXI_INLINE vi16 vi16_from_u8(const void *from)
+{
+    typedef uint8_t half_vu8 __attribute__((vector_size(VECTOR_BYTES / 2)));
+    half_vu8 bytes;
+    memcpy(&bytes, from, sizeof bytes);
+    return __builtin_convertvector(bytes, vi16);
+}
+
+PXI_INLINE vi32 vi32_dot_shorts(vi32 sum, vi16 a, vi16 b)
+{
+#ifdef __SSE2__
+    return sum + __builtin_ia32_pmaddwd128(a, b);
+#else
+    const vi32 low_a = (vi32)((vu32)a << 16) >> 16, low_b = (vi32)((vu32)b << 16) >> 16;
+    return sum + low_a * low_b + ((vi32)a >> 16) * ((vi32)b >> 16);
+#endif
+}
+
 PXI_INLINE uint32_t vi32_bits(vi32 condition)
 {
     const vi32 bits = condition & (vi32){1, 2, 4, 8};
@@ -45,18 +69,6 @@ PXI_INLINE uint32_t vi32_bits(vi32 condition)
 PXI_INLINE uint32_t vi64_bits(vi64 condition)
 {
     return (uint32_t)((condition[0] & 1) | (condition[1] & 2));
-}
-
-PXI_INLINE vi32 sum_of_halves(vi16 pairs)
-{
-    return ((vi32)((vu32)pairs << 16) >> 16) + ((vi32)pairs >> 16);
-}
-
-PXI_INLINE vi32 vi32_dot_bytes(vi32 sum, vu8 pixels, vi8 weights)
-{
-    const vi16 even = (vi16)((vu16)pixels & 255) * ((vi16)((vu16)weights << 8) >> 8);
-    const vi16 odd = (vi16)((vu16)pixels >> 8) * ((vi16)weights >> 8);
-    return sum + sum_of_halves(even) + sum_of_halves(odd);
 }
 
 PXI_INLINE vf64 vf64_from_i32(const int32_t *from)

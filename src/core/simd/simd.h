@@ -2,11 +2,16 @@
  * few operations that they cannot express. Each instruction set's header supplies:
  *
  *   vf32_fma, vf64_fma    a * b + c, fused or not
+ *   vf32_greater          `b` unless `a` is greater
  *   vf32_sqrt, vf64_sqrt  correctly rounded
  *   vi32_from_<type>      F32_LANES of u8 or u16, from memory
  *   vi32_bits, vi64_bits  a comparison's lanes as bits, lane 0 lowest
  *   vi32_dot_bytes        sum + four products (pixel - DOT_PIXEL_BIAS) * weight in each lane
+ *   HAS_BYTE_DOT          whether that is one instruction; if not, plain C below serves
+ *   vi16_from_u8          2 * F32_LANES bytes, from memory
+ *   vi32_dot_shorts       sum + two products in each lane
  *   vf32_narrow           two vectors of doubles as one of floats
+ *   vf32_load_fours       four floats from each of from[0], from[4], from[8]..., at an offset
  *   vf32_store_first      fewer lanes than all
  *   vf64_from_<type>      F64_LANES of u8, u16, i16, i32 or f32, from memory
  *
@@ -68,6 +73,13 @@ DEFINE_VECTOR(vf64, double)
 #define SHUFFLE(indices, a, b, ...) __builtin_shuffle(a, b, (indices){__VA_ARGS__})
 #endif
 
+/* Left to itself, GCC loads a vector again for each x86 instruction that uses it. */
+#if VECTOR_BYTES > 16
+#define KEEP_IN_REGISTER(vector) __asm__("" : "+v"(vector))
+#else
+#define KEEP_IN_REGISTER(vector) (void)0
+#endif
+
 /* A list of f(lane, argument) for each lane. */
 #define LANE_NUMBER(lane, unused) (lane)
 #define LANES_2(f, a) f(0, a), f(1, a)
@@ -96,6 +108,15 @@ DEFINE_VECTOR(vf64, double)
 #include "core/simd/portable.h"
 #endif
 
+#if !HAS_BYTE_DOT
+/* In 16 bits, because vpmaddubsw saturates. */
+PXI_INLINE vi32 vi32_dot_bytes(vi32 sum, vu8 pixels, vi8 weights)
+{
+    sum = vi32_dot_shorts(sum, (vi16)((vu16)pixels & 255), (vi16)((vu16)weights << 8) >> 8);
+    return vi32_dot_shorts(sum, (vi16)((vu16)pixels >> 8), (vi16)weights >> 8);
+}
+#endif
+
 #if VECTOR_BYTES == 16
 PXI_INLINE vf64 vf64_from_u8(const uint8_t *from)
 {
@@ -110,6 +131,11 @@ PXI_INLINE vf64 vf64_from_u16(const uint16_t *from)
 PXI_INLINE vf64 vf64_from_i16(const int16_t *from)
 {
     return (vf64){from[0], from[1]};
+}
+
+PXI_INLINE vf32 vf32_load_fours(const float *const *from, int64_t offset)
+{
+    return vf32_load(from[0] + offset);
 }
 
 PXI_INLINE void vf32_store_first(float *to, vf32 values, int64_t count)
@@ -160,6 +186,17 @@ PXI_INLINE float vf32_sum(vf32 a)
         a += SHUFFLE(vi32, a, a, EACH_F32_LANE(LANE_ACROSS, 4));
     a += SHUFFLE(vi32, a, a, EACH_F32_LANE(LANE_ACROSS, 2));
     return a[0] + a[1];
+}
+
+/* No lane is NaN. */
+PXI_INLINE float vf32_greatest(vf32 a)
+{
+    if (F32_LANES > 8)
+        a = vf32_greater(a, SHUFFLE(vi32, a, a, EACH_F32_LANE(LANE_ACROSS, 8)));
+    if (F32_LANES > 4)
+        a = vf32_greater(a, SHUFFLE(vi32, a, a, EACH_F32_LANE(LANE_ACROSS, 4)));
+    a = vf32_greater(a, SHUFFLE(vi32, a, a, EACH_F32_LANE(LANE_ACROSS, 2)));
+    return a[0] > a[1] ? a[0] : a[1];
 }
 
 PXI_INLINE double vf64_sum(vf64 a)

@@ -13,22 +13,25 @@ static pxh_status lay_out_weights(pxh_context *context, const pxi_pattern *patte
                                   pxi_byte_weights *weights)
 {
     const int64_t width = pattern->pixels.width, height = pattern->pixels.height;
-    const int64_t pitch = pxi_round_up(width, 4), planes = pattern->scoring.planes;
+    const int64_t in_word = PXI_KERNELS(context->isa, direct)->weights_in_word;
+    const int64_t pitch = pxi_round_up(width, in_word), planes = pattern->scoring.planes;
     const uint8_t *pixels = pattern->pixels.data;
-    int8_t *rows = NULL;
+    int16_t *rows = NULL;
     PXI_TAKE(rows, &context->scratch, height * pitch);
-    memset(rows, 0, (size_t)(height * pitch));
+    memset(rows, 0, sizeof *rows * (size_t)(height * pitch));
     for (int64_t y = 0; y < height; y++) {
-        int8_t *restrict row = rows + y * pitch;
+        int16_t *restrict row = rows + y * pitch;
         for (int64_t x = 0; plane >= 0 && planes == 1 && x < width; x++)
-            row[x] = (int8_t)(pixels[y * width + x] - TEMPLATE_PIVOT);
+            row[x] = (int16_t)(pixels[y * width + x] - TEMPLATE_PIVOT);
         for (int64_t x = 0; plane >= 0 && planes > 1 && x < width; x++)
-            row[x] = (int8_t)(pixels[(y * width + x) * planes + plane] - TEMPLATE_PIVOT);
+            row[x] = (int16_t)(pixels[(y * width + x) * planes + plane] - TEMPLATE_PIVOT);
         for (int64_t x = 0; pattern->mask && x < width; x++)
-            row[x] = (int8_t)(!pattern->mask[y * width + x] ? 0 : plane < 0 ? 1 : row[x]);
+            row[x] = (int16_t)(!pattern->mask[y * width + x] ? 0 : plane < 0 ? 1 : row[x]);
     }
+    for (int64_t i = 0; in_word == 4 && i < height * pitch; i++)
+        ((int8_t *)rows)[i] = (int8_t)rows[i];
     const int64_t count = pattern->scoring.pixels;
-    *weights = (pxi_byte_weights){rows, pitch / 4, height,
+    *weights = (pxi_byte_weights){rows, pitch / in_word, height,
                                   plane < 0 ? count
                                             : pattern->scoring.sum[plane] - TEMPLATE_PIVOT * count};
     return PXH_OK;
@@ -104,10 +107,12 @@ static void sum_rows(const void *shared, pxi_tile *tile, int64_t y)
 static void sum_words(const void *shared, pxi_tile *tile, int64_t y, uint32_t *crosses,
                       int64_t pitch)
 {
-    PXI_KERNELS(tile->isa, direct)
-        ->correlate_words((const uint8_t *)pxi_pixel_at(&tile->pixels, 0, y),
-                          tile->pixels.row_stride, &((const operands *)shared)->planes[0],
-                          tile->width, crosses, pitch);
+    for (int64_t c = 0; c < tile->pixels.channels; c++)
+        PXI_KERNELS(tile->isa, direct)
+            ->correlate_words((const uint8_t *)pxi_pixel_at(&tile->pixels, 0, y) +
+                                  c * tile->pixels.channel_stride,
+                              tile->pixels.row_stride, &((const operands *)shared)->planes[c],
+                              tile->width, c == 0, crosses, pitch);
 }
 
 const pxi_engine pxi_direct_engine = {prepare, start_pass, sum_rows, sum_words};

@@ -9,6 +9,9 @@
  * the first becomes the cross sum; with one, each becomes its own sum under the mask. */
 enum { MAX_GRIDS = PXH_MAX_CHANNELS + 2 };
 
+/* Larger ones come from memory slower than their columns are transformed again. */
+enum { MOST_BYTES_OF_WHOLE_SPECTRA = 4 << 20 };
+
 typedef struct operands {
     pxi_spectra spectra; /* of the planes, then of the mask */
     const pxi_pattern *pattern;
@@ -16,7 +19,7 @@ typedef struct operands {
 } operands;
 
 typedef struct tile_state {
-    char *grids[MAX_GRIDS], *cross, *work;
+    char *grids[MAX_GRIDS], *cross, *work, *weights;
     double *rows; /* `lanes` rows for each grid */
     int64_t pitch, shift;
     int count;
@@ -53,6 +56,7 @@ static pxh_status prepare(pxh_context *context, const pxh_template *templ, const
                     .count = templ->pattern.scoring.planes + (templ->pattern.mask != NULL)},
         .pattern = &templ->pattern,
         .isa = context->isa};
+    made->spectra.is_partial = plan->tile_bytes > MOST_BYTES_OF_WHOLE_SPECTRA;
     return pxi_make_spectra(context, plan, &made->spectra);
 }
 
@@ -141,25 +145,33 @@ static pxh_status transform_bytes(const operands *shared, pxi_tile *tile, tile_s
 }
 
 static void convolve_strip(const operands *shared, const pxi_tile *tile, const tile_state *state,
-                           int64_t offset)
+                           int64_t index)
 {
-    const pxi_fft_kernels *kernels = shared->spectra.kernels;
-    const pxi_fft_axis *down = &shared->spectra.shape.down;
+    const pxi_spectra *spectra = &shared->spectra;
+    const pxi_fft_kernels *kernels = spectra->kernels;
+    const pxi_fft_axis *down = &spectra->shape.down;
     const int planes = shared->pattern->scoring.planes;
+    const int64_t offset = index * spectra->strip_bytes;
     char *cross = state->cross + offset;
     for (int grid = 0; grid < state->count; grid++) {
         char *strip = state->grids[grid] + offset;
         kernels->forward_strip(down, tile->pixels.height, strip);
-        if (grid == 0 && planes == 1)
-            kernels->inverse_strip(down, strip, shared->spectra.grids[0] + offset, cross);
-        else if (grid < planes)
-            kernels->multiply(down->length, strip, shared->spectra.grids[grid] + offset, grid == 0,
-                              cross);
-        if (shared->pattern->mask)
-            kernels->inverse_strip(down, strip, shared->spectra.grids[planes] + offset, strip);
+        if (grid >= planes)
+            continue;
+        const char *weights = pxi_spectrum_strip(spectra, grid, index, state->weights);
+        if (planes == 1)
+            kernels->inverse_strip(down, strip, weights, cross);
+        else
+            kernels->multiply(down->length, strip, weights, grid == 0, cross);
     }
     if (planes > 1)
         kernels->inverse_strip(down, cross, NULL, cross);
+    if (!shared->pattern->mask)
+        return;
+    const char *mask = pxi_spectrum_strip(spectra, planes, index, state->weights);
+    for (int grid = 0; grid < state->count; grid++)
+        kernels->inverse_strip(down, state->grids[grid] + offset, mask,
+                               state->grids[grid] + offset);
 }
 
 /* A pixel may lie in both halves of a transform. */
@@ -203,6 +215,7 @@ static pxh_status start_pass(const void *prepared, pxi_tile *tile)
     state->shift = pxi_divide_up(tile->width, 2);
     state->pitch = pxi_round_up(state->shift + shared->spectra.shape.across.length, 32) + 16;
     state->count = (int)shared->spectra.count;
+    PXI_TAKE(state->weights, tile->scratch, shared->spectra.strip_bytes);
     PXI_TAKE(state->work, tile->scratch, shared->spectra.work_bytes);
     for (int grid = 0; grid < state->count; grid++)
         PXI_TAKE(state->grids[grid], tile->scratch, grid_size);
@@ -221,7 +234,7 @@ static pxh_status start_pass(const void *prepared, pxi_tile *tile)
     }
     for (int64_t strip = 0; strip < shared->spectra.strips; strip++) {
         PXI_TRY(check_in_if_large(shared, tile));
-        convolve_strip(shared, tile, state, strip * shared->spectra.strip_bytes);
+        convolve_strip(shared, tile, state, strip);
     }
     complete_frame(shared, state, &tile->frame);
     return PXH_OK;

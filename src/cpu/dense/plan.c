@@ -2,7 +2,7 @@
 #include "cpu/dense/plan.h"
 
 #include "cpu/dense/kernels/direct.h"
-#include "cpu/dense/kernels/grey.h"
+#include "cpu/dense/kernels/zncc.h"
 
 enum { DIRECT_TILE_WIDTH = 512, DIRECT_TILE_HEIGHT = 128, MAX_LENGTHS = 40 };
 
@@ -21,6 +21,7 @@ typedef struct problem {
     const pxi_costs *costs;
     const pxh_template *templ;        /* for a dense engine, or else */
     const pxi_filter_request *filter; /* for the FFT filter */
+    const pxi_direct_kernels *direct;
     int64_t template_width, template_height;
     int64_t width, height, border, tile_side, multiple, threads;
 } problem;
@@ -31,8 +32,7 @@ double pxi_exact_cost(pxi_isa isa, const pxh_template *templ)
     const pxi_scoring *scoring = &templ->pattern.scoring;
     const double rows = (double)templ->height, samples = (double)(templ->width * templ->channels);
     if (templ->pattern.pixels.type == PXH_UINT8 && templ->channels == scoring->planes)
-        return costs->byte_window +
-               rows * (samples + 32) * (2 + scoring->planes) * costs->byte_product;
+        return costs->byte_window + rows * (samples + 8) * costs->byte_sample;
     const double reading = templ->channels > 1 ? costs->channel_sample : 0;
     const double summing = templ->pattern.pixels.type == PXH_FLOAT64 ? costs->float64_sample
                            : scoring->is_float                       ? costs->float32_sample
@@ -44,8 +44,9 @@ bool pxi_suits_short_cut(const pxh_template *templ)
 {
     const pxi_scoring *scoring = &templ->pattern.scoring;
     return templ->pattern.pixels.type == PXH_UINT8 && pxi_is_correlation(scoring->method) &&
-           templ->channels == 1 && !templ->pattern.mask && !scoring->is_glyph &&
-           scoring->variance > 0 && scoring->pixels <= PXI_GREY_MAX_AREA;
+           (templ->channels == 1 || templ->channels == PXI_ZNCC_COLOURS) && !templ->pattern.mask &&
+           !scoring->is_glyph && scoring->variance > 0 &&
+           scoring->pixels * templ->channels <= PXI_ZNCC_MAX_SAMPLES;
 }
 
 /* A tile's work besides the correlation: its windows' sums, and their scores or tests. */
@@ -128,9 +129,11 @@ static pxi_plan plan_direct(const problem *task)
 
     const int64_t terms =
         templ->pattern.mask ? 2 * templ->channels + pxi_square_digits(templ) : templ->channels;
-    const int64_t area = pxi_round_up(plan.tile_width, PXI_DIRECT_COLUMNS) *
+    const int64_t area = pxi_round_up(plan.tile_width, task->direct->columns) *
                          pxi_round_up(plan.tile_height, PXI_DIRECT_ROWS);
-    const double products = (double)((pxi_round_up(templ->width, 4) + 2) * (templ->height + 1));
+    const double products =
+        (double)((pxi_round_up(templ->width, task->direct->weights_in_word) + 2) *
+                 (templ->height + 1));
     plan.tile_cost = (double)(terms * area) *
                          (task->costs->direct_position + products * task->costs->direct_product) +
                      finishing_cost(task, &plan);
@@ -148,7 +151,7 @@ static double point_cost(const pxi_costs *costs, int64_t length)
 {
     const int twos = __builtin_ctzll((uint64_t)length);
     const int64_t odd = length >> twos;
-    const int passes = (twos + 2) / 3 + (odd > 1) + (odd > 5) + (odd > 25);
+    const double passes = (twos == 3 ? 2 : twos / 2.0) + (odd > 1) + (odd > 5) + (odd > 25);
     return costs->fft_point + costs->fft_pass * passes + costs->fft_line / (double)length +
            (length > L1_POINTS ? costs->fft_beyond_l1 : 0);
 }
@@ -240,6 +243,7 @@ static problem start_problem(const pxh_context *context, const pxh_template *tem
 {
     return (problem){.costs = pxi_costs_of(context->isa),
                      .templ = templ,
+                     .direct = PXI_KERNELS(context->isa, direct),
                      .template_width = templ ? templ->width : 0,
                      .template_height = templ ? templ->height : 0,
                      .width = positions.width,

@@ -1,12 +1,12 @@
-/* A quicker way from an engine's sums to scores, for the commonest map: see kernels/grey.h. */
+/* A quicker way from an engine's sums to scores, for the commonest map: see kernels/zncc.h. */
 #pragma once
 
-#include "cpu/dense/kernels/grey.h"
+#include "cpu/dense/kernels/zncc.h"
 #include "cpu/dense/tile.h"
 
 typedef struct pxi_short_cut {
     pxi_tile *tile;
-    pxi_grey_tile grey;
+    pxi_zncc_tile zncc;
     uint32_t *crosses;
     int64_t block_rows;
 } pxi_short_cut;

@@ -1,4 +1,4 @@
-/* The roots and radices of a transform, and the spectra of a template's weights. */
+/* The twiddles and radices of a transform, and the spectra of a template's weights. */
 #include "cpu/dense/spectra.h"
 
 /* In place. */
@@ -24,25 +24,46 @@ static void fill_roots(int64_t length, double *roots)
     }
 }
 
+/* The first stage has no twiddles, so it takes the radix that would have too many for the
+ * registers. The last has the radix 4. */
+static int64_t choose_radix(int64_t left, bool is_first)
+{
+    const int twos = __builtin_ctzll((uint64_t)left);
+    if (is_first)
+        return twos % 2 == 0 ? 4 : twos > 3 ? 8 : 2;
+    return left % 5 == 0 ? 5 : left % 3 == 0 ? 3 : 4;
+}
+
 pxh_status pxi_plan_fft_axis(pxh_context *context, int64_t length, const pxi_fft_kernels *kernels,
                              pxi_fft_axis *axis)
 {
-    double *roots = NULL;
+    /* A stage has as many twiddles as it adds runs. */
+    double *twiddles = NULL, *roots = NULL;
+    int64_t *frequencies = NULL; /* the lowest of the run that starts at each point */
+    PXI_TAKE(twiddles, &context->scratch, 2 * length);
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
     PXI_TAKE(roots, &context->scratch, 2 * length);
+    PXI_TAKE(frequencies, &context->scratch, length);
     fill_roots(length, roots);
-    fit_to_element(kernels, roots, 2 * length);
-    const int greatest_radix = kernels->greatest_radix;
-    *axis = (pxi_fft_axis){.length = length, .roots = roots};
-    /* The greatest radix goes last, where there are no twiddles. Two fours beat eight and two. */
-    for (int64_t left = length; left > 1; left /= axis->radix[axis->stages++]) {
-        const int twos = __builtin_ctzll((uint64_t)left);
-        const int spare = twos % (greatest_radix == 8 ? 3 : 2);
-        axis->radix[axis->stages] = left % 5 == 0   ? 5
-                                    : left % 3 == 0 ? 3
-                                    : spare == 0    ? greatest_radix
-                                    : spare == 2 || (twos > 1 && greatest_radix == 8) ? 4
-                                                                                      : 2;
+    axis->length = length;
+    frequencies[0] = 0;
+    pxi_fft_stage *stage = axis->stages;
+    double *next = twiddles;
+    for (int64_t runs = 1, span = length; span > 1; stage++) {
+        const int64_t radix = choose_radix(span, runs == 1), gap = span / radix;
+        const char *table = (const char *)twiddles + (next - twiddles) * kernels->element_size;
+        *stage = (pxi_fft_stage){radix, gap, runs > 1 ? table : NULL};
+        for (int64_t start = 0; start < length; start += span) {
+            for (int64_t k = 1; k < radix; k++, next += 2) {
+                memcpy(next, roots + 2 * k * frequencies[start] * gap, 2 * sizeof *next);
+                frequencies[start + k * gap] = frequencies[start] + k * runs;
+            }
+        }
+        runs *= radix;
+        span = gap;
     }
+    fit_to_element(kernels, twiddles, next - twiddles);
+    pxi_arena_release(mark);
     return PXH_OK;
 }
 
@@ -67,7 +88,7 @@ static pxh_status transform_rows(void *argument, int64_t job, const pxi_worker *
         memcpy(values + row * length * size, weights, (size_t)(width * size));
     }
     const pxi_fft_rows rows = {values, length, 0};
-    spectra->kernels->forward_rows(&spectra->shape, &rows, spectra->grids[spectrum], y, work);
+    spectra->kernels->forward_rows(&spectra->stored, &rows, spectra->grids[spectrum], y, work);
     return PXH_OK;
 }
 
@@ -83,19 +104,30 @@ static pxh_status transform_strip(void *argument, int64_t strip, const pxi_worke
 
 /* A block of rows writes to every strip. In new huge pages, the first block would clear the whole
  * grid with no chance to hear an interrupt. */
-pxh_status pxi_touch_grid(const pxi_spectra *spectra, char *grid, const pxi_worker *worker)
+static pxh_status touch_strips(const pxi_spectra *spectra, char *grid, int64_t strip_bytes,
+                               const pxi_worker *worker)
 {
     for (int64_t strip = 0; pxi_grids_are_large(spectra) && strip < spectra->strips; strip++) {
         PXI_TRY(pxi_check_in(worker));
-        grid[strip * spectra->strip_bytes] = 0;
+        grid[strip * strip_bytes] = 0;
     }
     return PXH_OK;
+}
+
+pxh_status pxi_touch_grid(const pxi_spectra *spectra, char *grid, const pxi_worker *worker)
+{
+    return touch_strips(spectra, grid, spectra->strip_bytes, worker);
+}
+
+static int64_t stored_bytes(const pxi_spectra *spectra)
+{
+    return spectra->stored.strip_pitch * spectra->kernels->element_size;
 }
 
 static pxh_status touch_spectrum(void *argument, int64_t spectrum, const pxi_worker *worker)
 {
     const pxi_spectra *spectra = argument;
-    return pxi_touch_grid(spectra, spectra->grids[spectrum], worker);
+    return touch_strips(spectra, spectra->grids[spectrum], stored_bytes(spectra), worker);
 }
 
 pxh_status pxi_make_spectra(pxh_context *context, const pxi_plan *plan, pxi_spectra *spectra)
@@ -110,10 +142,28 @@ pxh_status pxi_make_spectra(pxh_context *context, const pxi_plan *plan, pxi_spec
     spectra->work_bytes = plan->fft_width * 2 * kernels->lanes * kernels->element_size;
     PXI_TRY(pxi_plan_fft_axis(context, plan->fft_width, kernels, &spectra->shape.across));
     PXI_TRY(pxi_plan_fft_axis(context, plan->fft_height, kernels, &spectra->shape.down));
+    const int64_t blocks = pxi_divide_up(spectra->height, kernels->lanes);
+    spectra->stored = spectra->shape;
+    if (spectra->is_partial)
+        spectra->stored.strip_pitch = (blocks * kernels->lanes + 1) * 2 * kernels->lanes;
     for (int64_t i = 0; i < spectra->count; i++)
-        PXI_TAKE(spectra->grids[i], &context->scratch, spectra->strips * spectra->strip_bytes);
+        PXI_TAKE(spectra->grids[i], &context->scratch, spectra->strips * stored_bytes(spectra));
     PXI_TRY(pxi_parallel(context, spectra->count, 0, touch_spectrum, spectra));
-    PXI_TRY(pxi_parallel(context, spectra->count * pxi_divide_up(spectra->height, kernels->lanes),
-                         plan->setup_cost / 3, transform_rows, spectra));
+    PXI_TRY(pxi_parallel(context, spectra->count * blocks, plan->setup_cost / 3, transform_rows,
+                         spectra));
+    if (spectra->is_partial)
+        return PXH_OK;
     return pxi_parallel(context, spectra->strips, plan->setup_cost / 2, transform_strip, spectra);
+}
+
+const char *pxi_spectrum_strip(const pxi_spectra *spectra, int64_t spectrum, int64_t strip,
+                               char *buffer)
+{
+    const char *stored = spectra->grids[spectrum] + strip * stored_bytes(spectra);
+    if (!spectra->is_partial)
+        return stored;
+    const int64_t row_bytes = (int64_t)2 * spectra->kernels->lanes * spectra->kernels->element_size;
+    memcpy(buffer, stored, (size_t)(spectra->height * row_bytes));
+    spectra->kernels->forward_strip(&spectra->shape.down, spectra->height, buffer);
+    return buffer;
 }

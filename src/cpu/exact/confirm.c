@@ -4,11 +4,15 @@
 
 #include "core/explain.h"
 #include "core/image.h"
+#include "cpu/dense/plan.h"
 #include "cpu/exact/scorer.h"
 #include "match/select/order.h"
 #include "match/select/suppression.h"
 
 enum { CANDIDATES_PER_POLL = 1 << 12 };
+
+/* Scores that cost this many nanoseconds are worth a second suppression, to share them out. */
+enum { LEAST_COST_TO_SHARE = 15000 };
 
 typedef struct confirming {
     pxh_context *context;
@@ -19,6 +23,7 @@ typedef struct confirming {
     pxi_candidate *sorted; /* a deferred one has -1 less its index for a difference */
     pxi_provisional *heap;
     int64_t count, scored;
+    pxi_provisional **likely; /* to become hits */
 } confirming;
 
 static void push(confirming *task, pxi_provisional item)
@@ -61,6 +66,18 @@ static pxh_status sort_all(confirming *task)
     return pxi_sort_candidates(task->context, task->sorted, count);
 }
 
+/* The window lies at (x, y) in the exact's image. */
+static void score_at(const pxi_exact *exact, int64_t x, int64_t y, void *buffer,
+                     pxi_candidate *candidate)
+{
+    const pxi_scoring *scoring = &exact->templ->pattern.scoring;
+    const pxi_score made = pxi_score_window(exact, &exact->scored, x, y, buffer);
+    candidate->similarity = pxi_similarity(scoring->method, made.value);
+    candidate->difference = scoring->is_glyph
+                                ? pxi_score_window(exact, &exact->colours, x, y, buffer).difference
+                                : made.difference;
+}
+
 /* Packs just this window, since the part may be too large to pack whole. Beyond the part, the
  * similarity is NaN. */
 static pxh_status score(confirming *task, pxi_candidate *candidate)
@@ -75,15 +92,40 @@ static pxh_status score(confirming *task, pxi_candidate *candidate)
     area.width = pxi_min(area.width + PXI_ALIGNMENT, pixels->width - at.x); /* for whole vectors */
     const pxh_image window = pxi_crop(pixels, area);
     PXI_TRY(pxi_pack_image(task->context, &window, &task->exact.image));
-    const pxi_exact *exact = &task->exact;
-    const pxi_score made = pxi_score_window(exact, &exact->scored, 0, 0, task->buffer);
-    candidate->similarity = pxi_similarity(exact->templ->pattern.scoring.method, made.value);
-    candidate->difference =
-        exact->templ->pattern.scoring.is_glyph
-            ? pxi_score_window(exact, &exact->colours, 0, 0, task->buffer).difference
-            : made.difference;
+    score_at(&task->exact, 0, 0, task->buffer, candidate);
     pxi_arena_release(mark);
     return pxi_poll_interrupt(task->context);
+}
+
+static pxh_status score_likely_hit(void *argument, int64_t index, const pxi_worker *worker)
+{
+    const confirming *task = argument;
+    pxi_candidate *candidate = &task->likely[index]->candidate;
+    void *buffer = NULL;
+    PXI_TRY(pxi_take_window_buffer(&task->exact, worker->scratch, &buffer));
+    score_at(&task->exact, candidate->x - task->part->x, candidate->y - task->part->y, buffer,
+             candidate);
+    task->likely[index]->is_exact = true;
+    return PXH_OK;
+}
+
+/* The hits by upper bounds are mostly the hits by exact scores, so all threads score those first.
+ */
+static pxh_status score_likely_hits(confirming *task, pxi_suppression *suppression, int64_t most)
+{
+    int64_t count = 0;
+    PXI_TAKE(task->likely, &task->context->scratch, most);
+    for (const pxi_candidate *next = task->sorted;
+         next < task->sorted + task->count && suppression->kept_count < most; next++) {
+        if (!pxi_suppression_keep(suppression, next->x, next->y) || next->difference >= 0)
+            continue;
+        task->likely[count] = &task->search->deferred.items[(size_t)(-1 - next->difference)];
+        count += !task->likely[count]->is_exact;
+    }
+    PXI_TRY(pxi_pack_image(task->context, &task->part->pixels, &task->exact.image));
+    return pxi_parallel(task->context, count,
+                        (double)count * pxi_exact_cost(task->exact.isa, task->exact.templ),
+                        score_likely_hit, task);
 }
 
 static pxh_status keep_if_peak(confirming *task, const pxi_provisional *top,
@@ -116,13 +158,12 @@ static pxh_status admit(confirming *task, const pxi_candidate *next)
 }
 
 /* A hit is kept only once it precedes all that is still queued, whatever the exact scores. */
-static pxh_status select_hits(confirming *task, pxi_suppression *suppression)
+static pxh_status select_hits(confirming *task, pxi_suppression *suppression, int64_t most)
 {
     pxi_search *search = task->search;
     const pxi_candidate *next = task->sorted, *end = next + task->count;
     search->found.count = 0;
-    for (int64_t step = 1; (next < end || task->scored > 0) &&
-                           (!search->limit || search->found.count < (size_t)search->limit);
+    for (int64_t step = 1; (next < end || task->scored > 0) && search->found.count < (size_t)most;
          step++) {
         if (task->scored > 0 &&
             (next == end || pxi_candidate_precedes(&task->heap->candidate, next))) {
@@ -138,6 +179,20 @@ static pxh_status select_hits(confirming *task, pxi_suppression *suppression)
     return PXH_OK;
 }
 
+/* Runs a pass over the candidates with a suppression of its own. */
+static pxh_status run_pass(confirming *task,
+                           pxh_status (*pass)(confirming *, pxi_suppression *, int64_t most))
+{
+    const pxi_search *search = task->search;
+    const int64_t most = search->limit ? pxi_min(search->limit, task->count) : task->count;
+    pxi_suppression suppression;
+    PXI_TRY(pxi_suppression_start(&suppression, search->templ->width, search->templ->height,
+                                  search->overlap, false, (size_t)most));
+    const pxh_status status = pass(task, &suppression, most);
+    pxi_suppression_end(&suppression);
+    return status;
+}
+
 pxh_status pxi_confirm_deferred(pxh_context *context, const pxh_part *part, pxi_search *search)
 {
     const pxh_template *templ = search->templ;
@@ -150,15 +205,12 @@ pxh_status pxi_confirm_deferred(pxh_context *context, const pxh_part *part, pxi_
     PXI_TRY(pxi_prepare_exact(context, &packed, templ, &task.exact));
     PXI_TRY(pxi_take_window_buffer(&task.exact, &context->scratch, &task.buffer));
     PXI_TRY(sort_all(&task));
-
-    const int64_t count = task.count;
-    pxi_suppression suppression;
-    PXI_TRY(pxi_suppression_start(&suppression, templ->width, templ->height, search->overlap, false,
-                                  (size_t)(search->limit ? pxi_min(search->limit, count) : count)));
-    const pxh_status status = select_hits(&task, &suppression);
-    pxi_suppression_end(&suppression);
+    if (context->threads > 1 && pxi_is_packed(&part->pixels) &&
+        pxi_exact_cost(context->isa, templ) > LEAST_COST_TO_SHARE)
+        PXI_TRY(run_pass(&task, score_likely_hits));
+    PXI_TRY(run_pass(&task, select_hits));
     pxi_arena_release(mark);
-    pxi_record_stage(context, PXI_STAGE_DEFERRED, count, (int64_t)search->found.count, NAN,
+    pxi_record_stage(context, PXI_STAGE_DEFERRED, task.count, (int64_t)search->found.count, NAN,
                      pxi_stage_clock(context) - start);
-    return status;
+    return PXH_OK;
 }

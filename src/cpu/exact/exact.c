@@ -6,40 +6,44 @@
 enum { SAMPLES_PER_CHUNK = 1024, ROWS_IN_PLACE = 64, ROWS_PER_POLL = 256 };
 
 static void lay_out_weights(const pxi_pattern *pattern, int64_t y, int64_t step,
-                            int8_t *restrict weights)
+                            int16_t *restrict weights)
 {
     const int64_t planes = pattern->scoring.planes, width = pattern->pixels.width;
     const uint8_t *pixels = (const uint8_t *)pxi_pixel_at(&pattern->pixels, 0, y);
     if (!pattern->mask && step == planes) {
         for (int64_t i = 0; i < width * planes; i++)
-            weights[i] = (int8_t)(pixels[i] - 128);
+            weights[i] = pixels[i];
         return;
     }
     for (int64_t plane = 0; plane < planes; plane++)
         for (int64_t x = 0; x < width; x++)
             if (!pattern->mask || pattern->mask[y * width + x])
-                weights[x * step + plane] = (int8_t)(pixels[x * planes + plane] - 128);
+                weights[x * step + plane] = pixels[x * planes + plane];
 }
 
 static pxh_status prepare_bytes(pxh_context *context, int64_t step, pxi_exact_pattern *prepared)
 {
     const pxi_pattern *pattern = prepared->pattern;
     const int64_t width = pattern->pixels.width, height = pattern->pixels.height;
-    const int64_t length =
-        pxi_round_up(width * step, PXI_KERNELS(context->isa, window)->vector_bytes);
-    const int64_t planes = pattern->scoring.planes, ones_rows = pattern->mask ? height : 1;
-    int8_t *weights = NULL;
-    PXI_TAKE(weights, &context->scratch, (height + ones_rows * planes) * length);
-    memset(weights, 0, (size_t)((height + ones_rows * planes) * length));
-    int8_t *ones = weights + height * length;
+    const int64_t length = pxi_round_up(width * step, PXI_KERNELS(context->isa, window)->step_bytes);
+    const int planes = pattern->scoring.planes;
+    const int64_t count_rows = pattern->mask ? height : 1, rows = height + count_rows + planes;
+    int16_t *weights = NULL;
+    PXI_TAKE(weights, &context->scratch, rows * length);
+    memset(weights, 0, sizeof *weights * (size_t)(rows * length));
+    int16_t *counts = weights + height * length, *ones = counts + count_rows * length;
     for (int64_t y = 0; y < height; y++)
         lay_out_weights(pattern, y, step, weights + y * length);
-    for (int64_t row = 0; row < ones_rows * planes; row++)
-        for (int64_t y = row / planes, plane = row % planes, x = 0; x < width; x++)
-            ones[row * length + x * step + plane] =
-                (int8_t)(!pattern->mask || pattern->mask[y * width + x]);
+    for (int64_t plane = 0; plane < planes; plane++) {
+        for (int64_t x = 0; x < width; x++)
+            ones[plane * length + x * step + plane] = 1;
+        for (int64_t y = 0; y < count_rows; y++)
+            for (int64_t x = 0; x < width; x++)
+                counts[y * length + x * step + plane] =
+                    !pattern->mask || pattern->mask[y * width + x] ? -1 : 0;
+    }
     prepared->bytes = (pxi_byte_operands){
-        weights, ones, length, height, pattern->mask ? planes * length : 0, &pattern->scoring};
+        weights, counts, ones, length, height, pattern->mask ? length : 0, planes};
     return PXH_OK;
 }
 
@@ -139,7 +143,7 @@ static pxi_score score_bytes(const summing *job)
     }
     const pxi_integer_sums sums =
         PXI_KERNELS(job->exact->isa, window)->sum_bytes(bytes, (const uint8_t *)window, row_stride);
-    return pxi_score_of_integers(bytes->scoring, &sums);
+    return pxi_score_of_integers(&job->prepared->pattern->scoring, &sums);
 }
 
 static void read_window(const summing *job, int plane, pxh_rect part, double *values)

@@ -4,10 +4,10 @@
 #include "core/backend.h"
 #include "core/image.h"
 
-static bool is_packed(const pxh_image *image)
+bool pxi_is_packed(const pxh_image *image)
 {
     const int64_t size = (int64_t)pxh_type_size(image->type);
-    return pxi_image_is_aligned(image) && image->channel_stride == size &&
+    return pxi_image_is_aligned(image) && (image->channels == 1 || image->channel_stride == size) &&
            image->pixel_stride >= image->channels * size &&
            image->pixel_stride <= PXH_MAX_CHANNELS * size && image->pixel_stride % size == 0;
 }
@@ -17,7 +17,7 @@ pxh_status pxi_pack_image(pxh_context *context, const pxh_image *image, pxh_imag
     *packed = *image;
     if (image->channels == 1)
         packed->channel_stride = (int64_t)pxh_type_size(image->type);
-    if (is_packed(packed))
+    if (pxi_is_packed(packed))
         return PXH_OK;
     PXI_TRY(pxi_scratch_image(context, image->width, image->height, image->channels, image->type,
                               packed));

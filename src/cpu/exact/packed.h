@@ -4,6 +4,8 @@
 #include "cpu/exact/kernels/samples.h"
 #include "match/template.h"
 
+bool pxi_is_packed(const pxh_image *image);
+
 /* The image itself if it is packed, else a copy in the context's scratch. */
 pxh_status pxi_pack_image(pxh_context *context, const pxh_image *image, pxh_image *packed);
 

@@ -7,13 +7,18 @@
 
 #include "core/isa.h"
 
-enum { PXI_FFT_MAX_STAGES = 32 };
+enum { PXI_FFT_MAX_STAGES = 20 };
+
+/* A stage splits each run of radix * gap points into `radix` runs. The points that are k gaps into
+ * a run all share one twiddle, which leaves the inner loop nothing to look up. */
+typedef struct pxi_fft_stage {
+    int64_t radix, gap; /* the radix is 3, 4 or 5, or in the first stage 2 or 8 */
+    const void *twiddles; /* for each run and each k from 1, a cosine and a sine; NULL at first */
+} pxi_fft_stage;
 
 typedef struct pxi_fft_axis {
     int64_t length; /* whole cache lines of elements, with no prime factor above 5 */
-    int stages;
-    uint8_t radix[PXI_FFT_MAX_STAGES];
-    const void *roots; /* the cosine and sine of -2 pi k / length, for each k */
+    pxi_fft_stage stages[PXI_FFT_MAX_STAGES]; /* down to a gap of 1 */
 } pxi_fft_axis;
 
 typedef struct pxi_fft_shape {
@@ -28,7 +33,7 @@ typedef struct pxi_fft_rows {
 } pxi_fft_rows;
 
 typedef struct pxi_fft_kernels {
-    int element_size, lanes, greatest_radix;
+    int element_size, lanes;
 
     /* Transforms the rows into the grid from row y. A shift of 0 means no imaginary part.
      * `work` holds 2 * lanes * across.length elements. */

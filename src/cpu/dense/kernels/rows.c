@@ -175,10 +175,12 @@ static int64_t list_peaks(pxh_method method, const float *scores, int64_t pitch,
         if (!vi32_bits(contends))
             continue;
         const vf32 ceiling = similarity + (absolute + relative * vf32_abs(similarity));
+        vf32 greatest = similarity;
 #pragma GCC unroll 9
         for (int64_t near = 0; near < 9; near++)
-            contends &=
-                ~(sign * vf32_load(scores + x + (near / 3 - 1) * pitch + near % 3 - 1) > ceiling);
+            greatest = vf32_greater(
+                sign * vf32_load(scores + x + (near / 3 - 1) * pitch + near % 3 - 1), greatest);
+        contends &= ~(greatest > ceiling);
         for (uint32_t bits = vi32_bits(contends); bits; bits &= bits - 1) {
             columns[listed] = (int32_t)(x + __builtin_ctz(bits));
             listed += columns[listed] < count;

@@ -55,9 +55,9 @@ PXI_INLINE void slide_two_rows(const uint32_t *first, const uint32_t *second, in
 }
 
 typedef struct centred_window {
-    vu32 pivot;    /* a whole number near the mean */
-    vf32 excess;   /* the sum about that */
-    vf32 variance; /* the sum of squares about the mean */
+    vu32 pivot;   /* a whole number near the mean */
+    vf32 excess;  /* the sum about that */
+    vu32 squares; /* the sum of squares about that */
 } centred_window;
 
 /* The sum of squares about the pivot is small, so wrapping does it no harm, and nothing cancels. */
@@ -65,7 +65,11 @@ PXI_INLINE centred_window centre_window(uint32_t area, float per_area, vu32 sum,
 {
     const vu32 pivot = nearest_integers(signed_to_float(sum) * per_area),
                excess = sum - pivot * area;
-    return (centred_window){pivot, signed_to_float(excess),
-                            vf32_fma(signed_to_float(excess) * -per_area, signed_to_float(excess),
-                                     signed_to_float(squares - pivot * (sum + excess)))};
+    return (centred_window){pivot, signed_to_float(excess), squares - pivot * (sum + excess)};
+}
+
+/* Turns a sum of squares about the pivot into one about the mean. */
+PXI_INLINE vf32 less_excess(vf32 squares, vf32 excess, float per_area)
+{
+    return vf32_fma(excess * -per_area, excess, squares);
 }

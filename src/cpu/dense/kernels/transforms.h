@@ -13,107 +13,126 @@ PXI_INLINE point exchanged_if(bool is_inverse, point a)
     return is_inverse ? (point){a.im, a.re} : a;
 }
 
-PXI_INLINE void twiddle(int radix, point *x, const real *roots, int64_t step)
-{
-#pragma GCC unroll 8
-    for (int64_t k = 1; k < radix; k++)
-        x[k] = times(x[k], vreal_splat(roots[2 * k * step]), vreal_splat(roots[2 * k * step + 1]));
-}
-
-PXI_INLINE void transform_points(int radix, bool is_inverse, bool has_twiddles, point *data,
-                                 int64_t gap, const real *roots, int64_t step)
-{
-    point x[8];
-#pragma GCC unroll 8
-    for (int k = 0; k < radix; k++)
-        x[k] = exchanged_if(is_inverse, data[k * gap]);
-    if (has_twiddles && is_inverse)
-        twiddle(radix, x, roots, step);
-    butterfly(radix, x);
-    if (has_twiddles && !is_inverse)
-        twiddle(radix, x, roots, step);
-#pragma GCC unroll 8
-    for (int k = 0; k < radix; k++)
-        data[k * gap] = exchanged_if(is_inverse, x[k]);
-}
-
-/* Splits each run of `span` points into `radix` runs; the inverse joins them. */
-PXI_INLINE void run_radix(int radix, bool is_inverse, const pxi_fft_axis *axis, point *data,
-                          int64_t count, int64_t span)
-{
-    const int64_t gap = span / radix, step = axis->length / span;
-    const real *roots = axis->roots;
-    if (gap == 1) {
-        for (point *run = data; run < data + count; run += radix)
-            transform_points(radix, is_inverse, false, run, 1, roots, 0);
-        return;
-    }
-    for (point *run = data; run < data + count; run += span)
-        for (int64_t j = 0; j < gap; j++)
-            transform_points(radix, is_inverse, true, run + j, gap, roots, j * step);
-}
-
-PXI_INLINE void run_stage(bool is_inverse, const pxi_fft_axis *axis, int stage, point *data,
-                          int64_t count, int64_t span)
-{
-    switch (axis->radix[stage]) {
-    case 2: run_radix(2, is_inverse, axis, data, count, span); break;
-    case 3: run_radix(3, is_inverse, axis, data, count, span); break;
-    case 4: run_radix(4, is_inverse, axis, data, count, span); break;
-    case 5: run_radix(5, is_inverse, axis, data, count, span); break;
-    default: run_radix(8, is_inverse, axis, data, count, span);
-    }
-}
-
-/* Long runs are finished one at a time, while they are in the cache. */
-__attribute__((noinline)) static void forward(const pxi_fft_axis *axis, int stage, point *data,
-                                              int64_t count, int64_t span)
-{
-    run_stage(false, axis, stage, data, count, span);
-    const int64_t next_span = span / axis->radix[stage];
-    const int64_t piece = count > POINTS_IN_CACHE ? next_span : count;
-    for (int64_t start = 0; next_span > 1 && start < count; start += piece)
-        forward(axis, stage + 1, data + start, piece, next_span);
-}
-
 /* Where the inverse transform takes its input from, if not from its own data: a * conj(b). */
 typedef struct factors {
     const point *a, *b;
 } factors;
 
-PXI_INLINE void join_products(int radix, factors from, point *data, int64_t count)
+PXI_INLINE void twiddle(int radix, point *x, const point *twiddles)
+{
+#pragma GCC unroll 8
+    for (int k = 1; k < radix; k++)
+        x[k] = times(x[k], twiddles[k].re, twiddles[k].im);
+}
+
+PXI_INLINE point load_product(factors from, int64_t index)
 {
     enum { POINTS_AHEAD = 32 };
-    for (int64_t start = 0; start < count; start += radix) {
-        point x[8];
+    __builtin_prefetch(&from.b[index + POINTS_AHEAD].re);
+    if (VECTOR_BYTES > 32)
+        __builtin_prefetch(&from.b[index + POINTS_AHEAD].im);
+    return times(from.a[index], from.b[index].re, -from.b[index].im);
+}
+
+/* `twiddles` may be NULL. With factors, the gap is 1. */
+PXI_INLINE void transform_points(int radix, bool is_inverse, const point *twiddles,
+                                 const factors *from, point *data, int64_t first, int64_t gap)
+{
+    point x[8];
 #pragma GCC unroll 8
-        for (int64_t k = start; k < start + radix; k++) {
-            __builtin_prefetch(&from.b[k + POINTS_AHEAD].re);
-            __builtin_prefetch(&from.b[k + POINTS_AHEAD].im);
-            x[k - start] = exchanged_if(true, times(from.a[k], from.b[k].re, -from.b[k].im));
+    for (int k = 0; k < radix; k++) {
+        x[k] =
+            exchanged_if(is_inverse, from ? load_product(*from, first + k) : data[first + k * gap]);
+        KEEP_IN_REGISTER(x[k].re);
+        KEEP_IN_REGISTER(x[k].im);
+    }
+    if (twiddles && !is_inverse)
+        twiddle(radix, x, twiddles);
+    butterfly(radix, x);
+    if (twiddles && is_inverse)
+        twiddle(radix, x, twiddles);
+#pragma GCC unroll 8
+    for (int k = 0; k < radix; k++)
+        data[first + k * gap] = exchanged_if(is_inverse, x[k]);
+}
+
+/* Some of a stage's runs, side by side. */
+typedef struct runs {
+    const pxi_fft_stage *stage;
+    int64_t first, count;
+} runs;
+
+PXI_INLINE void run_radix(int radix, bool is_inverse, bool has_twiddles, int64_t gap, runs some,
+                          const factors *from, point *data)
+{
+    const real *table = some.stage->twiddles;
+    for (int64_t run = some.first; run < some.first + some.count; run++) {
+        point twiddles[8];
+#pragma GCC unroll 8
+        for (int64_t k = 1; k < radix; k++) {
+            if (!has_twiddles)
+                break;
+            const real *pair = table + 2 * (run * (radix - 1) + k - 1);
+            twiddles[k] = (point){vreal_splat(pair[0]), vreal_splat(pair[1])};
         }
-        butterfly(radix, x);
-#pragma GCC unroll 8
-        for (int k = 0; k < radix; k++)
-            data[start + k] = exchanged_if(true, x[k]);
+        for (int64_t first = run * radix * gap; first < (run * radix + 1) * gap; first++)
+            transform_points(radix, is_inverse, has_twiddles ? twiddles : NULL, from, data, first,
+                             gap);
     }
 }
 
-/* The last radix of an axis is 4 or 8. */
-__attribute__((noinline)) static void inverse(const pxi_fft_axis *axis, int stage, factors from,
-                                              point *data, int64_t count, int64_t span)
+/* Splits the runs, or for the inverse joins them. */
+PXI_INLINE void run_stage(bool is_inverse, runs some, factors from, point *data)
 {
-    const int64_t next_span = span / axis->radix[stage];
-    const int64_t piece = count > POINTS_IN_CACHE ? next_span : count;
-    for (int64_t start = 0; next_span > 1 && start < count; start += piece)
-        inverse(axis, stage + 1, from.a ? (factors){from.a + start, from.b + start} : from,
-                data + start, piece, next_span);
-    if (from.a && span == 8 && next_span == 1)
-        join_products(8, from, data, count);
-    else if (from.a && next_span == 1)
-        join_products(4, from, data, count);
+    const int64_t radix = some.stage->radix, gap = some.stage->gap;
+    if (!some.stage->twiddles && radix == 2)
+        run_radix(2, is_inverse, false, gap, some, NULL, data);
+    else if (!some.stage->twiddles && radix == 4)
+        run_radix(4, is_inverse, false, gap, some, NULL, data);
+    else if (!some.stage->twiddles)
+        run_radix(8, is_inverse, false, gap, some, NULL, data);
+    else if (radix == 3)
+        run_radix(3, is_inverse, true, gap, some, NULL, data);
+    else if (radix == 5)
+        run_radix(5, is_inverse, true, gap, some, NULL, data);
+    else if (gap > 1)
+        run_radix(4, is_inverse, true, gap, some, NULL, data);
+    else if (is_inverse && from.a)
+        run_radix(4, true, true, 1, some, &from, data);
     else
-        run_stage(true, axis, stage, data, count, span);
+        run_radix(4, is_inverse, true, 1, some, NULL, data);
+}
+
+/* The next stage's runs. Long ones are taken one at a time, and finished while they are in the
+ * cache. */
+PXI_INLINE runs first_parts(runs some)
+{
+    const int64_t count = some.count * some.stage->radix;
+    return (runs){some.stage + 1, some.first * some.stage->radix,
+                  count * some.stage->gap > POINTS_IN_CACHE ? 1 : count};
+}
+
+PXI_INLINE bool are_parts(runs parts, runs some)
+{
+    return some.stage->gap > 1 && parts.first < (some.first + some.count) * some.stage->radix;
+}
+
+__attribute__((noinline)) static void forward_runs(const pxi_fft_stage *stage, int64_t first,
+                                                   int64_t count, point *data)
+{
+    const runs some = {stage, first, count};
+    run_stage(false, some, (factors){NULL, NULL}, data);
+    for (runs parts = first_parts(some); are_parts(parts, some); parts.first += parts.count)
+        forward_runs(parts.stage, parts.first, parts.count, data);
+}
+
+__attribute__((noinline)) static void inverse_runs(const pxi_fft_stage *stage, int64_t first,
+                                                   int64_t count, factors from, point *data)
+{
+    const runs some = {stage, first, count};
+    for (runs parts = first_parts(some); are_parts(parts, some); parts.first += parts.count)
+        inverse_runs(parts.stage, parts.first, parts.count, from, data);
+    run_stage(true, some, from, data);
 }
 
 #define LOW_LANE(lane, bit) ((lane) & (bit) ? (lane) - (bit) + LANES : (lane))
@@ -159,7 +178,7 @@ enum { POINT_PITCH = 2 * LANES };
 static void forward_across(const pxi_fft_shape *shape, real *work, void *grid, int64_t y)
 {
     const int64_t length = shape->across.length;
-    forward(&shape->across, 0, (point *)work, length, length);
+    forward_runs(shape->across.stages, 0, 1, (point *)work);
     const int64_t strip_pitch = shape->strip_pitch;
     real *to = (real *)grid + y * POINT_PITCH;
     for (int64_t x = 0; x < length; x += LANES, to += strip_pitch)
@@ -174,7 +193,7 @@ static void inverse_across(const pxi_fft_shape *shape, const void *grid, int64_t
     for (int64_t x = 0; x < length; x += LANES, from += strip_pitch)
         for (int part = 0; part < POINT_PITCH; part += LANES)
             transpose(from + part, POINT_PITCH, work + x * POINT_PITCH + part, POINT_PITCH, 0);
-    inverse(&shape->across, 0, (factors){NULL, NULL}, (point *)work, length, length);
+    inverse_runs(shape->across.stages, 0, 1, (factors){NULL, NULL}, (point *)work);
 }
 
 static void forward_rows(const pxi_fft_shape *shape, const pxi_fft_rows *rows, void *grid,
@@ -216,14 +235,13 @@ static void inverse_rows(const pxi_fft_shape *shape, const void *grid, int64_t y
 static void forward_strip(const pxi_fft_axis *down, int64_t filled, void *strip)
 {
     memset((point *)strip + filled, 0, sizeof(point) * (size_t)(down->length - filled));
-    forward(down, 0, (point *)strip, down->length, down->length);
+    forward_runs(down->stages, 0, 1, strip);
 }
 
 static void inverse_strip(const pxi_fft_axis *down, const void *strip, const void *weights,
                           void *result)
 {
-    inverse(down, 0, (factors){weights ? strip : NULL, weights}, result, down->length,
-            down->length);
+    inverse_runs(down->stages, 0, 1, (factors){weights ? strip : NULL, weights}, result);
 }
 
 static void multiply(int64_t length, const void *strip, const void *weights, bool is_first,
@@ -232,15 +250,10 @@ static void multiply(int64_t length, const void *strip, const void *weights, boo
     const point *a = (const point *)strip, *b = (const point *)weights;
     point *out = (point *)product;
     for (int64_t i = 0; i < length; i++) {
-        const point term = times(a[i], b[i].re, -b[i].im);
+        const point term = load_product((factors){a, b}, i);
         out[i] = is_first ? term : add(out[i], term);
     }
 }
 
-/* Eight points do not fit in 16 registers, but with wide vectors the saved passes make up for it.
- */
-enum { GREATEST_RADIX = VECTOR_BYTES * VECTOR_REGISTERS > 256 ? 8 : 4 };
-
 #define TRANSFORMS                                                                                 \
-    sizeof(real), LANES, GREATEST_RADIX, forward_rows, inverse_rows, forward_strip, inverse_strip, \
-        multiply
+    sizeof(real), LANES, forward_rows, inverse_rows, forward_strip, inverse_strip, multiply

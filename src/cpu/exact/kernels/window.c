@@ -3,11 +3,12 @@
 
 #include "core/simd/simd.h"
 
-/* A block's products of a byte and a signed byte fit in one int32. */
-enum { BLOCK_SIDE = 256 };
+/* A block's columns of bytes fit in 15 bits, and all of its products in 31. */
+enum { STEP_BYTES = VECTOR_BYTES / 2, BLOCK_WIDTH = 256, BLOCK_HEIGHT = 128 };
 
 typedef struct byte_lanes {
-    vi32 cross, squares, sum[PXH_MAX_CHANNELS];
+    vi32 cross, squares;
+    vi16 columns;
 } byte_lanes;
 
 PXI_INLINE int64_t total_of(vi32 lanes)
@@ -20,82 +21,62 @@ PXI_INLINE int64_t total_of(vi32 lanes)
     return total;
 }
 
-PXI_INLINE void add_vector(int planes, byte_lanes *lanes, const uint8_t *pixels,
-                           const int8_t *weights, const int8_t *ones, int64_t row_length)
+PXI_INLINE void add_step(byte_lanes *lanes, const uint8_t *pixels, const int16_t *weights,
+                         vi16 counts)
 {
-    const vu8 loaded = vu8_load(pixels);
-    vi8 counts = {0};
-    lanes->cross = vi32_dot_bytes(lanes->cross, loaded, vi8_load(weights));
-#pragma GCC unroll 4
-    for (int64_t plane = 0; plane < planes; plane++) {
-        const vi8 picks = vi8_load(ones + plane * row_length);
-        lanes->sum[plane] = vi32_dot_bytes(lanes->sum[plane], loaded, picks);
-        counts |= picks;
-    }
-    lanes->squares = vi32_dot_bytes(lanes->squares, loaded, (vi8)(loaded ^ 128) & -counts);
+    const vi16 window = vi16_from_u8(pixels) & counts;
+    lanes->cross = vi32_dot_shorts(lanes->cross, window, vi16_load(weights));
+    lanes->squares = vi32_dot_shorts(lanes->squares, window, window);
+    lanes->columns += window;
 }
 
-/* Two rows at a time hide the dot product's latency. */
-PXI_INLINE void sum_block(int planes, int64_t ones_pitch, const pxi_byte_operands *operands,
+/* Two rows at a time hide the additions' latency. */
+PXI_INLINE void sum_block(int64_t counts_pitch, const pxi_byte_operands *operands,
                           const uint8_t *window, int64_t row_stride, pxh_rect block,
                           pxi_integer_sums *sums)
 {
     const int64_t length = operands->row_length, bottom = block.y + block.height;
     byte_lanes even = {0}, odd = {0};
-    for (int64_t x = block.x; x < block.x + block.width; x += VECTOR_BYTES) {
-        const int8_t *weights = operands->weights + x, *ones = operands->ones + x;
+    vi32 planes[PXH_MAX_CHANNELS] = {0};
+    for (int64_t x = block.x; x < block.x + block.width; x += STEP_BYTES) {
+        const int16_t *weights = operands->weights + x, *counts = operands->counts + x;
         int64_t y = block.y;
+        even.columns = odd.columns = (vi16){0};
         for (; y + 1 < bottom; y += 2) {
-            add_vector(planes, &even, window + y * row_stride + x, weights + y * length,
-                       ones + y * ones_pitch, length);
-            add_vector(planes, &odd, window + (y + 1) * row_stride + x, weights + (y + 1) * length,
-                       ones + (y + 1) * ones_pitch, length);
+            add_step(&even, window + y * row_stride + x, weights + y * length,
+                     vi16_load(counts + y * counts_pitch));
+            add_step(&odd, window + (y + 1) * row_stride + x, weights + (y + 1) * length,
+                     vi16_load(counts + (y + 1) * counts_pitch));
         }
         if (y < bottom)
-            add_vector(planes, &even, window + y * row_stride + x, weights + y * length,
-                       ones + y * ones_pitch, length);
+            add_step(&even, window + y * row_stride + x, weights + y * length,
+                     vi16_load(counts + y * counts_pitch));
+        for (int plane = 0; plane < operands->planes; plane++)
+            planes[plane] = vi32_dot_shorts(planes[plane], even.columns + odd.columns,
+                                            vi16_load(operands->ones + plane * length + x));
     }
     sums->cross += total_of(even.cross + odd.cross);
     sums->squares += total_of(even.squares + odd.squares);
-#pragma GCC unroll 4
-    for (int plane = 0; plane < planes; plane++)
-        sums->sum[plane] += total_of(even.sum[plane] + odd.sum[plane]);
-}
-
-PXI_INLINE pxi_integer_sums sum_planes(int planes, const pxi_byte_operands *operands,
-                                       const uint8_t *window, int64_t row_stride)
-{
-    const pxh_rect all = {0, 0, operands->row_length, operands->height};
-    pxi_integer_sums sums = {0};
-    for (int64_t y = 0; y < all.height; y += BLOCK_SIDE) {
-        for (int64_t x = 0; x < all.width; x += BLOCK_SIDE) {
-            const pxh_rect block = pxi_rect_intersect(all, pxi_rect(x, y, BLOCK_SIDE, BLOCK_SIDE));
-            if (operands->ones_pitch == 0)
-                sum_block(planes, 0, operands, window, row_stride, block, &sums);
-            else
-                sum_block(planes, operands->ones_pitch, operands, window, row_stride, block, &sums);
-        }
-    }
-
-    /* The products were of w - DOT_PIXEL_BIAS with t - 128, with w - 128 and with 1. */
-    const int64_t pixels = operands->scoring->pixels;
-    for (int plane = 0; plane < planes; plane++) {
-        const int64_t sum = sums.sum[plane] += DOT_PIXEL_BIAS * pixels;
-        sums.cross += 128 * sum + DOT_PIXEL_BIAS * (operands->scoring->sum[plane] - 128 * pixels);
-        sums.squares += 128 * sum + DOT_PIXEL_BIAS * (sum - 128 * pixels);
-    }
-    return sums;
+    for (int plane = 0; plane < operands->planes; plane++)
+        sums->sum[plane] += total_of(planes[plane]);
 }
 
 static pxi_integer_sums sum_bytes(const pxi_byte_operands *operands, const uint8_t *window,
                                   int64_t row_stride)
 {
-    switch (operands->scoring->planes) {
-    case 1: return sum_planes(1, operands, window, row_stride);
-    case 2: return sum_planes(2, operands, window, row_stride);
-    case 3: return sum_planes(3, operands, window, row_stride);
-    default: return sum_planes(4, operands, window, row_stride);
+    const pxh_rect all = {0, 0, operands->row_length, operands->height};
+    pxi_integer_sums sums = {0};
+    for (int64_t y = 0; y < all.height; y += BLOCK_HEIGHT) {
+        for (int64_t x = 0; x < all.width; x += BLOCK_WIDTH) {
+            const pxh_rect block =
+                pxi_rect_intersect(all, pxi_rect(x, y, BLOCK_WIDTH, BLOCK_HEIGHT));
+            if (operands->counts_pitch == 0)
+                sum_block(0, operands, window, row_stride, block, &sums);
+            else
+                sum_block(operands->counts_pitch, operands, window, row_stride, block, &sums);
+        }
     }
+    return sums;
 }
 
 /* 0 outside the mask. */
@@ -106,26 +87,35 @@ PXI_INLINE vf64 load_window(pxh_type type, const pxi_plane_operands *operands, i
                   counts);
 }
 
+/* Every product and sum is exact, so the order is free. */
 PXI_INLINE void sum_integers_of(pxh_type type, pxi_plane_operands operands, int plane,
                                 pxi_integer_sums *sums)
 {
+    enum { CHAINS = PXI_LANE_COLUMNS / F64_LANES };
     const int64_t pitch = operands.pitch,
                   width = pxi_min(pitch, PXI_WINDOW_MAX_EXACT / operands.rows / 8 * 8);
     for (int64_t left = 0; left < pitch; left += width) {
-        vf64 sum = {0}, squares = {0}, cross = {0};
+        vf64 sum[CHAINS] = {0}, squares[CHAINS] = {0}, cross[CHAINS] = {0};
         for (int64_t y = 0; y < operands.rows; y++) {
-            for (int64_t x = left; x < pxi_min(pitch, left + width); x += F64_LANES) {
-                const vf64 w =
-                    load_window(type, &operands, x, y,
-                                vi64_load(operands.counts + y * operands.counts_pitch + x));
-                sum += w;
-                squares += w * w;
-                cross += w * vf64_load(operands.templ + y * pitch + x);
+            for (int64_t first = left; first < pxi_min(pitch, left + width);
+                 first += PXI_LANE_COLUMNS) {
+#pragma GCC unroll 4
+                for (int64_t i = 0; i < CHAINS; i++) {
+                    const int64_t x = first + i * F64_LANES;
+                    const vf64 w =
+                        load_window(type, &operands, x, y,
+                                    vi64_load(operands.counts + y * operands.counts_pitch + x));
+                    sum[i] += w;
+                    squares[i] += w * w;
+                    cross[i] += w * vf64_load(operands.templ + y * pitch + x);
+                }
             }
         }
-        sums->sum[plane] += (int64_t)vf64_sum(sum);
-        sums->squares += (int64_t)vf64_sum(squares);
-        sums->cross += (int64_t)vf64_sum(cross);
+        for (int i = 0; i < CHAINS; i++) {
+            sums->sum[plane] += (int64_t)vf64_sum(sum[i]);
+            sums->squares += (int64_t)vf64_sum(squares[i]);
+            sums->cross += (int64_t)vf64_sum(cross[i]);
+        }
     }
 }
 
@@ -218,5 +208,5 @@ static pxi_float_sums merge_lanes(pxi_float_lanes *lanes)
     return get_lane(lanes, 0);
 }
 
-const pxi_window_kernels PXI_KERNEL_TABLE(window) = {VECTOR_BYTES, sum_bytes, sum_integers,
+const pxi_window_kernels PXI_KERNEL_TABLE(window) = {STEP_BYTES, sum_bytes, sum_integers,
                                                      sum_floats, merge_lanes};

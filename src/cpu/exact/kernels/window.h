@@ -9,14 +9,14 @@ enum {
     PXI_WINDOW_MAX_EXACT = 1 << 17, /* so many squares of a glyph's 16-bit sample fit in 53 bits */
 };
 
-/* A byte template, laid out as the image's pixels are, in rows of whole vectors. All are 0 outside
- * the mask. */
+/* A byte template, laid out as the image's pixels are, in rows of whole steps. */
 typedef struct pxi_byte_operands {
-    const int8_t *weights; /* t - 128 */
-    const int8_t *ones;    /* for each row and plane, 1 where that plane is */
+    const int16_t *weights; /* 0 outside the mask */
+    const int16_t *counts;  /* all ones under the mask, else 0 */
+    const int16_t *ones;    /* a row for each plane, with 1 where that plane is */
     int64_t row_length, height;
-    int64_t ones_pitch; /* 0 if every row has the same */
-    const pxi_scoring *scoring;
+    int64_t counts_pitch; /* 0 if every row has the same */
+    int planes;
 } pxi_byte_operands;
 
 /* Rows of one plane. They have `pitch` samples, which is a multiple of PXI_LANE_COLUMNS. */
@@ -36,9 +36,9 @@ typedef struct pxi_float_lanes {
 } pxi_float_lanes;
 
 typedef struct pxi_window_kernels {
-    int64_t vector_bytes;
+    int64_t step_bytes;
 
-    /* Reads whole vectors of each row. */
+    /* Reads whole steps of each row. */
     pxi_integer_sums (*sum_bytes)(const pxi_byte_operands *operands, const uint8_t *window,
                                   int64_t row_stride);
 
