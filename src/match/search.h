@@ -41,7 +41,8 @@ typedef struct pxi_search {
     /* A device may act as if the threshold were at least `speculation`, and may then also give up.
      * It raises `skipped_below` to the least similarity from which on it has missed nothing. */
     double speculation, skipped_below;
-    bool is_repeating; /* it has started again, and has had its seeds */
+    bool is_repeating; /* it has started again */
+    bool lacks_seeds;  /* they were sought only among what a speculation had left */
     bool is_in_round;  /* false once it is finished, while others start again */
 
     /* If the candidates go straight to suppression, a device may defer those that are costly to

@@ -130,6 +130,20 @@ static void check_phases(const kernel_run *run, const pxi_groups_kernels *kernel
     }
 }
 
+static void check_gathering(const kernel_run *run, const pxi_groups_kernels *kernels,
+                            const pxi_placed_level *placed, int64_t count)
+{
+    const int64_t taps = placed->level->shape.taps;
+    float *cells = KERNEL_ARRAY(float, (taps + PXI_GATHER_PADDING) * PXI_SPAN);
+    const float *groups[PXI_SPAN];
+    for (int i = 0; i < PXI_SPAN; i++)
+        groups[i] = placed->cells + random_between(run->random, 0, count - 1);
+    KERNEL_CALL("gather_span, per tap", taps, kernels->gather_span(placed, groups, cells));
+    kernel_cost("gather_tap", pxi_costs_of(run->isa)->gather_tap);
+    for (int64_t i = 0; i < taps * PXI_SPAN; i++)
+        expect_near(cells[i], groups[i % PXI_SPAN][placed->offsets[i / PXI_SPAN]], 0);
+}
+
 static void check_counting(const kernel_run *run, const pxi_groups_kernels *kernels)
 {
     enum { PITCH = 40, ROWS = 128 };
@@ -158,14 +172,13 @@ KERNEL_CHECK(groups)
     const pxi_level *level = NULL;
     assert_ok(pxi_template_level(templ, side, run->isa, &run->context->scratch, &level));
     const pxi_placed_level placed = place_on_noise(run, level, spans);
-    int64_t *offsets = KERNEL_ARRAY(int64_t, spans);
     float *similarities = KERNEL_ARRAY(float, groups);
     uint16_t *open = memset(KERNEL_ARRAY(uint16_t, spans), 0xFF, sizeof *open * (size_t)spans);
-    for (int64_t i = 0; i < spans; i++)
-        offsets[i] = i * PXI_SPAN;
 
-    KERNEL_CALL("measure_spans, per span and tap", spans * level->shape.taps,
-                kernels->measure_spans(&placed, offsets, spans, similarities));
+    for (int64_t x = PXI_SPAN; x < groups; x += PXI_SPAN)
+        kernels->measure_span(&placed, x, similarities + x);
+    KERNEL_CALL("measure_span, per tap", level->shape.taps,
+                kernels->measure_span(&placed, 0, similarities));
     kernel_cost("span_tap", pxi_costs_of(run->isa)->span_tap);
     KERNEL_CALL("test_spans, per span", spans,
                 kernels->test_spans(similarities, spans, 0.1F, open));
@@ -177,6 +190,7 @@ KERNEL_CHECK(groups)
         assert_true(x >= groups - 3 || similarities[x] <= similarities[lead.x]);
     }
 
+    check_gathering(run, kernels, &placed, groups);
     check_counting(run, kernels);
     const float thresholds[PXI_QUARTERS] = {-0.1F, 0, 0.1F, 0.2F};
     const uint16_t asked = (uint16_t)kernel_choice(run, 1, UINT16_MAX, UINT16_MAX);

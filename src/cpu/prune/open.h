@@ -47,6 +47,12 @@ PXI_INLINE uint16_t *pxi_span_at(const pxi_open_set *open, int64_t x, int64_t y)
     return open->spans + y * open->pitch + x / PXI_SPAN;
 }
 
+/* Closes the groups from (x, y) on that have a bit in `bits`. They lie in one span. */
+PXI_INLINE void pxi_close_bits(const pxi_open_set *open, uint32_t x, uint32_t y, uint32_t bits)
+{
+    *pxi_span_at(open, x, y) &= (uint16_t) ~(bits << x % PXI_SPAN);
+}
+
 PXI_INLINE bool pxi_is_open(const pxi_open_set *open, int64_t x, int64_t y)
 {
     return pxi_rect_contains(open->box, x, y) && *pxi_span_at(open, x, y) >> x % PXI_SPAN & 1;

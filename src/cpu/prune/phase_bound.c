@@ -1,8 +1,10 @@
 /* Tighter tests on the cells that a group has just passed with: of each quarter of its positions
  * against those phases' own mean, and of each position against its own phase. */
+#include "cpu/prune/spans.h"
 #include "cpu/prune/stages.h"
+#include "cpu/prune/survivors.h"
 
-enum { SAMPLES = 16, ROWS_PER_JOB = 4 };
+enum { SAMPLES = 16 };
 
 /* Either stage may cost this share of finishing without it. */
 #define MOST_SHARE 0.7
@@ -11,32 +13,26 @@ typedef struct phase_task {
     pxi_search_state *state;
     pxi_placed_level placed;
     pxi_bound_thresholds thresholds;
+    int64_t bands;
 } phase_task;
 
 static pxh_status start_task(pxi_search_state *state, phase_task *task)
 {
     task->state = state;
+    task->bands = pxi_count_bands(state->context, &state->tested);
     task->thresholds.for_threshold = NAN;
     PXI_TRY(pxi_place_level(state, state->tested.side, &task->placed));
     pxi_update_thresholds(state, task->placed.level, &task->thresholds);
     return PXH_OK;
 }
 
-/* Runs a job for each few rows of the tested groups. */
-static pxh_status run_rows(pxi_search_state *state, int32_t side, double cost, pxi_job job)
+/* Runs a job for each band of the tested groups. */
+static pxh_status run_bands(pxi_search_state *state, int32_t side, double cost, pxi_job job)
 {
     phase_task task;
     PXI_TRY(start_task(state, &task));
     pxi_split_groups(&state->open, side);
-    return pxi_parallel(state->context, pxi_divide_up(state->tested.box.height, ROWS_PER_JOB), cost,
-                        job, &task);
-}
-
-static pxh_rect rows_of_job(const pxi_open_set *groups, int64_t job)
-{
-    const pxh_rect box = groups->box;
-    return pxi_rect_intersect(box,
-                              pxi_rect(box.x, box.y + job * ROWS_PER_JOB, box.width, ROWS_PER_JOB));
+    return pxi_parallel(state->context, task.bands, cost, job, &task);
 }
 
 static double phases_cost(const pxi_search_state *state)
@@ -50,33 +46,8 @@ static double phases_cost(const pxi_search_state *state)
 static double quarters_cost(const pxi_search_state *state)
 {
     const pxi_level_shape shape = pxi_shape_level(state->templ, state->tested.side);
-    return (double)state->tested.span_count * pxi_quarters_cost(state->costs, &shape);
-}
-
-static void test_span(const phase_task *task, int64_t x, int64_t y, uint16_t *survivors)
-{
-    PXI_KERNELS(task->state->exact.isa, groups)
-        ->test_quarters(&task->placed, y * task->placed.pitch + x / PXI_SPAN * PXI_SPAN,
-                        *pxi_span_at(&task->state->tested, x, y), task->thresholds.of_quarters,
-                        survivors);
-}
-
-/* The share of the tested groups' quarters that would survive, by a sample. */
-static pxh_status sample_quarters(pxi_search_state *state, double *share)
-{
-    phase_task task;
-    pxh_rect picks[SAMPLES];
-    PXI_TRY(start_task(state, &task));
-    pxi_sample_open(&state->tested, SAMPLES, picks);
-    for (const pxh_rect *pick = picks; pick < picks + SAMPLES; pick++) {
-        uint16_t left[PXI_QUARTERS];
-        uint64_t bits = 0;
-        test_span(&task, pick->x, pick->y, left);
-        memcpy(&bits, left, sizeof bits);
-        *share += (double)pxi_count_bits(bits) / (PXI_QUARTERS * SAMPLES) /
-                  pxi_count_bits(*pxi_span_at(&state->tested, pick->x, pick->y));
-    }
-    return PXH_OK;
+    return pxi_visiting_cost(state->costs, &shape, pxi_quarters_cost(state->costs, &shape),
+                             (double)state->tested.count, (double)state->tested.span_count);
 }
 
 pxh_status pxi_predict_quarters(pxi_search_state *state, int32_t side, double *cost)
@@ -84,51 +55,73 @@ pxh_status pxi_predict_quarters(pxi_search_state *state, int32_t side, double *c
     if (state->tested.side != 2 * side)
         return PXH_OK;
     const double all = quarters_cost(state);
-    /* Finer cells reject more, and an FFT tests all of them at a share of the filter's cost. */
-    const double by_finer_cells =
-        pxi_finishing_cost(state, state->exact_cost, state->filter_rate / (side * side));
-    if (all > MOST_SHARE * by_finer_cells)
+    const double without = pxi_cost_of_survivors(state, side, (pxi_survivors){1, 1});
+    if (all > MOST_SHARE * without)
         return PXH_OK;
-    double survivors = 0;
-    if (state->tested.span_count > 8 * (int64_t)SAMPLES)
-        PXI_TRY(sample_quarters(state, &survivors));
-    /* What survives has its phases tested or, if it is a single position, is scored. */
-    const double onward = side > 1 ? 2 * phases_cost(state)
-                                   : (double)pxi_open_positions(&state->open) * state->exact_cost;
-    if (all + fmin(survivors * onward, sqrt(survivors) * by_finer_cells) < by_finer_cells)
+    pxi_survivors left = {0};
+    PXI_TRY(pxi_sample_survivors(state, &state->tested, 2 * side, all, NULL, &left));
+    if (all + pxi_cost_of_survivors(state, side, left) < without)
         *cost = all;
     return PXH_OK;
 }
 
-static pxh_status test_quarters(void *argument, int64_t job, const pxi_worker *worker)
+/* `left` has a bit for each group, for each quarter. Their first is at (x, y). */
+static void close_quarters_of_span(const pxi_search_state *state, int64_t x, int64_t y,
+                                   const uint16_t *left)
 {
-    (void)worker;
-    const phase_task *task = argument;
-    const pxi_open_set *groups = &task->state->tested, *quarters = &task->state->open;
-    const pxh_rect rows = rows_of_job(groups, job);
-    for (int64_t y = rows.y; y < rows.y + rows.height; y++) {
-        for (int64_t x = rows.x; x < rows.x + rows.width; x += PXI_SPAN) {
-            uint16_t *span = pxi_span_at(groups, x, y), left[PXI_QUARTERS];
-            if (!*span)
-                continue;
-            test_span(task, x, y, left);
-            *span = left[0] | left[1] | left[2] | left[3];
-            for (int64_t i = 0; i < PXI_QUARTERS; i++) {
-                const uint32_t bits = (pxi_double_bits(left[i / 2 * 2]) & 0x55555555) |
-                                      (pxi_double_bits(left[i / 2 * 2 + 1]) & 0xAAAAAAAA);
-                const int64_t child_x = 2 * x + i % 2 * PXI_SPAN, child_y = 2 * y + i / 2;
-                if (pxi_rect_contains(quarters->box, child_x, child_y))
-                    *pxi_span_at(quarters, child_x, child_y) &=
-                        (uint16_t)(bits >> i % 2 * PXI_SPAN);
-            }
-        }
+    *pxi_span_at(&state->tested, x, y) = left[0] | left[1] | left[2] | left[3];
+    for (int64_t row = 0; row < 2 && 2 * y + row < state->open.box.y + state->open.box.height;
+         row++) {
+        const uint32_t bits = (pxi_double_bits(left[2 * row]) & 0x55555555) |
+                              (pxi_double_bits(left[2 * row + 1]) & 0xAAAAAAAA);
+        uint16_t *spans = pxi_span_at(&state->open, 2 * x, 2 * y + row);
+        spans[0] &= (uint16_t)bits;
+        if (2 * x + PXI_SPAN < state->open.box.x + state->open.box.width)
+            spans[1] &= (uint16_t)(bits >> PXI_SPAN);
     }
-    return PXH_OK;
+}
+
+/* The quarters have the bits 0 to 3 of `rejected`. */
+static void close_quarters_of_group(const pxi_search_state *state, uint32_t x, uint32_t y,
+                                    uint32_t rejected)
+{
+    pxi_close_bits(&state->tested, x, y, rejected == 15);
+    pxi_close_bits(&state->open, 2 * x, 2 * y, rejected & 3);
+    if (2 * y + 1 < state->open.box.y + state->open.box.height)
+        pxi_close_bits(&state->open, 2 * x, 2 * y + 1, rejected >> 2);
+}
+
+static void test_quarters(void *argument, const pxi_span *span)
+{
+    const phase_task *task = argument;
+    uint16_t left[PXI_QUARTERS];
+    PXI_KERNELS(task->state->exact.isa, groups)
+        ->test_quarters(span->placed, span->offset, span->open, task->thresholds.of_quarters, left);
+    if (!span->is_gathered) {
+        close_quarters_of_span(task->state, span->x[0], span->y[0], left);
+        return;
+    }
+    uint64_t rejected = 0;
+    for (int i = 0; i < PXI_QUARTERS; i++)
+        rejected |= (uint64_t)(uint16_t)~left[i] << i * PXI_SPAN;
+    for (int lane = 0; span->open >> lane; lane++) {
+        /* The product brings the bits 0, 16, 32 and 48 side by side. */
+        const uint64_t bits = (rejected >> lane & 0x1000100010001) * 0x1000200040008 >> 48;
+        close_quarters_of_group(task->state, span->x[lane], span->y[lane], bits & 15);
+    }
+}
+
+static pxh_status test_band_of_quarters(void *argument, int64_t band, const pxi_worker *worker)
+{
+    phase_task *task = argument;
+    const pxi_open_set *groups = &task->state->tested;
+    return pxi_visit_spans(groups, &task->placed, pxi_band_of(groups, task->bands, band), worker,
+                           test_quarters, task);
 }
 
 pxh_status pxi_run_quarters(pxi_search_state *state)
 {
-    PXI_TRY(run_rows(state, state->tested.side / 2, quarters_cost(state), test_quarters));
+    PXI_TRY(run_bands(state, state->tested.side / 2, quarters_cost(state), test_band_of_quarters));
     const pxi_open_count left = pxi_count_open(&state->tested, state->tested.box);
     state->tested.count = left.groups;
     state->tested.span_count = left.spans;
@@ -205,7 +198,7 @@ static pxh_status test_phases(void *argument, int64_t job, const pxi_worker *wor
 {
     const phase_task *task = argument;
     const pxi_open_set *groups = &task->state->tested;
-    const pxh_rect rows = rows_of_job(groups, job);
+    const pxh_rect rows = pxi_band_of(groups, task->bands, job);
     float *work = NULL;
     PXI_TAKE(work, worker->scratch, task->placed.level->shape.taps + PXI_SPAN);
     for (int64_t y = rows.y; y < rows.y + rows.height; y++) {
@@ -224,5 +217,5 @@ static pxh_status test_phases(void *argument, int64_t job, const pxi_worker *wor
 
 pxh_status pxi_run_phase_bound(pxi_search_state *state)
 {
-    return run_rows(state, 1, phases_cost(state), test_phases);
+    return run_bands(state, 1, phases_cost(state), test_phases);
 }

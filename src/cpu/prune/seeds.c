@@ -1,9 +1,13 @@
 /* Seeds are the positions whose coarsest cells match best. A search with a limit scores them first,
  * so that the bounds start from a high threshold. */
+#include "cpu/prune/spans.h"
 #include "cpu/prune/stages.h"
 
 /* Each block of this many groups a side gives one seed. */
 enum { BLOCK_SIDE = PXI_SPAN };
+
+/* A coarser level with fewer taps than this seldom ranks the best position among the first. */
+enum { FEWEST_COARSE_TAPS = 25, FINE_SIDE = 4 };
 
 /* So many seeds are scored for each wanted hit, and so many besides. */
 enum { SEEDS_PER_HIT = 2, SPARE_SEEDS = 3 };
@@ -23,6 +27,8 @@ typedef struct seeding {
     pxh_rect groups;
     int64_t columns; /* of blocks */
     pxi_lead *seeds;
+    bool is_complete; /* no group has been closed */
+    float least;      /* similarity of a group that gives a seed */
 } seeding;
 
 static pxh_rect all_groups(const pxi_open_set *open, int32_t side)
@@ -33,11 +39,11 @@ static pxh_rect all_groups(const pxi_open_set *open, int32_t side)
 pxh_status pxi_reserve_seeds(pxi_search_state *state)
 {
     const pxi_search *search = state->collector.search;
-    if (!search->limit || search->is_repeating)
+    if (!search->limit || (search->is_repeating && !search->lacks_seeds))
         return PXH_OK;
     for (int32_t side = PXI_MAX_CELL_SIDE; side >= 2; side /= 2) {
         const pxi_level_shape shape = pxi_shape_level(state->templ, side);
-        if (!pxi_level_is_useful(&shape))
+        if (shape.taps < (side > FINE_SIDE ? FEWEST_COARSE_TAPS : 1))
             continue;
         const pxh_rect groups = all_groups(&state->open, side);
         state->seed_side = side;
@@ -50,14 +56,14 @@ pxh_status pxi_reserve_seeds(pxi_search_state *state)
 
 pxh_status pxi_predict_seeds(pxi_search_state *state, int32_t side, double *cost)
 {
-    side = state->seed_side;
-    if (side == 0)
+    if (side != state->seed_side)
         return PXH_OK;
     const pxi_level_shape shape = pxi_shape_level(state->templ, side);
     const pxh_rect groups = all_groups(&state->open, side);
-    const double spans = (double)(groups.width * groups.height) / PXI_SPAN;
-    const double blocks = spans / BLOCK_SIDE, limit = (double)state->collector.search->limit;
-    const double all = pxi_placing_cost(state, side) + spans * pxi_span_cost(state->costs, &shape) +
+    const double open = (double)pxi_open_positions(&state->open) / (side * side);
+    const double blocks = fmin(open, (double)(groups.width * groups.height) / BLOCK_SIDE / BLOCK_SIDE);
+    const double limit = (double)state->collector.search->limit;
+    const double all = pxi_placing_cost(state, side) + pxi_direct_cost(state, &shape) +
                        blocks * pxi_phases_cost(state->costs, &shape) +
                        SEEDS_PER_HIT * limit * (WINDOWS_PER_CLIMB * state->exact_cost + blocks);
     if (limit < blocks + 1 &&
@@ -79,29 +85,39 @@ pxi_lead pxi_best_phase(const pxi_search_state *state, const pxi_placed_level *p
     return kernels->find_lead(similarities, positions, side, placed->level->shape.bound);
 }
 
+static void measure_span(void *argument, const pxi_span *span)
+{
+    const seeding *task = argument;
+    const int64_t pitch = task->columns * PXI_SPAN;
+    float *all = task->state->seed_similarities, gathered[PXI_SPAN];
+    PXI_KERNELS(task->state->exact.isa, groups)
+        ->measure_span(span->placed, span->offset,
+                       span->is_gathered ? gathered : all + span->y[0] * pitch + span->x[0]);
+    for (int lane = 0; span->is_gathered && span->open >> lane; lane++)
+        all[span->y[lane] * pitch + span->x[lane]] = gathered[lane];
+}
+
 /* Measures one row of blocks. Each block's seed is the best phase of its best group. */
 static pxh_status find_seeds(void *argument, int64_t row, const pxi_worker *worker)
 {
-    const seeding *task = argument;
-    const pxi_groups_kernels *kernels = PXI_KERNELS(task->state->exact.isa, groups);
+    seeding *task = argument;
+    const pxi_open_set *open = &task->state->open;
+    const pxi_groups_kernels *kernels = PXI_KERNELS(open->isa, groups);
     const int64_t top = row * BLOCK_SIDE, pitch = task->columns * PXI_SPAN;
-    float *similarities = task->state->seed_similarities, *work = NULL;
-    int64_t *spans = NULL;
-    PXI_TAKE(spans, worker->scratch, task->columns);
+    const pxh_rect rows = pxi_rect_intersect(task->groups, pxi_rect(0, top, pitch, BLOCK_SIDE));
+    float *similarities = task->state->seed_similarities + top * pitch, *work = NULL;
     PXI_TAKE(work, worker->scratch, task->placed.level->shape.taps + PXI_SPAN);
-    for (int64_t y = top; y < pxi_min(top + BLOCK_SIDE, task->groups.height); y++) {
-        for (int64_t i = 0; i < task->columns; i++)
-            spans[i] = y * task->placed.pitch + i * PXI_SPAN;
-        kernels->measure_spans(&task->placed, spans, task->columns, similarities + y * pitch);
-    }
+    if (!task->is_complete)
+        memset(similarities, 0xFF, sizeof *similarities * (size_t)(rows.height * pitch)); /* NaN */
+    PXI_TRY(pxi_visit_spans(open, &task->placed, rows, worker, measure_span, task));
     for (int64_t column = 0; column < task->columns; column++) {
-        const pxh_rect block = pxi_rect_intersect(
-            task->groups, pxi_rect(column * BLOCK_SIDE, top, BLOCK_SIDE, BLOCK_SIDE));
-        const pxi_lead group = kernels->find_lead(similarities + top * pitch + block.x, block,
-                                                  pitch, task->placed.level->shape.bound);
+        const pxh_rect block =
+            pxi_rect_intersect(rows, pxi_rect(column * BLOCK_SIDE, top, BLOCK_SIDE, BLOCK_SIDE));
+        const pxi_lead group = kernels->find_lead(similarities + block.x, block, pitch,
+                                                  task->placed.level->shape.bound);
         task->seeds[row * task->columns + column] =
-            group.similarity > -INFINITY ? pxi_best_phase(task->state, &task->placed, group, work)
-                                         : group;
+            group.similarity > task->least ? pxi_best_phase(task->state, &task->placed, group, work)
+                                           : (pxi_lead){.similarity = -INFINITY};
     }
     return PXH_OK;
 }
@@ -125,9 +141,14 @@ pxh_status pxi_run_seeds(pxi_search_state *state)
     const int64_t rows = pxi_divide_up(task.groups.height, BLOCK_SIDE), count = rows * task.columns;
     PXI_TRY(pxi_place_level(state, state->seed_side, &task.placed));
     PXI_TAKE(task.seeds, &context->scratch, count);
-    const double span_cost = pxi_span_cost(state->costs, &task.placed.level->shape);
-    PXI_TRY(
-        pxi_parallel(context, rows, (double)(count * BLOCK_SIDE) * span_cost, find_seeds, &task));
+    pxi_split_groups(&state->open, state->seed_side);
+    pxi_bound_thresholds thresholds;
+    thresholds.for_threshold = NAN;
+    task.is_complete = state->open.count == task.groups.width * task.groups.height;
+    task.least = task.is_complete ? -INFINITY : pxi_update_thresholds(state, task.placed.level, &thresholds);
+    PXI_TRY(pxi_parallel(context, rows, pxi_direct_cost(state, &task.placed.level->shape),
+                         find_seeds, &task));
+    state->collector.search->lacks_seeds |= !task.is_complete;
     state->has_seed_similarities = true;
 
     pxi_scorer scorer;
@@ -139,7 +160,7 @@ pxh_status pxi_run_seeds(pxi_search_state *state)
         if (seed.similarity > -INFINITY)
             PXI_TRY(pxi_try_position(&state->collector, &scorer, seed.x, seed.y));
     }
-    if (state->collector.threshold >= LIKELY_BEST)
+    if (task.is_complete && state->collector.threshold >= LIKELY_BEST)
         state->speculation = -INFINITY;
     return PXH_OK;
 }

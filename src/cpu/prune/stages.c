@@ -18,15 +18,19 @@ typedef struct stage {
 
 /* The cheapest tests go first. */
 static const stage stages[] = {
-    {PXI_STAGE_SEED, 0, RAISES_THRESHOLD, pxi_predict_seeds, pxi_run_seeds, NULL},
+    {PXI_STAGE_SEED, 32, RAISES_THRESHOLD, pxi_predict_seeds, pxi_run_seeds, NULL},
     {PXI_STAGE_CELLS_32, 32, USES_THRESHOLD, pxi_predict_cell_bound, NULL, pxi_run_cell_bound},
     {PXI_STAGE_QUARTERS, 16, USES_THRESHOLD, pxi_predict_quarters, pxi_run_quarters, NULL},
+    {PXI_STAGE_SEED, 16, RAISES_THRESHOLD, pxi_predict_seeds, pxi_run_seeds, NULL},
     {PXI_STAGE_CELLS_16, 16, USES_THRESHOLD, pxi_predict_cell_bound, NULL, pxi_run_cell_bound},
     {PXI_STAGE_QUARTERS, 8, USES_THRESHOLD, pxi_predict_quarters, pxi_run_quarters, NULL},
+    {PXI_STAGE_SEED, 8, RAISES_THRESHOLD, pxi_predict_seeds, pxi_run_seeds, NULL},
     {PXI_STAGE_CELLS_8, 8, USES_THRESHOLD, pxi_predict_cell_bound, NULL, pxi_run_cell_bound},
     {PXI_STAGE_QUARTERS, 4, USES_THRESHOLD, pxi_predict_quarters, pxi_run_quarters, NULL},
+    {PXI_STAGE_SEED, 4, RAISES_THRESHOLD, pxi_predict_seeds, pxi_run_seeds, NULL},
     {PXI_STAGE_CELLS_4, 4, USES_THRESHOLD, pxi_predict_cell_bound, NULL, pxi_run_cell_bound},
     {PXI_STAGE_QUARTERS, 2, USES_THRESHOLD, pxi_predict_quarters, pxi_run_quarters, NULL},
+    {PXI_STAGE_SEED, 2, RAISES_THRESHOLD, pxi_predict_seeds, pxi_run_seeds, NULL},
     {PXI_STAGE_CELLS_2, 2, USES_THRESHOLD, pxi_predict_cell_bound, NULL, pxi_run_cell_bound},
     {PXI_STAGE_QUARTERS, 1, USES_THRESHOLD, pxi_predict_quarters, pxi_run_quarters, NULL},
     {PXI_STAGE_PHASES, 1, USES_THRESHOLD, pxi_predict_phase_bound, pxi_run_phase_bound, NULL},

@@ -27,8 +27,9 @@ pxi_lead pxi_best_phase(const pxi_search_state *state, const pxi_placed_level *p
 
 /* ---- cell_bound.c ---- */
 
-/* Whether the template has a level of this side that is worth a stage. */
-bool pxi_level_is_useful(const pxi_level_shape *shape);
+/* The cost of testing the open groups at a level tap by tap. */
+double pxi_direct_cost(const pxi_search_state *state, const pxi_level_shape *shape);
+
 pxh_status pxi_predict_cell_bound(pxi_search_state *state, int32_t side, double *cost);
 pxh_status pxi_run_cell_bound(const pxi_batch_of_searches *batch, int32_t side);
 

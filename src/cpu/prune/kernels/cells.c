@@ -44,7 +44,7 @@ static void sum_quads(const pxh_image *image, int64_t rows, int64_t bytes, uint3
     }
 }
 
-/* Cells of side 2, from grey bytes. There are at least STEP. */
+/* Sums each two bytes of two rows. There are at least STEP such sums. */
 static void sum_byte_pairs(const pxh_image *image, int64_t count, float *cells)
 {
     enum { STEP = VECTOR_BYTES / 2 };
@@ -56,6 +56,24 @@ static void sum_byte_pairs(const pxh_image *image, int64_t count, float *cells)
         vu16_store(sums, (a & 255) + (a >> 8) + (b & 255) + (b >> 8));
         for (int i = 0; i < STEP; i += F32_LANES)
             vf32_store(cells + x + i, __builtin_convertvector(vi32_from_u16(sums + i), vf32));
+    }
+}
+
+/* Sums each two 16-bit samples of a row, down `rows` rows. There are at least F32_LANES sums. */
+PXI_INLINE void sum_short_pairs(bool is_signed, const pxh_image *image, int64_t rows, int64_t count,
+                                float *pairs)
+{
+    const char *pixels = image->data;
+    const int64_t stride = image->row_stride;
+    const int16_t flip = is_signed ? 0 : INT16_MIN; /* makes them signed */
+    for (int64_t next = 0; next < count; next += F32_LANES) {
+        const int64_t x = pxi_min(next, count - F32_LANES);
+        vi32 sums = vi32_splat(-2 * flip * (int32_t)rows);
+        for (int64_t y = 0; y < rows; y += 2)
+            sums += vi32_dot_shorts(
+                vi32_dot_shorts((vi32){0}, vi16_load(pixels + y * stride + 4 * x) ^ flip, vi16_splat(1)),
+                vi16_load(pixels + (y + 1) * stride + 4 * x) ^ flip, vi16_splat(1));
+        vf32_store(pairs + x, __builtin_convertvector(sums, vf32));
     }
 }
 
@@ -96,17 +114,36 @@ PXI_INLINE void sum_runs(int64_t step, int64_t used, int64_t count, float *value
     }
 }
 
-/* Leaves `count` sums, each of `run` neighbours, in `to`. `run` is a power of two or three times
- * one. */
+/* No vector's width is a multiple of 3. So among three vectors of samples, each lane holds the
+ * first of one run of three, the second of another and the third of another. */
+#define HOLDS(lane, rank) ((lane) % 3 == (rank) ? (lane) : F32_LANES + (lane))
+#define ALSO_HOLDS(lane, rank) ((2 * F32_LANES + (lane)) % 3 == (rank) ? F32_LANES + (lane) : (lane))
+#define IN_ORDER(lane, rank) ((3 * (lane) + (rank)) % F32_LANES)
+#define OF_RANK(a, b, c, rank)                                                                     \
+    SHUFFLE(vi32, SHUFFLE(vi32, SHUFFLE(vi32, a, b, EACH_F32_LANE(HOLDS, rank)), c, EACH_F32_LANE(ALSO_HOLDS, rank)), a, EACH_F32_LANE(IN_ORDER, rank))
+
+/* `to` may be `values`. It reads and writes up to a vector's worth beyond them. */
+static void sum_threes(const float *values, int64_t count, float *to)
+{
+    for (int64_t i = 0; i < count; i += F32_LANES, values += (int64_t)3 * F32_LANES) {
+        const vf32 a = vf32_load(values), b = vf32_load(values + F32_LANES),
+                   c = vf32_load(values + (int64_t)2 * F32_LANES);
+        vf32_store(to + i, OF_RANK(a, b, c, 0) + OF_RANK(a, b, c, 1) + OF_RANK(a, b, c, 2));
+    }
+}
+
+/* Leaves `count` sums, each of `run` neighbours, in `to`, and up to a vector beyond. `run` is a
+ * power of two or three times one. */
 static void sum_across(float *values, int64_t run, int64_t count, float *to)
 {
+    if (run == 1)
+        memcpy(to, values, sizeof *to * (size_t)count);
     for (; run % 2 == 0; run /= 2)
         for (int64_t i = 0; i < count * run / 2; i += F32_LANES)
-            vf32_store(values + i,
+            vf32_store((run == 2 ? to : values) + i,
                        sum_pairs(vf32_load(values + 2 * i), vf32_load(values + 2 * i + F32_LANES)));
     if (run == 3)
-        sum_runs(3, 3, count, values);
-    memcpy(to, values, sizeof *to * (size_t)count);
+        sum_threes(values, count, to);
 }
 
 PXI_INLINE void add_pixels(pxh_type type, int64_t step, int64_t channels, const void *samples,
@@ -222,8 +259,17 @@ static void sum_pixels(const pxh_image *packed, int64_t side, int64_t count, flo
             sum_across(work, side * step / 4, count, cells);
         return;
     }
-    if (packed->type == PXH_UINT8 && side * step == 2 && count >= VECTOR_BYTES / 2) {
-        sum_byte_pairs(packed, count, cells);
+    const int64_t pairs = side * step / 2; /* in a cell's row */
+    if (pxh_type_size(packed->type) <= 2 && channels == step && count * pairs >= VECTOR_BYTES / 2) {
+        float *sums = pairs == 1 ? cells : work;
+        if (packed->type == PXH_UINT8)
+            sum_byte_pairs(packed, count * pairs, sums);
+        else if (packed->type == PXH_INT16)
+            sum_short_pairs(true, packed, side, count * pairs, sums);
+        else
+            sum_short_pairs(false, packed, side, count * pairs, sums);
+        if (pairs > 1)
+            sum_across(work, pairs, count, cells);
         return;
     }
     if (sum_pixel_by_pixel(packed, 0, side, count * side, work)) {
@@ -259,7 +305,7 @@ static void sum_channels(const pxh_image *packed, int64_t y, float *sums)
     PXI_FOR_PIXEL_TYPE(packed->type, convert_samples, pxi_pixel_at(packed, 0, y),
                        (packed->width - 1) * step + channels, sums);
     if (step == 3 && channels == 3)
-        sum_runs(3, 3, packed->width, sums);
+        sum_threes(sums, packed->width, sums);
     else if (step == 4 && channels == 3)
         sum_runs(4, 3, packed->width, sums);
     else if (step > 1)

@@ -3,9 +3,10 @@
 
 #include <float.h>
 
-#include "core/simd/simd.h"
+#include "core/simd/squares.h"
 
-enum { BATCH = VECTOR_REGISTERS > 16 ? 4 : 3, CHUNK_VECTORS = 4 };
+/* So many chains of additions hide their latency. */
+enum { CHUNK_VECTORS = 4, SPAN_VECTORS = PXI_SPAN / F32_LANES };
 
 static const vi32 lane_numbers = {EACH_F32_LANE(LANE_NUMBER, 0)};
 
@@ -16,10 +17,7 @@ PXI_INLINE vf32 lesser_where(vi32 counts, vf32 next, vf32 least)
 
 PXI_INLINE float least_lane(vf32 values)
 {
-    float least = values[0];
-    for (int lane = 1; lane < F32_LANES; lane++)
-        least = values[lane] < least ? values[lane] : least;
-    return least;
+    return -vf32_greatest(-values);
 }
 
 PXI_INLINE vf32 widen_thresholds(pxi_bound bound, const float *thresholds, const float *spreads)
@@ -86,50 +84,87 @@ PXI_INLINE void finish_groups(pxi_bound bound, const pxi_level_shape *shared, fl
     }
 }
 
-PXI_INLINE void sum_batch(const pxi_placed_level *placed, const float *const cells[BATCH],
-                          group_sums done[BATCH])
+/* One chain for each vector of a span, and for each of several taps at a time. */
+typedef struct span_sums {
+    vf32 sum[CHUNK_VECTORS], squares[CHUNK_VECTORS], dot[CHUNK_VECTORS];
+} span_sums;
+
+PXI_INLINE void add_span_tap(span_sums *sums, int way, const float *cells,
+                             const vf32 pivots[SPAN_VECTORS], float weight)
 {
-    const int32_t *offsets = placed->offsets;
-    const float *weights = placed->level->group_weights;
-    vf32 pivot[BATCH], sum[BATCH] = {0}, squares[BATCH] = {0}, dot[BATCH] = {0};
 #pragma GCC unroll 4
-    for (int i = 0; i < BATCH; i++)
-        pivot[i] = vf32_load(cells[i] + offsets[0]);
-    for (int32_t tap = 1, taps = placed->level->shape.taps; tap < taps; tap++) {
-        const vf32 weight = vf32_splat(weights[tap]);
-#pragma GCC unroll 4
-        for (int i = 0; i < BATCH; i++) {
-            const vf32 cell = vf32_load(cells[i] + offsets[tap]) - pivot[i];
-            sum[i] += cell;
-            squares[i] = vf32_fma(cell, cell, squares[i]);
-            dot[i] = vf32_fma(cell, weight, dot[i]);
-        }
-    }
-#pragma GCC unroll 4
-    for (int i = 0; i < BATCH; i++) {
-        vf32_store(done[i].pivot, pivot[i]);
-        vf32_store(done[i].sum, sum[i]);
-        vf32_store(done[i].squares, squares[i]);
-        vf32_store(done[i].dot, dot[i]);
+    for (int64_t i = 0; i < SPAN_VECTORS; i++) {
+        const int64_t chain = way * SPAN_VECTORS + i;
+        const vf32 cell = vf32_load(cells + i * F32_LANES) - pivots[i];
+        sums->sum[way / 2 * SPAN_VECTORS + i] += cell;
+        sums->squares[chain] = vf32_fma(cell, cell, sums->squares[chain]);
+        sums->dot[chain] = vf32_fma(cell, vf32_splat(weight), sums->dot[chain]);
     }
 }
 
-static void measure_spans(const pxi_placed_level *placed, const int64_t *spans, int64_t count,
-                          float *similarities)
+PXI_INLINE void measure_span_for(pxi_bound bound, const pxi_placed_level *placed,
+                                 const float *cells, float *similarities)
 {
-    const int64_t groups = count * PXI_SPAN;
-    for (int64_t start = 0; start < groups; start += (int64_t)BATCH * F32_LANES) {
-        const float *cells[BATCH];
-        group_sums sums[BATCH];
-        for (int64_t i = 0; i < BATCH; i++) {
-            const int64_t group = pxi_min(start + i * F32_LANES, groups - F32_LANES);
-            cells[i] = placed->cells + spans[group / PXI_SPAN] + group % PXI_SPAN;
+    enum { WAYS = CHUNK_VECTORS / SPAN_VECTORS };
+    const pxi_level *level = placed->level;
+    const int32_t *offsets = placed->offsets;
+    const float *weights = level->group_weights;
+    vf32 pivots[SPAN_VECTORS];
+    span_sums sums = {0};
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < SPAN_VECTORS; i++)
+        pivots[i] = vf32_load(cells + offsets[0] + i * F32_LANES);
+    /* The first tap adds nothing. */
+    int64_t tap = 1;
+    for (; tap + WAYS <= level->shape.taps; tap += WAYS)
+#pragma GCC unroll 4
+        for (int way = 0; way < WAYS; way++)
+            add_span_tap(&sums, way, cells + offsets[tap + way], pivots, weights[tap + way]);
+    for (; tap < level->shape.taps; tap++)
+        add_span_tap(&sums, 0, cells + offsets[tap], pivots, weights[tap]);
+#pragma GCC unroll 4
+    for (int i = CHUNK_VECTORS - 1; i >= SPAN_VECTORS; i--) {
+        if (i < (WAYS + 1) / 2 * SPAN_VECTORS)
+            sums.sum[i - SPAN_VECTORS] += sums.sum[i];
+        sums.squares[i - SPAN_VECTORS] += sums.squares[i];
+        sums.dot[i - SPAN_VECTORS] += sums.dot[i];
+    }
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < SPAN_VECTORS; i++) {
+        group_sums done;
+        vf32_store(done.pivot, pivots[i]);
+        vf32_store(done.sum, sums.sum[i]);
+        vf32_store(done.squares, sums.squares[i]);
+        vf32_store(done.dot, sums.dot[i]);
+        finish_groups(bound, &level->shape, level->group_level, level->group_energy, &done,
+                      similarities + i * F32_LANES);
+    }
+}
+
+static void measure_span(const pxi_placed_level *placed, int64_t span, float *similarities)
+{
+    PXI_FOR_BOUND(placed->level->shape.bound, measure_span_for, placed, placed->cells + span,
+                  similarities);
+}
+
+static void gather_span(const pxi_placed_level *placed, const float *const groups[PXI_SPAN],
+                        float *cells)
+{
+    for (int64_t first = 0; first < PXI_SPAN; first += F32_LANES) {
+        const float *from[F32_LANES];
+        memcpy(from, groups + first, sizeof from);
+        float *to = cells + first;
+        for (const pxi_tap_run *run = placed->runs; run < placed->runs + placed->run_count; run++) {
+            const int64_t offset = run->offset, length = run->length;
+            for (int64_t i = 0; i < length; i += 4) {
+                vf32 taps[4];
+                vf32_fetch_fours(from, offset + i, taps);
+#pragma GCC unroll 4
+                for (int64_t k = 0; k < 4; k++)
+                    vf32_store(to + (i + k) * PXI_SPAN, taps[k]);
+            }
+            to += length * PXI_SPAN;
         }
-        sum_batch(placed, cells, sums);
-        for (int64_t i = 0; i < BATCH && start + i * F32_LANES < groups; i++)
-            PXI_FOR_BOUND(placed->level->shape.bound, finish_groups, &placed->level->shape,
-                          placed->level->group_level, placed->level->group_energy, &sums[i],
-                          similarities + start + i * F32_LANES);
     }
 }
 
@@ -203,26 +238,32 @@ static void test_quarters(const pxi_placed_level *placed, int64_t span, uint16_t
     }
 }
 
+/* -infinity beyond the row, and where it is NaN or not below `most`. */
+PXI_INLINE vf32 load_believable(const float *row, int32_t x, int32_t width, float most)
+{
+    const vf32 next = vf32_load(row + x);
+    return vf32_select((next < most) & (lane_numbers < width - x), next, vf32_splat(-INFINITY));
+}
+
 static pxi_lead find_lead(const float *similarities, pxh_rect area, int64_t pitch, pxi_bound bound)
 {
     /* A greater cosine comes from cells that are too flat to measure. */
     const float most = bound == PXI_BOUND_DISTANCE || bound == PXI_BOUND_NONE ? INFINITY : 1.02F;
-    vf32 best = vf32_splat(-INFINITY), best_at = {0};
-    for (int32_t y = 0; y < area.height; y++) {
-        for (int32_t x = 0; x < area.width; x += F32_LANES) {
-            const vf32 next = vf32_load(similarities + y * pitch + x);
-            const vi32 is_better =
-                (next > best) & (next < most) & (lane_numbers < (int32_t)area.width - x);
-            best = vf32_select(is_better, next, best);
-            best_at = vf32_select(is_better, (vf32)(lane_numbers + (int32_t)(y * area.width + x)),
-                                  best_at);
+    const int32_t width = (int32_t)area.width;
+    vf32 greatest = vf32_splat(-INFINITY);
+    for (int32_t x = 0; x < width; x += F32_LANES)
+        for (int64_t y = 0; y < area.height; y++)
+            greatest = vf32_greater(load_believable(similarities + y * pitch, x, width, most), greatest);
+    const float best = vf32_greatest(greatest);
+    for (int32_t x = 0; best > -INFINITY && x < width; x += F32_LANES) {
+        for (int64_t y = 0; y < area.height; y++) {
+            const uint32_t bits = vi32_bits((vf32_load(similarities + y * pitch + x) == best) &
+                                            (lane_numbers < width - x));
+            if (bits)
+                return (pxi_lead){best, (int32_t)area.x + x + __builtin_ctz(bits), (int32_t)(area.y + y)};
         }
     }
-    int winner = 0;
-    for (int lane = 1; lane < F32_LANES; lane++)
-        winner = best[lane] > best[winner] ? lane : winner;
-    const int32_t at = ((vi32)best_at)[winner], width = (int32_t)area.width;
-    return (pxi_lead){best[winner], (int32_t)area.x + at % width, (int32_t)area.y + at / width};
+    return (pxi_lead){-INFINITY, (int32_t)area.x, (int32_t)area.y};
 }
 
 /* Writes the cells less the first, followed by zeros up to a whole vector. */
@@ -305,42 +346,48 @@ static void test_phases(const float *similarities, const float *thresholds, int6
     }
 }
 
-/* Four spans make a word, whose lowest bits are the first span's on a little-endian processor. */
+/* Four spans make a word, whose lowest bits are the first span's on a little-endian processor.
+ * Spans beyond `width` may be another thread's. */
+PXI_INLINE uint64_t read_word(const uint16_t *first, int64_t width)
+{
+    uint64_t word = 0;
+    if (width <= 48)
+        return first[0] | (uint64_t)first[width > 16] << 16 |
+               (uint64_t)first[width > 32 ? 2 : 0] << 32;
+    memcpy(&word, first, sizeof word);
+    return word;
+}
+
 static pxi_open_count count_open(const uint16_t *spans, int64_t pitch, pxh_rect area)
 {
     const uint64_t low = 0x7FFF7FFF7FFF7FFF;
     const int64_t end = area.width > 0 ? area.x + area.width : 0;
     pxi_open_count count = {0};
     for (int64_t x = area.x / PXI_SPAN * PXI_SPAN; x < end; x += 64) {
+        const uint16_t *column = spans + x / PXI_SPAN;
         const uint64_t mask =
             UINT64_MAX << pxi_max(area.x - x, 0) & UINT64_MAX >> pxi_max(x + 64 - end, 0);
+        int64_t top = area.y, bottom = area.y + area.height;
+        while (top < bottom && !(read_word(column + top * pitch, end - x) & mask))
+            top++;
+        if (top >= bottom)
+            continue;
+        while (!(read_word(column + (bottom - 1) * pitch, end - x) & mask))
+            bottom--;
         uint64_t any = 0;
-        int64_t clear_above = 0, bottom = 0;
-        for (int64_t y = area.y; y < area.y + area.height; y++) {
-            uint64_t word = 0;
-            const uint16_t *first = spans + y * pitch + x / PXI_SPAN;
-            if (end - x > 48)
-                memcpy(&word, first, sizeof word);
-            else /* Spans beyond the area may be another thread's. */
-                word = first[0] | (uint64_t)first[end - x > 16] << 16 |
-                       (uint64_t)first[end - x > 32 ? 2 : 0] << 32;
-            word &= mask;
+        for (int64_t y = top; y < bottom; y++) {
+            const uint64_t word = read_word(column + y * pitch, end - x) & mask;
             any |= word;
-            clear_above += !any;
-            bottom = word ? y + 1 : bottom;
             count.groups += __builtin_popcountll(word);
             count.spans += __builtin_popcountll((((word & low) + low) | word) & ~low);
         }
-        if (!any)
-            continue;
-        const int64_t left = __builtin_ctzll(any) / PXI_SPAN * (int64_t)PXI_SPAN,
-                      top = area.y + clear_above;
+        const int64_t left = __builtin_ctzll(any) / PXI_SPAN * (int64_t)PXI_SPAN;
         count.box = pxi_rect_unite(
             count.box, pxi_rect(x + left, top, 64 - __builtin_clzll(any) - left, bottom - top));
     }
     return count;
 }
 
-const pxi_groups_kernels PXI_KERNEL_TABLE(groups) = {find_thresholds, measure_spans, test_spans,
+const pxi_groups_kernels PXI_KERNEL_TABLE(groups) = {find_thresholds, gather_span, measure_span, test_spans,
                                                      test_quarters,   find_lead,     measure_phases,
                                                      test_phases,     count_open};

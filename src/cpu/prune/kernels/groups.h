@@ -6,6 +6,8 @@
 /* A span is this many neighbouring groups in a row, which are tested at once. */
 enum { PXI_SPAN = 16, PXI_MAX_PHASES = PXI_MAX_CELL_SIDE * PXI_MAX_CELL_SIDE };
 
+enum { PXI_GATHER_PADDING = 3 };
+
 /* Taps that lie side by side. */
 typedef struct pxi_tap_run {
     int32_t offset, length;
@@ -51,10 +53,14 @@ typedef struct pxi_lead {
 typedef struct pxi_groups_kernels {
     void (*find_thresholds)(const pxi_level *level, float threshold, pxi_bound_thresholds *found);
 
-    /* Writes the cell similarities of each span's groups to the phases' mean. For a cosine, exactly
+    /* Copies the cells of these groups so that they form a span, with PXI_SPAN from tap to tap. It
+     * writes up to PXI_GATHER_PADDING taps more. */
+    void (*gather_span)(const pxi_placed_level *placed, const float *const groups[PXI_SPAN],
+                        float *cells);
+
+    /* Writes the cell similarities of a span's groups to the phases' mean. For a cosine, exactly
      * flat cells give -infinity. */
-    void (*measure_spans)(const pxi_placed_level *placed, const int64_t *spans, int64_t count,
-                          float *similarities);
+    void (*measure_span)(const pxi_placed_level *placed, int64_t span, float *similarities);
 
     /* Clears the bits of the groups below the threshold, and says whether a bit is left. */
     bool (*test_spans)(const float *similarities, int64_t count, float threshold, uint16_t *open);

@@ -71,7 +71,8 @@ static void find_variances(const uint32_t *sums, const uint32_t *squares, int64_
     for (int64_t x = 0; x < count; x += F32_LANES) {
         const centred_window window =
             centre_window(area, per_area, vu32_load(work + x), vu32_load(variances + x));
-        vf32_store(variances + x, window.variance);
+        vf32_store(variances + x,
+                   less_excess(signed_to_float(window.squares), window.excess, per_area));
         if (means)
             vf32_store(means + x, vf32_fma(window.excess, vf32_splat(per_area),
                                            signed_to_float(window.pivot)));
