@@ -8,9 +8,6 @@
 /* Thin lines lose more than that in video and at other scales. */
 #define LEAST_EDGE_GAIN 0.65F
 
-/* In levels. Chroma is a channel less the luma, and hovering moves it by up to 19. */
-#define CHROMA_TOLERANCE 22.0F
-
 /* Beside an edge that both sides have, a shift of a pixel or JPEG's coarse chroma adds up to this
  * multiple of the edge's local strength. */
 #define EDGE_TOLERANCE 1.2F
@@ -50,7 +47,7 @@ static pxi_worst measure_excess(const pxi_window *window, const float *figure, i
             errors[i] = (seen[i] - figure[i] - templ[i]) * window->weights[i];
         }
     }
-    const float tolerance = channel < 0 ? PXI_HOVER_LEVELS : CHROMA_TOLERANCE;
+    const float tolerance = channel < 0 ? PXI_HOVER_LEVELS : PXI_HOVER_CHROMA;
     window->kernels->blur(raster, errors, 2, work, excess);
     for (int32_t i = 0; i < size; i++)
         excess[i] = fabsf(excess[i]) - tolerance;
@@ -115,7 +112,7 @@ static pxi_verdict judge_colour(const pxi_window *window, const float *figure)
     for (int64_t channel = channels > 1 ? channels - 1 : -1; channel >= -1; channel--) {
         const pxi_worst excess = measure_excess(window, figure, channel);
         if (excess.value > 0)
-            return (pxi_verdict){PXH_FLAW_COLOUR, fminf((excess.value + CHROMA_TOLERANCE) / 255, 1),
+            return (pxi_verdict){PXH_FLAW_COLOUR, fminf((excess.value + PXI_HOVER_CHROMA) / 255, 1),
                                  excess.cell};
     }
     return (pxi_verdict){PXH_FLAW_NONE, 0, 0};

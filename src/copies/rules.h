@@ -6,6 +6,9 @@
 /* Hovering lightens or darkens a fill by up to 36 levels in common toolkits. */
 #define PXI_HOVER_LEVELS 42.0F
 
+/* In levels. Chroma is a channel less the luma, and hovering moves it by up to 19. */
+#define PXI_HOVER_CHROMA 22.0F
+
 /* A window, read into planes of the reference's raster. */
 typedef struct pxi_window {
     const pxi_reference *reference;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "copies/backend.h"
+#include "copies/rules.h"
 #include "copies/verify.h"
 #include "core/explain.h"
 #include "match/overhang.h"
@@ -48,10 +49,17 @@ static bool is_photograph(const copy_search *state, size_t index)
 static pxi_search start_proposer(const copy_search *state, const pxi_reference *reference,
                                  int index, const pxh_find_options *options)
 {
-    if (state->options->threshold)
-        return pxi_start_search(reference->templ, options, *state->options->threshold);
-    return pxi_start_search(reference->proposers[index].templ, options,
-                            reference->proposers[index].threshold);
+    const pxi_proposer *proposer = &reference->proposers[index];
+    pxi_search search =
+        state->options->threshold
+            ? pxi_start_search(reference->templ, options, *state->options->threshold)
+            : pxi_start_search(proposer->templ, options, proposer->threshold);
+    if (reference->appearance.kind == PXH_KIND_DRAWN &&
+        reference->templ->options.polarity == PXH_POLARITY_SAME) {
+        search.luma_tolerance = PXI_HOVER_LEVELS / reference->appearance.levels.gain;
+        search.chroma_tolerance = PXI_HOVER_CHROMA / reference->appearance.levels.gain;
+    }
+    return search;
 }
 
 typedef enum occasion {

@@ -38,6 +38,7 @@
                                                                                                    \
     /* Poses. */                                                                                   \
     X(POSE_CELLS, "pose-cells", NEEDED) /* shrinks the image */                                    \
+    X(POSE_COLOURS, "pose-colours", OPTIONAL) /* scans only where a drawing's colours are */       \
     X(POSE_SCAN, "pose-scan", NEEDED) /* finds seeds with coarse templates */                      \
     X(POSE_CELL_FIT, "pose-cell-fit", NEEDED) /* refines in cells */                               \
     X(POSE_RESTART, "pose-restart", NEEDED) /* tries other starts */                               \

@@ -38,6 +38,10 @@ typedef struct pxi_search {
     double overlap;
     bool exhaustive;
 
+    /* If they are not 0, only copies that keep the template's colours are wanted. These are how far
+     * a local mean may move, in the pixels' units. A matcher may skip the places that move more. */
+    double luma_tolerance, chroma_tolerance;
+
     /* A device may act as if the threshold were at least `speculation`, and may then also give up.
      * It raises `skipped_below` to the least similarity from which on it has missed nothing. */
     double speculation, skipped_below;
