@@ -11,6 +11,8 @@ typedef struct pxi_pass {
     double threshold;        /* follow every seed that may reach this zncc... */
     double beam_reach;       /* ...or, unless this is 0, the best few within so many pixels */
     double coarse_threshold; /* what a copy would score if only its coarse errors counted */
+    const pxi_colour_test
+        *colour_tests; /* for each coarse template, if only drawn copies are wanted */
 } pxi_pass;
 
 typedef struct pxi_hypotheses {

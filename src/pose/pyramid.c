@@ -2,6 +2,7 @@
 
 #include "core/image.h"
 #include "core/rescale.h"
+#include "pose/model/colour_tests.h"
 
 pxh_status pxi_choose_source(pxh_context *context, const pxh_template *templ,
                              const pxh_image *pixels, pxi_source *source)
@@ -28,6 +29,7 @@ pxh_status pxi_open_pyramid(pxh_context *context, const pxi_source *source, int6
     pyramid->device_mark = pxi_arena_mark(device->scratch(context));
     for (int size = 0; size < PXI_CELL_SIZES; size++)
         pyramid->cells[size].side = 0;
+    memset(pyramid->tints, 0, sizeof pyramid->tints);
     pyramid->pixels = (pxi_cells){*source, 1, x + view.x, y + view.y};
     return device->input(context, &pixels, "the image", &pyramid->pixels.source.image);
 }
@@ -69,6 +71,18 @@ pxh_status pxi_make_cells(pxi_pose_pyramid *pyramid, uint64_t sizes)
     for (int size = 0; size < PXI_CELL_SIZES; size++)
         if (sizes >> size & 1)
             PXI_TRY(make_size(pyramid, size));
+    return PXH_OK;
+}
+
+pxh_status pxi_make_tints(pxi_pose_pyramid *pyramid, uint64_t sizes)
+{
+    for (int tint = 0; tint < PXI_TINTS && sizes; tint++) {
+        pxi_pose_pyramid tinted = {.context = pyramid->context, .pixels = pyramid->pixels};
+        memcpy(tinted.pixels.source.weights, pxi_tint_weights[tint], sizeof *pxi_tint_weights);
+        PXI_TRY(pxi_make_cells(&tinted, sizes));
+        for (int size = 0; size < PXI_CELL_SIZES; size++)
+            pyramid->tints[size][tint] = tinted.cells[size].source.image.data;
+    }
     return PXH_OK;
 }
 

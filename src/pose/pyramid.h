@@ -16,6 +16,7 @@ typedef struct pxi_pose_pyramid {
     pxi_mark host_mark, device_mark;
     pxi_cells pixels;
     pxi_cells cells[PXI_CELL_SIZES]; /* floats, by size. The side is 0 until they are made */
+    const float *tints[PXI_CELL_SIZES][PXI_TINTS]; /* laid out as those cells are, or NULL */
 } pxi_pose_pyramid;
 
 /* Chooses how to read `pixels`, so that their contrast survives in floats. */
@@ -30,6 +31,9 @@ void pxi_close_pyramid(pxi_pose_pyramid *pyramid);
 
 /* Makes the cells of each size whose bit is set. Some may be empty. */
 pxh_status pxi_make_cells(pxi_pose_pyramid *pyramid, uint64_t sizes);
+
+/* Makes the tints of cells that are made. The image has three channels. */
+pxh_status pxi_make_tints(pxi_pose_pyramid *pyramid, uint64_t sizes);
 
 /* A fit to those cells, over the model's ranges, that takes no step. */
 pxi_fit pxi_fit_to(const pxi_cells *cells, const pxh_template *templ);

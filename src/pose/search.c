@@ -1,9 +1,11 @@
 /* The correlation search for a template with poses: its passes, and the views of each. Copies are
  * located by zncc, whatever the method. */
+#include "core/explain.h"
 #include "match/select/hits.h"
 #include "pose/detect/seeds.h"
 #include "pose/hits.h"
 #include "pose/matcher.h"
+#include "pose/model/colour_tests.h"
 #include "pose/refine/refinement.h"
 #include "pose/report.h"
 
@@ -156,6 +158,10 @@ static pxh_status search_part(pose_search *state, const pxi_scope *scope, pxh_hi
 {
     const pxh_template *templ = state->asked->templ;
     PXI_TRY(pxi_choose_source(state->context, templ, &scope->part.pixels, &state->source));
+    /* Limits are in the pixels' own units. */
+    if (state->asked->luma_tolerance > 0 && !state->source.is_rescaled &&
+        pxi_stage_is_on(state->context, PXI_STAGE_POSE_COLOURS))
+        PXI_TRY(pxi_template_colour_tests(state->context, state->asked, &state->pass.colour_tests));
     PXI_TRY(run_passes(state));
     if (scope->selects)
         PXI_TRY(pxi_select_poses(templ, pxi_shared_pixels, state->asked->options, &state->hits));

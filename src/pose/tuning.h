@@ -32,6 +32,14 @@
 #define PXI_MOST_POINTS 256     /* a stage with more keeps the most telling */
 #define PXI_FINE_DETAIL 0.1     /* of the variance: with less unseen, cells of two pixels suffice */
 
+/* ---- The colour test ---- */
+
+#define PXI_LIMIT_INSET 1.0    /* in cells: this keeps the background out of a tested cell */
+#define PXI_TINT_INSET 1.0     /* in pixels, more: the background's tint spreads inward */
+#define PXI_LEAST_CONTRAST 0.5 /* the least share of their contrast that a copy keeps */
+#define PXI_SHARPENING 1.0     /* what a cell of one template pixel adds to its range, as a share */
+#define PXI_TINTED_POSES 8     /* a level with fewer would gain less than the tints' cells cost */
+
 /* ---- Cutoffs and ranking ---- */
 
 #define PXI_USUAL_THRESHOLD 0.8 /* what plans assume, and where a search for the best starts */

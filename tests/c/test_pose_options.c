@@ -220,6 +220,59 @@ static void a_small_hit_inside_a_larger_is_none(void **state)
     set_destroy(&set);
 }
 
+/* Flat patches of colour, which make a template count as drawn. (u, v) is from its centre. */
+static double patch_value(double u, double v, int64_t channel)
+{
+    static const double colours[][3] = {{200, 90, 40}, {30, 30, 30}, {225, 225, 225}};
+    const bool is_block =
+        u > -12 && u < 0 && fabs(v)<9, is_bar = u> 4 && u < 12 && v > -12 && v < 2;
+    return colours[is_block ? 0 : is_bar ? 1 : 2][channel];
+}
+
+static void paint_patches(const pxh_image *image, const pxh_hit *pose, double offset)
+{
+    for (double v = -17.875; v < 18; v += 0.25)
+        for (double u = -17.875; u < 18; u += 0.25) {
+            const pxh_point at = place_of(pose, u, v);
+            const int64_t x = llround(at.x), y = llround(at.y);
+            if (!pxi_rect_contains(pxi_rect(0, 0, image->width, image->height), x, y) ||
+                fmax(fabs(at.x - (double)x), fabs(at.y - (double)y)) > 0.3)
+                continue;
+            for (int64_t channel = 0; channel < image->channels; channel++)
+                set_sample(image, x, y, channel, patch_value(u, v, channel) + offset);
+        }
+}
+
+/* One copy is hovered and one overhangs. The colour test must let both through on every device. */
+static void finds_drawn_copies_by_their_colours(void **state)
+{
+    (void)state;
+    random_state random = random_start(27);
+    for (int round = 0; round < 2 * stage_contexts.count; round++) {
+        stage_set set = set_create(&random, PXH_UINT8, round % 2 ? 1 : 3, pxi_rect(0, 0, 120, 70),
+                                   pxi_rect(0, 0, 36, 36));
+        const pxh_hit poses[] = {{.center = {12, 30}, .angle = 5, .scale = 1, .stretch = 1},
+                                 {.center = {80, 36}, .angle = 130, .scale = 1.2, .stretch = 1}};
+        paint_patches(&set.templ.view, &(pxh_hit){.center = {17.5, 17.5}, .scale = 1, .stretch = 1},
+                      0);
+        paint_patches(&set.image.view, &poses[0], 0);
+        paint_patches(&set.image.view, &poses[1], -25);
+        set.options.angle = &full_turn;
+        set.options.scale = &(pxh_range){0.9, 1.3};
+        pxh_hits hits =
+            find_in(stage_contexts.items[round / 2], &set,
+                    &(pxh_find_options){sizeof(pxh_find_options), .overhang = &(double){0.3}});
+        assert_int_equal(hits.count, 2);
+        for (size_t i = 0; i < hits.count; i++) {
+            const pxh_hit *hit = &hits.items[i], *pose = &poses[hit->center.x > 40];
+            assert_true(hypot(hit->center.x - pose->center.x, hit->center.y - pose->center.y) < 1 &&
+                        fabs(hit->angle - pose->angle) < 2);
+        }
+        pxh_hits_free(&hits);
+        set_destroy(&set);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -229,6 +282,7 @@ int main(void)
         cmocka_unit_test(overhang_admits_a_cut_copy),
         cmocka_unit_test(hooked_clips_under_a_tight_mask_are_two),
         cmocka_unit_test(a_small_hit_inside_a_larger_is_none),
+        cmocka_unit_test(finds_drawn_copies_by_their_colours),
     };
     stage_contexts = test_contexts_create(PXH_ENGINE_AUTO);
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);

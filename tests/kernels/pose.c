@@ -76,6 +76,57 @@ static void check_score(const kernel_run *run, const pxi_pose_scan_kernels *kern
             1e-4);
 }
 
+/* Both kernels of a scan with a colour test: the runs that pass, and then their scores. */
+static void check_colour_test(const kernel_run *run, const pxi_pose_scan_kernels *kernels)
+{
+    enum { ROWS = 2 * PXI_SCAN_ROWS, TAPS = 12 };
+    const float *planes[PXI_MIXES];
+    for (int i = 0; i < PXI_MIXES; i++)
+        planes[i] = kernel_image(run, STRIDE + REACH, ROWS + REACH, 1, PXH_FLOAT32).data;
+    const int64_t stride = STRIDE + REACH;
+    const pxh_rect block = {kernel_choice(run, 0, 3, 0), 0, kernel_choice(run, 1, 45, 48),
+                            kernel_choice(run, 1, ROWS, ROWS)};
+    pxi_colour_test test = {.count = (int32_t)kernel_choice(run, 0, 9, 9)};
+    for (int i = 0; i < test.count; i++) {
+        const float *plane = planes[i % PXI_MIXES];
+        test.limits[i] =
+            (pxi_cell_limit){(int16_t)(i % 4), (int16_t)(i / 2), (int16_t)(i % PXI_MIXES), plane[0],
+                             fabsf(plane[1] - plane[0]) + fabsf(plane[2] - plane[0])};
+        test.grey_count += i % PXI_MIXES == 0;
+    }
+    test.least_variance = test.grey_count > 1 ? powf(planes[0][3] - planes[0][4], 2) / 4 : 0;
+    pxi_run *runs = KERNEL_ARRAY(pxi_run, (int64_t)ROWS * COLUMNS);
+    int64_t count = 0;
+    KERNEL_CALL("test_colours, per position", block.width * block.height,
+                count = kernels->test_colours(&test, planes, stride, block, runs));
+
+    const double *weights = kernel_doubles(run, TAPS, -0.2, 0.2);
+    pxi_tap taps[TAPS];
+    for (int i = 0; i < TAPS; i++)
+        taps[i] = (pxi_tap){(int16_t)(i / 4), (int16_t)(i % 4),
+                            (float)(i % 2 ? -weights[i - 1] : weights[i])};
+    const pxi_coarse_template coarse = {.taps = TAPS};
+    const pxi_batch_job job = {&coarse, taps,      1,
+                               false,   planes[0], KERNEL_ARRAY(float, (int64_t)ROWS *COLUMNS),
+                               stride,  COLUMNS,   0};
+    for (int i = 0; i < ROWS * COLUMNS; i++)
+        job.scores[i] = PXI_NO_SCORE;
+    kernels->score_runs(&job, runs, count);
+    for (int64_t i = 0; i < (int64_t)ROWS * COLUMNS; i++) {
+        const int64_t x = i % COLUMNS, y = i / COLUMNS;
+        bool passes = pxi_rect_contains(block, x, y);
+        pxi_tap_sums sums = {0};
+        for (const pxi_cell_limit *limit = test.limits; limit < test.limits + test.count; limit++) {
+            const float cell = planes[limit->plane][(y + limit->y) * stride + x + limit->x];
+            passes &= !pxi_breaks_limit(cell, limit);
+            if (limit->plane == 0)
+                pxi_add_tap(&sums, cell - planes[0][y * stride + x], 0);
+        }
+        passes &= test.count == 0 || !pxi_lacks_contrast(sums.sum, sums.squares, &test);
+        expect_near(job.scores[i], passes ? plain_score(&job, 0, x, y) : PXI_NO_SCORE, 1e-4);
+    }
+}
+
 static void check_peaks(const kernel_run *run, const pxi_pose_scan_kernels *kernels)
 {
     const int64_t width = kernel_choice(run, 1, COLUMNS - 2, COLUMNS - 2);
@@ -102,6 +153,7 @@ KERNEL_CHECK(pose_scan)
 {
     check_shrink_row(run, kernels);
     check_score(run, kernels);
+    check_colour_test(run, kernels);
     check_peaks(run, kernels);
 }
 

@@ -64,3 +64,56 @@ def test_a_search_reports_its_stages(ground):
     with ph.explain() as report:
         ph.find(np.rot90(ground), ground[40:80, 60:100], angle=(-180, 180))
     assert {"pose-scan", "pose-cell-fit", "pose-pixel-fit"} <= {s.name for s in report.stages}
+
+
+def badge():
+    """A round icon of flat colours, on a clear ground."""
+    fine = np.zeros((144, 144, 4), np.uint8)
+    cv2.circle(fine, (72, 72), 70, (225, 225, 225, 255), -1)
+    cv2.rectangle(fine, (32, 40), (76, 104), (200, 90, 40, 255), -1)
+    cv2.line(fine, (92, 36), (108, 96), (30, 30, 30, 255), 12)
+    return cv2.resize(fine, (36, 36), interpolation=cv2.INTER_AREA)
+
+
+def lay(image, icon, centre, angle, scale):
+    move = cv2.getRotationMatrix2D((17.5, 17.5), angle, scale)
+    move[:, 2] += np.subtract(centre, 17.5)
+    layer = cv2.warpAffine(icon.astype(np.float32), move, image.shape[1::-1])
+    image += layer[..., 3:] / 255 * (layer[..., :3] - image)
+
+
+@pytest.mark.parametrize("kind", ["colour", "grey", "floats"])
+@pytest.mark.parametrize("angle", [0, (-180, 180)], ids=["upright", "turned"])
+def test_the_colour_test_spares_work_and_loses_no_copy(ground, kind, angle):
+    icon, image = badge(), np.dstack([ground, ground[::-1], ground[:, ::-1]]).astype(np.float32)
+    hovered = np.clip(icon + np.array([-30, -30, -20, 0]), 0, 255)
+    centres = [(9.4, 100.0), (45.3, 35.6), (130.0, 90.2)]  # the first overhangs
+    for picture, centre, turn, scale in zip(
+        [icon, hovered, icon], centres, [40, -100, 170], [1, 0.85, 1.4], strict=True
+    ):
+        lay(image, picture, centre, turn if angle else 0, scale)
+    image = image.round().astype(np.uint8)
+    if kind == "grey":
+        image, icon = image[..., 0], icon[..., ::3]
+    if kind == "floats":
+        image, icon = image / np.float32(255), icon / np.float32(255)
+    template = ph.Template(icon, alpha=True, angle=angle, scale=(0.8, 1.5))
+    assert template.kind == "drawn"
+
+    seeds = []
+    for without, scan in ([], "pose-colours"), (["pose-colours"], "pose-scan"):
+        with ph.using(without=without), ph.explain() as report:
+            hits = ph.find(image, template, overhang=0.4)
+        np.testing.assert_allclose(sorted(hit.center for hit in hits), centres, atol=0.3)
+        seeds += [stage.positions_out for stage in report.stages if stage.name == scan]
+    assert 2 * seeds[0] < seeds[1]
+
+
+def test_a_threshold_asks_nothing_of_colours(ground):
+    image = np.dstack([ground] * 3).astype(np.float32)
+    lay(image, badge() * np.array([0.3, 0.3, 0.3, 1]), (90, 70), 30, 1.2)
+    template = ph.Template(badge(), angle=(0, 60), scale=(1, 1.5))
+    assert not ph.find(image.astype(np.uint8), template)
+    for options in {"threshold": 0.9}, {"verify": False}:
+        (hit,) = ph.find(image.astype(np.uint8), template, **options)
+        assert hit.center == pytest.approx((90, 70), abs=0.3)

@@ -20,9 +20,11 @@ typedef struct scan_task {
 } scan_task;
 
 typedef struct scan_tile {
-    pxh_rect inner, border; /* the border takes in the rivals */
-    pxi_batch_job job;      /* its cells and scores start at the border's top left... */
-    float *best;            /* ...as does this, with the same stride */
+    pxh_rect inner, border;        /* the border takes in the rivals */
+    pxi_batch_job job;             /* its cells and scores start at the border's top left... */
+    float *best;                   /* ...as does this, with the same stride */
+    const float *mixes[PXI_MIXES]; /* laid out as the job's cells are */
+    pxi_run *runs;
     pxi_seeds peaks;
     pxi_arena *scratch;
 } scan_tile;
@@ -87,40 +89,42 @@ static pxh_rect scored_by(const pxi_scan *scan, const scan_tile *tile, int membe
     return pxi_rect_intersect(tile->border, pxi_coarse_positions(scan, &tile->job.coarse[member]));
 }
 
+/* `row` is one row of positions. */
+static void raise_row(const scan_task *task, const scan_tile *tile, float *scores, pxh_rect row)
+{
+    const float tie_breaks[] = {pxi_tie_break(task->scan, row.x, row.y),
+                                pxi_tie_break(task->scan, row.x + 1, row.y)};
+    const int64_t offset = offset_of(tile, row.x, row.y);
+    task->kernels->raise_best(scores + offset, row.width, tie_breaks, tile->best + offset);
+}
+
 static void raise_best(const scan_task *task, const scan_tile *tile, int member)
 {
-    const pxi_scan *scan = task->scan;
-    const pxh_rect scored = scored_by(scan, tile, member);
+    const pxh_rect scored = scored_by(task->scan, tile, member);
     float *scores = tile->job.scores + member * tile->job.score_size;
     if (pxi_rect_is_empty(scored))
         return;
-    for (int64_t y = scored.y; y < scored.y + scored.height; y++) {
-        const float tie_breaks[] = {pxi_tie_break(scan, scored.x, y),
-                                    pxi_tie_break(scan, scored.x + 1, y)};
-        const int64_t offset = offset_of(tile, scored.x, y);
-        task->kernels->raise_best(scores + offset, scored.width, tie_breaks, tile->best + offset);
-    }
+    for (int64_t y = scored.y; y < scored.y + scored.height; y++)
+        raise_row(task, tile, scores, pxi_rect(scored.x, y, scored.width, 1));
     if (scored.width < tile->border.width || scored.height < tile->border.height)
         fence_scores(tile, scores, scored);
 }
 
-static pxh_status collect_peaks(const scan_task *task, scan_tile *tile, int member)
+/* Adds a member's peaks among those of the positions that the tile owns. There is room for them. */
+static void collect_peaks(const scan_task *task, scan_tile *tile, int member, pxh_rect positions)
 {
-    const pxi_scan *scan = task->scan;
     const pxi_coarse_template *coarse = &tile->job.coarse[member];
-    const pxh_rect inner = pxi_rect_intersect(tile->inner, scored_by(scan, tile, member));
+    const pxh_rect inner = pxi_rect_intersect(tile->inner, positions);
     const float *scores = tile->job.scores + member * tile->job.score_size;
-    PXI_TRY(reserve_peaks(scan, tile));
     for (int64_t y = inner.y; y < inner.y + inner.height; y++) {
         const pxi_seed first = {.x = (int32_t)inner.x,
                                 .y = (int32_t)y,
                                 .coarse = (int32_t)(coarse - task->model->coarse)};
         const int64_t offset = offset_of(tile, inner.x, y);
         tile->peaks.count += (size_t)task->kernels->find_peaks(
-            scan, scores + offset, tile->best + offset, tile->job.score_stride, inner.width, first,
-            tile->peaks.items + tile->peaks.count);
+            task->scan, scores + offset, tile->best + offset, tile->job.score_stride, inner.width,
+            first, tile->peaks.items + tile->peaks.count);
     }
-    return PXH_OK;
 }
 
 static pxh_status scan_batch(const scan_task *task, scan_tile *tile, int64_t first)
@@ -139,24 +143,80 @@ static pxh_status scan_batch(const scan_task *task, scan_tile *tile, int64_t fir
     task->kernels->score(job, block);
     for (int member = 0; member < job->members; member++)
         raise_best(task, tile, member);
-    for (int member = 0; member < job->members; member++)
-        PXI_TRY(collect_peaks(task, tile, member));
+    for (int member = 0; member < job->members; member++) {
+        PXI_TRY(reserve_peaks(scan, tile));
+        collect_peaks(task, tile, member, scored_by(scan, tile, member));
+    }
     return PXH_OK;
 }
 
-/* Copies any rectangle that meets the cells. Beyond them it repeats the nearest. */
-static void read_tile(const pxh_image *cells, pxh_rect rect, float *tile)
+static pxh_rect positions_of(const scan_task *task, const scan_tile *tile, pxi_run run)
+{
+    return pxi_rect(tile->border.x + run.x, tile->border.y + run.y, task->kernels->run_length, 1);
+}
+
+/* Scores one coarse template where it passes its colour test. No position has a score before or
+ * after.
+ */
+static pxh_status scan_tested(const scan_task *task, scan_tile *tile, int64_t number)
+{
+    const pxi_scan *scan = task->scan;
+    pxi_batch_job *job = &tile->job;
+    job->coarse = task->model->coarse + scan->first_coarse + number;
+    pxh_rect block = scored_by(scan, tile, 0);
+    block.x -= tile->border.x;
+    block.y -= tile->border.y;
+    const pxi_run *runs = tile->runs;
+    const int64_t count = task->kernels->test_colours(&scan->colour_tests[number], tile->mixes,
+                                                      job->cell_stride, block, tile->runs);
+    if (count == 0)
+        return PXH_OK;
+    task->kernels->score_runs(job, runs, count);
+    PXI_TRY(reserve_peaks(scan, tile));
+    for (int64_t i = 0; i < count; i++)
+        raise_row(task, tile, job->scores, positions_of(task, tile, runs[i]));
+    for (int64_t i = 0; i < count; i++)
+        collect_peaks(task, tile, 0, positions_of(task, tile, runs[i]));
+    for (int64_t i = 0; i < count; i++)
+        clear_scores(job->scores + runs[i].y * job->score_stride + runs[i].x,
+                     task->kernels->run_length, 1);
+    return PXH_OK;
+}
+
+/* Copies any rectangle that meets the cells. Beyond them it repeats the nearest, or else has NaN.
+ */
+static void read_tile(const pxh_image *cells, pxh_rect rect, bool repeats, float *tile)
 {
     const int64_t first = pxi_max(-rect.x, 0), end = pxi_min(rect.width, cells->width - rect.x);
-    for (int64_t y = 0; y < rect.height; y++, tile += rect.width) {
-        memcpy(tile + first,
-               pxi_pixel_at(cells, rect.x + first, pxi_clamp(rect.y + y, 0, cells->height - 1)),
+    for (int64_t y = rect.y; y < rect.y + rect.height; y++, tile += rect.width) {
+        const int64_t nearest = pxi_clamp(y, 0, cells->height - 1);
+        memcpy(tile + first, pxi_pixel_at(cells, rect.x + first, nearest),
                (size_t)(end - first) * sizeof *tile);
-        for (int64_t x = 0; x < first; x++)
-            tile[x] = tile[first];
+        for (int64_t x = 0; x < (repeats || y == nearest ? first : end); x++)
+            tile[x] = repeats ? tile[first] : NAN;
         for (int64_t x = end; x < rect.width; x++)
-            tile[x] = tile[end - 1];
+            tile[x] = repeats ? tile[end - 1] : NAN;
     }
+}
+
+/* `read` is the rectangle of the job's cells, which serve the tests too unless they pass an edge.
+ */
+static pxh_status open_tests(const pxi_scan *scan, pxh_rect read, scan_tile *tile)
+{
+    pxh_image plane = scan->cells;
+    const pxh_rect within = pxi_rect_intersect(read, pxi_rect(0, 0, plane.width, plane.height));
+    tile->mixes[0] = tile->job.cells;
+    for (int i = within.width == read.width && within.height == read.height;
+         i < (scan->tints[0] ? PXI_MIXES : 1); i++) {
+        float *copy = NULL;
+        PXI_TAKE(copy, tile->scratch, read.width * read.height);
+        plane.data = i > 0 ? (void *)scan->tints[i - 1] : plane.data;
+        read_tile(&plane, read, false, copy);
+        tile->mixes[i] = copy + scan->reach_y * read.width + scan->reach_x;
+    }
+    PXI_TAKE(tile->runs, tile->scratch, tile->job.score_size);
+    clear_scores(tile->job.scores - tile->job.score_stride - 1, tile->job.score_size, 1);
+    return PXH_OK;
 }
 
 static pxh_status open_tile(const scan_task *task, int64_t number, scan_tile *tile)
@@ -177,7 +237,7 @@ static pxh_status open_tile(const scan_task *task, int64_t number, scan_tile *ti
     PXI_TAKE(scores, tile->scratch, PXI_COARSE_BATCH * score_size + PXI_SCAN_COLUMNS);
     PXI_TAKE(tile->best, tile->scratch, width * height);
     clear_scores(tile->best, width * height, 1);
-    read_tile(&scan->cells, read, cells);
+    read_tile(&scan->cells, read, true, cells);
     tile->job = (pxi_batch_job){.taps = task->model->taps,
                                 .is_glyph = scan->is_glyph,
                                 .cells = cells + scan->reach_y * read.width + scan->reach_x,
@@ -185,7 +245,7 @@ static pxh_status open_tile(const scan_task *task, int64_t number, scan_tile *ti
                                 .cell_stride = read.width,
                                 .score_stride = width,
                                 .score_size = score_size};
-    return PXH_OK;
+    return scan->colour_tests ? open_tests(scan, read, tile) : PXH_OK;
 }
 
 static pxh_status scan_one_tile(void *argument, int64_t job, const pxi_worker *worker)
@@ -193,8 +253,9 @@ static pxh_status scan_one_tile(void *argument, int64_t job, const pxi_worker *w
     scan_task *task = argument;
     scan_tile tile = {.scratch = worker->scratch};
     PXI_TRY(open_tile(task, job, &tile));
-    for (int64_t first = 0; first < task->scan->coarse_count; first += PXI_COARSE_BATCH) {
-        PXI_TRY(scan_batch(task, &tile, first));
+    const bool has_tests = task->scan->colour_tests;
+    for (int64_t i = 0; i < task->scan->coarse_count; i += has_tests ? 1 : PXI_COARSE_BATCH) {
+        PXI_TRY(has_tests ? scan_tested(task, &tile, i) : scan_batch(task, &tile, i));
         PXI_TRY(pxi_check_in(worker));
     }
     drop_beaten(task->scan, &tile);

@@ -73,6 +73,7 @@ static pxh_status launch_scan(pxh_context *context, pxi_detect_arguments job)
     for (int32_t first = 0; first < whole.coarse_count; first += per_launch) {
         job.scan.first_coarse = whole.first_coarse + first;
         job.scan.coarse_count = (int32_t)pxi_min(per_launch, whole.coarse_count - first);
+        job.scan.colour_tests = whole.colour_tests ? whole.colour_tests + first : NULL;
         const pxi_cuda_grid grid = {
             .blocks = tiles * pxi_divide_up(job.scan.coarse_count, PXI_COARSE_BATCH),
             .threads = PXI_POSE_THREADS,
@@ -117,6 +118,13 @@ static pxh_status scan_cells(pxh_context *context, const pxh_template *templ, co
     PXI_TRY(find_constants(templ, pxi_pose_model(templ), &constants));
     PXI_TRY(pxi_cuda_resident(context, &constants->coarse, (const void **)&job.coarse));
     PXI_TRY(pxi_cuda_resident(context, &constants->taps, (const void **)&job.taps));
+    if (scan->colour_tests) {
+        pxi_colour_test *colour_tests = NULL;
+        PXI_TAKE(colour_tests, &context->cuda->scratch, scan->coarse_count);
+        PXI_TRY(pxi_cuda_upload(context, scan->colour_tests, colour_tests,
+                                (size_t)scan->coarse_count * sizeof *colour_tests));
+        job.scan.colour_tests = colour_tests;
+    }
 
     /* One block holds the best scores and then that first copy, to be cleared together. */
     const size_t scores = (size_t)pxi_round_up(job.rivals.width * job.rivals.height, 4);

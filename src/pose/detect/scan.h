@@ -8,6 +8,7 @@
 
 #include "core/simd/lanes.h"
 #include "core/source.h"
+#include "pose/detect/colour_test.h"
 #include "pose/tuning.h"
 
 /* A coarse template's weights sum to 0 and their squares to 1. */
@@ -48,6 +49,10 @@ typedef struct pxi_scan {
     float inside; /* the share of a coarse template's reach that must lie within the cells */
     float cutoff, rival_share;
     bool is_glyph;
+
+    /* Unless these are NULL, a position that fails its coarse template's test has no score. */
+    const pxi_colour_test *colour_tests; /* one for each coarse template, in the host's memory */
+    const float *tints[PXI_TINTS];       /* laid out as the cells are; NULL if no test reads them */
 } pxi_scan;
 
 /* What a scan finds. */

@@ -2,6 +2,7 @@
 
 #include "core/explain.h"
 #include "match/upright.h"
+#include "pose/model/colour_tests.h"
 #include "pose/quarter_turns.h"
 
 enum { USUAL_SEEDS = 1 << 17 };
@@ -10,9 +11,10 @@ enum { USUAL_SEEDS = 1 << 17 };
  * overhang is within its slack. */
 #define USUAL_OVERHANG 0.1
 
-static pxi_scan plan_scan(const pxi_pass *pass, const pxi_cells *cells, pxh_rect seeded,
+static pxi_scan plan_scan(const pxi_pass *pass, const pxi_pose_pyramid *pyramid, pxh_rect seeded,
                           const pxi_scale_level *level)
 {
+    const pxi_cells *cells = &pyramid->cells[level->size];
     const pxh_image *image = &cells->source.image;
     const pxh_rect wanted = {(int64_t)((double)seeded.x / cells->side) - cells->x,
                              (int64_t)((double)seeded.y / cells->side) - cells->y,
@@ -35,6 +37,8 @@ static pxi_scan plan_scan(const pxi_pass *pass, const pxi_cells *cells, pxh_rect
         .cutoff = pass->beam_reach > 0 ? 0 : (float)cutoff,
         .rival_share = pass->beam_reach > 0 ? 1 - PXI_CLEAR_LEAD : PXI_SEED_SHARE,
         .is_glyph = pass->templ->pattern.scoring.is_glyph,
+        .colour_tests = pass->colour_tests ? pass->colour_tests + level->first_coarse : NULL,
+        .tints = {pyramid->tints[level->size][0], pyramid->tints[level->size][1]},
     };
 }
 
@@ -58,7 +62,7 @@ static pxh_status scan_level(const pxi_pass *pass, pxi_pose_pyramid *pyramid, px
 {
     pxh_context *context = pyramid->context;
     const pxi_cells *cells = &pyramid->cells[level->size];
-    const pxi_scan scan = plan_scan(pass, cells, seeded, level);
+    const pxi_scan scan = plan_scan(pass, pyramid, seeded, level);
     if (pxi_rect_is_empty(scan.wanted) || scan.coarse_count == 0)
         return PXH_OK;
     const int64_t start = pxi_stage_clock(context);
@@ -75,7 +79,7 @@ static pxh_status scan_level(const pxi_pass *pass, pxi_pose_pyramid *pyramid, px
         hypotheses->items[hypotheses->count++] =
             hypothesis_of(pass->model, level, cells, seeds.items[i]);
     pxi_arena_release(mark);
-    pxi_record_stage(context, PXI_STAGE_POSE_SCAN,
+    pxi_record_stage(context, scan.colour_tests ? PXI_STAGE_POSE_COLOURS : PXI_STAGE_POSE_SCAN,
                      scan.wanted.width * scan.wanted.height * scan.coarse_count,
                      (int64_t)seeds.count, NAN, pxi_stage_clock(context) - start);
     return PXH_OK;
@@ -95,11 +99,23 @@ static uint64_t sizes_in_use(const pxi_pass *pass)
     return sizes;
 }
 
+static uint64_t tinted_sizes(const pxi_pass *pass)
+{
+    uint64_t sizes = 0;
+    for (size_t i = 0; i < pass->model->level_count && pass->colour_tests; i++) {
+        const pxi_scale_level *level = &pass->model->levels[i];
+        if (pxi_level_may_fit(pass, level) && pxi_tests_tints(pass->templ, level))
+            sizes |= UINT64_C(1) << level->size;
+    }
+    return sizes;
+}
+
 pxh_status pxi_scan_levels(const pxi_pass *pass, pxi_pose_pyramid *pyramid, pxh_rect seeded,
                            pxi_hypotheses *hypotheses)
 {
     const int64_t start = pxi_stage_clock(pyramid->context), pixels = seeded.width * seeded.height;
     PXI_TRY(pxi_make_cells(pyramid, sizes_in_use(pass)));
+    PXI_TRY(pxi_make_tints(pyramid, tinted_sizes(pass)));
     pxi_record_stage(pyramid->context, PXI_STAGE_POSE_CELLS, pixels, pixels, NAN,
                      pxi_stage_clock(pyramid->context) - start);
     hypotheses->count = 0;

@@ -26,15 +26,15 @@ static double slop(pxh_range range, double spacing)
 }
 
 /* Multiples of a fine `angle_step` are sought like any angle, and chosen before the last fit. */
-static bool takes_each_angle(const pxi_planner *plan, double spacing)
+static bool takes_each_angle(const pxi_ranges *ranges, double spacing)
 {
-    return plan->ranges->angle_step * (PXI_PI / 180) >= spacing;
+    return ranges->angle_step * (PXI_PI / 180) >= spacing;
 }
 
 static double angle_count(const pxi_planner *plan, double spacing)
 {
-    return takes_each_angle(plan, spacing) ? pxi_stepped_angle_count(plan->ranges)
-                                           : part_count(plan->model->bounds.angle, spacing);
+    return takes_each_angle(plan->ranges, spacing) ? pxi_stepped_angle_count(plan->ranges)
+                                                   : part_count(plan->model->bounds.angle, spacing);
 }
 
 double pxi_coarse_count(const pxi_planner *plan, double spacing)
@@ -50,7 +50,7 @@ static pxi_pose coarse_pose(const pxi_planner *plan, const pxi_scale_level *leve
     const int32_t angles = (int32_t)angle_count(plan, level->spacing);
     const int32_t stretches = (int32_t)part_count(bounds->log_stretch, level->spacing);
     return (pxi_pose){
-        .angle = takes_each_angle(plan, level->spacing)
+        .angle = takes_each_angle(plan->ranges, level->spacing)
                      ? pxi_stepped_angle(plan->ranges, index % angles) * (PXI_PI / 180)
                      : part_middle(bounds->angle, index % angles, angles),
         .log_scale = level->log_scale,
@@ -59,8 +59,7 @@ static pxi_pose coarse_pose(const pxi_planner *plan, const pxi_scale_level *leve
     };
 }
 
-/* From template coordinates to cells. */
-static pxi_linear to_cells(const pxi_scale_level *level, pxi_pose pose)
+pxi_linear pxi_to_cells(const pxi_scale_level *level, pxi_pose pose)
 {
     pose.log_scale -= log(pxi_cell_side(level->size));
     return pxi_pose_linear(pose);
@@ -129,7 +128,7 @@ static pxh_status make_coarse(pxi_planner *plan, const pxi_level_plan *from, pxi
                               pxi_coarse_template *coarse)
 {
     pxi_model *model = plan->model;
-    const pxi_linear map = to_cells(&from->level, pose), back = pxi_invert(map);
+    const pxi_linear map = pxi_to_cells(&from->level, pose), back = pxi_invert(map);
     const double cell = pxi_cell_in_template(model, &from->level, from->level.size);
     const double inset = from->level.inset * cell;
     const double u = fmax((double)plan->sheet->width / 2 - inset, 0);
@@ -161,28 +160,43 @@ static pxh_status make_coarse(pxi_planner *plan, const pxi_level_plan *from, pxi
     return PXH_OK;
 }
 
+pxi_pose pxi_level_slop(const pxi_model *model, const pxi_ranges *ranges,
+                        const pxi_scale_level *level)
+{
+    const pxi_pose_bounds *bounds = &model->bounds;
+    return (pxi_pose){
+        .angle = takes_each_angle(ranges, level->spacing) ? 0 : slop(bounds->angle, level->spacing),
+        .log_scale = fmin(bounds->log_scale.high - bounds->log_scale.low, level->spacing / 2),
+        .log_stretch = slop(bounds->log_stretch, level->spacing)};
+}
+
+/* The signs of a corner's stretch, angle and scale. */
+static const int corner_signs[PXI_CORNERS][3] = {{1, 1, 1}, {1, -1, 1}, {-1, -1, -1}, {-1, 1, -1}};
+
+pxi_pose pxi_corner_pose(pxi_pose middle, pxi_pose slop, int corner)
+{
+    middle.log_stretch += corner_signs[corner][0] * slop.log_stretch;
+    middle.angle += corner_signs[corner][1] * slop.angle;
+    middle.log_scale += corner_signs[corner][2] * slop.log_scale;
+    return middle;
+}
+
 /* Correlates a coarse template with the cells of the furthest poses that it stands for. */
 static double measure_closeness(const pxi_planner *plan, const pxi_scale_level *level,
                                 const pxi_coarse_template *coarse, pxi_pose middle)
 {
-    static const int signs[][4] = {{1, 1, 1, 1}, {1, -1, -1, 1}, {-1, 1, -1, -1}, {-1, -1, 1, -1}};
     const pxi_model *model = plan->model;
     const pxi_tap *taps = model->taps + coarse->first_tap;
     const double cell = fmax(pxi_cell_in_template(model, level, level->size), 1);
+    const pxi_pose furthest = pxi_level_slop(model, plan->ranges, level);
     double least = 1;
-    for (size_t corner = 0; corner < PXI_LENGTH(signs); corner++) {
-        const int *sign = signs[corner];
-        pxi_pose pose = middle;
-        if (!takes_each_angle(plan, level->spacing))
-            pose.angle += sign[2] * slop(model->bounds.angle, level->spacing);
-        pose.log_scale += sign[3] * fmin(model->bounds.log_scale.high - model->bounds.log_scale.low,
-                                         level->spacing / 2);
-        pose.log_stretch += sign[0] * slop(model->bounds.log_stretch, level->spacing);
-        const pxi_linear back = pxi_invert(to_cells(level, pose));
+    for (int corner = 0; corner < PXI_CORNERS; corner++) {
+        const pxi_linear back =
+            pxi_invert(pxi_to_cells(level, pxi_corner_pose(middle, furthest, corner)));
+        const double dx = corner / 2 ? -0.5 : 0.5, dy = corner % 2 ? -0.5 : 0.5;
         double sum = 0, squares = 0, dot = 0;
         for (int32_t i = 0; i < coarse->taps; i++) {
-            const pxh_point at =
-                pxi_apply(back, taps[i].x + 0.5 * sign[0], taps[i].y + 0.5 * sign[1]);
+            const pxh_point at = pxi_apply(back, taps[i].x + dx, taps[i].y + dy);
             const double value = pxi_box_mean(plan->sheet, at.x, at.y, cell);
             sum += value;
             squares += value * value;

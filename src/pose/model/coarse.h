@@ -11,6 +11,18 @@ typedef struct pxi_level_plan {
     bool is_lone; /* it has one coarse template */
 } pxi_level_plan;
 
+/* From template coordinates to the level's cells. */
+pxi_linear pxi_to_cells(const pxi_scale_level *level, pxi_pose pose);
+
+/* How far in angle, scale and stretch a pose may lie from the coarse template that stands for it.
+ */
+pxi_pose pxi_level_slop(const pxi_model *model, const pxi_ranges *ranges,
+                        const pxi_scale_level *level);
+
+/* A few of the furthest such poses. */
+enum { PXI_CORNERS = 4 };
+pxi_pose pxi_corner_pose(pxi_pose middle, pxi_pose slop, int corner);
+
 /* How many coarse templates a level takes at that spacing. */
 double pxi_coarse_count(const pxi_planner *plan, double spacing);
 

@@ -109,6 +109,15 @@ PXI_INLINE void add_shared_taps(const batch_taps *batch, int32_t count, const bl
         to[first_row + row] = sums[row];
 }
 
+PXI_INLINE void add_taps(const block_cells *at, const pxi_tap *taps, const int32_t *offsets,
+                         int64_t first, int64_t end, pxi_tap_sums sums[ROWS])
+{
+    for (int64_t i = first; i < end; i++)
+        for (int row = 0; row < ROWS; row++)
+            pxi_add_tap(&sums[row], vf32_load(at->rows[row] + offsets[i]) - at->pivots[row],
+                        taps[i].weight);
+}
+
 PXI_INLINE void score_block(const pxi_batch_job *job, const batch_taps *batch, const float *cells,
                             float *scores)
 {
@@ -125,14 +134,18 @@ PXI_INLINE void score_block(const pxi_batch_job *job, const batch_taps *batch, c
             at = cells_of_block(cells, job->cell_stride, offsets[0]);
         for (int row = 0; row < ROWS; row++)
             sums[row] = pxi_member_sums(&together[row], member);
-        for (int64_t i = shared; i < count; i++)
-            for (int row = 0; row < ROWS; row++)
-                pxi_add_tap(&sums[row], vf32_load(at.rows[row] + offsets[i]) - at.pivots[row],
-                            taps[i].weight);
+        add_taps(&at, taps, offsets, shared, count, sums);
         for (int row = 0; row < ROWS; row++)
             vf32_store(scores + row * job->score_stride,
                        pxi_coarse_score(sums[row], count, job->is_glyph));
     }
+}
+
+static void list_offsets(const pxi_tap *taps, int32_t count, int64_t stride, int32_t *offsets)
+{
+    offsets[0] = 0;
+    for (int32_t i = 0; i < count; i++)
+        offsets[i] = taps[i].y * (int32_t)stride + taps[i].x;
 }
 
 static void score(const pxi_batch_job *shared, pxh_rect block)
@@ -141,15 +154,99 @@ static void score(const pxi_batch_job *shared, pxh_rect block)
     batch_taps batch;
     for (int member = 0; member < PXI_COARSE_BATCH; member++) {
         const pxi_coarse_template *coarse = &job.coarse[member < job.members ? member : 0];
-        const pxi_tap *taps = batch.taps[member] = job.taps + coarse->first_tap;
-        batch.offsets[member][0] = 0;
-        for (int32_t i = 0; i < coarse->taps; i++)
-            batch.offsets[member][i] = taps[i].y * (int32_t)job.cell_stride + taps[i].x;
+        batch.taps[member] = job.taps + coarse->first_tap;
+        list_offsets(batch.taps[member], coarse->taps, job.cell_stride, batch.offsets[member]);
     }
     for (int64_t y = block.y; y < block.y + block.height; y += ROWS)
         for (int64_t x = block.x; x < block.x + block.width; x += F32_LANES)
             score_block(&job, &batch, job.cells + y * job.cell_stride + x,
                         job.scores + y * job.score_stride + x);
+}
+
+PXI_INLINE bool are_all(const vi32 conditions[ROWS])
+{
+    vi32 all = conditions[0];
+    for (int row = 1; row < ROWS; row++)
+        all &= conditions[row];
+    return vi32_bits(all) == (1U << F32_LANES) - 1;
+}
+
+/* Whether any position of a block passes. `cells` has each limit's cell at position (0, 0). */
+PXI_INLINE bool keeps_limits(const pxi_colour_test *test, const float *const *cells, int64_t offset,
+                             int64_t stride, vi32 fails[ROWS])
+{
+    for (int32_t i = 0; i < test->count; i++) {
+        for (int row = 0; row < ROWS; row++)
+            fails[row] |=
+                pxi_breaks_limit(vf32_load(cells[i] + offset + row * stride), &test->limits[i]);
+        if (i % 2 && are_all(fails))
+            return false;
+    }
+    return true;
+}
+
+static int64_t test_colours(const pxi_colour_test *test, const float *const planes[PXI_MIXES],
+                            int64_t stride, pxh_rect block, pxi_run *runs)
+{
+    const float *cells[PXI_MOST_LIMITS], *greys[PXI_MOST_LIMITS];
+    for (int32_t i = 0, grey = 0; i < test->count; i++) {
+        cells[i] = planes[test->limits[i].plane] + test->limits[i].y * stride + test->limits[i].x;
+        if (test->limits[i].plane == 0)
+            greys[grey++] = cells[i];
+    }
+    const int64_t right = block.x + block.width, bottom = block.y + block.height;
+    int64_t count = 0;
+    for (int64_t y = block.y; y < bottom; y += ROWS)
+        for (int64_t x = block.x; x < right; x += F32_LANES) {
+            const int64_t offset = y * stride + x;
+            vi32 fails[ROWS];
+            for (int row = 0; row < ROWS; row++)
+                fails[row] = ~lanes_below(y + row < bottom ? right - x : 0);
+            if (!keeps_limits(test, cells, offset, stride, fails))
+                continue;
+            if (test->count > 0) {
+                const block_cells at = cells_of_block(greys[0] + offset, stride, 0);
+                pxi_tap_sums sums[ROWS] = {0};
+                for (int32_t i = 1; i < test->grey_count; i++)
+                    for (int row = 0; row < ROWS; row++)
+                        pxi_add_tap(&sums[row],
+                                    vf32_load(greys[i] + offset + row * stride) - at.pivots[row],
+                                    0);
+                for (int row = 0; row < ROWS; row++)
+                    fails[row] |= pxi_lacks_contrast(sums[row].sum, sums[row].squares, test);
+            }
+            for (int row = 0; row < ROWS; row++) {
+                runs[count] = (pxi_run){(int16_t)x, (int16_t)(y + row), vi32_bits(~fails[row])};
+                count += runs[count].open != 0;
+            }
+        }
+    return count;
+}
+
+static void score_runs(const pxi_batch_job *shared, const pxi_run *runs, int64_t count)
+{
+#define LANE_BIT(lane, unused) (1 << (lane))
+    const vi32 lane_bits = {EACH_F32_LANE(LANE_BIT, 0)};
+    const pxi_batch_job job = *shared;
+    const pxi_tap *taps = job.taps + job.coarse->first_tap;
+    int32_t offsets[PXI_TAP_ROOM];
+    list_offsets(taps, job.coarse->taps, job.cell_stride, offsets);
+    for (int64_t first = 0; first < count; first += ROWS) {
+        pxi_run some[ROWS];
+        block_cells at;
+        pxi_tap_sums sums[ROWS] = {0};
+        for (int row = 0; row < ROWS; row++) {
+            some[row] = runs[pxi_min(first + row, count - 1)];
+            at.rows[row] = job.cells + some[row].y * job.cell_stride + some[row].x;
+            at.pivots[row] = vf32_load(at.rows[row] + offsets[0]);
+        }
+        add_taps(&at, taps, offsets, 1, job.coarse->taps, sums);
+        for (int row = 0; row < ROWS; row++)
+            vf32_store(job.scores + some[row].y * job.score_stride + some[row].x,
+                       vf32_select((lane_bits & (int32_t)some[row].open) != 0,
+                                   pxi_coarse_score(sums[row], job.coarse->taps, job.is_glyph),
+                                   vf32_splat(PXI_NO_SCORE)));
+    }
 }
 
 static void raise_best(float *scores, int64_t width, const float tie_breaks[2], float *best)
@@ -183,5 +280,5 @@ static int64_t find_peaks(const pxi_scan *scan, const float *scores, const float
     return count;
 }
 
-const pxi_pose_scan_kernels PXI_KERNEL_TABLE(pose_scan) = {shrink_row, score, raise_best,
-                                                           find_peaks};
+const pxi_pose_scan_kernels PXI_KERNEL_TABLE(pose_scan) = {
+    F32_LANES, shrink_row, score, test_colours, score_runs, raise_best, find_peaks};

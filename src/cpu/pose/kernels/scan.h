@@ -18,12 +18,28 @@ typedef struct pxi_batch_job {
     int64_t cell_stride, score_stride, score_size;
 } pxi_batch_job;
 
+/* Positions side by side, as many as a vector holds, of which some are open. */
+typedef struct pxi_run {
+    int16_t x, y;
+    uint32_t open; /* a bit for each */
+} pxi_run;
+
 typedef struct pxi_pose_scan_kernels {
+    int64_t run_length;
+
     /* Row `y` of the cells. `sums` has room for a row of the source and PXI_SCAN_COLUMNS more. */
     void (*shrink_row)(const pxi_source *from, double factor, int64_t y, float *sums, float *cells);
 
     /* The scores at `block`, a rectangle of both the cells and the scores. */
     void (*score)(const pxi_batch_job *job, pxh_rect block);
+
+    /* Lists the runs of `block` in which a position passes the test, and returns their number.
+     * The planes start at position (0, 0). */
+    int64_t (*test_colours)(const pxi_colour_test *test, const float *const planes[PXI_MIXES],
+                            int64_t stride, pxh_rect block, pxi_run *runs);
+
+    /* The scores of the batch's first member in those runs; none where a position is not open. */
+    void (*score_runs)(const pxi_batch_job *job, const pxi_run *runs, int64_t count);
 
     /* Adds the two tie breaks in turn to a row of scores, and raises a row of the best to them. It
      * may clear the scores past the row's end. */

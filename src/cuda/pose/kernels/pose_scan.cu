@@ -54,9 +54,43 @@ template <bool is_at_edge> PXI_DEVICE void take_pivots(column &at, pxi_tap tap)
         at.pivots[row] = cell_under<is_at_edge>(at, tap, row);
 }
 
+PXI_DEVICE bool passes_test(const pxi_scan &scan, const pxi_colour_test &test, const column &at,
+                            int row)
+{
+    pxi_tap_sums sums = {};
+    float pivot = 0;
+    for (int i = 0; i < test.count; i++) {
+        const pxi_cell_limit limit = test.limits[i];
+        const int x = at.x + limit.x, y = at.y + row + limit.y;
+        const float *plane = limit.plane == 0   ? (const float *)scan.cells.data
+                             : limit.plane == 1 ? scan.tints[0]
+                                                : scan.tints[1];
+        const bool is_within = x >= 0 && x < at.width && y >= 0 && y < at.height;
+        const float cell = is_within ? __ldg(plane + ((int64_t)y * at.stride + x)) : NAN;
+        if (pxi_breaks_limit(cell, &limit))
+            return false;
+        pivot = i == 0 ? cell : pivot;
+        if (limit.plane == 0)
+            pxi_add_tap(&sums, cell - pivot, 0);
+    }
+    return test.count == 0 || !pxi_lacks_contrast(sums.sum, sums.squares, &test);
+}
+
+/* A bit for each member and row that fails its colour test. `first` is the batch's place in the
+ * scan. */
+PXI_DEVICE uint32_t test_column(const pxi_scan &scan, int first, int members, const column &at)
+{
+    uint32_t fails = 0;
+    for (int i = 0; i < members * SCAN_ROWS && scan.colour_tests; i++)
+        fails |= (uint32_t)!passes_test(scan, scan.colour_tests[first + i / SCAN_ROWS], at,
+                                        i % SCAN_ROWS)
+                 << i;
+    return fails;
+}
+
 template <bool is_at_edge>
 PXI_DEVICE void score_column(const pxi_detect_arguments &job, const pxi_coarse_template *batch,
-                             int members, column at, float *scores)
+                             int members, uint32_t fails, column at, float *scores)
 {
     const pxi_tap *taps[PXI_COARSE_BATCH];
     for (int member = 0; member < PXI_COARSE_BATCH; member++)
@@ -92,7 +126,8 @@ PXI_DEVICE void score_column(const pxi_detect_arguments &job, const pxi_coarse_t
         for (int row = 0; row < SCAN_ROWS; row++) {
             const float score = pxi_coarse_score(sums[row], count, job.scan.is_glyph);
             scores[member * SCAN_SCORES + row * PXI_SCAN_SIDE] =
-                pxi_rect_contains(positions, at.x, at.y + row) && score > PXI_NO_SCORE
+                pxi_rect_contains(positions, at.x, at.y + row) && score > PXI_NO_SCORE &&
+                        !(fails >> (member * SCAN_ROWS + row) & 1)
                     ? score + pxi_tie_break(&job.scan, at.x, at.y + row)
                     : PXI_NO_SCORE;
         }
@@ -151,11 +186,18 @@ PXI_KERNEL(pose_scan, pxi_detect_arguments, job, PXI_POSE_THREADS, 3)
                        (int)cells.height,
                        {}};
     float *scores = pxi_shared_memory<float>() + x;
-    if (left < scan.reach_x || left + PXI_SCAN_SIDE + scan.reach_x > at.width ||
-        at.y < scan.reach_y || at.y + SCAN_ROWS + scan.reach_y > at.height)
-        score_column<true>(job, job.coarse + number, members, at, scores + first * PXI_SCAN_SIDE);
+    const uint32_t fails = test_column(scan, skipped, members, at);
+    if (fails == (1U << members * SCAN_ROWS) - 1)
+        for (int i = 0; i < members * SCAN_ROWS; i++)
+            scores[i / SCAN_ROWS * SCAN_SCORES + (first + i % SCAN_ROWS) * PXI_SCAN_SIDE] =
+                PXI_NO_SCORE;
+    else if (left < scan.reach_x || left + PXI_SCAN_SIDE + scan.reach_x > at.width ||
+             at.y < scan.reach_y || at.y + SCAN_ROWS + scan.reach_y > at.height)
+        score_column<true>(job, job.coarse + number, members, fails, at,
+                           scores + first * PXI_SCAN_SIDE);
     else
-        score_column<false>(job, job.coarse + number, members, at, scores + first * PXI_SCAN_SIDE);
+        score_column<false>(job, job.coarse + number, members, fails, at,
+                            scores + first * PXI_SCAN_SIDE);
     __syncthreads();
     for (int y = max(first, 1); y < first + SCAN_ROWS && y <= PXI_SCAN_TILE; y++) {
         if (x < 1 || x > PXI_SCAN_TILE ||
