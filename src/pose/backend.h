@@ -12,8 +12,7 @@ typedef pxh_status pxi_fit_operation(pxh_context *context, const pxh_template *t
 
 /* Sources and cells lie in the device's memory; other arrays lie in the host's. */
 typedef struct pxi_pose_backend {
-    /* The float32 mean of each whole square of `factor` samples a side, in the device's scratch.
-     * The factor is a whole number or 1.5. */
+    /* As pxi_shrink. */
     pxh_status (*shrink)(pxh_context *context, const pxi_source *from, double factor,
                          pxh_image *cells);
 

@@ -3,6 +3,7 @@
 #include "core/image.h"
 #include "core/rescale.h"
 #include "pose/model/colour_tests.h"
+#include "pose/shrink.h"
 
 pxh_status pxi_choose_source(pxh_context *context, const pxh_template *templ,
                              const pxh_image *pixels, pxi_source *source)
@@ -40,6 +41,11 @@ void pxi_close_pyramid(pxi_pose_pyramid *pyramid)
     pxi_arena_release(pyramid->host_mark);
 }
 
+pxh_status pxi_shrink(pxh_context *context, const pxi_source *from, double factor, pxh_image *cells)
+{
+    return PXI_BACKEND(context, pose)->shrink(context, from, factor, cells);
+}
+
 /* Makes them from the coarsest cells that they are a whole number of. */
 static pxh_status make_size(pxi_pose_pyramid *pyramid, int size)
 {
@@ -62,8 +68,7 @@ static pxh_status make_size(pxi_pose_pyramid *pyramid, int size)
     if ((double)aligned.width < factor || (double)aligned.height < factor)
         return PXH_OK;
     from.image = pxi_crop(&from.image, aligned);
-    return PXI_BACKEND(pyramid->context, pose)
-        ->shrink(pyramid->context, &from, factor, &made->source.image);
+    return pxi_shrink(pyramid->context, &from, factor, &made->source.image);
 }
 
 pxh_status pxi_make_cells(pxi_pose_pyramid *pyramid, uint64_t sizes)

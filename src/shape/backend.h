@@ -18,10 +18,6 @@ pxh_status pxi_check_peak_count(size_t count);
 pxh_status pxi_reserve_peaks(pxi_shape_peaks *peaks, size_t extra);
 
 typedef struct pxi_shape_backend {
-    /* Fills unpadded floats with pxi_block_mean of each whole block. */
-    pxh_status (*shrink)(pxh_context *context, const pxi_source *from, int32_t factor,
-                         const pxh_image *cells);
-
     /* Fills the map and the marks. */
     pxh_status (*find_edges)(pxh_context *context, const pxi_edge_job *job);
 

@@ -69,19 +69,6 @@ PXI_INLINE float pxi_float_of_bits(uint32_t bits)
     return value;
 }
 
-/* The mean of a square of pixels. Columns are summed first, as a CPU's vectors do it. */
-PXI_INLINE float pxi_block_mean(const pxi_source *source, int32_t factor, int64_t x, int64_t y)
-{
-    float sum = 0;
-    for (int32_t i = 0; i < factor; i++) {
-        float column = 0;
-        for (int32_t j = 0; j < factor; j++)
-            column += pxi_read(source, x * factor + i, y * factor + j);
-        sum += column;
-    }
-    return sum / (float)(factor * factor);
-}
-
 /* The filter over five samples that lie `stride` apart. It is applied down, and then across. */
 PXI_INLINE pxi_reals pxi_smooth(const float *first, int32_t stride)
 {

@@ -1,5 +1,6 @@
 /* Laying out the edges and planes of a rectangle of the image, and having the device fill them. */
 #include "core/image.h"
+#include "pose/shrink.h"
 #include "shape/shape.h"
 
 static pxi_arena *device_scratch(pxh_context *context)
@@ -45,13 +46,8 @@ static pxh_status read_channel(pxh_context *context, const pxi_shape *shape,
     *source = pxi_one_channel(*source, channel);
     if (factor == 1)
         return PXH_OK;
-    pxh_image cells =
-        pxh_image_view(NULL, pixels->width / factor, pixels->height / factor, 1, PXH_FLOAT32);
-    float *floats = NULL;
-    PXI_TAKE(floats, device_scratch(context), cells.width * cells.height);
-    cells.data = floats;
-    cells.memory = PXI_BACKEND(context, device)->memory;
-    PXI_TRY(PXI_BACKEND(context, shape)->shrink(context, source, factor, &cells));
+    pxh_image cells;
+    PXI_TRY(pxi_shrink(context, source, factor, &cells));
     *source = pxi_plain_source(cells);
     return PXH_OK;
 }

@@ -89,14 +89,6 @@ KERNEL_CHECK(edge)
                 bit_at(planes, job->set.count + plane, x, y),
                 has_edge(job, 1U << plane | 1U << pxi_next_plane(job->set, plane), level, x, y));
     }
-
-    const int32_t factor = (int32_t)kernel_choice(run, 1, 7, 3), width = job->map.width / factor;
-    float *sums = KERNEL_ARRAY(float, job->map.width + PXI_TILE),
-          *cells = KERNEL_ARRAY(float, width);
-    KERNEL_CALL("shrink_row, per pixel", job->map.width * factor,
-                kernels->shrink_row(job->channels, factor, 1, sums, cells));
-    for (int32_t x = 0; x < width; x++)
-        expect_near(cells[x], pxi_block_mean(job->channels, factor, x, 1), 0);
     pxh_template_destroy(made.templ);
 }
 

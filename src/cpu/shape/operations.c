@@ -4,43 +4,9 @@
 #include "cpu/shape/kernels/shape.h"
 #include "cpu/shape/scan.h"
 
-enum { PIXELS_PER_JOB = 1 << 17 };
-
-#define NANOSECONDS_PER_SHRUNK_PIXEL 0.2
 #define NANOSECONDS_PER_EDGE_PIXEL 1.0
 #define NANOSECONDS_PER_WORD 0.3
 #define NANOSECONDS_PER_POINT 30.0
-
-typedef struct shrink_task {
-    const pxi_edge_kernels *kernels;
-    const pxi_source *from;
-    const pxh_image *cells;
-    int32_t factor;
-    int64_t rows_per_job;
-} shrink_task;
-
-static pxh_status shrink_rows(void *argument, int64_t job, const pxi_worker *worker)
-{
-    const shrink_task *task = argument;
-    const int64_t end = pxi_min((job + 1) * task->rows_per_job, task->cells->height);
-    float *sums = NULL;
-    PXI_TAKE(sums, worker->scratch, task->from->image.width + PXI_TILE);
-    for (int64_t y = job * task->rows_per_job; y < end; y++)
-        task->kernels->shrink_row(task->from, task->factor, y, sums,
-                                  (float *)pxi_pixel_at(task->cells, 0, y));
-    return PXH_OK;
-}
-
-static pxh_status shrink(pxh_context *context, const pxi_source *from, int32_t factor,
-                         const pxh_image *cells)
-{
-    const pxh_image *image = &from->image;
-    shrink_task task = {PXI_KERNELS(context->isa, edge), from, cells, factor,
-                        pxi_divide_up(PIXELS_PER_JOB, image->width * factor)};
-    return pxi_parallel(context, pxi_divide_up(cells->height, task.rows_per_job),
-                        (double)(image->width * image->height) * NANOSECONDS_PER_SHRUNK_PIXEL,
-                        shrink_rows, &task);
-}
 
 typedef struct edge_task {
     const pxi_edge_kernels *kernels;
@@ -116,4 +82,4 @@ static pxh_status fit(pxh_context *context, const pxh_template *templ, const pxi
     return pxi_parallel(context, (int64_t)count, points * NANOSECONDS_PER_POINT, fit_one, &task);
 }
 
-const pxi_shape_backend pxi_cpu_shape = {shrink, find_edges, spread, pxi_cpu_scan_shape, fit};
+const pxi_shape_backend pxi_cpu_shape = {find_edges, spread, pxi_cpu_scan_shape, fit};

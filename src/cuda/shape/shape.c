@@ -19,16 +19,6 @@ static pxh_status launch(pxh_context *context, const char *kernel, pxi_cuda_grid
     return pxi_cuda_launch(context, &pxi_cuda_module_shape, kernel, grid, arguments);
 }
 
-static pxh_status shrink(pxh_context *context, const pxi_source *from, int32_t factor,
-                         const pxh_image *cells)
-{
-    const pxi_shape_shrink_arguments job = {*from, *cells, factor};
-    const pxi_cuda_grid grid = {.blocks =
-                                    pxi_divide_up(cells->width * cells->height, PXI_SHAPE_THREADS),
-                                .threads = PXI_SHAPE_THREADS};
-    return launch(context, "shape_shrink", grid, &job);
-}
-
 static pxh_status find_edges(pxh_context *context, const pxi_edge_job *job)
 {
     const pxi_cuda_grid grid = {.blocks = job->map.columns / PXI_TILE,
@@ -180,4 +170,4 @@ static pxh_status fit(pxh_context *context, const pxh_template *templ, const pxi
     return PXH_OK;
 }
 
-const pxi_shape_backend pxi_cuda_shape = {shrink, find_edges, spread, scan_grid, fit};
+const pxi_shape_backend pxi_cuda_shape = {find_edges, spread, scan_grid, fit};

@@ -24,23 +24,6 @@ typedef struct workspace {
     uint16_t places[LIST];
 } workspace;
 
-static void shrink_row(const pxi_source *from, int32_t factor, int64_t y, float *sums, float *cells)
-{
-    const pxi_source source = *from;
-    const source_layout layout = layout_of(&source);
-    const int64_t width = source.image.width / factor;
-    memset(sums, 0, sizeof *sums * (size_t)(source.image.width + PXI_TILE));
-    for (int64_t row = y * factor; row < (y + 1) * factor; row++)
-        for (int64_t x = 0; x < width * factor; x += F32_LANES)
-            vf32_store(sums + x, vf32_load(sums + x) + read_samples(layout, &source, x, row));
-    for (int64_t x = 0; x < width; x++) {
-        float sum = 0;
-        for (int32_t i = 0; i < factor; i++)
-            sum += sums[x * factor + i];
-        cells[x] = sum / (float)(factor * factor);
-    }
-}
-
 /* Reads the span and its halo. The image's border is repeated outwards. */
 PXI_INLINE void read_span(source_layout layout, const pxi_source *source, int32_t left, int32_t top,
                           int32_t width, float *pixels)
@@ -215,5 +198,4 @@ static void unite(const pxi_plane_pyramid *pyramid, int32_t plane)
     }
 }
 
-const pxi_edge_kernels PXI_KERNEL_TABLE(edge) = {shrink_row, find_in_span, sizeof(workspace),
-                                                 spread, unite};
+const pxi_edge_kernels PXI_KERNEL_TABLE(edge) = {find_in_span, sizeof(workspace), spread, unite};

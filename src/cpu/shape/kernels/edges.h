@@ -8,10 +8,6 @@
 enum { PXI_SPAN_TILES = 4 };
 
 typedef struct pxi_edge_kernels {
-    /* Row `y` of the cells. `sums` has room for a row of the source and a tile more. */
-    void (*shrink_row)(const pxi_source *from, int32_t factor, int64_t y, float *sums,
-                       float *cells);
-
     /* Fills the map and sets the marks of the span with this corner, in every channel. */
     void (*find_in_span)(const pxi_edge_job *job, int32_t x, int32_t y, void *workspace);
     size_t workspace_bytes;

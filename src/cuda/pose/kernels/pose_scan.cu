@@ -16,9 +16,13 @@ PXI_DEVICE float mean_of_cell(pxh_type type, const pxi_shrink_arguments &job, in
                                       row / 2 * 3 + 1 + (row % 2 ? y : -y));
         return sum * (1.0F / 9);
     }
-    for (int y = 0; y < job.factor; y++)
-        for (int x = 0; x < job.factor; x++)
-            sum += pxi_read_typed(type, &job.from, column * job.factor + x, row * job.factor + y);
+    /* Columns are summed first, as a CPU's vectors do it. */
+    for (int x = 0; x < job.factor; x++) {
+        float down = 0;
+        for (int y = 0; y < job.factor; y++)
+            down += pxi_read_typed(type, &job.from, column * job.factor + x, row * job.factor + y);
+        sum += down;
+    }
     return sum * (1 / ((float)job.factor * (float)job.factor));
 }
 

@@ -2,14 +2,6 @@
 #include "cuda/runtime/kernels/device.cuh"
 #include "cuda/shape/kernels/shape.h"
 
-PXI_KERNEL(shape_shrink, pxi_shape_shrink_arguments, job, PXI_SHAPE_THREADS)
-{
-    const int64_t index = (int64_t)blockIdx.x * PXI_SHAPE_THREADS + threadIdx.x;
-    const int64_t x = index % job.cells.width, y = index / job.cells.width;
-    if (y < job.cells.height)
-        ((float *)job.cells.data)[index] = pxi_block_mean(&job.from, job.factor, x, y);
-}
-
 /* ---- Edges: a block for each tile, and a warp for each of its rows in turn ---- */
 
 constexpr int SIDE = PXI_TILE + 2 * PXI_EDGE_HALO, ORIGIN = PXI_EDGE_HALO * (SIDE + 1);

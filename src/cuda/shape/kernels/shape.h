@@ -5,12 +5,6 @@
 
 enum { PXI_SHAPE_THREADS = 256, PXI_NODE_THREADS = 128, PXI_NODE_ROWS = 16 };
 
-typedef struct pxi_shape_shrink_arguments {
-    pxi_source from;
-    pxh_image cells;
-    int32_t factor;
-} pxi_shape_shrink_arguments;
-
 typedef struct pxi_shape_spread_arguments {
     pxi_planes from, to;
     pxi_plane_set set;
