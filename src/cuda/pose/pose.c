@@ -11,7 +11,7 @@ extern pxi_cuda_module pxi_cuda_module_pose_scan, pxi_cuda_module_pose_fit,
 #define SAMPLES_PER_LAUNCH 5e8
 
 /* So many seeds come back with their count, which mostly saves a second copy. */
-enum { SEEDS_WITH_COUNT = 2048, SAMPLES_PER_THREAD = 8 };
+enum { SEEDS_WITH_COUNT = 2048, SAMPLES_PER_THREAD = 8, PINNED_HYPOTHESES = 512 };
 
 /* A model's arrays, as the runtime caches them. */
 typedef struct model_constants {
@@ -142,11 +142,50 @@ static pxh_status scan_cells(pxh_context *context, const pxh_template *templ, co
     return PXH_OK;
 }
 
+/* A kernel fits a few hypotheses where they lie in pinned memory, which saves two copies. */
+typedef struct pinned_state {
+    pxi_cuda_state state;
+    void *hypotheses;
+    bool is_in_use; /* by the kernel of a call that was interrupted */
+} pinned_state;
+
+static const char pinned_kind;
+
+static void destroy_pinned(pxi_cuda_state *state)
+{
+    if (((pinned_state *)state)->hypotheses)
+        pxi_driver.cuMemFreeHost(((pinned_state *)state)->hypotheses);
+    pxi_free(state);
+}
+
+static pxh_status open_pinned(pxh_context *context, pinned_state **opened)
+{
+    pinned_state *pinned = *opened =
+        (pinned_state *)pxi_cuda_open_state(context, &pinned_kind, sizeof *pinned, destroy_pinned);
+    if (!pinned)
+        return PXH_ERROR_MEMORY;
+    if (!pinned->hypotheses)
+        return pxi_cuda_allocate_pinned(PINNED_HYPOTHESES * sizeof(pxi_hypothesis),
+                                        &pinned->hypotheses);
+    return pinned->is_in_use ? pxi_cuda_wait(context) : PXH_OK;
+}
+
 /* Takes the hypotheses to the card, through one launch and back. `resident` is a field of `job`. */
 static pxh_status run_fits(pxh_context *context, const char *kernel, pxi_cuda_grid grid,
                            const void *job, pxi_hypothesis **resident, pxi_hypothesis *hypotheses,
                            size_t count)
 {
+    if (count <= PINNED_HYPOTHESES) {
+        pinned_state *pinned = NULL;
+        PXI_TRY(open_pinned(context, &pinned));
+        *resident = memcpy(pinned->hypotheses, hypotheses, count * sizeof *hypotheses);
+        pinned->is_in_use = true;
+        PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_pose_fit, kernel, grid, job));
+        PXI_TRY(pxi_cuda_wait(context));
+        pinned->is_in_use = false;
+        memcpy(hypotheses, *resident, count * sizeof *hypotheses);
+        return PXH_OK;
+    }
     const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     PXI_TAKE(*resident, &context->cuda->scratch, count);
     PXI_TRY(pxi_cuda_upload(context, hypotheses, *resident, count * sizeof *hypotheses));
