@@ -14,10 +14,10 @@
 /* A pair whose normals differ by this, in radians, has a quarter of the weight. */
 #define PXI_USUAL_SKEW 0.1F
 
-/* An edge with a third of the contrast that the copy has elsewhere is most likely the grain of what
- * hides it, and barely moves the pose. Strengths rise by 8 as a gradient doubles. */
-#define PXI_FAINT_STRENGTH 12
-#define PXI_FAINT_WEIGHT 0.03F
+/* An edge whose contrast is unlike the rest of the copy's most likely belongs to what hides it: its
+ * grain, or its rim. One that differs by this has a quarter of the weight. Strengths rise by 8 as a
+ * gradient doubles. */
+#define PXI_USUAL_CONTRAST_ERROR 6.0F
 
 /* Edges are sought this many pixels to each side of a point. */
 enum { PXI_FIT_REACH = 2 };
@@ -173,8 +173,9 @@ typedef struct pxi_fitter {
     pxi_fit_frame frame;
     int32_t batches, batch_count; /* an offset in the model's block */
     float cutoff;                 /* the distance at which a point's weight falls to 0 */
-    float faint;    /* a pair with less contrast is faint beside the rest of the copy */
-    int32_t passes; /* over these batches, so far */
+    float contrast;               /* the mean of the pairs in the last pass */
+    float per_contrast;           /* scales a pair's departure from that; 0 in the first pass */
+    int32_t passes;               /* over these batches, so far */
     bool is_scoring;
 } pxi_fitter;
 
@@ -200,9 +201,9 @@ PXI_INLINE void pxi_add_points(const pxi_edge_map *map, const pxi_fitter *fitter
         1 - pair.distance * pair.distance * (1 / (fitter->cutoff * fitter->cutoff));
     /* Where another edge meets this one it bends the normal, and moves the crest. */
     const pxi_reals bend = 1 + pair.skew * pair.skew * (1 / (PXI_USUAL_SKEW * PXI_USUAL_SKEW));
-    const pxi_reals weight =
-        pxi_choose(slack > zero, slack * slack / (bend * bend), zero) *
-        pxi_choose(pair.contrast < fitter->faint, pxi_spread(PXI_FAINT_WEIGHT), one);
+    const pxi_reals departure = (pair.contrast - fitter->contrast) * fitter->per_contrast;
+    const pxi_reals doubt = bend * (1 + departure * departure);
+    const pxi_reals weight = pxi_choose(slack > zero, slack * slack / (doubt * doubt), zero);
     const pxi_reals rates[PXI_UNKNOWNS + 1] = {pair.normal_x * pair.y - pair.normal_y * pair.x,
                                                pair.normal_x * pair.x + pair.normal_y * pair.y,
                                                pair.stretch_rate,
@@ -266,7 +267,6 @@ PXI_INLINE pxi_fitter pxi_start_fit(const pxi_shape_model *model, pxi_shape_peak
     fitter.batches = model->probes;
     fitter.batch_count = PXI_PROBES / PXI_POINT_LANES;
     fitter.cutoff = PXI_FIT_REACH + 1;
-    fitter.faint = -PXI_STRENGTHS;
     return fitter;
 }
 
@@ -374,7 +374,8 @@ PXI_INLINE bool pxi_finish_pass(const pxi_shape_model *model, const float *sums,
     const float cutoff = pxi_bounded(spread * (3 + 12 * spread), 0.25F, PXI_FIT_REACH + 1);
     const bool is_narrowing = cutoff < 0.8F * fitter->cutoff;
     fitter->cutoff = cutoff;
-    fitter->faint = sums[PXI_SUM_CONTRAST] / (sums[PXI_SUM_WEIGHT] + 1e-6F) - PXI_FAINT_STRENGTH;
+    fitter->contrast = sums[PXI_SUM_CONTRAST] / (sums[PXI_SUM_WEIGHT] + 1e-6F);
+    fitter->per_contrast = 1 / PXI_USUAL_CONTRAST_ERROR;
     /* Points that agree less well than the step is long gain nothing from another. */
     if (++fitter->passes == MOST_PASSES ||
         (has_all ? !is_narrowing && moved < 0.004F + spread / 10 : moved < 0.15F)) {
