@@ -25,6 +25,7 @@ typedef struct scan_tile {
     float *best;                   /* ...as does this, with the same stride */
     const float *mixes[PXI_MIXES]; /* laid out as the job's cells are */
     pxi_run *runs;
+    bool has_passed; /* a colour test; until then the scores need no clearing */
     pxi_seeds peaks;
     pxi_arena *scratch;
 } scan_tile;
@@ -171,6 +172,11 @@ static pxh_status scan_tested(const scan_task *task, scan_tile *tile, int64_t nu
                                                       job->cell_stride, block, tile->runs);
     if (count == 0)
         return PXH_OK;
+    if (!tile->has_passed) {
+        clear_scores(tile->best, job->score_size, 1);
+        clear_scores(job->scores - job->score_stride - 1, job->score_size, 1);
+        tile->has_passed = true;
+    }
     task->kernels->score_runs(job, runs, count);
     PXI_TRY(reserve_peaks(scan, tile));
     for (int64_t i = 0; i < count; i++)
@@ -199,23 +205,29 @@ static void read_tile(const pxh_image *cells, pxh_rect rect, bool repeats, float
     }
 }
 
-/* `read` is the rectangle of the job's cells, which serve the tests too unless they pass an edge.
- */
-static pxh_status open_tests(const pxi_scan *scan, pxh_rect read, scan_tile *tile)
+/* Colour tests read too little to be worth a copy. A full scan is quicker on one, whose rows do not
+ * contend for the same sets of the cache. */
+static bool reads_in_place(const pxi_scan *scan, pxh_rect read)
+{
+    return scan->colour_tests && read.x >= 0 && read.y >= 0 &&
+           read.x + read.width <= scan->cells.width && read.y + read.height <= scan->cells.height;
+}
+
+/* Gives the border's top left in a plane that is laid out as the scan's cells are, or in a copy of
+ * its rectangle `read`. */
+static pxh_status open_plane(const pxi_scan *scan, const scan_tile *tile, const void *data,
+                             pxh_rect read, bool repeats, const float **corner)
 {
     pxh_image plane = scan->cells;
-    const pxh_rect within = pxi_rect_intersect(read, pxi_rect(0, 0, plane.width, plane.height));
-    tile->mixes[0] = tile->job.cells;
-    for (int i = within.width == read.width && within.height == read.height;
-         i < (scan->tints[0] ? PXI_MIXES : 1); i++) {
-        float *copy = NULL;
-        PXI_TAKE(copy, tile->scratch, read.width * read.height);
-        plane.data = i > 0 ? (void *)scan->tints[i - 1] : plane.data;
-        read_tile(&plane, read, false, copy);
-        tile->mixes[i] = copy + scan->reach_y * read.width + scan->reach_x;
+    plane.data = (void *)data;
+    if (reads_in_place(scan, read)) {
+        *corner = (const float *)pxi_pixel_at(&plane, tile->border.x, tile->border.y);
+        return PXH_OK;
     }
-    PXI_TAKE(tile->runs, tile->scratch, tile->job.score_size);
-    clear_scores(tile->job.scores - tile->job.score_stride - 1, tile->job.score_size, 1);
+    float *copy = NULL;
+    PXI_TAKE(copy, tile->scratch, read.width * read.height);
+    read_tile(&plane, read, repeats, copy);
+    *corner = copy + scan->reach_y * read.width + scan->reach_x;
     return PXH_OK;
 }
 
@@ -232,20 +244,27 @@ static pxh_status open_tile(const scan_task *task, int64_t number, scan_tile *ti
     const pxh_rect read = {tile->border.x - scan->reach_x, tile->border.y - scan->reach_y,
                            width + 2 * (int64_t)scan->reach_x, height + 2 * (int64_t)scan->reach_y};
     const int64_t score_size = width * (height + 2);
-    float *cells = NULL, *scores = NULL;
-    PXI_TAKE(cells, tile->scratch, read.width * read.height);
+    float *scores = NULL;
     PXI_TAKE(scores, tile->scratch, PXI_COARSE_BATCH * score_size + PXI_SCAN_COLUMNS);
-    PXI_TAKE(tile->best, tile->scratch, width * height);
-    clear_scores(tile->best, width * height, 1);
-    read_tile(&scan->cells, read, true, cells);
+    PXI_TAKE(tile->best, tile->scratch, score_size);
     tile->job = (pxi_batch_job){.taps = task->model->taps,
                                 .is_glyph = scan->is_glyph,
-                                .cells = cells + scan->reach_y * read.width + scan->reach_x,
                                 .scores = scores + width + PXI_SCAN_COLUMNS,
-                                .cell_stride = read.width,
+                                .cell_stride = reads_in_place(scan, read)
+                                                   ? scan->cells.row_stride / (int64_t)sizeof(float)
+                                                   : read.width,
                                 .score_stride = width,
                                 .score_size = score_size};
-    return scan->colour_tests ? open_tests(scan, read, tile) : PXH_OK;
+    PXI_TRY(open_plane(scan, tile, scan->cells.data, read, true, &tile->job.cells));
+    if (!scan->colour_tests) {
+        clear_scores(tile->best, score_size, 1);
+        return PXH_OK;
+    }
+    PXI_TAKE(tile->runs, tile->scratch, score_size);
+    for (int i = 0; i < (scan->tints[0] ? PXI_MIXES : 1); i++)
+        PXI_TRY(open_plane(scan, tile, i > 0 ? scan->tints[i - 1] : scan->cells.data, read, false,
+                           &tile->mixes[i]));
+    return PXH_OK;
 }
 
 static pxh_status scan_one_tile(void *argument, int64_t job, const pxi_worker *worker)
