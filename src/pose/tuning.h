@@ -32,7 +32,7 @@
 #define PXI_MOST_POINTS 256     /* a stage with more keeps the most telling */
 #define PXI_FINE_DETAIL 0.1     /* of the variance: with less unseen, cells of two pixels suffice */
 
-/* ---- The colour test ---- */
+/* ---- The colour test, which bench/pose_copies.py measures ---- */
 
 #define PXI_LIMIT_INSET 1.0    /* in cells: this keeps the background out of a tested cell */
 #define PXI_TINT_INSET 1.0     /* in pixels, more: the background's tint spreads inward */

@@ -7,8 +7,8 @@
 /* A round takes the highest and the lowest cell of each plane. Tints take part in the first few. */
 enum { TINT_ROUNDS = 2 };
 
-/* Each corner of a coarse template's poses is sampled at two opposite corners of a cell and at the
- * middle of a side. */
+/* Each corner of a coarse template's poses is sampled at so many shifts of half a cell. The last
+ * sample is the coarse template's own pose. */
 enum { SHIFTS = 3, SAMPLES = PXI_CORNERS * SHIFTS + 1 };
 
 const float pxi_tint_weights[PXI_TINTS][PXH_MAX_CHANNELS] = {{0.5F, 0, -0.5F},
@@ -40,8 +40,10 @@ typedef struct chooser {
     const mix *mixes;
     int planes;
     double cell, pixel; /* their sides in the template */
-    pxi_linear
-        backs[PXI_CORNERS + 1]; /* from cells to the template: each corner, then the middle */
+
+    /* From cells to the template: at each corner, and then at the middle. */
+    pxi_linear backs[PXI_CORNERS + 1];
+
     candidate candidates[PXI_TAP_ROOM];
     int32_t count;
     double sums[SAMPLES], squares[SAMPLES]; /* of the grey cells so far */
@@ -133,8 +135,7 @@ static pxh_range widen(pxh_range range, double value)
 /* A limit takes in the cell's values at the furthest poses. It also takes in those a pixel off,
  * since the parts of a copy that is drawn anew move by themselves, and JPEG spreads the tints. Such
  * a copy may be sharper than its template too, which matters in cells of few of the template's
- * pixels.
- */
+ * pixels. */
 static pxi_cell_limit measure_limit(chooser *state, const candidate *at, int plane)
 {
     static const double ring[][2] = {{1, 1},  {-1, -1}, {1, 0},  {1, -1},
@@ -178,6 +179,27 @@ static void choose_limits(chooser *state, pxi_colour_test *test)
         test->count > 0 ? (float)(PXI_LEAST_CONTRAST * PXI_LEAST_CONTRAST * least) : 0;
 }
 
+static void start_choice(const pxh_template *templ, const pxi_float_template *sheet,
+                         const pxi_scale_level *level, const pxi_coarse_template *coarse,
+                         chooser *state)
+{
+    const pxi_model *model = pxi_pose_model(templ);
+    const pxi_pose middle = {
+        0, 0, coarse->angle, level->log_scale, coarse->log_stretch, coarse->mirrored};
+    const pxi_pose slop = pxi_level_slop(model, &templ->ranges, level);
+    state->planes = pxi_tests_tints(templ, level) ? PXI_MIXES : 1;
+    state->cell = pxi_cell_in_template(model, level, level->size);
+    state->pixel = pxi_cell_in_template(model, level, 0);
+    state->count = 0;
+    memset(state->sums, 0, sizeof state->sums);
+    memset(state->squares, 0, sizeof state->squares);
+    for (int corner = 0; corner <= PXI_CORNERS; corner++)
+        state->backs[corner] = pxi_invert(pxi_to_cells(
+            level, corner < PXI_CORNERS ? pxi_corner_pose(middle, slop, corner) : middle));
+    list_candidates(sheet, model->taps + coarse->first_tap, coarse->taps,
+                    slop.log_scale + slop.log_stretch, state);
+}
+
 static pxh_status choose_tests(pxh_context *context, const pxi_search *search,
                                pxi_colour_test *tests)
 {
@@ -187,6 +209,7 @@ static pxh_status choose_tests(pxh_context *context, const pxi_search *search,
     mix mixes[PXI_MIXES];
     chooser *state = NULL;
     PXI_TAKE(state, &context->scratch, 1);
+    state->mixes = mixes;
     PXI_TRY(pxi_make_float_template(&context->scratch, &templ->pattern, &sheet));
     for (int plane = 0; plane < (sheet.planes == 3 ? PXI_MIXES : 1); plane++)
         PXI_TRY(make_mix(search, &sheet, plane ? pxi_tint_weights[plane - 1] : model->grey,
@@ -194,22 +217,7 @@ static pxh_status choose_tests(pxh_context *context, const pxi_search *search,
     for (const pxi_scale_level *level = model->levels; level < model->levels + model->level_count;
          level++)
         for (int32_t i = level->first_coarse; i < level->first_coarse + level->coarse_count; i++) {
-            const pxi_coarse_template *coarse = &model->coarse[i];
-            const pxi_pose middle = {
-                0, 0, coarse->angle, level->log_scale, coarse->log_stretch, coarse->mirrored};
-            const pxi_pose slop = pxi_level_slop(model, &templ->ranges, level);
-            state->mixes = mixes;
-            state->planes = pxi_tests_tints(templ, level) ? PXI_MIXES : 1;
-            state->cell = pxi_cell_in_template(model, level, level->size);
-            state->pixel = pxi_cell_in_template(model, level, 0);
-            state->count = 0;
-            memset(state->sums, 0, sizeof state->sums);
-            memset(state->squares, 0, sizeof state->squares);
-            for (int corner = 0; corner <= PXI_CORNERS; corner++)
-                state->backs[corner] = pxi_invert(pxi_to_cells(
-                    level, corner < PXI_CORNERS ? pxi_corner_pose(middle, slop, corner) : middle));
-            list_candidates(&sheet, model->taps + coarse->first_tap, coarse->taps,
-                            slop.log_scale + slop.log_stretch, state);
+            start_choice(templ, &sheet, level, &model->coarse[i], state);
             choose_limits(state, &tests[i]);
             PXI_TRY(pxi_poll_interrupt(context));
         }
@@ -224,24 +232,23 @@ static void destroy_tests(pxi_attachment *attachment)
 pxh_status pxi_template_colour_tests(pxh_context *context, const pxi_search *search,
                                      const pxi_colour_test **tests)
 {
-    attached_tests *colour_tests =
-        (attached_tests *)pxi_find_attachment(search->templ, &tests_kind, 0);
-    if (!colour_tests) {
-        colour_tests =
-            pxi_allocate_zeroed(sizeof *colour_tests + pxi_pose_model(search->templ)->coarse_count *
-                                                           sizeof *colour_tests->tests);
-        if (!colour_tests)
+    attached_tests *attached = (attached_tests *)pxi_find_attachment(search->templ, &tests_kind, 0);
+    if (!attached) {
+        attached =
+            pxi_allocate_zeroed(sizeof *attached + pxi_pose_model(search->templ)->coarse_count *
+                                                       sizeof *attached->tests);
+        if (!attached)
             return PXH_ERROR_MEMORY;
-        colour_tests->attachment = (pxi_attachment){.kind = &tests_kind, .destroy = destroy_tests};
+        attached->attachment = (pxi_attachment){.kind = &tests_kind, .destroy = destroy_tests};
         const pxi_mark mark = pxi_arena_mark(&context->scratch);
-        const pxh_status status = choose_tests(context, search, colour_tests->tests);
+        const pxh_status status = choose_tests(context, search, attached->tests);
         pxi_arena_release(mark);
         if (status != PXH_OK) {
-            pxi_free(colour_tests);
+            pxi_free(attached);
             return status;
         }
-        pxi_attach(search->templ, &colour_tests->attachment);
+        pxi_attach(search->templ, &attached->attachment);
     }
-    *tests = colour_tests->tests;
+    *tests = attached->tests;
     return PXH_OK;
 }
