@@ -1,9 +1,5 @@
 /* Reading an image into a raster's planes. */
-#include "copies/raster.h"
-
-/* A cell is the mean of up to this many samples each way. A larger cell skips pixels between them,
- * and skips the same ones of the template and of its copy. */
-enum { MOST_TAPS = 3 };
+#include "copies/cell.h"
 
 pxi_raster pxi_make_raster(int64_t width, int64_t height, double step)
 {
@@ -18,15 +14,8 @@ typedef struct reading {
     const pxi_raster *raster;
     const pxh_image *image;
     pxi_levels levels;
-    pxi_placement place;
     float *planes, *known;
 } reading;
-
-PXI_INLINE float level_at(pxh_type type, pxi_levels levels, const char *sample)
-{
-    return type == PXH_UINT8 ? (float)*(const uint8_t *)sample
-                             : pxi_level(levels, pxi_element(type, sample));
-}
 
 /* The cells are the pixels from (left, top). */
 PXI_INLINE void copy_pixels(pxh_type type, const reading *job, int64_t left, int64_t top)
@@ -42,115 +31,104 @@ PXI_INLINE void copy_pixels(pxh_type type, const reading *job, int64_t left, int
                 pxi_pixel_at(image, left + inside.x, top + y) + c * image->channel_stride;
             float *to = job->planes + c * raster->size + first;
             for (int64_t x = 0; x < inside.width; x++)
-                to[x] = level_at(type, job->levels, from + x * image->pixel_stride);
+                to[x] = pxi_level_at(type, job->levels, from + x * image->pixel_stride);
         }
         for (int64_t x = 0; x < inside.width; x++)
             job->known[first + x] = 1;
     }
 }
 
-/* Adds a bilinear sample of each channel. The point is first moved into the image. */
-PXI_INLINE void add_sample(pxh_type type, const reading *job, double x, double y, float *sums)
+/* In pixels. */
+static double cell_side(const pxi_raster *raster, pxi_placement place)
 {
-    const pxh_image *image = job->image;
-    const double right = (double)(image->width - 1), bottom = (double)(image->height - 1);
-    x = x < 0 ? 0 : x > right ? right : x;
-    y = y < 0 ? 0 : y > bottom ? bottom : y;
-    const float across = (float)(x - (double)(int64_t)x), down = (float)(y - (double)(int64_t)y);
-    const int64_t next = across > 0 ? image->pixel_stride : 0,
-                  below = down > 0 ? image->row_stride : 0;
-    const char *at = pxi_pixel_at(image, (int64_t)x, (int64_t)y);
-    for (int64_t c = 0; c < image->channels; c++, at += image->channel_stride) {
-        const float a = level_at(type, job->levels, at),
-                    b = level_at(type, job->levels, at + below);
-        const float upper = a + across * (level_at(type, job->levels, at + next) - a);
-        const float lower = b + across * (level_at(type, job->levels, at + below + next) - b);
-        sums[c] += upper + down * (lower - upper);
-    }
+    return raster->step * sqrt(fabs(pxi_determinant(place.map)));
 }
 
-/* The same for the nearest pixel, which serves where a cell holds many. */
-PXI_INLINE void add_nearest(pxh_type type, const reading *job, double x, double y, float *sums)
+pxi_cell_reading pxi_plan_reading(const pxi_raster *raster, pxi_levels levels, pxi_placement place)
 {
-    const pxh_image *image = job->image;
-    const char *at = pxi_pixel_at(image, pxi_clamp((int64_t)(x + 0.5), 0, image->width - 1),
-                                  pxi_clamp((int64_t)(y + 0.5), 0, image->height - 1));
-    for (int64_t c = 0; c < image->channels; c++)
-        sums[c] += level_at(type, job->levels, at + c * image->channel_stride);
+    const double side = cell_side(raster, place);
+    const int32_t taps = (int32_t)pxi_clamp((int64_t)ceil(side - 0.3), 1, PXI_MOST_CELL_TAPS);
+    pxi_cell_reading plan = {*raster, levels, place, taps,
+                             .is_coarse = side >= 2 && raster->step >= 2};
+    for (int row = 0; row < taps; row++)
+        for (int column = 0; column < taps; column++) {
+            const pxh_point offset =
+                pxi_apply(place.map, ((column + 0.5) / taps - 0.5) * raster->step,
+                          ((row + 0.5) / taps - 0.5) * raster->step);
+            plan.offsets[row * taps + column][0] = (float)offset.x;
+            plan.offsets[row * taps + column][1] = (float)offset.y;
+        }
+    return plan;
 }
 
-PXI_INLINE void resample(pxh_type type, const reading *job, int taps, bool is_coarse)
+/* A pixel's own square has a variance of 1/12, and bilinear sampling adds 1/6. */
+static float blur_of(const pxi_cell_reading *plan)
+{
+    const double side = cell_side(&plan->raster, plan->place);
+    return (float)((1 - 1.0 / (plan->taps * plan->taps)) / 12 + 0.25 / (side * side));
+}
+
+PXI_INLINE void resample(pxh_type type, const reading *job, const pxi_cell_reading *plan)
 {
     const pxi_raster *raster = job->raster;
-    const pxh_image *image = job->image;
-    pxh_point offsets[MOST_TAPS * MOST_TAPS];
-    for (int row = 0; row < taps; row++)
-        for (int column = 0; column < taps; column++)
-            offsets[row * taps + column] =
-                pxi_apply(job->place.map, ((column + 0.5) / taps - 0.5) * raster->step,
-                          ((row + 0.5) / taps - 0.5) * raster->step);
-    for (int i = 0; i < taps * taps; i++)
-        offsets[i] = (pxh_point){(float)offsets[i].x, (float)offsets[i].y};
-    for (int32_t row = 0; row < raster->height; row++) {
-        const int32_t first = pxi_cell(raster, 0, row);
-        const pxh_point start = pxi_cell_centre(raster, first);
+    for (int32_t row = 0; row < raster->height; row++)
         for (int32_t column = 0; column < raster->width; column++) {
-            const pxh_point offset =
-                pxi_apply(job->place.map, start.x + column * raster->step, start.y);
-            /* Rounding makes the samples independent of where the image was cut. */
-            const double x = job->place.centre.x + (double)(float)offset.x;
-            const double y = job->place.centre.y + (double)(float)offset.y;
-            if (!(x >= -0.5 && x <= (double)image->width - 0.5 && y >= -0.5 &&
-                  y <= (double)image->height - 0.5))
-                continue;
-            float sums[PXH_MAX_CHANNELS] = {0};
-            for (int i = 0; i < taps * taps && is_coarse; i++)
-                add_nearest(type, job, x + offsets[i].x, y + offsets[i].y, sums);
-            for (int i = 0; i < taps * taps && !is_coarse; i++)
-                add_sample(type, job, x + offsets[i].x, y + offsets[i].y, sums);
-            for (int64_t c = 0; c < image->channels; c++)
-                job->planes[c * raster->size + first + column] = sums[c] / (float)(taps * taps);
-            job->known[first + column] = 1;
+            const int32_t cell = pxi_cell(raster, column, row);
+            job->known[cell] = pxi_read_cell(type, job->image, plan, column, row,
+                                             job->planes + cell, raster->size);
         }
-    }
 }
 
 /* Levels beyond this would overflow when squared and summed. */
 #define GREATEST_LEVEL 1e12F
 
-static void drop_missing_data(const reading *job)
+static void drop_missing_data(int32_t size, int64_t channels, float *planes, float *known)
 {
-    for (int64_t c = 0; c < job->image->channels; c++) {
-        float *plane = job->planes + c * job->raster->size;
-        for (int32_t i = 0; i < job->raster->size; i++) {
+    for (float *plane = planes; plane < planes + channels * size; plane += size)
+        for (int32_t i = 0; i < size; i++) {
             const bool is_sound = fabsf(plane[i]) < GREATEST_LEVEL;
             plane[i] = is_sound ? plane[i] : 0;
-            job->known[i] = is_sound ? job->known[i] : 0;
+            known[i] = is_sound ? known[i] : 0;
         }
-    }
 }
 
 float pxi_read_cells(const pxi_raster *raster, const pxh_image *image, pxi_levels levels,
                      pxi_placement place, float *planes, float *known)
 {
-    const reading job = {raster, image, levels, place, planes, known};
+    const reading job = {raster, image, levels, planes, known};
     memset(planes, 0, sizeof *planes * (size_t)(image->channels * raster->size));
     memset(known, 0, sizeof *known * (size_t)raster->size);
     const double left = place.centre.x - (raster->width - 1) / 2.0;
     const double top = place.centre.y - (raster->height - 1) / 2.0;
     const pxi_linear map = place.map;
-    double variance = 1.0 / 12;
+    float variance = (float)(1.0 / 12);
     if (raster->step == 1 && map.xu == 1 && map.yv == 1 && map.xv == 0 && map.yu == 0 &&
         left == floor(left) && top == floor(top)) {
         PXI_FOR_PIXEL_TYPE(image->type, copy_pixels, &job, (int64_t)left, (int64_t)top);
     } else {
-        const double side = raster->step * sqrt(fabs(pxi_determinant(map))); /* in pixels */
-        const int taps = (int)pxi_clamp((int64_t)ceil(side - 0.3), 1, MOST_TAPS);
-        PXI_FOR_PIXEL_TYPE(image->type, resample, &job, taps, side >= 2 && raster->step >= 2);
-        /* A pixel's own square has a variance of 1/12, and bilinear sampling adds 1/6. */
-        variance = (1 - 1.0 / (taps * taps)) / 12 + 0.25 / (side * side);
+        const pxi_cell_reading plan = pxi_plan_reading(raster, levels, place);
+        PXI_FOR_PIXEL_TYPE(image->type, resample, &job, &plan);
+        variance = blur_of(&plan);
     }
     if (pxi_type_is_float(image->type))
-        drop_missing_data(&job);
-    return (float)variance;
+        drop_missing_data(raster->size, image->channels, planes, known);
+    return variance;
+}
+
+float pxi_unpack_cells(const pxi_cell_reading *plan, int64_t channels, const float *packed,
+                       float *planes, float *known)
+{
+    const pxi_raster *raster = &plan->raster;
+    memset(planes, 0, sizeof *planes * (size_t)(channels * raster->size));
+    memset(known, 0, sizeof *known * (size_t)raster->size);
+    for (int64_t c = 0; c < channels; c++)
+        for (int32_t row = 0; row < raster->height; row++, packed += raster->width) {
+            const int32_t first = pxi_cell(raster, 0, row);
+            memcpy(planes + c * raster->size + first, packed,
+                   sizeof *packed * (size_t)raster->width);
+            for (int32_t column = 0; column < raster->width; column++)
+                known[first + column] = 1;
+        }
+    drop_missing_data(raster->size, channels, planes, known);
+    return blur_of(plan);
 }

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "copies/levels.h"
-#include "core/memory.h"
 #include "pose/pose.h"
 
 enum { PXI_RASTER_MARGIN = 8, PXI_RASTER_LANES = 16 };
@@ -34,8 +33,9 @@ PXI_INLINE pxh_point pxi_cell_centre(const pxi_raster *raster, int32_t index)
 {
     const int32_t x = index % raster->pitch - PXI_RASTER_MARGIN;
     const int32_t y = index / raster->pitch - PXI_RASTER_MARGIN;
-    return (pxh_point){(x - (raster->width - 1) / 2.0) * raster->step,
-                       (y - (raster->height - 1) / 2.0) * raster->step};
+    const pxh_point centre = {(x - (raster->width - 1) / 2.0) * raster->step,
+                              (y - (raster->height - 1) / 2.0) * raster->step};
+    return centre;
 }
 
 /* Where the template lies in an image. */

@@ -1,6 +1,7 @@
 /* Bringing each hit's window to its rule. */
 #include "copies/verify.h"
 
+#include "copies/backend.h"
 #include "copies/rules.h"
 #include "core/explain.h"
 #include "core/image.h"
@@ -10,6 +11,7 @@
 /* On one core. A download from a GPU also costs as much as this many bytes, whatever its size. */
 #define NANOSECONDS_A_CELL 8.0
 #define NANOSECONDS_A_JOB 2e4
+#define JUDGING_SHARE 0.2 /* of that, once a photograph's cells are read */
 enum { DOWNLOAD_BYTES = 200000, MOST_DOWNLOADED_BYTES = 64 << 20 };
 
 /* Host pixels, and where they lie in the whole image. */
@@ -22,6 +24,12 @@ typedef struct verify_task {
     const pxi_claim *claims;
     const host_view *views; /* one for each claim, or NULL */
     host_view shared;
+
+    /* Unless these are NULL, a device has read each claim's cells, and the views have no pixels. */
+    const pxi_cell_reading *readings;
+    const float *cells;
+    int64_t cell_stride;
+
     int64_t count, per_job;
     const pxi_planes_kernels *kernels;
     bool is_explained;
@@ -62,6 +70,12 @@ static bool test_pairs(const pxi_claim *claim, const host_view *view)
     return pair != NULL;
 }
 
+static pxi_placement place_in(const pxh_hit *hit, int64_t x, int64_t y)
+{
+    return (pxi_placement){{hit->center.x - (double)x, hit->center.y - (double)y},
+                           pxi_hit_linear(hit)};
+}
+
 static pxh_status apply_rule(const verify_task *task, const pxi_claim *claim, const host_view *view,
                              pxi_arena *scratch)
 {
@@ -82,10 +96,13 @@ static pxh_status apply_rule(const verify_task *task, const pxi_claim *claim, co
     }
     window.weights = window.work + PXI_RULE_PLANES * raster->size;
     window.channels = window.weights + raster->size;
-    const pxi_placement place = {{hit->center.x - (double)view->x, hit->center.y - (double)view->y},
-                                 pxi_hit_linear(hit)};
-    window.blur = pxi_read_cells(raster, &view->pixels, reference->appearance.levels, place,
-                                 window.channels, window.weights);
+    const int64_t index = claim - task->claims;
+    window.blur = task->cells ? pxi_unpack_cells(&task->readings[index], view->pixels.channels,
+                                                 task->cells + index * task->cell_stride,
+                                                 window.channels, window.weights)
+                              : pxi_read_cells(raster, &view->pixels, reference->appearance.levels,
+                                               place_in(hit, view->x, view->y), window.channels,
+                                               window.weights);
     window.is_resampled = window.blur != claim->reference->blur;
     for (int32_t i = 0; i < raster->size; i++)
         window.weights[i] *= reference->weights[i];
@@ -160,7 +177,8 @@ static double cost_of(const pxi_claim *claims, size_t count)
 
 static pxh_status run_task(pxh_context *context, verify_task *task)
 {
-    const double cost = cost_of(task->claims, (size_t)task->count);
+    const double cost =
+        cost_of(task->claims, (size_t)task->count) * (task->cells ? JUDGING_SHARE : 1);
     task->per_job = 1 + (int64_t)(NANOSECONDS_A_JOB * (double)task->count / cost);
     return pxi_parallel(context, pxi_divide_up(task->count, task->per_job), cost, verify_some,
                         task);
@@ -177,7 +195,45 @@ static pxh_status download(pxh_context *context, const pxh_part *part, pxh_rect 
     return pxh_copy(context, &from, &view->pixels);
 }
 
-/* Downloads the box around all of the windows, or else each by itself, whichever is quicker. */
+/* The floats in the largest claim's cells, if all are photographs in cells of many pixels; else 0.
+ */
+static int64_t coarse_cell_count(const pxh_part *part, const verify_task *task)
+{
+    int64_t most = 0;
+    for (int64_t i = 0; i < task->count; i++) {
+        const pxi_reference *reference = task->claims[i].reference;
+        if (reference->appearance.kind != PXH_KIND_PHOTOGRAPHED || reference->raster.step < 2)
+            return 0;
+        most = pxi_max(most, (int64_t)reference->raster.width * reference->raster.height);
+    }
+    return most * part->pixels.channels;
+}
+
+/* Has the device read the cells, which are far fewer than the windows' pixels. */
+static pxh_status verify_from_cells(pxh_context *context, const pxh_part *part, verify_task task)
+{
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
+    pxi_cell_reading *readings = NULL;
+    float *cells = NULL;
+    PXI_TAKE(readings, &context->scratch, task.count);
+    PXI_TAKE(cells, &context->scratch, task.count * task.cell_stride);
+    for (int64_t i = 0; i < task.count; i++) {
+        const pxi_reference *reference = task.claims[i].reference;
+        readings[i] = pxi_plan_reading(&reference->raster, reference->appearance.levels,
+                                       place_in(task.claims[i].hit, part->x, part->y));
+    }
+    PXI_TRY(PXI_BACKEND(context, copies)
+                ->read_cells(context, &part->pixels, readings, (size_t)task.count, task.cell_stride,
+                             cells));
+    task.readings = readings;
+    task.cells = cells;
+    PXI_TRY(run_task(context, &task));
+    pxi_arena_release(mark);
+    return PXH_OK;
+}
+
+/* Downloads the cells, the box around all of the windows, or each by itself: whichever is quickest.
+ */
 static pxh_status verify_from_device(pxh_context *context, const pxh_part *part, verify_task task)
 {
     const int64_t pixel_bytes = part->pixels.channels * (int64_t)pxh_type_size(part->pixels.type);
@@ -189,6 +245,8 @@ static pxh_status verify_from_device(pxh_context *context, const pxh_part *part,
         apart += reach.width * reach.height * pixel_bytes + DOWNLOAD_BYTES;
     }
     const int64_t together = around.width * around.height * pixel_bytes;
+    task.cell_stride = coarse_cell_count(part, &task);
+    const int64_t of_cells = task.count * task.cell_stride * (int64_t)sizeof(float);
     if (pxi_min(together, apart) > MOST_DOWNLOADED_BYTES && task.count > 1) {
         verify_task rest = task;
         task.count /= 2;
@@ -197,6 +255,8 @@ static pxh_status verify_from_device(pxh_context *context, const pxh_part *part,
         PXI_TRY(verify_from_device(context, part, task));
         return verify_from_device(context, part, rest);
     }
+    if (of_cells > 0 && of_cells < pxi_min(together, apart))
+        return verify_from_cells(context, part, task);
     const pxi_mark mark = pxi_arena_mark(&context->scratch);
     host_view *views = NULL;
     if (together <= apart)

@@ -274,6 +274,39 @@ static void ties_along_lines_and_a_colour_that_is_absent(void **state)
     pair_destroy(&both);
 }
 
+/* The card reads the cells of an image that lies on it. A pixel is spoiled, so that the copy is not
+ * taken on trust, and in colour the copy overhangs. */
+static void photographs_are_verified_alike_from_the_card(void **state)
+{
+    (void)state;
+    pair both = pair_create(PXH_ENGINE_AUTO);
+    random_state random = random_start(12);
+    for (pxh_type type = PXH_UINT8; type <= PXH_FLOAT32; type++) {
+        test_image image = make_picture(&random, 130, 80, type % 2 ? 3 : 1, type);
+        pxh_template *templ =
+            cut_template(both.cpu, &image.view, pxi_rect(10, 9, 66, 60), PXH_ZNCC, NULL);
+        set_sample(&image.view, 40, 40, 0, 3);
+        const pxh_image view = pxi_crop(&image.view, pxi_rect(type % 2 ? 16 : 0, 0, 110, 80));
+        const pxh_find_options options = {sizeof options, .overlap = 0.3,
+                                          .overhang = &(double){0.2}};
+        pxh_image resident;
+        pxh_hits got = {0}, wanted = {0};
+        assert_ok(
+            pxh_image_create(both.gpu, view.width, view.height, view.channels, type, &resident));
+        assert_ok(pxh_copy(both.gpu, &view, &resident));
+        assert_ok(pxh_find(both.cpu, &view, templ, &options, &wanted));
+        assert_ok(pxh_find(both.gpu, &resident, templ, &options, &got));
+        assert_true(wanted.count > 0 && wanted.items->mismatch > 0);
+        assert_hits_equal(&got, &wanted);
+        pxh_hits_free(&got);
+        pxh_hits_free(&wanted);
+        pxh_image_destroy(both.gpu, &resident);
+        pxh_template_destroy(templ);
+        test_image_destroy(&image);
+    }
+    pair_destroy(&both);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -288,6 +321,7 @@ int main(void)
         cmocka_unit_test(flat_and_unusable_windows_on_both_transforms),
         cmocka_unit_test(linear_searches_that_doubtful_windows_win),
         cmocka_unit_test(ties_along_lines_and_a_colour_that_is_absent),
+        cmocka_unit_test(photographs_are_verified_alike_from_the_card),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

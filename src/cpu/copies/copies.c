@@ -37,4 +37,4 @@ static pxh_status ink_distances(pxh_context *context, const pxh_image *image, co
                         &task);
 }
 
-const pxi_copies_backend pxi_cpu_copies = {ink_distances, pxi_search_by_pairs};
+const pxi_copies_backend pxi_cpu_copies = {ink_distances, pxi_search_by_pairs, NULL};

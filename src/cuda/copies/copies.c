@@ -1,9 +1,10 @@
 /* The GPU's operations for the search for copies. */
 #include "copies/backend.h"
 #include "cuda/copies/kernels/ink.h"
+#include "cuda/copies/kernels/windows.h"
 #include "cuda/runtime/runtime.h"
 
-extern pxi_cuda_module pxi_cuda_module_ink;
+extern pxi_cuda_module pxi_cuda_module_ink, pxi_cuda_module_windows;
 
 static pxh_status ink_distances(pxh_context *context, const pxh_image *image, const pxi_ink *ink,
                                 pxh_image *distances)
@@ -18,4 +19,23 @@ static pxh_status ink_distances(pxh_context *context, const pxh_image *image, co
     return pxi_cuda_launch(context, &pxi_cuda_module_ink, "ink_distances", grid, &job);
 }
 
-const pxi_copies_backend pxi_cuda_copies = {ink_distances, NULL};
+static pxh_status read_cells(pxh_context *context, const pxh_image *image,
+                             const pxi_cell_reading *readings, size_t count, int64_t stride,
+                             float *cells)
+{
+    const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
+    pxi_read_arguments job = {.stride = stride};
+    pxi_cell_reading *resident = NULL;
+    PXI_TRY(pxi_cuda_input(context, image, "the image", &job.image));
+    PXI_TAKE(resident, &context->cuda->scratch, count);
+    PXI_TAKE(job.cells, &context->cuda->scratch, (int64_t)count * stride);
+    PXI_TRY(pxi_cuda_upload(context, readings, resident, count * sizeof *readings));
+    job.readings = resident;
+    const pxi_cuda_grid grid = {.blocks = (int64_t)count, .threads = PXI_READ_THREADS};
+    PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_windows, "read_cells", grid, &job));
+    PXI_TRY(pxi_cuda_download(context, job.cells, cells, count * (size_t)stride * sizeof *cells));
+    pxi_arena_release(mark);
+    return PXH_OK;
+}
+
+const pxi_copies_backend pxi_cuda_copies = {ink_distances, NULL, read_cells};
