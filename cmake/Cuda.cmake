@@ -50,9 +50,16 @@ foreach(kernel ${cuda_kernels})
     elseif(architectures STREQUAL "none")
         add_custom_command(OUTPUT ${fatbin} COMMAND ${CMAKE_COMMAND} -E touch ${fatbin})
     else()
+        # Contraction would give scores other bits than the CPU's, so kernels call fma where they
+        # want it. A window's fit promises no bits, and one thread's divisions hold up its block.
+        set(rounding --fmad=false)
+        if(name STREQUAL "window_fit")
+            set(rounding --prec-div=false --prec-sqrt=false)
+        endif()
         add_custom_command(OUTPUT ${fatbin} DEPENDS ${kernel} DEPFILE ${fatbin}.d VERBATIM
             COMMENT "Compiling CUDA kernels ${name}.cu"
-            COMMAND ${nvcc} ${nvcc_flags} -fatbin -MD -MF ${fatbin}.d -o ${fatbin} ${kernel})
+            COMMAND ${nvcc} ${nvcc_flags} ${rounding} -fatbin -MD -MF ${fatbin}.d -o ${fatbin}
+                    ${kernel})
     endif()
     configure_file(cmake/module.c.in ${embedding} @ONLY)
     set_source_files_properties(${embedding} PROPERTIES OBJECT_DEPENDS ${fatbin})

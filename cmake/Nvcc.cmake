@@ -35,8 +35,7 @@ if(NOT architectures)
     endif()
 endif()
 
-# Contraction would give scores other bits than the CPU's. Kernels call fma where they want it.
-set(nvcc_flags -std=c++17 -O3 --fmad=false -Xfatbin=-compress-all
+set(nvcc_flags -std=c++17 -O3 -Xfatbin=-compress-all
     -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src)
 if(PIXHOUND_WERROR)
     list(APPEND nvcc_flags -Werror=all-warnings)

@@ -65,6 +65,14 @@ PXI_INLINE pxi_reals pxi_count_present(pxi_reals values)
     return pxi_choose(values == values, pxi_spread(1), pxi_spread(0));
 }
 
+/* Whether it is plain, without reading them, that none of a rectangle's samples is missing. */
+PXI_INLINE bool pxi_has_no_gaps(const pxi_frame *frame, pxh_rect rect)
+{
+    const pxh_image *image = &frame->source.image;
+    return !pxi_type_is_float(image->type) && !frame->mask.data && rect.x >= 0 && rect.y >= 0 &&
+           rect.x + rect.width <= image->width && rect.y + rect.height <= image->height;
+}
+
 /* One colour of one pixel. */
 PXI_INLINE float pxi_frame_sample(const pxi_frame *frame, int colour, int64_t x, int64_t y)
 {
@@ -90,6 +98,13 @@ PXI_INLINE float pxi_square_pivot(const pxi_frame *frame, int colour, int64_t le
         sample = pxi_frame_sample(frame, colour, left + place % 3 * (side - 1) / 2,
                                   top + place / 3 % 3 * (side - 1) / 2);
     return sample == sample ? sample : 0;
+}
+
+/* The pivot of a square in the middle of a rectangle. */
+PXI_INLINE float pxi_tile_pivot(const pxi_frame *frame, int colour, pxh_rect rect, int64_t side)
+{
+    return pxi_square_pivot(frame, colour, rect.x + (rect.width - side) / 2,
+                            rect.y + (rect.height - side) / 2, side);
 }
 
 /* The source whose samples are the sums of the frame's colours. */

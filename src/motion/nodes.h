@@ -12,7 +12,7 @@ enum {
     /* Seeds lie on every so many nodes each way, at first. Growth gives the nodes between them
      * better starts than a coarser level does, and cheaper ones than a search. */
     PXI_PREDICTED_STRIDE = 2,
-    PXI_SEARCHED_STRIDE = 4,
+    PXI_SEARCHED_STRIDE = 8,
     PXI_CHALLENGED_STRIDE = 8,
 };
 

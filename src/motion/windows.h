@@ -130,25 +130,33 @@ enum {
 
 /* A fit's working memory, in floats from its start, which holds the powers of each row. */
 typedef struct pxi_fit_layout {
-    int32_t window, colours, pitch, plane_size;
-    int32_t tile_side, tile_pitch; /* the samples that the window needs from either frame */
+    int32_t window, colours;
+    int32_t width, pitch, plane_size; /* the width is that of the strips */
+    int32_t tile_side, tile_pitch;    /* the samples that the window needs from either frame */
     int32_t tile, planes, size;
+    int32_t band_rows, bands; /* the rows are taken so many at a time */
 } pxi_fit_layout;
 
-/* Rows are whole multiples of `lanes`, and the tile's have room for a strip that overhangs. */
-PXI_INLINE pxi_fit_layout pxi_lay_out_fit(const pxi_pair *pair, pxi_fit_kind kind, int32_t lanes)
+/* Strips are `lanes` wide, and the tile has room for a strip that overhangs. */
+PXI_INLINE pxi_fit_layout pxi_lay_out_fit(int32_t window, int64_t colours, pxi_fit_kind kind,
+                                          int32_t lanes, int32_t band_rows)
 {
     /* This holds a window that has turned by 45 degrees and grown by an eighth. */
-    const int32_t widest = kind == PXI_FIT_DEFORMATION ? pair->window * 8 / 5 : pair->window;
+    const int32_t widest = kind == PXI_FIT_DEFORMATION ? window * 8 / 5 : window;
     pxi_fit_layout at;
-    at.window = pair->window;
-    at.colours = (int32_t)pair->before.source.image.channels;
-    at.pitch = (int32_t)pxi_round_up(at.window, lanes);
+    at.window = window;
+    at.colours = (int32_t)colours;
+    at.width = (int32_t)pxi_round_up(at.window, lanes);
+    /* A strip is read downwards, so long rows of a power of two would crowd a few sets of a cache.
+     */
+    at.pitch = at.width % 128 == 0 ? at.width + 16 : at.width;
     at.plane_size = at.pitch * at.window;
     at.tile_side = widest + PXI_TILE_MARGINS;
     at.tile_pitch = (int32_t)pxi_round_up(at.tile_side, lanes);
     at.tile = (int32_t)pxi_round_up((int64_t)at.window * PXI_ROW_POWERS, lanes);
     at.planes = at.tile + at.tile_pitch * (at.tile_side + 1);
     at.size = at.planes + at.colours * PXI_FIT_PLANES * at.plane_size;
+    at.band_rows = band_rows;
+    at.bands = (int32_t)pxi_divide_up(window, band_rows);
     return at;
 }

@@ -95,7 +95,9 @@ KERNEL_CHECK(window_fit)
             MARGIN,
             {{{(float)shift.x + off, (float)shift.y - off}, {along, -aside}, {aside, along}}}};
         float *workspace =
-            KERNEL_ARRAY(float, pxi_lay_out_fit(&pair, kinds[i], kernels->lanes).size);
+            KERNEL_ARRAY(float, pxi_lay_out_fit(window, pair.before.source.image.channels, kinds[i],
+                                                kernels->lanes, PXI_CPU_BAND_ROWS)
+                                    .size);
         pxi_fit fit = {0};
         KERNEL_CALL(labels[i], window * window,
                     kernels->fit(&pair, kinds[i], &start, workspace, &fit));

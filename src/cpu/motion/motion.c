@@ -22,14 +22,18 @@ struct list_task {
     pxi_isa isa;
     int64_t count, per_job;
     size_t workspace_bytes;
+    const void
+        *cleared[PXI_MAX_THREADS]; /* each worker's workspace, which its later jobs get too */
 };
 
 static pxh_status run_job(void *argument, int64_t job, const pxi_worker *worker)
 {
-    const list_task *task = argument;
+    list_task *task = argument;
     char *workspace = NULL;
     PXI_TAKE(workspace, worker->scratch, task->workspace_bytes);
-    memset(workspace, 0, task->workspace_bytes);
+    if (task->cleared[worker->index] != workspace)
+        memset(workspace, 0, task->workspace_bytes);
+    task->cleared[worker->index] = workspace;
     const int64_t end = pxi_min((job + 1) * task->per_job, task->count);
     for (int64_t item = job * task->per_job; item < end; item++)
         task->run(task, item, workspace);
@@ -173,7 +177,8 @@ static pxh_status fit(pxh_context *context, const pxi_pair *pair, pxi_fit_kind k
                       const pxi_start *starts, pxi_list list, pxi_fit *fits)
 {
     const pxi_fit_layout at =
-        pxi_lay_out_fit(pair, kind, PXI_KERNELS(context->isa, window_fit)->lanes);
+        pxi_lay_out_fit(pair->window, pair->before.source.image.channels, kind,
+                        PXI_KERNELS(context->isa, window_fit)->lanes, PXI_CPU_BAND_ROWS);
     fit_task task = {
         {fit_window, .count = list.count, .workspace_bytes = (size_t)at.size * sizeof(float)},
         pair,

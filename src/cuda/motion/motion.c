@@ -66,21 +66,49 @@ static pxh_status search(pxh_context *context, const pxi_pair *pair, const pxi_s
     return PXH_OK;
 }
 
+static bool exceeds_shared_memory(const pxh_context *context, const pxi_fit_layout *layout)
+{
+    return layout->size * (int64_t)sizeof(float) + PXI_FIT_STATIC_BYTES >
+           context->cuda->card.shared_bytes;
+}
+
+/* Gives the kernel's name. */
+static const char *plan_fit(const pxh_context *context, const pxi_pair *pair, pxi_fit_kind kind,
+                            pxi_fit_layout *layout)
+{
+#define DESCRIBE_FIT(name, kind, window, rows, blocks) {#name, kind, window, rows},
+    static const struct {
+        const char *name;
+        pxi_fit_kind kind;
+        int32_t window, rows;
+    } fixed[] = {PXI_FOR_EACH_FIXED_FIT(DESCRIBE_FIT)};
+    static const char *const general[2][2] = {{"motion_shift", "motion_shift_large"},
+                                              {"motion_deform", "motion_deform_large"}};
+    const int64_t colours = pair->before.source.image.channels;
+    for (size_t i = 0; i < PXI_LENGTH(fixed) && colours == 1; i++) {
+        *layout = pxi_lay_out_fit(pair->window, 1, kind, 32, fixed[i].rows);
+        if (fixed[i].kind == kind && fixed[i].window == pair->window &&
+            !exceeds_shared_memory(context, layout))
+            return fixed[i].name;
+    }
+    const int64_t rows =
+        pxi_max(PXI_FIT_ROWS, pxi_divide_up(pair->window, PXI_MOST_FIT_THREADS / 32));
+    *layout = pxi_lay_out_fit(pair->window, colours, kind, 32, (int32_t)rows);
+    return general[kind == PXI_FIT_DEFORMATION][exceeds_shared_memory(context, layout)];
+}
+
 static pxh_status fit(pxh_context *context, const pxi_pair *pair, pxi_fit_kind kind,
                       const pxi_start *starts, pxi_list list, pxi_fit *fits)
 {
-    static const char *const kernels[2][2] = {{"motion_shift", "motion_shift_large"},
-                                              {"motion_deform", "motion_deform_large"}};
-    pxi_window_fit_arguments job = {
-        *pair, pxi_lay_out_fit(pair, kind, 32), kind, starts, list, .fits = fits};
+    pxi_window_fit_arguments job = {*pair, .kind = kind, starts, list, .fits = fits};
+    const char *kernel = plan_fit(context, pair, kind, &job.layout);
     const int64_t bytes = job.layout.size * (int64_t)sizeof(float);
-    const bool is_large = bytes + PXI_FIT_STATIC_BYTES > context->cuda->card.shared_bytes;
+    const bool is_large = exceeds_shared_memory(context, &job.layout);
     const int64_t quick = (int64_t)(FITTED_PIXELS_PER_LAUNCH / job.layout.plane_size);
     const int64_t batch =
         pxi_clamp(is_large ? pxi_min(WORKSPACE_BYTES / bytes, quick) : quick, 1, list.count);
-    pxi_cuda_grid grid = {
-        .threads = pxi_min(32 * pxi_divide_up(pair->window, PXI_FIT_ROWS), PXI_MOST_FIT_THREADS),
-        .shared_bytes = is_large ? 0 : (size_t)bytes};
+    pxi_cuda_grid grid = {.threads = 32 * (int64_t)job.layout.bands,
+                          .shared_bytes = is_large ? 0 : (size_t)bytes};
     const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     if (is_large)
         PXI_TAKE(job.workspaces, &context->cuda->scratch, batch * job.layout.size);
@@ -88,8 +116,7 @@ static pxh_status fit(pxh_context *context, const pxi_pair *pair, pxi_fit_kind k
         if (job.first > 0)
             PXI_TRY(pxi_cuda_wait(context));
         grid.blocks = pxi_min(batch, list.count - job.first);
-        PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_window_fit,
-                                kernels[kind == PXI_FIT_DEFORMATION][is_large], grid, &job));
+        PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_window_fit, kernel, grid, &job));
     }
     pxi_arena_release(mark);
     return PXH_OK;

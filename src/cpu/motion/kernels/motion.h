@@ -30,6 +30,10 @@ typedef struct pxi_window_search_kernels {
     pxi_peaks (*search)(const pxi_search_plan *plan, const pxi_search_tile *tile, void *workspace);
 } pxi_window_search_kernels;
 
+/* A fit takes so many rows at a time, so that its strips find the lines of the last in the cache.
+ */
+enum { PXI_CPU_BAND_ROWS = 32 };
+
 typedef struct pxi_window_fit_kernels {
     int32_t lanes; /* for pxi_lay_out_fit, which gives the size of the workspace */
     void (*fit)(const pxi_pair *pair, pxi_fit_kind kind, const pxi_start *start, float *workspace,

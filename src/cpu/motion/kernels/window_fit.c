@@ -7,23 +7,25 @@ typedef int64_t team_index;
 #define TEAM_FUNCTION PXI_INLINE
 #define TEAM_LANES F32_LANES
 #define team_first_column() 0
-#define team_leads() true
+#define team_number() 0
+#define team_size(at) 1
 #define team_wait() ((void)0)
-#define team_read read_colour
 
 PXI_INLINE vf32 team_lanes(void)
 {
     return (vf32){EACH_F32_LANE(LANE_NUMBER, 0)};
 }
 
-PXI_INLINE void team_rows(int32_t count, int32_t *first, int32_t *end)
+PXI_INLINE bool team_band(const pxi_fit_layout *at, int32_t band, int32_t *first, int32_t *end)
 {
-    *first = 0;
-    *end = count;
+    *first = band * at->band_rows;
+    *end = (int32_t)pxi_min(*first + at->band_rows, at->window);
+    return band < at->bands;
 }
 
-PXI_INLINE void team_sum(const vf32 *values, int count, float *totals)
+PXI_INLINE void team_sum(const pxi_fit_layout *at, const vf32 *values, int count, float *totals)
 {
+    (void)at;
     PXI_UNROLL
     for (int first = 0; first < count; first += F32_LANES) {
         vi32 group[F32_LANES];
@@ -33,6 +35,13 @@ PXI_INLINE void team_sum(const vf32 *values, int count, float *totals)
         const vi32 sums = sum_each(false, group);
         memcpy(totals + first, &sums, sizeof *totals * (size_t)pxi_min(count - first, F32_LANES));
     }
+}
+
+PXI_INLINE void team_read(const pxi_fit_layout *at, const pxi_frame *frame, int colour,
+                          pxh_rect rect, float *to)
+{
+    read_colour(frame, colour, rect, pxi_tile_pivot(frame, colour, rect, at->window), to,
+                at->tile_pitch);
 }
 
 #include "motion/fit.h"
@@ -58,7 +67,8 @@ PXI_INLINE float overreach(const placement *where)
 
 /* Warps a strip by loads of whole vectors. */
 PXI_INLINE void warp_strip_by_rows(const pxi_fit_layout *at, const float *tile,
-                                   const placement *where, int32_t x, float *moved)
+                                   const placement *where, int32_t x, int32_t top_row, int32_t end,
+                                   float *moved)
 {
     const int64_t pitch = at->pitch, tile_pitch = at->tile_pitch, window = at->window;
     const float middle = (float)(pxi_min(F32_LANES, window - x) - 1) / 2,
@@ -70,7 +80,7 @@ PXI_INLINE void warp_strip_by_rows(const pxi_fit_layout *at, const float *tile,
     strip_places(&where->places, 1, vf32_splat(((float)x + middle) * per_half - 1), middle_down);
     across[0] -= team_lanes();
     middle_across[0] -= middle;
-    for (int64_t first = 0; first < window; first += F32_LANES) {
+    for (int64_t first = top_row; first < end; first += F32_LANES) {
         const vf32 rows = (team_lanes() + (float)first) * per_half - 1;
         const vi32 lefts = pxi_truncate(place_in_row(middle_across, rows));
         const vi32 tops = pxi_truncate(place_in_row(middle_down, rows));
@@ -81,7 +91,7 @@ PXI_INLINE void warp_strip_by_rows(const pxi_fit_layout *at, const float *tile,
         vf32_store(top, pxi_to_reals(tops));
         vi32_store(corners, (tops - 1) * (int32_t)tile_pitch + lefts - 1);
 #pragma GCC unroll 1
-        for (int64_t i = 0; i < pxi_min(F32_LANES, window - first); i++) {
+        for (int64_t i = 0; i < pxi_min(F32_LANES, end - first); i++) {
             const float *corner = tile + corners[i];
             vf32 along[4], over[4];
             spline_weights(place_in_row(across, vf32_splat(ys[i])) - left[i], along);
@@ -94,13 +104,13 @@ PXI_INLINE void warp_strip_by_rows(const pxi_fit_layout *at, const float *tile,
 
 /* Warps a strip by gathering each lane's own samples. */
 static void warp_strip_by_lanes(const pxi_fit_layout *at, const float *tile, const placement *where,
-                                int32_t x, float *moved)
+                                int32_t x, int32_t first, int32_t end, float *moved)
 {
     const int64_t tile_pitch = at->tile_pitch;
     vf32 across[3], down[3];
     strip_places(&where->places, 0, strip_coordinates(x, where->half), across);
     strip_places(&where->places, 1, strip_coordinates(x, where->half), down);
-    for (int64_t y = 0; y < at->window; y++) {
+    for (int64_t y = first; y < end; y++) {
         const vf32 row = vf32_splat((float)y / where->half - 1);
         const vf32 place_x = place_in_row(across, row), place_y = place_in_row(down, row);
         const vi32 left = pxi_truncate(place_x), top = pxi_truncate(place_y);
@@ -123,18 +133,19 @@ PXI_INLINE void team_warp(const pxi_fit_layout *at, const float *tile, const pla
                           float *moved)
 {
     const bool is_gentle = overreach(where) < MOST_OVERREACH;
-    for (int32_t x = 0; x < at->window; x += F32_LANES) {
+    FOR_EACH_STRIP(at) {
         if (is_gentle)
-            warp_strip_by_rows(at, tile, where, x, moved);
+            warp_strip_by_rows(at, tile, where, x, first, end, moved);
         else
-            warp_strip_by_lanes(at, tile, where, x, moved);
+            warp_strip_by_lanes(at, tile, where, x, first, end, moved);
     }
 }
 
 static void fit(const pxi_pair *pair, pxi_fit_kind kind, const pxi_start *start, float *workspace,
                 pxi_fit *result)
 {
-    const pxi_fit_layout at = pxi_lay_out_fit(pair, kind, F32_LANES);
+    const pxi_fit_layout at = pxi_lay_out_fit(pair->window, pair->before.source.image.channels,
+                                              kind, F32_LANES, PXI_CPU_BAND_ROWS);
     team_state team;
     if (kind == PXI_FIT_DEFORMATION)
         fit_window(true, pair, kind, &at, start, workspace, &team, result);

@@ -18,6 +18,15 @@ enum {
     PXI_FIT_STATIC_BYTES = 4096, /* of shared memory, at most */
 };
 
+/* Grey windows of the usual sides have kernels whose layout is a constant. These are a kernel's
+ * name, kind and side, the rows of a band, and the blocks that a multiprocessor should hold. */
+#define PXI_FOR_EACH_FIXED_FIT(X)                                                                  \
+    X(motion_deform_24, PXI_FIT_DEFORMATION, 24, 8, 4)                                             \
+    X(motion_deform_32, PXI_FIT_DEFORMATION, 32, 16, 6)                                            \
+    X(motion_deform_64, PXI_FIT_DEFORMATION, 64, 8, 1)                                             \
+    X(motion_shift_32, PXI_FIT_SHIFT, 32, 16, 8)                                                   \
+    X(motion_shift_64, PXI_FIT_SHIFT, 64, 8, 2)
+
 /* A thread takes each cell. */
 typedef struct pxi_shrink_arguments {
     pxi_frame frame;

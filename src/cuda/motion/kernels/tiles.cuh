@@ -30,19 +30,34 @@ template <typename Read, typename Use> PXI_DEVICE void visit_rect(pxh_rect rect,
     }
 }
 
-/* For a rectangle inside a frame that has no mask and is not rescaled. */
+/* For a frame that is not rescaled, and whose mask, if any, is of bytes. */
 template <typename T, typename Use>
-PXI_DEVICE void visit_plain(const pxh_image &image, int colour, pxh_rect rect, Use use)
+PXI_DEVICE void visit_plain(const pxi_frame &frame, int colour, pxh_rect rect, Use use)
 {
+    const pxh_image &image = frame.source.image, &mask = frame.mask;
     const char *corner = pxi_pixel_at(&image, rect.x, rect.y) + colour * image.channel_stride;
     const int row_stride = (int)image.row_stride, pixel_stride = (int)image.pixel_stride;
+    const char *kept = mask.data ? pxi_pixel_at(&mask, rect.x, rect.y) : NULL;
+    const int mask_stride = (int)mask.row_stride;
+    const uint32_t left = (uint32_t)rect.x, width = (uint32_t)image.width;
+    const uint32_t top = (uint32_t)rect.y, height = (uint32_t)image.height;
     visit_rect(
         rect,
         [&](int x, int y) {
-            const float sample = __ldg((const T *)(corner + (y * row_stride + x * pixel_stride)));
-            return sizeof(T) == sizeof(float) ? pxi_drop_vast(sample) : sample;
+            const bool is_inside = left + x < width && top + y < height;
+            const float sample =
+                is_inside ? (float)__ldg((const T *)(corner + (y * row_stride + x * pixel_stride)))
+                          : NAN;
+            const bool is_masked = is_inside && kept && !__ldg(kept + (y * mask_stride + x));
+            return is_masked ? NAN : sizeof(T) == sizeof(float) ? pxi_drop_vast(sample) : sample;
         },
         use);
+}
+
+/* Whether an int can index the rows of a rectangle. */
+PXI_DEVICE bool has_short_rows(const pxh_image &image, pxh_rect rect)
+{
+    return image.row_stride > 0 && rect.height * image.row_stride < INT32_MAX / 2;
 }
 
 static __device__ __noinline__ float read_any_sample(const pxi_frame *frame, int colour, int x,
@@ -56,16 +71,15 @@ template <typename Use>
 PXI_DEVICE void visit_samples(const pxi_frame &frame, int colour, pxh_rect rect, Use use)
 {
     const pxh_image &image = frame.source.image;
-    const bool is_plain = !frame.mask.data && !frame.source.is_rescaled && rect.x >= 0 &&
-                          rect.y >= 0 && rect.x + rect.width <= image.width &&
-                          rect.y + rect.height <= image.height && image.row_stride > 0 &&
-                          rect.height * image.row_stride < INT32_MAX / 2;
+    const bool is_plain =
+        !frame.source.is_rescaled && has_short_rows(image, rect) &&
+        (!frame.mask.data || (frame.mask.pixel_stride == 1 && has_short_rows(frame.mask, rect)));
     if (is_plain && image.type == PXH_UINT8)
-        visit_plain<uint8_t>(image, colour, rect, use);
+        visit_plain<uint8_t>(frame, colour, rect, use);
     else if (is_plain && image.type == PXH_UINT16)
-        visit_plain<uint16_t>(image, colour, rect, use);
+        visit_plain<uint16_t>(frame, colour, rect, use);
     else if (is_plain && image.type == PXH_FLOAT32)
-        visit_plain<float>(image, colour, rect, use);
+        visit_plain<float>(frame, colour, rect, use);
     else
         visit_rect(
             rect,
