@@ -239,12 +239,27 @@ static pxh_status search_lone_vectors(field *self)
     return run(self, PXI_CONFIRM_VECTORS, self->listed, NULL);
 }
 
+static pxh_status call_witnesses(field *self, pxi_list all)
+{
+    const pxi_vector_batch *batch = &self->state.batch;
+    pxi_pair pair = batch->lattice.pair;
+    pair.window = pxi_witness_side(pair.window);
+    PXI_TRY(run(self, PXI_START_WITNESSES, all, &self->listed));
+    if (self->listed.count == 0)
+        return PXH_OK;
+    PXI_TRY(pxi_fit_listed(self->context, &pair, PXI_FIT_DEFORMATION, batch->starts, self->listed,
+                           batch->found));
+    return run(self, PXI_HEAR_WITNESSES, self->listed, NULL);
+}
+
 static pxh_status write_batch(field *self, pxi_list all)
 {
     const int64_t start = pxi_stage_clock(self->context);
     PXI_TRY(run(self, PXI_WRITE_VECTORS, all, &self->listed));
     const int64_t measured = pxi_stage_clock(self->context) - start;
     PXI_TRY(search_lone_vectors(self));
+    if (!self->request->options.deform && self->request->options.window >= LEAST_DEFORMING_WINDOW)
+        PXI_TRY(call_witnesses(self, all));
     if (!pxi_is_explaining(self->context))
         return PXH_OK;
     PXI_TRY(run(self, PXI_LIST_VALID, all, &self->listed));
@@ -258,15 +273,18 @@ static pxh_status open_batch(field *self, int64_t size)
     const pxi_wanted *wanted = &self->request->wanted;
     pxi_arena *scratch = pxi_device_scratch(self->context);
     pxi_vector_batch *batch = &self->state.batch;
-    *batch = (pxi_vector_batch){
-        self->levels[0], *wanted, self->reach, .has_radius = self->request->options.radius > 0,
-        .is_dense = !wanted->points && wanted->step < self->levels[0].spacing};
+    *batch =
+        (pxi_vector_batch){self->levels[0],
+                           *wanted,
+                           self->reach,
+                           .has_radius = self->request->options.radius > 0,
+                           .is_on_lattice = self->is_on_lattice,
+                           .is_dense = !wanted->points && wanted->step < self->levels[0].spacing};
     PXI_TAKE(self->listed.numbers, scratch, size);
-    if (self->is_on_lattice)
-        return PXH_OK;
     PXI_TAKE(batch->starts, scratch, size);
-    PXI_TAKE(batch->fits, scratch, size);
     PXI_TAKE(batch->found, scratch, size);
+    if (!self->is_on_lattice)
+        PXI_TAKE(batch->fits, scratch, size);
     if (!wanted->points)
         return PXH_OK;
     pxh_point *points = NULL;

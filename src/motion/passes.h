@@ -21,6 +21,8 @@
     X(PXI_WRITE_VECTORS, pxi_write_vector, batch, 1, 150)                                          \
     X(PXI_NOTE_VECTORS, pxi_note_vector, batch, 1, 2)                                              \
     X(PXI_CONFIRM_VECTORS, pxi_confirm_vector, batch, 1, 2)                                        \
+    X(PXI_START_WITNESSES, pxi_start_witness, batch, 1, 5)                                         \
+    X(PXI_HEAR_WITNESSES, pxi_hear_witness, batch, 1, 100)                                         \
     X(PXI_LIST_VALID, pxi_list_valid, batch, 1, 2)
 
 #define PXI_PASS_NAME(name, ...) name,

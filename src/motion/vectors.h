@@ -17,10 +17,10 @@ typedef struct pxi_vector_batch {
     pxi_lattice lattice; /* the finest */
     pxi_wanted wanted;
     pxi_reach reach;
-    bool has_radius;
+    bool has_radius, is_on_lattice;
     bool is_dense; /* the grid is finer than the lattice, whose searches have then covered it */
     int64_t first;
-    pxi_start *starts; /* NULL if the windows are the lattice's nodes */
+    pxi_start *starts;
     pxi_fit *fits;
     pxh_vector *vectors;
     pxi_fit *found; /* these two in the order of the list */
@@ -90,6 +90,28 @@ PXI_INLINE int64_t pxi_keep_found(const pxi_vector_batch *batch, pxi_item item)
 
 /* ---- Vectors ---- */
 
+/* To a window that only shifts, strain looks like content that changes. So under this score, such a
+ * fit has to be precise. */
+#define PXI_UNSTRAINED_SCORE 0.8F
+
+PXI_INLINE bool pxi_is_within_reach(const pxi_vector_batch *batch, const pxi_motion *motion)
+{
+    return pxi_travel(motion) <= (float)batch->reach.near + 0.5F;
+}
+
+PXI_INLINE bool pxi_verdict_suffices(const pxi_vector_batch *batch, pxi_verdict verdict,
+                                     const pxi_motion *motion)
+{
+    return verdict >= (pxi_is_within_reach(batch, motion) ? PXI_ALONE : PXI_CONFIRMED);
+}
+
+PXI_INLINE int64_t pxi_confirm_vector(const pxi_vector_batch *batch, pxi_item item)
+{
+    batch->vectors[item.number].flags = 0;
+    batch->vectors[item.number].valid = true;
+    return PXI_UNLISTED;
+}
+
 /* Lists the vector if its fit is far and stands alone, so that only a wide search can confirm it.
  */
 PXI_INLINE int64_t pxi_write_vector(const pxi_vector_batch *batch, pxi_item item)
@@ -120,7 +142,8 @@ PXI_INLINE int64_t pxi_write_vector(const pxi_vector_batch *batch, pxi_item item
 
     /* A window that only shifts has the gradient of the nodes around it. */
     for (int term = PXI_TERM_X; term <= PXI_TERM_Y; term++)
-        for (int axis = 0; axis < 2 && batch->starts && lattice->kind == PXI_FIT_SHIFT; axis++)
+        for (int axis = 0; axis < 2 && !batch->is_on_lattice && lattice->kind == PXI_FIT_SHIFT;
+             axis++)
             fit.motion.terms[term][axis] = batch->starts[item.number].motion.terms[term][axis];
     const pxi_motion motion =
         pxi_motion_about(&fit.motion, (float)(point.x - centre.x), (float)(point.y - centre.y));
@@ -132,16 +155,19 @@ PXI_INLINE int64_t pxi_write_vector(const pxi_vector_batch *batch, pxi_item item
         for (int by = 0; by < 2; by++)
             vector->gradient[axis][by] = motion.terms[PXI_TERM_X + by][axis];
 
-    const bool is_near = pxi_travel(&motion) <= (float)batch->reach.near + 0.5F;
-    if (batch->has_radius && !is_near)
+    if (batch->has_radius && !pxi_is_within_reach(batch, &motion))
         vector->flags |= PXH_TRACK_BORDER;
     if (vector->flags)
         return PXI_UNLISTED;
-    const pxi_verdict verdict =
-        pxi_fit_is_good(&fit) ? pxi_check_neighbours(lattice, place, &fit) : PXI_REFUTED;
-    vector->valid = verdict >= (is_near ? PXI_ALONE : PXI_CONFIRMED);
-    vector->flags = vector->valid ? 0 : PXH_TRACK_AMBIGUOUS;
-    return !vector->valid && verdict == PXI_ALONE ? item.number : PXI_UNLISTED;
+    const bool may_be_strained = lattice->kind == PXI_FIT_SHIFT && fit.error > PXI_PRECISE_ERROR &&
+                                 fit.score < PXI_UNSTRAINED_SCORE;
+    const pxi_verdict verdict = pxi_fit_is_good(&fit) && !may_be_strained
+                                    ? pxi_check_neighbours(lattice, place, &fit)
+                                    : PXI_REFUTED;
+    vector->flags = PXH_TRACK_AMBIGUOUS;
+    if (pxi_verdict_suffices(batch, verdict, &motion))
+        return pxi_confirm_vector(batch, item);
+    return verdict == PXI_ALONE ? item.number : PXI_UNLISTED;
 }
 
 PXI_INLINE int64_t pxi_note_vector(const pxi_vector_batch *batch, pxi_item item)
@@ -153,14 +179,51 @@ PXI_INLINE int64_t pxi_note_vector(const pxi_vector_batch *batch, pxi_item item)
     return PXI_UNLISTED;
 }
 
-PXI_INLINE int64_t pxi_confirm_vector(const pxi_vector_batch *batch, pxi_item item)
-{
-    batch->vectors[item.number].flags = 0;
-    batch->vectors[item.number].valid = true;
-    return PXI_UNLISTED;
-}
-
 PXI_INLINE int64_t pxi_list_valid(const pxi_vector_batch *batch, pxi_item item)
 {
     return batch->vectors[item.number].valid ? item.number : PXI_UNLISTED;
+}
+
+/* ---- Witnesses ----
+ *
+ * A window that only shifts fits poorly under strain, just as it does across the edge of a shadow.
+ * Its witness, a deforming fit of its middle, tells the two apart. */
+
+PXI_INLINE int32_t pxi_witness_side(int32_t window)
+{
+    const int32_t ample = 32;
+    return window <= ample ? window : ample + window % 2;
+}
+
+/* Lists a vector that is ambiguous although its fit converged, far beyond chance. */
+PXI_INLINE int64_t pxi_start_witness(const pxi_vector_batch *batch, pxi_item item)
+{
+    const pxi_pair *pair = &batch->lattice.pair;
+    const pxi_fit *fit = &batch->fits[item.number];
+    const pxh_vector *vector = &batch->vectors[item.number];
+    pxi_place place;
+    if (vector->flags != PXH_TRACK_AMBIGUOUS || fit->flags || fit->evidence < PXI_AMPLE_EVIDENCE ||
+        !pxi_place_wanted(&batch->wanted, pair, batch->first + item.number, &place))
+        return PXI_UNLISTED;
+    const int32_t inset = (pair->window - pxi_witness_side(pair->window)) / 2;
+    pxi_start start = {(int32_t)place.x + inset, (int32_t)place.y + inset, fit->motion};
+    for (int axis = 0; axis < 2; axis++)
+        for (int by = 0; by < 2; by++)
+            start.motion.terms[PXI_TERM_X + by][axis] = (float)vector->gradient[axis][by];
+    batch->starts[item.number] = start;
+    return item.number;
+}
+
+PXI_INLINE int64_t pxi_hear_witness(const pxi_vector_batch *batch, pxi_item item)
+{
+    const pxi_fit *witness = &batch->found[item.index];
+    const float gap = pxi_squared_gap(&witness->motion, &batch->fits[item.number].motion);
+    pxi_place place;
+    if (pxi_fit_is_good(witness) && gap <= PXI_CLEANER_TOLERANCE * PXI_CLEANER_TOLERANCE &&
+        pxi_place_wanted(&batch->wanted, &batch->lattice.pair, batch->first + item.number,
+                         &place) &&
+        pxi_verdict_suffices(batch, pxi_check_neighbours(&batch->lattice, place, witness),
+                             &witness->motion))
+        return pxi_confirm_vector(batch, item);
+    return PXI_UNLISTED;
 }

@@ -99,17 +99,23 @@ typedef struct pxi_fit {
     uint32_t flags; /* FLAT, EDGE or NO_DATA; or AMBIGUOUS, if the steps did not converge */
 } pxi_fit;
 
+/* Under noise, an error of a whole pixel is four times this standard error. */
+#define PXI_PRECISE_ERROR 0.25F
+
+/* Far beyond chance. */
+#define PXI_AMPLE_EVIDENCE 30.0F
+
 /* Whether a fit is precise, and too close for chance. Others may start from a good one, but it is
  * valid only once it has passed the neighbour check. */
 PXI_INLINE bool pxi_fit_is_good(const pxi_fit *fit)
 {
-    /* Under noise, an error of a whole pixel is then four standard errors. Content that itself
-     * changes, in blobs of a coarse grain, has no movement that is defined so finely. */
-    const float error_in_noise = 0.25F, error_per_grain = 0.6F, least_grain = 0.7F, most_error = 1;
+    /* Content that itself changes, in blobs of a coarse grain, has no movement that is defined
+     * finely. */
+    const float error_per_grain = 0.6F, least_grain = 0.7F, most_error = 1;
     /* The best peak of a search reaches this by chance a few times in a hundred. */
     const float least_evidence = 3;
     return !fit->flags && fit->evidence >= least_evidence && fit->error <= most_error &&
-           (fit->error <= error_in_noise ||
+           (fit->error <= PXI_PRECISE_ERROR ||
             fit->error <= error_per_grain * (fit->grain - least_grain));
 }
 
@@ -117,9 +123,8 @@ PXI_INLINE bool pxi_fit_is_good(const pxi_fit *fit)
  * chance, is already at the peak that a search would find. */
 PXI_INLINE bool pxi_fit_may_improve(const pxi_fit *fit)
 {
-    const float ample_evidence = 30;
     return !(fit->flags & (PXH_TRACK_FLAT | PXH_TRACK_EDGE | PXH_TRACK_NO_DATA)) &&
-           (fit->flags || fit->evidence < ample_evidence);
+           (fit->flags || fit->evidence < PXI_AMPLE_EVIDENCE);
 }
 
 enum {
