@@ -1,10 +1,10 @@
 /* The GPU's operations for the search for copies. */
 #include "copies/backend.h"
+#include "cuda/copies/kernels/cell_reads.h"
 #include "cuda/copies/kernels/ink.h"
-#include "cuda/copies/kernels/windows.h"
 #include "cuda/runtime/runtime.h"
 
-extern pxi_cuda_module pxi_cuda_module_ink, pxi_cuda_module_windows;
+extern pxi_cuda_module pxi_cuda_module_ink, pxi_cuda_module_cell_reads;
 
 static pxh_status ink_distances(pxh_context *context, const pxh_image *image, const pxi_ink *ink,
                                 pxh_image *distances)
@@ -32,7 +32,7 @@ static pxh_status read_cells(pxh_context *context, const pxh_image *image,
     PXI_TRY(pxi_cuda_upload(context, readings, resident, count * sizeof *readings));
     job.readings = resident;
     const pxi_cuda_grid grid = {.blocks = (int64_t)count, .threads = PXI_READ_THREADS};
-    PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_windows, "read_cells", grid, &job));
+    PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_cell_reads, "read_cells", grid, &job));
     PXI_TRY(pxi_cuda_download(context, job.cells, cells, count * (size_t)stride * sizeof *cells));
     pxi_arena_release(mark);
     return PXH_OK;

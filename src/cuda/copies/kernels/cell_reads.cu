@@ -1,5 +1,5 @@
 /* The cells of the windows that are verified, by a block a window. */
-#include "cuda/copies/kernels/windows.h"
+#include "cuda/copies/kernels/cell_reads.h"
 #include "cuda/runtime/kernels/device.cuh"
 
 PXI_KERNEL(read_cells, pxi_read_arguments, job, PXI_READ_THREADS)

@@ -1,4 +1,4 @@
-/* The arguments of windows.cu. */
+/* The arguments of cell_reads.cu. */
 #pragma once
 
 #include "copies/cell.h"
