@@ -1,47 +1,5 @@
 /* Score maps and searches. */
-#include "call.h"
 #include "search.h"
-
-static bool read_rect(PyObject *object, const char *name, pxh_rect *rect)
-{
-    int64_t values[4];
-    if (!read_integers(object, name, "four integers (x, y, width, height)", 4, values))
-        return false;
-    *rect = (pxh_rect){values[0], values[1], values[2], values[3]};
-    return true;
-}
-
-static bool read_verify(PyObject *object, pxh_verify *verify)
-{
-    bool is_on = false;
-    if (object == Py_None)
-        return true;
-    if (!read_flag(object, &is_on))
-        return false;
-    *verify = is_on ? PXH_VERIFY_ON : PXH_VERIFY_OFF;
-    return true;
-}
-
-bool read_search(PyObject *tuple, search *asked)
-{
-    PyObject *threshold, *limit, *overlap, *tolerance, *region, *subpixel, *exhaustive;
-    PyObject *verify, *overhang, *compete;
-    pxh_find_options *options = &asked->options;
-    *options = (pxh_find_options)PXH_FIND_OPTIONS_INIT;
-    if (!PyArg_UnpackTuple(tuple, "options", 10, 10, &threshold, &limit, &overlap, &tolerance,
-                           &region, &subpixel, &exhaustive, &verify, &overhang, &compete))
-        return false;
-    options->region = region == Py_None ? NULL : &asked->region;
-    return read_optional(threshold, "threshold", &asked->threshold, &options->threshold) &&
-           read_limit(limit, &options->limit) &&
-           read_double(overlap, "overlap", &options->overlap) &&
-           read_optional(tolerance, "tolerance", &asked->tolerance, &options->tolerance) &&
-           (!options->region || read_rect(region, "region", &asked->region)) &&
-           read_flag(subpixel, &options->subpixel) && read_flag(exhaustive, &options->exhaustive) &&
-           read_verify(verify, &options->verify) &&
-           read_optional(overhang, "overhang", &asked->overhang, &options->overhang) &&
-           read_flag(compete, &options->compete);
-}
 
 /* NULL if the template does not fit, which is left for the library to say. */
 static const array *map_for(py_call *call, PyObject *out, const array *image, int64_t width,
@@ -91,12 +49,11 @@ static PyObject *weighted_map(PyObject *module, PyObject *const *arguments, Py_s
 static PyObject *best(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
 {
     (void)module;
-    search asked;
-    const pxh_template *templ = check_argument_count(count, 4) ? read_template(arguments[1]) : NULL;
-    if (!templ || !read_search(arguments[2], &asked))
+    if (!check_argument_count(count, 4))
         return NULL;
     py_call call;
-    call_start(&call, arguments[3]);
+    search asked = {0};
+    const pxh_template *templ = start_search(&call, arguments, &asked);
     const array *image = call_image(&call, arguments[0], "the image", ARRAY_READ);
     pxh_hit hit;
     bool found = false;
@@ -104,51 +61,26 @@ static PyObject *best(PyObject *module, PyObject *const *arguments, Py_ssize_t c
     return call_finish(&call, found && !call.failed ? make_hit(&hit) : Py_NewRef(Py_None));
 }
 
-PyObject *make_hit_lists(const pxh_hits *hits, Py_ssize_t count)
-{
-    PyObject *lists = PyList_New(0);
-    for (Py_ssize_t i = 0; lists && i < count; i++) {
-        PyObject *list = hits[i].count ? make_hit_list(&hits[i]) : PyList_New(0);
-        if (!list || PyList_Append(lists, list) < 0)
-            Py_CLEAR(lists);
-        Py_XDECREF(list);
-    }
-    return lists;
-}
-
 /* find_many(image, tuple of prepared, options, device) -> list[list[Hit]] */
 static PyObject *find_many(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
 {
     (void)module;
     search asked;
-    const Py_ssize_t size = check_argument_count(count, 4) ? PyTuple_Size(arguments[1]) : -1;
-    if (size < 0 || !read_search(arguments[2], &asked))
+    const pxh_template **templates =
+        check_argument_count(count, 4) ? read_searches(arguments[1], arguments[2], &asked) : NULL;
+    if (!templates)
         return NULL;
-    pxh_hits *hits = PyMem_Calloc((size_t)size, sizeof *hits + sizeof(pxh_template *));
-    if (!hits)
-        return PyErr_NoMemory();
-    const pxh_template **templates = (const pxh_template **)(hits + size);
-
+    const Py_ssize_t size = PyTuple_Size(arguments[1]);
     py_call call;
     call_start(&call, arguments[3]);
-    for (Py_ssize_t i = 0; i < size && !call.failed; i++) {
-        templates[i] = read_template(PyTuple_GetItem(arguments[1], i));
-        call.failed = !templates[i];
-    }
+    pxh_hits *hits = open_hit_lists(&call, size);
     const array *image = call_image(&call, arguments[0], "the image", ARRAY_READ);
     CALL_RUN(&call, pxh_find_many(call.context, &image->image, templates, (size_t)size,
                                   &asked.options, hits));
     PyObject *lists = call.failed ? NULL : make_hit_lists(hits, size);
-    for (Py_ssize_t i = 0; i < size; i++)
-        pxh_hits_free(&hits[i]);
-    PyMem_Free(hits);
+    free_hit_lists(hits, size);
+    PyMem_Free(templates);
     return call_finish(&call, lists);
-}
-
-PyObject *pack_candidates(const pxh_hits *candidates)
-{
-    return PyBytes_FromStringAndSize((const char *)candidates->items,
-                                     (Py_ssize_t)(candidates->count * sizeof(pxh_hit)));
 }
 
 /* find_part(pixels, prepared, options, device, (x, y, whole width, whole height), owned)
@@ -156,14 +88,14 @@ PyObject *pack_candidates(const pxh_hits *candidates)
 static PyObject *find_part(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
 {
     (void)module;
-    search asked;
-    pxh_rect place, owned;
-    const pxh_template *templ = check_argument_count(count, 6) ? read_template(arguments[1]) : NULL;
-    if (!templ || !read_search(arguments[2], &asked) || !read_rect(arguments[4], "place", &place) ||
-        !read_rect(arguments[5], "owned", &owned))
+    if (!check_argument_count(count, 6))
         return NULL;
     py_call call;
-    call_start(&call, arguments[3]);
+    search asked = {0};
+    const pxh_template *templ = start_search(&call, arguments, &asked);
+    pxh_rect place = {0}, owned = {0};
+    call_require(&call, call.failed || (read_rect(arguments[4], "place", &place) &&
+                                        read_rect(arguments[5], "owned", &owned)));
     const pxh_part part = {.pixels =
                                call_image(&call, arguments[0], "the image", ARRAY_READ)->image,
                            .x = place.x,
@@ -198,18 +130,15 @@ static PyObject *select_many(PyObject *module, PyObject *const *arguments, Py_ss
 {
     (void)module;
     search asked;
-    const Py_ssize_t size = check_argument_count(count, 3) ? PyTuple_Size(arguments[0]) : -1;
-    if (size < 0 || !read_search(arguments[1], &asked))
+    const pxh_template **templates =
+        check_argument_count(count, 3) ? read_searches(arguments[0], arguments[1], &asked) : NULL;
+    if (!templates)
         return NULL;
-    pxh_hits *hits = PyMem_Calloc((size_t)size, sizeof *hits + sizeof(pxh_template *));
-    if (!hits)
-        return PyErr_NoMemory();
-    const pxh_template **templates = (const pxh_template **)(hits + size);
-    bool ok = true;
-    for (Py_ssize_t i = 0; i < size && ok; i++) {
-        templates[i] = read_template(PyTuple_GetItem(arguments[0], i));
-        ok = templates[i] && unpack_candidates(PyTuple_GetItem(arguments[2], i), &hits[i]);
-    }
+    const Py_ssize_t size = PyTuple_Size(arguments[0]);
+    pxh_hits *hits = PyMem_Calloc((size_t)size, sizeof *hits);
+    bool ok = hits || PyErr_NoMemory();
+    for (Py_ssize_t i = 0; i < size && ok; i++)
+        ok = unpack_candidates(PyTuple_GetItem(arguments[2], i), &hits[i]);
     if (ok) {
         PyThreadState *thread = PyEval_SaveThread();
         const pxh_status status = pxh_select_many(templates, (size_t)size, &asked.options, hits);
@@ -217,9 +146,10 @@ static PyObject *select_many(PyObject *module, PyObject *const *arguments, Py_ss
         ok = check_status(status);
     }
     PyObject *lists = ok ? make_hit_lists(hits, size) : NULL;
-    for (Py_ssize_t i = 0; i < size; i++)
+    for (Py_ssize_t i = 0; hits && i < size; i++)
         PyMem_Free(hits[i].items);
     PyMem_Free(hits);
+    PyMem_Free(templates);
     return lists;
 }
 
@@ -227,12 +157,11 @@ static PyObject *select_many(PyObject *module, PyObject *const *arguments, Py_ss
 static PyObject *describe_miss(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
 {
     (void)module;
-    search asked;
-    const pxh_template *templ = check_argument_count(count, 4) ? read_template(arguments[1]) : NULL;
-    if (!templ || !read_search(arguments[2], &asked))
+    if (!check_argument_count(count, 4))
         return NULL;
     py_call call;
-    call_start(&call, arguments[3]);
+    search asked = {0};
+    const pxh_template *templ = start_search(&call, arguments, &asked);
     const array *image = call_image(&call, arguments[0], "the image", ARRAY_READ);
     pxh_find_options loose = asked.options;
     loose.threshold = loose.tolerance = NULL;

@@ -1,5 +1,4 @@
 /* Watchers, held in capsules, and searches of a stack of frames. */
-#include "call.h"
 #include "search.h"
 
 static const char capsule_name[] = "pixhound.watcher";
@@ -11,31 +10,18 @@ static void destroy_capsule(PyObject *capsule)
     Py_XDECREF((PyObject *)PyCapsule_GetContext(capsule));
 }
 
-static void free_lists(pxh_hits *hits, Py_ssize_t count)
-{
-    for (Py_ssize_t i = 0; hits && i < count; i++)
-        pxh_hits_free(&hits[i]);
-    PyMem_Free(hits);
-}
-
 /* create_watcher(tuple of prepared, options) -> watcher */
 static PyObject *create_watcher(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
 {
     (void)module;
     search asked;
-    const Py_ssize_t size = check_argument_count(count, 2) ? PyTuple_Size(arguments[0]) : -1;
-    if (size < 0 || !read_search(arguments[1], &asked))
-        return NULL;
-    const pxh_template **templates = PyMem_Calloc((size_t)size, sizeof(pxh_template *));
+    const pxh_template **templates =
+        check_argument_count(count, 2) ? read_searches(arguments[0], arguments[1], &asked) : NULL;
     if (!templates)
-        return PyErr_NoMemory();
-    bool ok = true;
-    for (Py_ssize_t i = 0; i < size && ok; i++) {
-        templates[i] = read_template(PyTuple_GetItem(arguments[0], i));
-        ok = templates[i] != NULL;
-    }
+        return NULL;
     pxh_watcher *watcher = NULL;
-    ok = ok && check_status(pxh_watcher_create(templates, (size_t)size, &asked.options, &watcher));
+    const bool ok = check_status(pxh_watcher_create(templates, (size_t)PyTuple_Size(arguments[0]),
+                                                    &asked.options, &watcher));
     PyMem_Free(templates);
     PyObject *capsule = ok ? PyCapsule_New(watcher, capsule_name, destroy_capsule) : NULL;
     if (capsule)
@@ -55,18 +41,16 @@ static PyObject *update_watcher(PyObject *module, PyObject *const *arguments, Py
     if (!watcher)
         return NULL;
     const Py_ssize_t size = PyTuple_Size(PyCapsule_GetContext(arguments[0]));
-    pxh_hits *hits = PyMem_Calloc((size_t)size, sizeof *hits);
-    if (!hits)
-        return PyErr_NoMemory();
     py_call call;
     call_start(&call, arguments[2]);
+    pxh_hits *hits = open_hit_lists(&call, size);
     const array *frame = call_image(&call, arguments[1], "the image", ARRAY_READ);
     bool has_changed = true;
     CALL_RUN(&call, pxh_watcher_update(call.context, watcher, &frame->image, hits, &has_changed));
     PyObject *lists = call.failed                              ? NULL
                       : has_changed || arguments[3] == Py_None ? make_hit_lists(hits, size)
                                                                : Py_NewRef(arguments[3]);
-    free_lists(hits, size);
+    free_hit_lists(hits, size);
     return call_finish(&call, lists);
 }
 
@@ -88,12 +72,11 @@ static PyObject *watcher_candidates(PyObject *module, PyObject *const *arguments
 static PyObject *find_each(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
 {
     (void)module;
-    search asked;
-    const pxh_template *templ = check_argument_count(count, 4) ? read_template(arguments[1]) : NULL;
-    if (!templ || !read_search(arguments[2], &asked))
+    if (!check_argument_count(count, 4))
         return NULL;
     py_call call;
-    call_start(&call, arguments[3]);
+    search asked = {0};
+    const pxh_template *templ = start_search(&call, arguments, &asked);
     const array *stack = call_image(&call, arguments[0], "a frame", ARRAY_STACK);
     const Py_ssize_t size = (Py_ssize_t)stack->frame_count;
     pxh_hits *hits = PyMem_Calloc((size_t)size, sizeof *hits + sizeof(pxh_image));
@@ -106,7 +89,7 @@ static PyObject *find_each(PyObject *module, PyObject *const *arguments, Py_ssiz
     }
     CALL_RUN(&call, pxh_find_each(call.context, frames, (size_t)size, templ, &asked.options, hits));
     PyObject *lists = call.failed ? NULL : make_hit_lists(hits, size);
-    free_lists(hits, size);
+    free_hit_lists(hits, size);
     return call_finish(&call, lists);
 }
 

@@ -18,6 +18,9 @@ __all__ = ["Hit", "best", "find", "score_map"]
 
 _Method = Literal["zncc", "ssd"]
 
+# In the extension's order.
+_OPTIONS = "method", "mask", "device", "threshold", "limit", "overlap", "subpixel", "exhaustive"
+
 
 class Hit(NamedTuple):
     """One place where a template matches: `volume[z : z + depth, y : y + height, x : x + width]`.
@@ -59,6 +62,11 @@ def _pair(volume: Any, template: Any) -> tuple[Any, ...]:
     return tuple(rows[i].converted(common).reshape(given[i].shape) for i in (0, 1))
 
 
+def _search(volume: Any, template: Any, *, is_best: bool, **options: Any) -> list[Hit]:
+    values = (options[name] for name in _OPTIONS)
+    return list(map(Hit._make, _core.volume_find(*_pair(volume, template), *values, is_best)))
+
+
 def find(
     volume: Array,
     template: Array,
@@ -93,10 +101,7 @@ def find(
         TypeError: For a bad type.
         RuntimeError: If the GPU is missing or fails.
     """
-    volume, template = _pair(volume, template)
-    options = (threshold, limit, overlap, subpixel, exhaustive)
-    found = _core.volume_find(volume, template, method, mask, device, *options, False)
-    return list(map(Hit._make, found))
+    return _search(**locals(), is_best=False)
 
 
 def best(
@@ -117,10 +122,7 @@ def best(
     It takes the arguments of `find`, though `limit` and `overlap` cannot change the answer. It
     returns None if no place meets a given `threshold`, or every window holds NaN.
     """
-    volume, template = _pair(volume, template)
-    options = (threshold, limit, overlap, subpixel, exhaustive)
-    found = _core.volume_find(volume, template, method, mask, device, *options, True)
-    return Hit._make(found[0]) if found else None
+    return next(iter(_search(**locals(), is_best=True)), None)
 
 
 @overload
