@@ -52,7 +52,8 @@ typedef struct pxi_volume_backend {
     pxh_status (*search_by_cells)(struct pxi_volume_search *search, const pxi_tiling *tiling,
                                   bool *is_done);
 
-    int64_t grid_bytes; /* that a block's grids should stay within */
+    int64_t grid_bytes;  /* that a block's grids should stay within */
+    bool halves_overlap; /* each half of a grid holds all the voxels under its own positions */
 
     /* Nanoseconds: for each point of a pass's grids, and for each voxel of an exact score. */
     double point_cost, voxel_cost;

@@ -36,7 +36,9 @@ static cut cut_axis(const pxi_volume_job *job, int axis, int64_t positions, int6
 {
     const int64_t block = pxi_piece_length(positions, most);
     const int64_t scored = pxi_min(block + 2 * border, job->positions.size[axis]);
-    const int64_t read = (axis == PXI_X ? pxi_divide_up(scored, 2) : scored) + job->size[axis] - 1;
+    const int64_t margin = job->size[axis] - 1, overlap = job->device->halves_overlap ? margin : 0;
+    const int64_t read =
+        axis == PXI_X ? pxi_divide_up(scored + margin + overlap, 2) : scored + margin;
     return (cut){block, axis == PXI_Z && scored == 1 ? read : fft_length(read),
                  pxi_divide_up(positions, block)};
 }

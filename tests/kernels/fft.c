@@ -25,8 +25,8 @@ static transform plan_transform(const kernel_run *run, const pxi_fft_kernels *ke
     made.shape.strip_pitch = (made.height + 1) * 2 * kernels->lanes;
     made.strip_bytes = made.shape.strip_pitch * size;
     made.work = kernel_memory(made.width * 2 * kernels->lanes * size);
-    assert_ok(pxi_plan_fft_axis(run->context, made.width, kernels, &made.shape.across));
-    assert_ok(pxi_plan_fft_axis(run->context, made.height, kernels, &made.shape.down));
+    assert_ok(pxi_plan_fft_axis(run->context, made.width, true, kernels, &made.shape.across));
+    assert_ok(pxi_plan_fft_axis(run->context, made.height, false, kernels, &made.shape.down));
     return made;
 }
 
@@ -37,20 +37,19 @@ static pxh_image blank_rows(const transform *plan, pxh_type type)
                           plan->height, 1, type);
 }
 
-static pxi_fft_rows rows_from(const pxh_image *image, int64_t y, int64_t shift)
+static pxi_fft_rows rows_from(const pxh_image *image, int64_t y, int64_t width)
 {
-    return (pxi_fft_rows){pxi_pixel_at(image, 0, y), image->width, shift};
+    return (pxi_fft_rows){pxi_pixel_at(image, 0, y), image->width, width};
 }
 
 /* Bytes go through forward_bytes, and other types through forward_rows. */
-static void forward(const transform *plan, const pxh_image *image, int64_t shift, int64_t filled,
+static void forward(const transform *plan, const pxh_image *image, int64_t width, int64_t filled,
                     char *grid)
 {
     for (int64_t y = 0; y < filled; y += plan->kernels->lanes) {
-        const pxi_fft_rows rows = rows_from(image, y, shift);
+        const pxi_fft_rows rows = rows_from(image, y, width);
         if (image->type == PXH_UINT8)
-            plan->kernels->forward_bytes(&plan->shape, &rows, shift + plan->width, 0, grid, y,
-                                         plan->work);
+            plan->kernels->forward_bytes(&plan->shape, &rows, 0, grid, y, plan->work);
         else
             plan->kernels->forward_rows(&plan->shape, &rows, grid, y, plan->work);
     }
@@ -59,7 +58,7 @@ static void forward(const transform *plan, const pxh_image *image, int64_t shift
 }
 
 /* Words come from inverse_words, with the product taken apart. */
-static void correlate(const transform *plan, const char *grid, const char *spectrum, int64_t shift,
+static void correlate(const transform *plan, const char *grid, const char *spectrum, int64_t width,
                       char *product, const pxh_image *sums)
 {
     const bool to_words = sums->type == PXH_UINT32;
@@ -70,7 +69,7 @@ static void correlate(const transform *plan, const char *grid, const char *spect
                                      to_words ? NULL : spectrum + at, product + at);
     }
     for (int64_t y = 0; y < plan->height; y += plan->kernels->lanes) {
-        const pxi_fft_rows rows = rows_from(sums, y, shift);
+        const pxi_fft_rows rows = rows_from(sums, y, width);
         if (to_words)
             plan->kernels->inverse_words(&plan->shape, product, y, &rows, plan->work);
         else
@@ -81,7 +80,7 @@ static void correlate(const transform *plan, const char *grid, const char *spect
 static void check_correlation(const kernel_run *run, const pxi_fft_kernels *kernels, bool in_bytes)
 {
     const transform plan = plan_transform(run, kernels);
-    const int64_t shift = plan.width - WEIGHTS + 1, points = plan.width * plan.height;
+    const int64_t positions = 2 * plan.width - WEIGHTS + 1, points = plan.width * plan.height;
     const pxh_image pixels = blank_rows(&plan, in_bytes ? PXH_UINT8 : plan.type);
     const pxh_image weights = blank_rows(&plan, plan.type);
     const pxh_image sums = blank_rows(&plan, in_bytes ? PXH_UINT32 : plan.type);
@@ -95,16 +94,16 @@ static void check_correlation(const kernel_run *run, const pxi_fft_kernels *kern
     char *spectrum = kernel_memory(plan.strips * plan.strip_bytes);
     char *product = kernel_memory(plan.strips * plan.strip_bytes);
 
-    forward(&plan, &weights, 0, WEIGHTS, spectrum);
+    forward(&plan, &weights, WEIGHTS, WEIGHTS, spectrum);
     KERNEL_CALL(in_bytes ? "forward from bytes, per point" : "forward, per point", points,
-                forward(&plan, &pixels, shift, plan.height, grid));
+                forward(&plan, &pixels, 2 * plan.width, plan.height, grid));
     KERNEL_CALL(in_bytes ? "multiply and invert to words, per point"
                          : "multiply and invert, per point",
-                points, correlate(&plan, grid, spectrum, shift, product, &sums));
+                points, correlate(&plan, grid, spectrum, positions, product, &sums));
 
     const double tolerance = in_bytes ? 0 : plan.type == PXH_FLOAT32 ? 1 : 1e-8;
     for (int64_t n = 0; n < 300; n++) {
-        const int64_t x = n ? random_between(run->random, 0, 2 * shift - 1) : 2 * shift - 1;
+        const int64_t x = n ? random_between(run->random, 0, positions - 1) : positions - 1;
         const int64_t y = random_between(run->random, 0, plan.height - WEIGHTS);
         double sum = 0;
         for (int i = 0; i < WEIGHTS * WEIGHTS; i++)

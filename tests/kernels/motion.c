@@ -65,8 +65,8 @@ KERNEL_CHECK(window_search)
     const pxi_plan grid = {.fft_width = 64, .fft_height = 64};
     pxi_spectra no_spectra = {.kernels = PXI_KERNELS(run->isa, float_fft)};
     assert_ok(pxi_make_spectra(run->context, &grid, &no_spectra));
-    const pxi_search_plan plan = {&pair, no_spectra.kernels, no_spectra.shape,
-                                  (tile.columns + 1) / 2, tile.rows};
+    const pxi_search_plan plan = {&pair, no_spectra.kernels, no_spectra.shape, tile.columns,
+                                  tile.rows};
     void *workspace = kernel_memory((int64_t)kernels->workspace_bytes(&plan));
     pxi_peaks peaks = {0};
     KERNEL_CALL("search, per offset", tile.columns * tile.rows,

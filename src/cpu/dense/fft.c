@@ -1,6 +1,5 @@
-/* The FFT engine, in double. A tile's left and right halves are one transform's real and imaginary
- * parts. Sums of integers are rounded, which makes them exact wherever the error bound is below
- * 1/2. */
+/* The FFT engine, in double. Sums of integers are rounded, which makes them exact wherever the
+ * error bound is below 1/2. */
 #include "core/image.h"
 #include "cpu/dense/spectra.h"
 #include "cpu/dense/tile.h"
@@ -21,7 +20,7 @@ typedef struct operands {
 typedef struct tile_state {
     char *grids[MAX_GRIDS], *cross, *work, *weights;
     double *rows; /* `lanes` rows for each grid */
-    int64_t pitch, shift;
+    int64_t pitch;
     int count;
     pxi_row_totals totals[MAX_GRIDS];
 } tile_state;
@@ -117,7 +116,8 @@ static pxh_status transform_rows(const operands *shared, pxi_tile *tile, tile_st
         read_block(shared, tile, state, y);
         pxi_prefetch_rows(&tile->pixels, y + lanes, y + 2 * lanes);
         for (int grid = 0; grid < state->count; grid++) {
-            const pxi_fft_rows rows = {block_of(shared, state, grid), state->pitch, state->shift};
+            const pxi_fft_rows rows = {block_of(shared, state, grid), state->pitch,
+                                       tile->pixels.width};
             shared->spectra.kernels->forward_rows(&shared->spectra.shape, &rows, state->grids[grid],
                                                   y, state->work);
         }
@@ -135,10 +135,10 @@ static pxh_status transform_bytes(const operands *shared, pxi_tile *tile, tile_s
         state->totals[plane] = (pxi_row_totals){2 * spectra->points * peak * peak, peak};
         PXI_TRY(pxi_touch_grid(spectra, state->grids[plane], tile->worker));
         for (int64_t y = 0; y < bytes.height; y += spectra->kernels->lanes) {
-            const pxi_fft_rows rows = {pxi_pixel_at(&bytes, 0, y), bytes.row_stride, state->shift};
+            const pxi_fft_rows rows = {pxi_pixel_at(&bytes, 0, y), bytes.row_stride, bytes.width};
             PXI_TRY(check_in_if_large(shared, tile));
-            spectra->kernels->forward_bytes(&spectra->shape, &rows, bytes.width, pivot,
-                                            state->grids[plane], y, state->work);
+            spectra->kernels->forward_bytes(&spectra->shape, &rows, pivot, state->grids[plane], y,
+                                            state->work);
         }
     }
     return PXH_OK;
@@ -174,10 +174,9 @@ static void convolve_strip(const operands *shared, const pxi_tile *tile, const t
                                state->grids[grid] + offset);
 }
 
-/* A pixel may lie in both halves of a transform. */
 static double convolution_error(const operands *shared, double tile_squares, double weight_squares)
 {
-    return pxi_fft_error(shared->spectra.points, 2 * tile_squares, weight_squares,
+    return pxi_fft_error(shared->spectra.points, tile_squares, weight_squares,
                          shared->pattern->scoring.is_float);
 }
 
@@ -212,8 +211,7 @@ static pxh_status start_pass(const void *prepared, pxi_tile *tile)
     PXI_TAKE(state, tile->scratch, 1);
     tile->state = state;
     tile->block_rows = lanes;
-    state->shift = pxi_divide_up(tile->width, 2);
-    state->pitch = pxi_round_up(state->shift + shared->spectra.shape.across.length, 32) + 16;
+    state->pitch = pxi_round_up(tile->pixels.width, 32) + 16;
     state->count = (int)shared->spectra.count;
     PXI_TAKE(state->weights, tile->scratch, shared->spectra.strip_bytes);
     PXI_TAKE(state->work, tile->scratch, shared->spectra.work_bytes);
@@ -246,7 +244,7 @@ static void sum_rows(const void *prepared, pxi_tile *tile, int64_t y)
     const tile_state *state = tile->state;
     const int planes = shared->pattern->scoring.planes;
     const bool is_whole = !shared->pattern->scoring.is_float;
-    pxi_fft_rows rows = {tile->sums.cross, tile->sums.pitch, state->shift};
+    pxi_fft_rows rows = {tile->sums.cross, tile->sums.pitch, tile->width};
     shared->spectra.kernels->inverse_rows(&shared->spectra.shape, state->cross, y, is_whole, &rows,
                                           state->work);
     for (int grid = 0; shared->pattern->mask && grid < state->count; grid++) {
@@ -263,7 +261,7 @@ static void sum_words(const void *prepared, pxi_tile *tile, int64_t y, uint32_t 
 {
     const pxi_spectra *spectra = &((const operands *)prepared)->spectra;
     const tile_state *state = tile->state;
-    const pxi_fft_rows rows = {crosses, pitch, state->shift};
+    const pxi_fft_rows rows = {crosses, pitch, tile->width};
     spectra->kernels->inverse_words(&spectra->shape, state->cross, y, &rows, state->work);
 }
 

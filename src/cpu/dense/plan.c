@@ -156,17 +156,19 @@ static double point_cost(const pxi_costs *costs, int64_t length)
            (length > L1_POINTS ? costs->fft_beyond_l1 : 0);
 }
 
-/* Lists the lengths that are worth trying, shortest first. A transform across serves two halves of
- * a tile, as its real and imaginary parts. */
+/* Lists the lengths that are worth trying, shortest first. A transform across takes twice its
+ * length in pixels. */
 static int list_axes(const problem *task, bool is_across, fft_axis *axes)
 {
     static const int64_t quarters[] = {32, 36, 40, 45, 48, 50, 54, 60};
     const int64_t side = is_across ? task->template_width : task->template_height;
     const int64_t positions = is_across ? task->width : task->height, halves = 1 + is_across;
     const int64_t multiple = is_across ? task->multiple : 1;
-    const int64_t all = pxi_divide_up(pxi_round_up(positions, multiple) + 2 * task->border, halves);
-    const int64_t least = side - 1 + pxi_min(all, side / 4 + 3 + 2 * task->border + multiple);
-    const int64_t most = pxi_max(least, pxi_min(side - 1 + all, pxi_max(6 * side, 256)));
+    const int64_t all = pxi_round_up(positions, multiple) + 2 * task->border;
+    const int64_t fewest = pxi_min(all, halves * (side / 4 + 3 + 2 * task->border + multiple));
+    const int64_t least = pxi_divide_up(side - 1 + fewest, halves);
+    const int64_t most =
+        pxi_max(least, pxi_min(pxi_divide_up(side - 1 + all, halves), pxi_max(6 * side, 256)));
     int count = 0;
     for (int64_t factor = 1;; factor *= 2) {
         for (size_t i = 0; i < PXI_LENGTH(quarters); i++) {
@@ -174,9 +176,9 @@ static int list_axes(const problem *task, bool is_across, fft_axis *axes)
             const bool is_awkward = quarters[i] % 4 != 0 && length < LEAST_AWKWARD_LENGTH;
             if (length < least || (length & (task->filter ? 15 : 7)) != 0 || is_awkward)
                 continue;
-            axes[count++] = (fft_axis){
-                length, cut_axis(task, positions, halves * (length - side + 1), multiple),
-                point_cost(task->costs, length)};
+            axes[count++] =
+                (fft_axis){length, cut_axis(task, positions, halves * length - side + 1, multiple),
+                           point_cost(task->costs, length)};
             if (length >= most || count == MAX_LENGTHS)
                 return count;
         }

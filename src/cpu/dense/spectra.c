@@ -10,21 +10,46 @@ static void fit_to_element(const pxi_fft_kernels *kernels, double *values, int64
     }
 }
 
-/* Each root is the product of two from short tables, a few units in the last place from true. */
-static void fill_roots(int64_t length, double *roots)
+/* The roots of unity of one order. Each is the product of two from short tables, a few units in the
+ * last place from true. */
+typedef struct roots {
+    int64_t order;
+    int fine_bits;
+    double (*coarse)[2], (*fine)[2];
+} roots;
+
+static void compute_root(int64_t order, int64_t k, double root[2])
 {
-    const int64_t stride = llround(sqrt((double)length));
-    for (int64_t k = 0; k < length; k++) {
-        const double *coarse = roots + 2 * (k - k % stride), *fine = roots + 2 * (k % stride);
-        const double angle =
-            -6.28318530717958647692 * (double)(2 * k > length ? k - length : k) / (double)length;
-        const bool is_product = k > stride && k % stride != 0;
-        roots[2 * k] = is_product ? coarse[0] * fine[0] - coarse[1] * fine[1] : cos(angle);
-        roots[2 * k + 1] = is_product ? coarse[0] * fine[1] + coarse[1] * fine[0] : sin(angle);
-    }
+    const double angle =
+        -6.28318530717958647692 * (double)(2 * k > order ? k - order : k) / (double)order;
+    root[0] = cos(angle);
+    root[1] = sin(angle);
 }
 
-/* The first stage has no twiddles, so it takes the radix that would have too many for the
+static pxh_status make_roots(pxi_arena *scratch, int64_t order, roots *made)
+{
+    *made = (roots){order, (64 - __builtin_clzll((uint64_t)order)) / 2, NULL, NULL};
+    const int64_t stride = (int64_t)1 << made->fine_bits;
+    PXI_TAKE(made->coarse, scratch, pxi_divide_up(order, stride));
+    PXI_TAKE(made->fine, scratch, stride);
+    for (int64_t k = 0; k < order; k += stride)
+        compute_root(order, k, made->coarse[k >> made->fine_bits]);
+    for (int64_t k = 0; k < stride; k++)
+        compute_root(order, k, made->fine[k]);
+    return PXH_OK;
+}
+
+/* `k` is nearer to 0 than the order is. */
+static void look_up_root(const roots *all, int64_t k, double root[2])
+{
+    k += k < 0 ? all->order : 0;
+    const double *coarse = all->coarse[k >> all->fine_bits];
+    const double *fine = all->fine[k & (((int64_t)1 << all->fine_bits) - 1)];
+    root[0] = coarse[0] * fine[0] - coarse[1] * fine[1];
+    root[1] = coarse[0] * fine[1] + coarse[1] * fine[0];
+}
+
+/* The first stage is one long run, so it takes the radix whose twiddles are too many for the
  * registers. The last has the radix 4. */
 static int64_t choose_radix(int64_t left, bool is_first)
 {
@@ -34,29 +59,31 @@ static int64_t choose_radix(int64_t left, bool is_first)
     return left % 5 == 0 ? 5 : left % 3 == 0 ? 3 : 4;
 }
 
-pxh_status pxi_plan_fft_axis(pxh_context *context, int64_t length, const pxi_fft_kernels *kernels,
-                             pxi_fft_axis *axis)
+pxh_status pxi_plan_fft_axis(pxh_context *context, int64_t length, bool is_across,
+                             const pxi_fft_kernels *kernels, pxi_fft_axis *axis)
 {
+    /* Across, every frequency is a quarter less than a whole number. */
+    const int64_t unit = is_across ? 4 : 1;
     /* A stage has as many twiddles as it adds runs. */
-    double *twiddles = NULL, *roots = NULL;
+    double *twiddles = NULL;
     int64_t *frequencies = NULL; /* the lowest of the run that starts at each point */
+    roots all;
     PXI_TAKE(twiddles, &context->scratch, 2 * length);
     const pxi_mark mark = pxi_arena_mark(&context->scratch);
-    PXI_TAKE(roots, &context->scratch, 2 * length);
     PXI_TAKE(frequencies, &context->scratch, length);
-    fill_roots(length, roots);
+    PXI_TRY(make_roots(&context->scratch, unit * length, &all));
     axis->length = length;
-    frequencies[0] = 0;
+    frequencies[0] = is_across ? -1 : 0;
     pxi_fft_stage *stage = axis->stages;
     double *next = twiddles;
     for (int64_t runs = 1, span = length; span > 1; stage++) {
         const int64_t radix = choose_radix(span, runs == 1), gap = span / radix;
         const char *table = (const char *)twiddles + (next - twiddles) * kernels->element_size;
-        *stage = (pxi_fft_stage){radix, gap, runs > 1 ? table : NULL};
+        *stage = (pxi_fft_stage){radix, gap, runs > 1 || is_across ? table : NULL};
         for (int64_t start = 0; start < length; start += span) {
             for (int64_t k = 1; k < radix; k++, next += 2) {
-                memcpy(next, roots + 2 * k * frequencies[start] * gap, 2 * sizeof *next);
-                frequencies[start + k * gap] = frequencies[start] + k * runs;
+                look_up_root(&all, k * frequencies[start] * gap, next);
+                frequencies[start + k * gap] = frequencies[start] + k * runs * unit;
             }
         }
         runs *= radix;
@@ -70,24 +97,24 @@ pxh_status pxi_plan_fft_axis(pxh_context *context, int64_t length, const pxi_fft
 static pxh_status transform_rows(void *argument, int64_t job, const pxi_worker *worker)
 {
     const pxi_spectra *spectra = argument;
-    const int64_t lanes = spectra->kernels->lanes, length = spectra->shape.across.length;
+    const int64_t lanes = spectra->kernels->lanes, pitch = pxi_round_up(spectra->width, lanes);
     const int64_t spectrum = job % spectra->count, y = job / spectra->count * lanes;
     const int64_t width = spectra->width, size = spectra->kernels->element_size;
     const double unscaling = 1 / spectra->points;
     char *work = NULL, *values = NULL;
     double *weights = NULL;
     PXI_TAKE(work, worker->scratch, spectra->work_bytes);
-    PXI_TAKE(values, worker->scratch, lanes * length * size);
+    PXI_TAKE(values, worker->scratch, lanes * pitch * size);
     PXI_TAKE(weights, worker->scratch, width);
-    memset(values, 0, (size_t)(lanes * length * size));
+    memset(values, 0, (size_t)(lanes * pitch * size));
     for (int64_t row = 0; row < pxi_min(lanes, spectra->height - y); row++) {
         spectra->read(spectra->source, spectrum, y + row, weights);
         for (int64_t x = 0; x < width; x++)
             weights[x] *= unscaling;
         fit_to_element(spectra->kernels, weights, width);
-        memcpy(values + row * length * size, weights, (size_t)(width * size));
+        memcpy(values + row * pitch * size, weights, (size_t)(width * size));
     }
-    const pxi_fft_rows rows = {values, length, 0};
+    const pxi_fft_rows rows = {values, pitch, width};
     spectra->kernels->forward_rows(&spectra->stored, &rows, spectra->grids[spectrum], y, work);
     return PXH_OK;
 }
@@ -140,8 +167,8 @@ pxh_status pxi_make_spectra(pxh_context *context, const pxi_plan *plan, pxi_spec
     spectra->strips = plan->fft_width / kernels->lanes;
     spectra->strip_bytes = spectra->shape.strip_pitch * kernels->element_size;
     spectra->work_bytes = plan->fft_width * 2 * kernels->lanes * kernels->element_size;
-    PXI_TRY(pxi_plan_fft_axis(context, plan->fft_width, kernels, &spectra->shape.across));
-    PXI_TRY(pxi_plan_fft_axis(context, plan->fft_height, kernels, &spectra->shape.down));
+    PXI_TRY(pxi_plan_fft_axis(context, plan->fft_width, true, kernels, &spectra->shape.across));
+    PXI_TRY(pxi_plan_fft_axis(context, plan->fft_height, false, kernels, &spectra->shape.down));
     const int64_t blocks = pxi_divide_up(spectra->height, kernels->lanes);
     spectra->stored = spectra->shape;
     if (spectra->is_partial)

@@ -6,8 +6,8 @@
 #include "cpu/dense/plan.h"
 
 /* Chooses the radices, and takes the twiddles from the context's scratch. */
-pxh_status pxi_plan_fft_axis(pxh_context *context, int64_t length, const pxi_fft_kernels *kernels,
-                             pxi_fft_axis *axis);
+pxh_status pxi_plan_fft_axis(pxh_context *context, int64_t length, bool is_across,
+                             const pxi_fft_kernels *kernels, pxi_fft_axis *axis);
 
 /* Writes one row of weights. */
 typedef void (*pxi_weight_reader)(const void *source, int64_t spectrum, int64_t y, double *weights);

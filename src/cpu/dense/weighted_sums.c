@@ -71,19 +71,18 @@ typedef struct transforms {
     pxi_fft_rows rows[SUMS]; /* a block of each */
 } transforms;
 
-static pxh_status take_memory(transforms *state, int64_t positions)
+static pxh_status take_memory(transforms *state)
 {
     const pxi_spectra *spectra = state->spectra;
     pxi_arena *scratch = state->worker->scratch;
-    const int64_t shift = pxi_divide_up(positions, 2);
-    const int64_t pitch = pxi_round_up(shift + spectra->shape.across.length, 32) + 16;
+    const int64_t width = state->reader.pixels.width, pitch = pxi_round_up(width, 32) + 16;
     const int64_t size = spectra->kernels->lanes * pitch + PXI_ROW_PADDING;
     PXI_TAKE(state->work, scratch, spectra->work_bytes);
     for (int sum = 0; sum < SUMS; sum++) {
         double *values = NULL;
         PXI_TAKE(values, scratch, size);
         state->rows[sum] =
-            (pxi_fft_rows){memset(values, 0, sizeof *values * (size_t)size), pitch, shift};
+            (pxi_fft_rows){memset(values, 0, sizeof *values * (size_t)size), pitch, width};
         PXI_TAKE(state->grids[sum], scratch, spectra->strips * spectra->strip_bytes);
         PXI_TRY(pxi_touch_grid(spectra, state->grids[sum], state->worker));
     }
@@ -170,7 +169,7 @@ static pxh_status add_plane(transforms *state, const pxi_weighted_plane *plane,
                             double *room_for_strays, pxi_weighted_sums *sums)
 {
     const pxi_spectra *spectra = state->spectra;
-    PXI_TRY(take_memory(state, sums->width));
+    PXI_TRY(take_memory(state));
     PXI_TRY(transform_rows(state));
     if (state->has_strays && !state->is_wanted[STRAYS]) {
         state->is_wanted[STRAYS] = true;

@@ -140,10 +140,10 @@ static pxh_status search(pxh_context *context, const pxi_pair *pair, const pxi_s
                         peaks};
     pxi_search_plan *plan = &task.plan;
     for (int64_t i = 0; i < count; i++) {
-        plan->half_columns = pxi_max(plan->half_columns, pxi_divide_up(tiles[i].columns, 2));
+        plan->columns = pxi_max(plan->columns, tiles[i].columns);
         plan->rows = pxi_max(plan->rows, tiles[i].rows);
     }
-    const pxi_plan grid = {.fft_width = transform_length(plan->half_columns + pair->window - 1),
+    const pxi_plan grid = {.fft_width = transform_length((plan->columns + pair->window) / 2),
                            .fft_height = transform_length(plan->rows + pair->window - 1)};
     pxi_spectra no_spectra = {.kernels = plan->fft};
     PXI_TRY(pxi_make_spectra(context, &grid, &no_spectra));

@@ -55,17 +55,17 @@ pxh_status pxi_make_correlator(pxh_context *context, const pxi_plan *plan, pxi_s
     return PXH_OK;
 }
 
-static pxh_status take_memory(pxi_correlation *tile, int64_t width, pxi_arena *scratch)
+static pxh_status take_memory(pxi_correlation *tile, pxi_arena *scratch)
 {
     const pxi_correlator *batch = tile->correlator;
     const pxi_spectra *spectra = &batch->spectra[0];
     const pxh_image *pixels = &tile->quantiser.pixels;
-    const int64_t shift = pxi_divide_up(width, 2), lanes = spectra->kernels->lanes;
-    const int64_t row_pitch = pxi_round_up(shift + spectra->shape.across.length, 32) + 48;
+    const int64_t lanes = spectra->kernels->lanes;
+    const int64_t row_pitch = pxi_round_up(pixels->width, 32) + 48;
     float *values = NULL;
     PXI_TAKE(values, scratch, lanes * row_pitch);
     tile->rows = (pxi_fft_rows){memset(values, 0, sizeof *values * (size_t)(lanes * row_pitch)),
-                                row_pitch, shift};
+                                row_pitch, pixels->width};
     PXI_TAKE(tile->work, scratch, spectra->work_bytes);
     PXI_TAKE(tile->grid, scratch, spectra->strips * spectra->strip_bytes);
     tile->product = tile->grid;
@@ -128,8 +128,10 @@ pxh_status pxi_start_correlation(const pxi_correlator *correlator, const pxh_ima
                      !(tile->quantiser.has_nan && correlator->levels[0].level->shape.side > 1);
     if (!*can_correlate)
         return PXH_OK;
-    PXI_TRY(take_memory(tile, groups.width, worker->scratch));
-    return transform_rows(tile, worker);
+    PXI_TRY(take_memory(tile, worker->scratch));
+    PXI_TRY(transform_rows(tile, worker));
+    tile->rows.width = groups.width;
+    return PXH_OK;
 }
 
 static pxi_quantised_test describe_test(const pxi_correlation *tile, int index)
@@ -144,7 +146,7 @@ static pxi_quantised_test describe_test(const pxi_correlation *tile, int index)
     /* The dot product has the unrounded values. The variance and the mean have the quanta, so their
      * rounding counts once for the norm, and once more if the mean joins the dot product. */
     double error =
-        0x1p-24 * pxi_fft_roundings(tile->correlator->spectra[index].points, 2 * tile->squares, 1) +
+        0x1p-24 * pxi_fft_roundings(tile->correlator->spectra[index].points, tile->squares, 1) +
         quantiser->error * root_taps;
     if (!quantiser->is_exact && bound != PXI_BOUND_NONE)
         error += (bound == PXI_BOUND_RAW ? 2 : 1) * (0.5 + quantiser->error) * root_taps;

@@ -81,8 +81,7 @@ static pxh_status transform_rows(void *argument, int64_t number, const pxi_worke
     const int64_t *size = work->voxels->size, bands = pxi_divide_up(size[PXI_Y], ROWS_PER_JOB);
     const int64_t z = number / bands, top = number % bands * ROWS_PER_JOB;
     const int64_t lanes = shared->kernels->lanes, length = shared->shape.across.length;
-    const int64_t shift = work->pass ? pxi_divide_up(work->positions[PXI_X], 2) : 0;
-    const int64_t pitch = pxi_round_up(shift + length, 16), count = lanes * pitch;
+    const int64_t pitch = pxi_round_up(size[PXI_X], 16), count = lanes * pitch;
     const pxi_plane_reader reader = {pxi_slice_of(work->voxels, z),
                                      work->pass ? work->pass->frame.scale : scoring->scale,
                                      work->pass ? work->pass->frame.pivot[0] : scoring->pivot[0]};
@@ -100,7 +99,7 @@ static pxh_status transform_rows(void *argument, int64_t number, const pxi_worke
             frame_rows(work, values, count, spare, &totals);
         else
             weigh_rows(work, rect, z, values, pitch);
-        const pxi_fft_rows rows = {values, pitch, shift};
+        const pxi_fft_rows rows = {values, pitch, size[PXI_X]};
         shared->kernels->forward_rows(&work->grid->shape, &rows, work->grid->values,
                                       z * work->grid->slice_rows + y, spare);
     }
@@ -206,10 +205,10 @@ pxh_status pxi_prepare_cpu_volume_engine(pxi_volume_job *job)
     PXI_TAKE(made, &context->scratch, 1);
     *made = (engine){.kernels = PXI_KERNELS(context->isa, fft)};
     job->engine = made;
-    PXI_TRY(pxi_plan_fft_axis(context, grid[PXI_X], made->kernels, &made->shape.across));
-    PXI_TRY(pxi_plan_fft_axis(context, grid[PXI_Y], made->kernels, &made->shape.down));
+    PXI_TRY(pxi_plan_fft_axis(context, grid[PXI_X], true, made->kernels, &made->shape.across));
+    PXI_TRY(pxi_plan_fft_axis(context, grid[PXI_Y], false, made->kernels, &made->shape.down));
     if (job->plan.block[PXI_Z] * taps > TERMS_PER_TRANSFORM * grid[PXI_Z])
-        PXI_TRY(pxi_plan_fft_axis(context, grid[PXI_Z], made->kernels, &made->deep));
+        PXI_TRY(pxi_plan_fft_axis(context, grid[PXI_Z], false, made->kernels, &made->deep));
 
     const pxi_voxels templ =
         pxi_unpadded_voxels(job->templ.pattern.pixels.data, job->size, job->volume.type);

@@ -144,8 +144,7 @@ static void finish_row(part *own, int64_t row, int64_t z)
     const int64_t y = own->positions.start[PXI_Y] + row, lane = row % kernels->lanes;
     for (int sum = 0; lane == 0 && sum < work->grid_count; sum++) {
         const pxi_volume_grid *grid = &work->grids[sum];
-        const pxi_fft_rows rows = {own->rows[sum], own->pitch,
-                                   pxi_divide_up(own->positions.size[PXI_X], 2)};
+        const pxi_fft_rows rows = {own->rows[sum], own->pitch, own->positions.size[PXI_X]};
         kernels->inverse_rows(&grid->shape, grid->values, z * grid->slice_rows + y,
                               !work->job->templ.pattern.scoring.is_float, &rows, own->spare);
     }

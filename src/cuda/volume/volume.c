@@ -238,6 +238,7 @@ const pxi_volume_backend pxi_cuda_volume = {
     .run_pass = run_pass,
     .list_peaks = list_peaks,
     .grid_bytes = 192 << 20,
+    .halves_overlap = true,
     .point_cost = 0.1,
     .voxel_cost = 0.001,
 };

@@ -38,18 +38,17 @@ PXI_INLINE void read_bytes(const uint8_t *pixels, int64_t pitch, int64_t count, 
     }
 }
 
-static void forward_bytes(const pxi_fft_shape *shape, const pxi_fft_rows *rows, int64_t width,
-                          double pivot, void *grid, int64_t y, void *scratch)
+static void forward_bytes(const pxi_fft_shape *shape, const pxi_fft_rows *rows, double pivot,
+                          void *grid, int64_t y, void *scratch)
 {
     const int64_t length = shape->across.length;
     real *work = scratch;
     for (int64_t part = 0; part < 2; part++) {
-        const int64_t left = part * rows->shift;
-        const int64_t count = pxi_min(pxi_round_up(width - left, 8), length);
-        read_bytes((const uint8_t *)rows->values + left, rows->pitch, count, pivot,
-                   work + part * LANES);
-        for (int64_t x = count; x < length; x++)
-            vreal_store(work + x * POINT_PITCH + part * LANES, vreal_splat(0));
+        const int64_t count = pxi_round_up(columns_in_part(shape, rows, part), 8);
+        if (count > 0)
+            read_bytes((const uint8_t *)rows->values + part * length, rows->pitch, count, pivot,
+                       work + part * LANES);
+        zero_part(work + part * LANES, count, length);
     }
     forward_across(shape, work, grid, y);
 }
@@ -57,12 +56,13 @@ static void forward_bytes(const pxi_fft_shape *shape, const pxi_fft_rows *rows, 
 static void inverse_words(const pxi_fft_shape *shape, const void *grid, int64_t y,
                           const pxi_fft_rows *rows, void *scratch)
 {
-    const int64_t pitch = rows->pitch, shift = rows->shift, last = shape->across.length - 2;
+    const int64_t pitch = rows->pitch, length = shape->across.length, last = length - 2;
     real *work = scratch;
     inverse_across(shape, grid, y, work);
     for (int64_t part = 0; part < 2; part++) {
-        uint32_t *words = (uint32_t *)rows->values + part * shift;
-        for (int64_t x = 0; x < shift; x += (int64_t)2 * LANES) {
+        const int64_t count = columns_in_part(shape, rows, part);
+        uint32_t *words = rows->values;
+        for (int64_t x = 0; x < count; x += (int64_t)2 * LANES) {
             vreal pairs[LANES];
 #pragma GCC unroll 8
             for (int64_t i = 0; i < LANES; i++) {
@@ -73,7 +73,7 @@ static void inverse_words(const pxi_fft_shape *shape, const void *grid, int64_t 
             transpose_vectors(pairs);
 #pragma GCC unroll 8
             for (int i = 0; i < LANES; i++)
-                vreal_store(words + i * pitch + x, pairs[i]);
+                vreal_store(words + i * pitch + part * length + x, pairs[i]);
         }
     }
 }

@@ -1,6 +1,11 @@
 /* Two-dimensional complex transforms for convolution. A vector's lanes are separate transforms, and
  * frequencies stay in the order that the butterflies leave them.
  *
+ * A transform across of length n takes 2n real values: the first half as its real parts, and the
+ * second as its imaginary parts. It evaluates them at the roots of x^n = i, so a product of two
+ * such transforms is a negacyclic convolution of all 2n. This is Crandall's right-angle
+ * convolution.
+ *
  * A grid is stored as strips of `lanes` columns. A strip holds, row by row, a vector of real parts
  * and a vector of imaginary parts. */
 #pragma once
@@ -12,8 +17,8 @@ enum { PXI_FFT_MAX_STAGES = 20 };
 /* A stage splits each run of radix * gap points into `radix` runs. The points that are k gaps into
  * a run all share one twiddle, which leaves the inner loop nothing to look up. */
 typedef struct pxi_fft_stage {
-    int64_t radix, gap; /* the radix is 3, 4 or 5, or in the first stage 2 or 8 */
-    const void *twiddles; /* for each run and each k from 1, a cosine and a sine; NULL at first */
+    int64_t radix, gap;   /* the radix is 3, 4 or 5, or in the first stage 2 or 8 */
+    const void *twiddles; /* for each run and each k from 1, a cosine and a sine; NULL for 1 */
 } pxi_fft_stage;
 
 typedef struct pxi_fft_axis {
@@ -26,21 +31,21 @@ typedef struct pxi_fft_shape {
     int64_t strip_pitch; /* in elements */
 } pxi_fft_shape;
 
-/* `lanes` rows of real values. The imaginary part of column x is column x + shift. */
+/* `lanes` rows of real values. They are at most twice as wide as the transform across is long. */
 typedef struct pxi_fft_rows {
     void *values;
-    int64_t pitch, shift;
+    int64_t pitch, width;
 } pxi_fft_rows;
 
 typedef struct pxi_fft_kernels {
     int element_size, lanes;
 
-    /* Transforms the rows into the grid from row y. A shift of 0 means no imaginary part.
+    /* Transforms the rows into the grid from row y. It reads them in whole vectors.
      * `work` holds 2 * lanes * across.length elements. */
     void (*forward_rows)(const pxi_fft_shape *shape, const pxi_fft_rows *rows, void *grid,
                          int64_t y, void *work);
 
-    /* The inverse, unscaled; it writes `shift` columns of each part, and up to `lanes` beyond. */
+    /* The inverse, unscaled; it writes whole vectors. */
     void (*inverse_rows)(const pxi_fft_shape *shape, const void *grid, int64_t y,
                          bool to_whole_numbers, const pxi_fft_rows *rows, void *work);
 
@@ -55,10 +60,10 @@ typedef struct pxi_fft_kernels {
     void (*multiply)(int64_t length, const void *strip, const void *weights, bool is_first,
                      void *product);
 
-    /* In double only. forward_rows for bytes less `pivot`, of which each row has `width`, and a
-     * vector's padding; and inverse_rows to whole numbers modulo 2^32, up to 2 * lanes beyond. */
-    void (*forward_bytes)(const pxi_fft_shape *shape, const pxi_fft_rows *rows, int64_t width,
-                          double pivot, void *grid, int64_t y, void *work);
+    /* In double only. forward_rows for bytes less `pivot`, with a vector's padding; and
+     * inverse_rows to whole numbers modulo 2^32, up to 2 * lanes beyond. */
+    void (*forward_bytes)(const pxi_fft_shape *shape, const pxi_fft_rows *rows, double pivot,
+                          void *grid, int64_t y, void *work);
     void (*inverse_words)(const pxi_fft_shape *shape, const void *grid, int64_t y,
                           const pxi_fft_rows *rows, void *work);
 } pxi_fft_kernels;

@@ -91,6 +91,10 @@ PXI_INLINE void run_stage(bool is_inverse, runs some, factors from, point *data)
         run_radix(4, is_inverse, false, gap, some, NULL, data);
     else if (!some.stage->twiddles)
         run_radix(8, is_inverse, false, gap, some, NULL, data);
+    else if (radix == 2)
+        run_radix(2, is_inverse, true, gap, some, NULL, data);
+    else if (radix == 8)
+        run_radix(8, is_inverse, true, gap, some, NULL, data);
     else if (radix == 3)
         run_radix(3, is_inverse, true, gap, some, NULL, data);
     else if (radix == 5)
@@ -196,30 +200,43 @@ static void inverse_across(const pxi_fft_shape *shape, const void *grid, int64_t
     inverse_runs(shape->across.stages, 0, 1, (factors){NULL, NULL}, (point *)work);
 }
 
+/* How many of the rows' columns are real parts, for part 0, or imaginary ones. */
+PXI_INLINE int64_t columns_in_part(const pxi_fft_shape *shape, const pxi_fft_rows *rows,
+                                   int64_t part)
+{
+    return pxi_min(pxi_max(rows->width - part * shape->across.length, 0), shape->across.length);
+}
+
+PXI_INLINE void zero_part(real *work, int64_t from, int64_t length)
+{
+    for (int64_t x = from; x < length; x++)
+        vreal_store(work + x * POINT_PITCH, vreal_splat(0));
+}
+
 static void forward_rows(const pxi_fft_shape *shape, const pxi_fft_rows *rows, void *grid,
                          int64_t y, void *scratch)
 {
-    const int64_t length = shape->across.length, pitch = rows->pitch, shift = rows->shift;
-    const real *values = rows->values;
-    real *work = scratch;
-    if (!shift)
-        memset(work, 0, sizeof(point) * (size_t)length);
-    for (int64_t x = 0; x < length; x += LANES) {
-        transpose(values + x, pitch, work + x * POINT_PITCH, POINT_PITCH, 0);
-        if (shift)
-            transpose(values + shift + x, pitch, work + x * POINT_PITCH + LANES, POINT_PITCH, 0);
+    const int64_t length = shape->across.length, pitch = rows->pitch;
+    for (int64_t part = 0; part < 2; part++) {
+        const int64_t count = pxi_round_up(columns_in_part(shape, rows, part), LANES);
+        real *work = (real *)scratch + part * LANES;
+        const real *values = rows->values;
+        for (int64_t x = 0; x < count; x += LANES)
+            transpose(values + part * length + x, pitch, work + x * POINT_PITCH, POINT_PITCH, 0);
+        zero_part(work, count, length);
     }
-    forward_across(shape, work, grid, y);
+    forward_across(shape, scratch, grid, y);
 }
 
-PXI_INLINE void write_rows(const real *work, const pxi_fft_rows *rows, real rounder)
+PXI_INLINE void write_rows(const pxi_fft_shape *shape, const real *work, const pxi_fft_rows *rows,
+                           real rounder)
 {
-    const int64_t pitch = rows->pitch, shift = rows->shift;
+    const int64_t length = shape->across.length, pitch = rows->pitch;
     real *values = rows->values;
     for (int64_t part = 0; part < 2; part++)
-        for (int64_t x = 0; x < shift; x += LANES)
-            transpose(work + x * POINT_PITCH + part * LANES, POINT_PITCH, values + part * shift + x,
-                      pitch, rounder);
+        for (int64_t x = 0, count = columns_in_part(shape, rows, part); x < count; x += LANES)
+            transpose(work + x * POINT_PITCH + part * LANES, POINT_PITCH,
+                      values + part * length + x, pitch, rounder);
 }
 
 static void inverse_rows(const pxi_fft_shape *shape, const void *grid, int64_t y,
@@ -227,9 +244,9 @@ static void inverse_rows(const pxi_fft_shape *shape, const void *grid, int64_t y
 {
     inverse_across(shape, grid, y, work);
     if (to_whole_numbers)
-        write_rows(work, rows, sizeof(real) == sizeof(double) ? 0x1.8p52 : 0x1.8p23);
+        write_rows(shape, work, rows, sizeof(real) == sizeof(double) ? 0x1.8p52 : 0x1.8p23);
     else
-        write_rows(work, rows, 0);
+        write_rows(shape, work, rows, 0);
 }
 
 static void forward_strip(const pxi_fft_axis *down, int64_t filled, void *strip)

@@ -15,13 +15,12 @@ typedef struct pxi_coarse_kernels {
     void (*band_pass_row)(const float *cells, int64_t pitch, int64_t count, float *band);
 } pxi_coarse_kernels;
 
-/* A search correlates by the FFT. The left half of a tile's offsets is the real part of the grid,
- * and the right half the imaginary part. */
+/* A search correlates by the FFT. */
 typedef struct pxi_search_plan {
     const pxi_pair *pair;
     const pxi_fft_kernels *fft;
     pxi_fft_shape shape;
-    int64_t half_columns, rows; /* of the greatest tile */
+    int64_t columns, rows; /* of the greatest tile */
 } pxi_search_plan;
 
 /* Workspaces are aligned, and zeroed before their first use. */

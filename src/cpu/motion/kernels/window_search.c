@@ -24,7 +24,7 @@ static size_t lay_out(const pxi_search_plan *plan, char *memory, arrays *at)
     size_t bytes = 0;
     /* An odd number of vectors, so that a column does not fall in one set of the cache. */
     at->pitch =
-        ((pxi_divide_up(plan->half_columns + shape->across.length, F32_LANES) + 1) | 1) * F32_LANES;
+        ((pxi_divide_up(plan->columns + plan->pair->window, F32_LANES) + 1) | 1) * F32_LANES;
     at->strips = shape->across.length / F32_LANES;
     at->samples = take(memory, &bytes, at->pitch * shape->down.length);
     at->sums = take(memory, &bytes, 2 * at->pitch);
@@ -76,11 +76,11 @@ static float read_centred(const pxi_frame *frame, int colour, pxh_rect rect, con
     return vf32_sum(squares);
 }
 
-static void transform_rows(const pxi_search_plan *plan, const arrays *at, int64_t height,
-                           int64_t shift, float *grid)
+static void transform_rows(const pxi_search_plan *plan, const arrays *at, int64_t width,
+                           int64_t height, float *grid)
 {
     for (int64_t y = 0; y < height; y += F32_LANES) {
-        const pxi_fft_rows rows = {at->samples + y * at->pitch, at->pitch, shift};
+        const pxi_fft_rows rows = {at->samples + y * at->pitch, at->pitch, width};
         plan->fft->forward_rows(&plan->shape, &rows, grid, y, at->fft_work);
     }
 }
@@ -140,7 +140,7 @@ static void add_covariances(const pxi_search_plan *plan, const arrays *at,
         plan->fft->inverse_strip(&shape->down, area, patch, area);
     }
     for (int64_t first = 0; first < tile->rows; first += F32_LANES) {
-        const pxi_fft_rows rows = {at->cross, pitch, plan->half_columns};
+        const pxi_fft_rows rows = {at->cross, pitch, tile->columns};
         plan->fft->inverse_rows(shape, at->area_grid, first, false, &rows, at->fft_work);
         for (int64_t y = first; y < pxi_min(first + F32_LANES, tile->rows); y++)
             for (int64_t x = 0; x < tile->columns; x += F32_LANES)
@@ -189,9 +189,9 @@ static pxi_peaks search(const pxi_search_plan *plan, const pxi_search_tile *tile
         if (variance == 0)
             continue;
         patch_variance += variance;
-        transform_rows(plan, &at, window, 0, at.patch_grid);
+        transform_rows(plan, &at, window, window, at.patch_grid);
         area_variance += read_centred(&pair->after, colour, area, &at);
-        transform_rows(plan, &at, area.height, plan->half_columns, at.area_grid);
+        transform_rows(plan, &at, area.width, area.height, at.area_grid);
         add_variances(&at, tile, window);
         add_covariances(plan, &at, tile, surface);
     }
