@@ -25,7 +25,8 @@ static pxh_status prepare_bytes(pxh_context *context, int64_t step, pxi_exact_pa
 {
     const pxi_pattern *pattern = prepared->pattern;
     const int64_t width = pattern->pixels.width, height = pattern->pixels.height;
-    const int64_t length = pxi_round_up(width * step, PXI_KERNELS(context->isa, window)->step_bytes);
+    const int64_t length =
+        pxi_round_up(width * step, PXI_KERNELS(context->isa, window)->step_bytes);
     const int planes = pattern->scoring.planes;
     const int64_t count_rows = pattern->mask ? height : 1, rows = height + count_rows + planes;
     int16_t *weights = NULL;
@@ -103,8 +104,10 @@ static size_t buffer_size(const pxi_exact_pattern *prepared)
 {
     if (prepared->bytes.weights)
         return (size_t)(prepared->bytes.row_length * prepared->bytes.height);
-    return prepared->pattern ? sizeof(double) * (size_t)(rows_per_chunk(prepared) * prepared->pitch)
-                             : 0;
+    if (!prepared->pattern)
+        return 0;
+    return sizeof(double) *
+           (size_t)(prepared->pattern->scoring.planes * rows_per_chunk(prepared) * prepared->pitch);
 }
 
 pxh_status pxi_take_window_buffer(const pxi_exact *exact, pxi_arena *scratch, void **buffer)
@@ -155,48 +158,61 @@ static void read_window(const summing *job, int plane, pxh_rect part, double *va
     PXI_KERNELS(job->exact->isa, samples)->read(&reader, part, values, job->prepared->pitch);
 }
 
-/* Then the kernels read the image itself. */
-static bool is_in_place(const summing *job)
-{
-    const pxh_image *image = &job->exact->image;
-    return pxi_sample_step(image) == 1 && job->window.x + job->prepared->pitch <= image->width;
-}
-
-/* The chunk of the window's plane that starts at `row`. */
-static pxi_plane_operands take_chunk(const summing *job, int plane, int64_t row)
+/* Some rows of the window from `row` down, with a channel for each plane. Its rows are unbroken,
+ * and may be read up to the pattern's pitch. */
+static pxh_image take_chunk(const summing *job, int64_t row)
 {
     const pxi_exact_pattern *prepared = job->prepared;
     const pxh_image *image = &job->exact->image;
-    const int64_t height = job->window.height, pitch = prepared->pitch;
-    const int64_t counts_pitch = prepared->pattern->mask ? pitch : 0;
-    pxi_plane_operands chunk = {
-        .window = pxi_pixel_at(image, job->window.x, job->window.y + row),
-        .row_stride = image->row_stride,
-        .type = image->type,
-        .templ = prepared->planes + (plane * height + row) * pitch,
-        .counts = prepared->counts + row * counts_pitch,
-        .pitch = pitch,
-        .rows = pxi_min(is_in_place(job) ? ROWS_IN_PLACE : rows_per_chunk(prepared), height - row),
-        .counts_pitch = counts_pitch};
-    if (is_in_place(job))
-        return chunk;
-    read_window(job, plane, pxi_rect(0, row, job->window.width, chunk.rows), job->buffer);
-    chunk.window = job->buffer;
-    chunk.row_stride = pitch * (int64_t)sizeof(double);
-    chunk.type = PXH_FLOAT64;
-    return chunk;
+    const pxh_rect window = job->window;
+    const bool is_in_place =
+        pxi_sample_step(image) == 1 && window.x + prepared->pitch <= image->width;
+    const int64_t rows =
+        pxi_min(is_in_place ? ROWS_IN_PLACE : rows_per_chunk(prepared), window.height - row);
+    const pxh_image packed =
+        pxi_crop(image, pxi_rect(window.x, window.y + row, window.width, rows));
+    if (is_in_place)
+        return packed;
+    const bool sums_channels = prepared->pattern->scoring.planes < image->channels;
+    pxh_image planar = pxh_image_view(job->buffer, prepared->pitch, rows, 1,
+                                      sums_channels ? PXH_FLOAT64 : image->type);
+    planar.width = window.width;
+    planar.channels = prepared->pattern->scoring.planes;
+    planar.channel_stride = rows * planar.row_stride;
+    if (sums_channels)
+        read_window(job, 0, pxi_rect(0, row, window.width, rows), job->buffer);
+    else
+        PXI_KERNELS(job->exact->isa, samples)->separate(&packed, &planar);
+    return planar;
+}
+
+static pxi_plane_operands operands_of(const summing *job, const pxh_image *chunk, int plane,
+                                      int64_t row)
+{
+    const pxi_exact_pattern *prepared = job->prepared;
+    const int64_t pitch = prepared->pitch, counts_pitch = prepared->pattern->mask ? pitch : 0;
+    return (pxi_plane_operands){.window = (const char *)chunk->data + plane * chunk->channel_stride,
+                                .row_stride = chunk->row_stride,
+                                .type = chunk->type,
+                                .templ =
+                                    prepared->planes + (plane * job->window.height + row) * pitch,
+                                .counts = prepared->counts + row * counts_pitch,
+                                .pitch = pitch,
+                                .rows = chunk->height,
+                                .counts_pitch = counts_pitch};
 }
 
 static pxi_score score_integers(const summing *job)
 {
     const pxi_scoring *scoring = &job->prepared->pattern->scoring;
     pxi_integer_sums sums = {0};
-    for (int plane = 0; plane < scoring->planes; plane++) {
-        for (int64_t row = 0; row < job->window.height;) {
-            const pxi_plane_operands chunk = take_chunk(job, plane, row);
-            row += chunk.rows;
-            PXI_KERNELS(job->exact->isa, window)->sum_integers(&chunk, plane, &sums);
+    for (int64_t row = 0; row < job->window.height;) {
+        const pxh_image chunk = take_chunk(job, row);
+        for (int plane = 0; plane < scoring->planes; plane++) {
+            const pxi_plane_operands operands = operands_of(job, &chunk, plane, row);
+            PXI_KERNELS(job->exact->isa, window)->sum_integers(&operands, plane, &sums);
         }
+        row += chunk.height;
     }
     return pxi_score_of_integers(scoring, &sums);
 }
@@ -206,17 +222,23 @@ static void sum_floats(const summing *job, pxi_float_window *summed)
     const pxi_window_kernels *kernels = PXI_KERNELS(job->exact->isa, window);
     const pxi_scoring *scoring = &job->prepared->pattern->scoring;
     const int64_t anchor = job->prepared->pattern->first_pixel, width = job->window.width;
-    for (int plane = 0; plane < scoring->planes; plane++) {
-        double first = 0;
-        read_window(job, plane, pxi_rect(anchor % width, anchor / width, 1, 1), &first);
-        pxi_float_lanes lanes = {0};
-        for (int64_t row = 0; row < job->window.height;) {
-            const pxi_plane_operands chunk = take_chunk(job, plane, row);
-            row += chunk.rows;
-            kernels->sum_floats(&chunk, scoring, plane, &summed->terms, first, &lanes);
+    double firsts[PXH_MAX_CHANNELS] = {0};
+    pxi_float_lanes lanes[PXH_MAX_CHANNELS];
+    memset(lanes, 0, sizeof *lanes * (size_t)scoring->planes);
+    for (int plane = 0; plane < scoring->planes; plane++)
+        read_window(job, plane, pxi_rect(anchor % width, anchor / width, 1, 1), &firsts[plane]);
+    for (int64_t row = 0; row < job->window.height;) {
+        const pxh_image chunk = take_chunk(job, row);
+        for (int plane = 0; plane < scoring->planes; plane++) {
+            const pxi_plane_operands operands = operands_of(job, &chunk, plane, row);
+            kernels->sum_floats(&operands, scoring, plane, &summed->terms, firsts[plane],
+                                &lanes[plane]);
         }
-        const pxi_float_sums sums = kernels->merge_lanes(&lanes);
-        pxi_add_float_plane(summed, scoring, plane, first, &sums);
+        row += chunk.height;
+    }
+    for (int plane = 0; plane < scoring->planes; plane++) {
+        const pxi_float_sums sums = kernels->merge_lanes(&lanes[plane]);
+        pxi_add_float_plane(summed, scoring, plane, firsts[plane], &sums);
     }
 }
 
