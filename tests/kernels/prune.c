@@ -161,6 +161,19 @@ static void check_counting(const kernel_run *run, const pxi_groups_kernels *kern
         }
     }
     assert_int_equal(count.groups, 0);
+
+    const pxh_rect box = {area.x / PXI_SPAN * PXI_SPAN, area.y, area.width, area.height};
+    const int64_t rank = kernels->count_open(spans, PITCH, box).groups * 3 / 4;
+    pxh_rect found = {rank, 0, 1, 1};
+    if (rank == 0)
+        return;
+    kernels->find_open(spans, PITCH, box, 1, &found);
+    const pxh_rect above = {box.x, box.y, box.width, found.y - box.y};
+    const pxh_rect beside = {box.x, found.y, found.x - box.x, 1};
+    assert_int_equal(kernels->count_open(spans, PITCH, found).groups, 1);
+    assert_int_equal(kernels->count_open(spans, PITCH, above).groups +
+                         kernels->count_open(spans, PITCH, beside).groups,
+                     rank);
 }
 
 KERNEL_CHECK(groups)
@@ -230,11 +243,14 @@ static void check_bounds(const kernel_run *run, const pxi_quantised_kernels *ker
                     fmaxf(lower[x - 1], lower[x + 1]) <= upper[x], 0);
         best = fmaxf(best, upper[x]);
     }
-    bool may_reach = true;
-    KERNEL_CALL("may_reach, per window", count,
-                may_reach = kernels->may_reach(&test, row, best + 0.01F));
+    const float threshold = fmaxf(best / 2, 0.01F);
+    memset(open, 0xFF, sizeof *open * (size_t)spans);
+    KERNEL_CALL("test_cosines, per window", count,
+                kernels->test_cosines(&test, row, threshold, open));
     kernel_cost("filter_test", pxi_costs_of(run->isa)->filter_test);
-    assert_true((!may_reach || count < PXI_SPAN) && kernels->may_reach(&test, row, best - 1e-5F));
+    for (int64_t x = 0; x < count; x++)
+        if (fabsf(upper[x] - threshold) > 1e-3F * threshold + 1e-5F)
+            expect_near(open[x / PXI_SPAN] >> x % PXI_SPAN & 1, upper[x] > threshold, 0);
 }
 
 KERNEL_CHECK(quantised)

@@ -23,11 +23,9 @@ double pxi_direct_cost(const pxi_search_state *state, const pxi_level_shape *sha
 {
     const pxi_open_set *open = &state->open;
     const int64_t factor = open->side / shape->side;
-    /* A span splits into `factor` rows of as many spans, of which its open groups fill some. */
-    const int64_t in_row = pxi_min(open->span_count * factor,
-                                   open->span_count + open->count * (factor - 1) / PXI_SPAN * 2);
     return pxi_visiting_cost(state->costs, shape, pxi_span_cost(state->costs, shape),
-                             (double)(open->count * factor * factor), (double)(factor * in_row));
+                             (double)(open->count * factor * factor),
+                             (double)pxi_spans_after_split(open, factor));
 }
 
 /* The same by FFT. Planning one takes time, so that is skipped where it has no chance. */

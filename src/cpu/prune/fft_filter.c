@@ -130,6 +130,11 @@ static pxh_status follow_lead(turn *self, const float *similarities, int64_t y)
     return pxi_try_position(&state->collector, &self->scorer, lead.x, lead.y);
 }
 
+static bool has_centred_cosine(const turn *self)
+{
+    return self->test.bound == PXI_BOUND_CENTRED || self->test.bound == PXI_BOUND_ABSOLUTE;
+}
+
 static pxh_status test_rows(turn *self)
 {
     const pxi_search_state *state = self->own->state;
@@ -140,18 +145,20 @@ static pxh_status test_rows(turn *self)
     /* A window with NaN beats none, whatever its bounds say. */
     const bool has_slopes =
         bounds_both_ways(state, state->open.side) && !self->tile->quantiser.has_nan;
+    const bool is_cosine = has_centred_cosine(self);
+    const bool needs_bounds = has_slopes || state->collector.search->limit;
     int64_t bounded_y = -2;
     for (int64_t y = groups.y; y < groups.y + groups.height; y++) {
         uint16_t *open = pxi_span_at(&state->open, groups.x, y);
         float *upper = self->upper[y % 2], *lower = self->lower[y % 2];
         const pxi_quantised_row row =
             pxi_correlated_row(self->tile, groups.x - self->area.x, y - self->area.y, groups.width);
-        if (!kernels->may_reach(&self->test, &row, threshold_of(self))) {
-            memset(open, 0, sizeof *open * (size_t)spans);
+        const float threshold = threshold_of(self);
+        if (is_cosine && threshold > 0 &&
+            (!kernels->test_cosines(&self->test, &row, threshold, open) || !needs_bounds))
             continue;
-        }
         kernels->bound_row(&self->test, &row, true, upper);
-        if (!tests->test_spans(upper, spans, threshold_of(self), open))
+        if (!tests->test_spans(upper, spans, threshold, open))
             continue;
         if (has_slopes)
             kernels->bound_row(&self->test, &row, false, lower);
@@ -181,8 +188,8 @@ static pxh_status close_flat_windows(const filter *pass, turn *self, pxi_arena *
     const pxi_level_shape *shape = &self->own->placed.level->shape;
     const pxh_rect groups = self->groups;
     if (self->test.is_exact || !(pass->side == 1 || pass->correlator->kind.is_exact) ||
-        !(self->test.bound == PXI_BOUND_CENTRED || self->test.bound == PXI_BOUND_ABSOLUTE) ||
-        threshold_of(self) == -INFINITY || pxi_count_open(open, groups).groups < FEWEST_SURVIVORS)
+        !has_centred_cosine(self) || threshold_of(self) == -INFINITY ||
+        pxi_count_open(open, groups).groups < FEWEST_SURVIVORS)
         return PXH_OK;
     const pxh_image cells =
         pxi_crop(&pass->cells, pxi_rect(groups.x, groups.y, groups.width + shape->columns - 1,

@@ -60,10 +60,25 @@ pxh_status pxi_start_open_set(pxh_context *context, int64_t width, int64_t heigh
     return PXH_OK;
 }
 
+/* How many groups the set has after a split. Its last column and row may lack their second halves.
+ */
+static int64_t count_after_split(const pxi_open_set *open)
+{
+    const int64_t columns = pxi_divide_up(open->width, open->side / 2);
+    const int64_t rows = pxi_divide_up(open->height, open->side / 2);
+    const pxh_rect narrow = {columns / 2, 0, columns % 2, rows};
+    const pxh_rect low = {0, rows / 2, columns, rows % 2};
+    return 4 * open->count - 2 * pxi_count_open(open, narrow).groups -
+           2 * pxi_count_open(open, low).groups +
+           pxi_count_open(open, pxi_rect_intersect(narrow, low)).groups;
+}
+
 /* Each side's bits follow those of the side above it. */
 static void split_once(pxi_open_set *open)
 {
     const pxi_open_set coarse = *open;
+    open->count = count_after_split(&coarse);
+    open->span_count = pxi_spans_after_split(&coarse, 2);
     open->side /= 2;
     open->spans += coarse.pitch * pxi_divide_up(open->height, coarse.side);
     open->pitch = pitch_at(open->width, open->side);
@@ -85,15 +100,8 @@ static void split_once(pxi_open_set *open)
 
 void pxi_split_groups(pxi_open_set *open, int32_t side)
 {
-    if (open->side <= side)
-        return;
-    const bool is_full = open->count == open->box.width * open->box.height;
     while (open->side > side)
         split_once(open);
-    open->count = open->box.width * open->box.height;
-    open->span_count = pxi_divide_up(open->box.width, PXI_SPAN) * open->box.height;
-    if (!is_full)
-        pxi_recount_open(open);
 }
 
 pxi_open_count pxi_count_open(const pxi_open_set *open, pxh_rect groups)
@@ -132,33 +140,17 @@ void pxi_close_groups(pxi_open_set *open, pxh_rect groups)
         pxi_clear_bits(pxi_span_at(open, 0, y), groups.x, groups.x + groups.width);
 }
 
-/* The column of the row's open group number `rank`. */
-static int64_t find_bit(const uint16_t *spans, int64_t from, int64_t rank)
-{
-    int64_t span = from / PXI_SPAN;
-    for (; pxi_count_bits(spans[span]) <= rank; span++)
-        rank -= pxi_count_bits(spans[span]);
-    uint32_t bits = spans[span];
-    for (; rank > 0; rank--)
-        bits &= bits - 1;
-    return span * PXI_SPAN + __builtin_ctz(bits);
-}
-
 void pxi_sample_open(const pxi_open_set *open, int64_t count, pxh_rect *groups)
 {
     const pxh_rect box = open->box;
     const bool is_full = open->count == box.width * box.height;
-    int64_t y = box.y - 1, before = 0, in_row = 0;
     for (int64_t i = 0; i < count; i++) {
         /* Steps of the golden ratio keep the samples from lining up. */
         const int64_t jitter = (i + 1) * 633 % 1024;
         const int64_t rank = (i * open->count + jitter * open->count / 1024) / count;
-        while (before + in_row <= rank) {
-            before += in_row;
-            y++;
-            in_row =
-                is_full ? box.width : pxi_count_open(open, pxi_rect(box.x, y, box.width, 1)).groups;
-        }
-        groups[i] = pxi_rect(find_bit(pxi_span_at(open, 0, y), box.x, rank - before), y, 1, 1);
+        groups[i] = is_full ? pxi_rect(box.x + rank % box.width, box.y + rank / box.width, 1, 1)
+                            : pxi_rect(rank, 0, 1, 1);
     }
+    if (!is_full)
+        PXI_KERNELS(open->isa, groups)->find_open(open->spans, open->pitch, box, count, groups);
 }

@@ -20,8 +20,9 @@ typedef struct pxi_open_set {
     /* As of the latest pxi_recount_open. The box is in groups, starts at a span, and holds every
      * open group. Spans outside it are undefined. */
     pxh_rect box;
-    int64_t count, span_count; /* of the open groups, and of the spans that hold one */
-    int32_t *in_blocks;        /* open positions, with groups at the edges counted as whole */
+    int64_t count;      /* of the open groups */
+    int64_t span_count; /* of the spans that hold one; after a split it is an estimate */
+    int32_t *in_blocks; /* open positions, with groups at the edges counted as whole */
 } pxi_open_set;
 
 /* Opens every position. The memory for all sides is taken now, from the context's scratch. */
@@ -72,6 +73,13 @@ PXI_INLINE pxh_rect pxi_open_box(const pxi_open_set *open, int32_t side)
     return pxi_rect_intersect(
         pxi_rect(box.x * factor, box.y * factor, box.width * factor, box.height * factor),
         pxi_rect(0, 0, pxi_divide_up(open->width, side), pxi_divide_up(open->height, side)));
+}
+
+/* A span splits into `factor` rows of as many spans, of which its open groups fill some. */
+PXI_INLINE int64_t pxi_spans_after_split(const pxi_open_set *open, int64_t factor)
+{
+    return factor * pxi_min(open->span_count * factor,
+                            open->span_count + open->count * (factor - 1) / PXI_SPAN * 2);
 }
 
 /* Code outside the kernels has no instruction for this. */

@@ -253,14 +253,16 @@ static pxi_lead find_lead(const float *similarities, pxh_rect area, int64_t pitc
     vf32 greatest = vf32_splat(-INFINITY);
     for (int32_t x = 0; x < width; x += F32_LANES)
         for (int64_t y = 0; y < area.height; y++)
-            greatest = vf32_greater(load_believable(similarities + y * pitch, x, width, most), greatest);
+            greatest =
+                vf32_greater(load_believable(similarities + y * pitch, x, width, most), greatest);
     const float best = vf32_greatest(greatest);
     for (int32_t x = 0; best > -INFINITY && x < width; x += F32_LANES) {
         for (int64_t y = 0; y < area.height; y++) {
             const uint32_t bits = vi32_bits((vf32_load(similarities + y * pitch + x) == best) &
                                             (lane_numbers < width - x));
             if (bits)
-                return (pxi_lead){best, (int32_t)area.x + x + __builtin_ctz(bits), (int32_t)(area.y + y)};
+                return (pxi_lead){best, (int32_t)area.x + x + __builtin_ctz(bits),
+                                  (int32_t)(area.y + y)};
         }
     }
     return (pxi_lead){-INFINITY, (int32_t)area.x, (int32_t)area.y};
@@ -388,6 +390,26 @@ static pxi_open_count count_open(const uint16_t *spans, int64_t pitch, pxh_rect 
     return count;
 }
 
-const pxi_groups_kernels PXI_KERNEL_TABLE(groups) = {find_thresholds, gather_span, measure_span, test_spans,
-                                                     test_quarters,   find_lead,     measure_phases,
-                                                     test_phases,     count_open};
+static void find_open(const uint16_t *spans, int64_t pitch, pxh_rect box, int64_t count,
+                      pxh_rect *groups)
+{
+    const pxh_rect *last = groups + count;
+    int64_t before = 0;
+    for (int64_t y = box.y; groups < last; y++) {
+        for (int64_t x = box.x, left = box.width; left > 0; x += 64, left -= 64) {
+            uint64_t word = read_word(spans + y * pitch + (uint64_t)x / PXI_SPAN, left);
+            word &= left < 64 ? UINT64_MAX >> (64 - left) : UINT64_MAX;
+            const int64_t after = before + __builtin_popcountll(word);
+            for (; groups < last && groups->x < after; groups++) {
+                for (; before < groups->x; before++)
+                    word &= word - 1;
+                *groups = pxi_rect(x + __builtin_ctzll(word), y, 1, 1);
+            }
+            before = after;
+        }
+    }
+}
+
+const pxi_groups_kernels PXI_KERNEL_TABLE(groups) = {
+    find_thresholds, gather_span,    measure_span, test_spans, test_quarters,
+    find_lead,       measure_phases, test_phases,  count_open, find_open};

@@ -82,6 +82,11 @@ typedef struct pxi_groups_kernels {
 
     /* Counts the set bits of an area, in rows of spans. */
     pxi_open_count (*count_open)(const uint16_t *spans, int64_t pitch, pxh_rect area);
+
+    /* Finds set bits by their ranks in reading order, which come ascending in each group's x. The
+     * box starts at a span. */
+    void (*find_open)(const uint16_t *spans, int64_t pitch, pxh_rect box, int64_t count,
+                      pxh_rect *groups);
 } pxi_groups_kernels;
 
 PXI_DECLARE_KERNELS(groups);

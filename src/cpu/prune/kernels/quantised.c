@@ -120,23 +120,26 @@ static void bound_row(const pxi_quantised_test *test, const pxi_quantised_row *r
     vf32_store(similarities + row->count, vf32_splat(-INFINITY));
 }
 
-static bool may_reach(const pxi_quantised_test *test, const pxi_quantised_row *row, float threshold)
+static bool test_cosines(const pxi_quantised_test *test, const pxi_quantised_row *row,
+                         float threshold, uint16_t *open)
 {
-    const bool is_absolute = test->bound == PXI_BOUND_ABSOLUTE;
-    if (!(is_absolute || test->bound == PXI_BOUND_CENTRED) || !(threshold > 0))
-        return true;
     const float least = threshold * threshold * (1 - 0x1p-12F), error = test->error;
     const float flat = test->is_exact ? 0 : -1;
-    const int32_t kept_bits = is_absolute ? INT32_MAX : -1;
-    const int64_t last = pxi_max(0, row->count - F32_LANES);
-    vi32 all_below = vi32_splat(-1);
-    for (int64_t next = 0; next < row->count; next += F32_LANES) {
-        const int64_t x = pxi_min(next, last);
-        const vf32 most = (vf32)(vi32_load(row->dots + x) & kept_bits) + error;
-        const vf32 variance = vf32_load(row->variances + x);
-        all_below &= (most * vf32_abs(most) < variance * least) | (variance <= flat);
+    const int32_t kept_bits = test->bound == PXI_BOUND_ABSOLUTE ? INT32_MAX : -1;
+    const float *dots = row->dots, *variances = row->variances;
+    uint32_t any = 0;
+    for (int64_t span = 0, count = row->count; span * PXI_SPAN < count; span++) {
+        uint32_t rejected = 0;
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < PXI_SPAN; i += F32_LANES) {
+            const vf32 most = (vf32)(vi32_load(dots + span * PXI_SPAN + i) & kept_bits) + error;
+            const vf32 variance = vf32_load(variances + span * PXI_SPAN + i);
+            rejected |= vi32_bits((most * vf32_abs(most) < variance * least) | (variance <= flat))
+                        << i;
+        }
+        any |= open[span] &= (uint16_t)~rejected;
     }
-    return vi32_bits(~all_below) != 0;
+    return any;
 }
 
 static void reject_beaten(const float *upper, const float *lower, int64_t count, uint16_t *open)
@@ -152,4 +155,4 @@ static void reject_beaten(const float *upper, const float *lower, int64_t count,
 }
 
 const pxi_quantised_kernels PXI_KERNEL_TABLE(quantised) = {
-    widen_range, rescale, slide_down, find_variances, bound_row, may_reach, reject_beaten};
+    widen_range, rescale, slide_down, find_variances, bound_row, test_cosines, reject_beaten};

@@ -53,10 +53,10 @@ typedef struct pxi_quantised_kernels {
     void (*bound_row)(const pxi_quantised_test *test, const pxi_quantised_row *row, bool from_above,
                       float *similarities);
 
-    /* False only if no window of the row reaches the threshold. It is quicker than bounding them.
-     */
-    bool (*may_reach)(const pxi_quantised_test *test, const pxi_quantised_row *row,
-                      float threshold);
+    /* Clears the bits of the windows whose centred or absolute cosine is below a positive
+     * threshold, and says whether a bit is left. It is quicker than bounding them. */
+    bool (*test_cosines)(const pxi_quantised_test *test, const pxi_quantised_row *row,
+                         float threshold, uint16_t *open);
 
     /* Clears the bits, in `count` spans, of the positions whose upper bound is below one of the
      * three nearest lower bounds. Those are of the same row, or of one beside it. */
