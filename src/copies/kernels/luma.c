@@ -49,10 +49,48 @@ static const uint8_t *row_of_bytes(const pxh_image *image, pxi_levels levels, in
      : (channels) == 3 ? loop(4, 3, __VA_ARGS__)                                                   \
                        : loop(4, 4, __VA_ARGS__))
 
+#if VECTOR_BYTES > 16
+#define WORD_OF_PIXEL(lane, step) ((lane) * (step) / 4)
+#define BIT_OF_PIXEL(lane, step) ((lane) * (step) % 4 * 8)
+
+/* The luma of F32_LANES pixels of three channels. It reads less than half as many beyond them. */
+PXI_INLINE vu32 mix_vector(int64_t step, const uint8_t *pixels)
+{
+    const vu32 words = vu32_load(pixels);
+    if (step == 4)
+        return (vu32)vu8_average(vu8_average((vu8)words, (vu8)(words >> 16)), (vu8)(words >> 8)) &
+               255;
+    const vu32 mixed =
+        (vu32)vu8_average(vu8_average((vu8)words, vu8_load(pixels + 2)), vu8_load(pixels + 1));
+    return SHUFFLE(vi32, mixed, mixed, EACH_F32_LANE(WORD_OF_PIXEL, 3)) >>
+               (vu32){EACH_F32_LANE(BIT_OF_PIXEL, 3)} &
+           255;
+}
+
+/* Compilers part the channels first, which takes twice as long. Returns how many it has mixed. */
+PXI_INLINE int64_t mix_vectors(int64_t step, const uint8_t *pixels, int64_t count, uint8_t *luma)
+{
+    const int64_t end = count - (step == 4 ? 1 : F32_LANES / 2);
+    if (end < VECTOR_BYTES)
+        return 0;
+    for (int64_t next = 0; next < end; next += VECTOR_BYTES) {
+        const int64_t x = pxi_min(next, end - VECTOR_BYTES);
+        vu32 words[4];
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < 4; i++)
+            words[i] = mix_vector(step, pixels + (x + i * F32_LANES) * step);
+        vu8_store(luma + x, vu8_narrow(words));
+    }
+    return end;
+}
+#else
+#define mix_vectors(...) 0
+#endif
+
 PXI_INLINE void mix_luma(int64_t step, int64_t channels, const uint8_t *restrict pixels,
                          int64_t count, uint8_t *restrict luma)
 {
-    for (int64_t x = 0; x < count; x++)
+    for (int64_t x = channels == 3 ? mix_vectors(step, pixels, count, luma) : 0; x < count; x++)
         luma[x] = pxi_binomial(pixels[x * step], pixels[x * step + pxi_middle_channel(channels)],
                                pixels[x * step + channels - 1]);
 }

@@ -46,6 +46,19 @@ PXI_INLINE vi16 vi16_from_u8(const void *from)
     return (vi16)_mm256_cvtepu8_epi16(_mm_loadu_si128(from));
 }
 
+PXI_INLINE vu8 vu8_average(vu8 a, vu8 b)
+{
+    return (vu8)_mm256_avg_epu8((__m256i)a, (__m256i)b);
+}
+
+PXI_INLINE vu8 vu8_narrow(const vu32 words[4])
+{
+    const __m256i bytes =
+        _mm256_packus_epi16(_mm256_packus_epi32((__m256i)words[0], (__m256i)words[1]),
+                            _mm256_packus_epi32((__m256i)words[2], (__m256i)words[3]));
+    return (vu8)_mm256_permutevar8x32_epi32(bytes, (__m256i)(vi32){0, 4, 1, 5, 2, 6, 3, 7});
+}
+
 PXI_INLINE vi32 vi32_dot_shorts(vi32 sum, vi16 a, vi16 b)
 {
     return sum + (vi32)_mm256_madd_epi16((__m256i)a, (__m256i)b);

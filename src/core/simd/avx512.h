@@ -46,6 +46,20 @@ PXI_INLINE vi16 vi16_from_u8(const void *from)
     return (vi16)_mm512_cvtepu8_epi16(_mm256_loadu_si256(from));
 }
 
+PXI_INLINE vu8 vu8_average(vu8 a, vu8 b)
+{
+    return (vu8)_mm512_avg_epu8((__m512i)a, (__m512i)b);
+}
+
+PXI_INLINE vu8 vu8_narrow(const vu32 words[4])
+{
+    const __m512i bytes =
+        _mm512_packus_epi16(_mm512_packus_epi32((__m512i)words[0], (__m512i)words[1]),
+                            _mm512_packus_epi32((__m512i)words[2], (__m512i)words[3]));
+    const vi32 order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+    return (vu8)_mm512_permutexvar_epi32((__m512i)order, bytes);
+}
+
 PXI_INLINE vi32 vi32_dot_shorts(vi32 sum, vi16 a, vi16 b)
 {
     return sum + (vi32)_mm512_madd_epi16((__m512i)a, (__m512i)b);
@@ -101,7 +115,9 @@ PXI_INLINE vf32 vf32_narrow(vf64 low, vf64 high)
 
 PXI_INLINE vf32 vf32_load_fours(const float *const *from, int64_t offset)
 {
-    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu2_m128(from[4] + offset, from[0] + offset)), _mm256_loadu2_m128(from[12] + offset, from[8] + offset), 1);
+    return _mm512_insertf32x8(
+        _mm512_castps256_ps512(_mm256_loadu2_m128(from[4] + offset, from[0] + offset)),
+        _mm256_loadu2_m128(from[12] + offset, from[8] + offset), 1);
 }
 
 PXI_INLINE void vf32_store_first(float *to, vf32 values, int64_t count)

@@ -15,7 +15,10 @@
  *   vf32_store_first      fewer lanes than all
  *   vf64_from_<type>      F64_LANES of u8, u16, i16, i32 or f32, from memory
  *
- * With 16-byte vectors, plain C below serves for some of them. */
+ * With 16-byte vectors, plain C below serves for some of them. Only wider ones have these:
+ *
+ *   vu8_average           rounded up
+ *   vu8_narrow            four vectors of words below 256 as one of bytes */
 #pragma once
 
 #include "core/isa.h"

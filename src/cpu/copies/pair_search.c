@@ -11,7 +11,7 @@
 
 /* Tiles overlap by a template, so they are at least a few templates tall. Rows are tested a few at
  * a time, which keeps the lists of open vectors in the first cache. */
-enum { TILE_WIDTH = 4096, TILE_HEIGHT = 256, TEMPLATES_A_TILE = 3, BYTES_A_RUN = 16 << 10 };
+enum { TILE_WIDTH = 4096, TILE_HEIGHT = 288, TEMPLATES_A_TILE = 3, BYTES_A_RUN = 16 << 10 };
 
 /* With fewer pairs than this, so many positions pass that the matcher is quicker. */
 enum { FEWEST_PAIRS = 2, MOST_SURVIVORS = 1 << 15 };
