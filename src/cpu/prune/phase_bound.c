@@ -154,7 +154,8 @@ pxh_status pxi_finishing_cost_by_phases(pxi_search_state *state, double most, do
     PXI_TRY(start_task(state, &task));
     PXI_TAKE(work, &state->context->scratch, task.placed.level->shape.taps + PXI_SPAN);
     pxi_sample_open(&state->tested, count, picks);
-    int64_t survivors = 0;
+    /* Survivors crowd in a few groups, which a small sample may well miss. */
+    int64_t survivors = side * side / 32;
     for (const pxh_rect *pick = picks; pick < picks + count; pick++) {
         uint16_t rejected[PXI_MAX_PHASES / PXI_SPAN];
         test_group(&task, pick->x, pick->y, work, rejected);
