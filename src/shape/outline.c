@@ -6,11 +6,12 @@
 
 enum {
     LEAST_POINTS = 8,
-    AMPLE_POINTS = 160, /* fewer match too much by chance */
-    LEAST_CHAIN = 5,    /* shorter ones are mostly specks */
-    MASK_SLACK = 2,     /* edges this near to the mask count, so that its outline does */
-    LONGEST_SIDE = 256, /* in working pixels; a longer template is shrunk */
-    SHORTEST_SIDE = 40, /* noise and blur shrink none further than this */
+    AMPLE_POINTS = 160,    /* fewer match too much by chance */
+    SURPLUS_POINTS = 1000, /* more can spare their finest detail */
+    LEAST_CHAIN = 5,       /* shorter ones are mostly specks */
+    MASK_SLACK = 2,        /* edges this near to the mask count, so that its outline does */
+    LONGEST_SIDE = 256,    /* in working pixels; a longer template is shrunk */
+    SHORTEST_SIDE = 40,    /* noise and blur shrink none further than this */
 };
 
 /* In the template's own pixels. */
@@ -25,6 +26,11 @@ enum {
  * blur of 2 pixels. A template with more such edges is shrunk. */
 #define SOFT_RISE 1.3
 #define MOST_SOFT_SHARE (1 / 3.0)
+
+/* Glints and scratches differ from one part to the next, and most vanish in coarser pixels. So a
+ * template with more than SURPLUS_POINTS is shrunk a step if that leaves under this share of its
+ * edges' length. */
+#define LASTING_SHARE 0.9
 
 /* Whether a value within MASK_SLACK of the pixel is over `level`; or under it. */
 static bool is_near(const pxh_image *plane, int64_t x, int64_t y, float level, bool is_over)
@@ -268,6 +274,39 @@ static bool is_noisy(const pxi_contrast *levels)
     return levels->strong > 0 && levels->strong < AMPLE_NOISE_MULTIPLE * levels->noise;
 }
 
+static double longer_side(const pxh_template *templ)
+{
+    return templ->ranges.scale.low * (double)pxi_max(templ->width, templ->height);
+}
+
+/* Takes steps to coarser pixels while they make a better outline. They sharpen soft edges, and lift
+ * edges out of noise, but not out of texture. The first may also be taken to lose fine detail. */
+static pxh_status coarsen(pxh_context *context, const pxh_template_options *options,
+                          const pxh_template *templ, pxi_outline *outline, pxi_contrast *levels)
+{
+    for (bool has_surplus = outline->count > SURPLUS_POINTS;
+         has_surplus || levels->is_soft || is_noisy(levels); has_surplus = false) {
+        const int32_t factor = outline->image_factor + (outline->image_factor + 1) / 2;
+        if (longer_side(templ) / factor < SHORTEST_SIDE)
+            break;
+        pxi_outline coarser = *outline;
+        pxi_contrast next = {0};
+        PXI_TRY(find_at_factor(context, options, templ, factor, &coarser, &next));
+        const bool is_clearer =
+            coarser.count >= pxi_min(outline->count, AMPLE_POINTS) / 2 &&
+            (levels->is_soft || (is_noisy(levels) && next.strong * levels->noise >=
+                                                         LEAST_GAIN * levels->strong * next.noise));
+        const bool is_plainer = has_surplus && coarser.count >= AMPLE_POINTS &&
+                                (double)coarser.count * coarser.template_factor <
+                                    LASTING_SHARE * outline->count * outline->template_factor;
+        if (!is_clearer && !is_plainer)
+            break;
+        *outline = coarser;
+        *levels = next;
+    }
+    return PXH_OK;
+}
+
 pxh_status pxi_find_outline(pxh_context *context, const pxh_template_options *options,
                             const pxh_template *templ, pxi_outline *outline)
 {
@@ -275,8 +314,7 @@ pxh_status pxi_find_outline(pxh_context *context, const pxh_template_options *op
         (pxi_outline){.reading = pxi_plain_source(pxi_channels(&templ->given, 0, templ->channels))};
     PXI_TRY(pxi_rescale_source(context, NULL, templ->pattern.peak > 0 ? templ->pattern.peak : 1,
                                &outline->reading));
-    const double side = templ->ranges.scale.low * (double)pxi_max(templ->width, templ->height);
-    int32_t factor = (int32_t)ceil(side / LONGEST_SIDE);
+    int32_t factor = (int32_t)ceil(longer_side(templ) / LONGEST_SIDE);
     const pxi_mark mark = pxi_arena_mark(&context->scratch);
     pxi_contrast levels = {0};
     PXI_TRY(find_at_factor(context, options, templ, factor, outline, &levels));
@@ -287,20 +325,7 @@ pxh_status pxi_find_outline(pxh_context *context, const pxh_template_options *op
         PXI_TRY(find_at_factor(context, options, templ, factor /= 2, outline, &levels));
     }
 
-    /* Shrinking sharpens soft edges. It lifts edges out of noise, but not out of texture. */
-    while (!levels.is_given && (levels.is_soft || is_noisy(&levels))) {
-        factor += (factor + 1) / 2;
-        if (side / factor < SHORTEST_SIDE)
-            break;
-        pxi_outline coarser = *outline;
-        pxi_contrast next = {0};
-        PXI_TRY(find_at_factor(context, options, templ, factor, &coarser, &next));
-        if (coarser.count < pxi_min(outline->count, AMPLE_POINTS) / 2 ||
-            (!levels.is_soft &&
-             next.strong * levels.noise < LEAST_GAIN * levels.strong * next.noise))
-            break;
-        *outline = coarser;
-        levels = next;
-    }
+    if (!levels.is_given)
+        PXI_TRY(coarsen(context, options, templ, outline, &levels));
     return check_outline(outline, &levels);
 }

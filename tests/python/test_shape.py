@@ -59,6 +59,18 @@ def test_a_dark_template_with_grain_and_a_glint(rng, pile, part, keys):
     assert_same_places(ph.find(pile, dark.astype(np.uint8), **ANY_WAY), keys, 0.7)
 
 
+def test_glints_that_differ_from_part_to_part(rng):
+    def solder_pad():
+        pad = np.full((180, 180), 40.0)
+        pad[20:160, 20:120] = pad[100:160, 120:160] = 170
+        pad[30:150, 50:90] += rng.normal(0, 45, (120, 40))
+        return np.clip(pad, 0, 255).astype(np.uint8)
+
+    hits = ph.find(np.hstack([solder_pad() for _ in range(4)]), solder_pad(), method="shape")
+    centres = [(89.5 + 180 * i, 89.5) for i in range(4)]
+    np.testing.assert_allclose(sorted(hit.center for hit in hits), centres, atol=0.1)
+
+
 @pytest.mark.parametrize("gain, offset", [(1e-30, 0), (1e30, 0), (1, 1e12)])
 def test_floats_of_any_magnitude(pile, part, keys, gain, offset):
     image, template = (pixels * float(gain) + offset for pixels in (pile, part))
