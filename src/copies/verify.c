@@ -2,6 +2,7 @@
 #include "copies/verify.h"
 
 #include "copies/backend.h"
+#include "copies/repeats.h"
 #include "copies/rules.h"
 #include "core/explain.h"
 #include "core/image.h"
@@ -14,16 +15,10 @@
 #define JUDGING_SHARE 0.2 /* of that, once a photograph's cells are read */
 enum { DOWNLOAD_BYTES = 200000, MOST_DOWNLOADED_BYTES = 64 << 20 };
 
-/* Host pixels, and where they lie in the whole image. */
-typedef struct host_view {
-    pxh_image pixels;
-    int64_t x, y;
-} host_view;
-
 typedef struct verify_task {
     const pxi_claim *claims;
-    const host_view *views; /* one for each claim, or NULL */
-    host_view shared;
+    const pxi_host_view *views; /* one for each claim, or NULL */
+    pxi_host_view shared;
 
     /* Unless these are NULL, a device has read each claim's cells, and the views have no pixels. */
     const pxi_cell_reading *readings;
@@ -51,7 +46,7 @@ static void give_verdict(pxh_hit *hit, pxh_flaw flaw, double mismatch, pxh_point
 }
 
 /* True if the hit fails. A window that overhangs the image is not tested. */
-static bool test_pairs(const pxi_claim *claim, const host_view *view)
+static bool test_pairs(const pxi_claim *claim, const pxi_host_view *view)
 {
     const pxi_reference *reference = claim->reference;
     pxh_hit *hit = claim->hit;
@@ -76,8 +71,8 @@ static pxi_placement place_in(const pxh_hit *hit, int64_t x, int64_t y)
                            pxi_hit_linear(hit)};
 }
 
-static pxh_status apply_rule(const verify_task *task, const pxi_claim *claim, const host_view *view,
-                             pxi_arena *scratch)
+static pxh_status apply_rule(const verify_task *task, const pxi_claim *claim,
+                             const pxi_host_view *view, pxi_arena *scratch)
 {
     pxh_hit *hit = claim->hit;
     pxi_reference own = *claim->reference;
@@ -132,7 +127,7 @@ static bool is_like_chance(const pxi_claim *claim)
 }
 
 static pxh_status verify_claim(const verify_task *task, const pxi_claim *claim,
-                               const host_view *view, pxi_arena *scratch)
+                               const pxi_host_view *view, pxi_arena *scratch)
 {
     const pxi_appearance *appearance = &claim->reference->appearance;
     pxh_hit *hit = claim->hit;
@@ -184,12 +179,30 @@ static pxh_status run_task(pxh_context *context, verify_task *task)
                         task);
 }
 
+/* For claims that share a view. */
+static pxh_status verify_distinct(pxh_context *context, verify_task *task)
+{
+    if (task->count < 2 || !pxi_stage_is_on(context, PXI_STAGE_REPEATS))
+        return run_task(context, task);
+    const pxi_mark mark = pxi_arena_mark(&context->scratch);
+    pxi_repeats repeats;
+    PXI_TRY(
+        pxi_find_repeats(&context->scratch, &task->shared, task->claims, task->count, &repeats));
+    verify_task distinct = *task;
+    distinct.claims = repeats.distinct;
+    distinct.count = repeats.distinct_count;
+    PXI_TRY(run_task(context, &distinct));
+    pxi_repeat_verdicts(&repeats, task->claims, task->count);
+    pxi_arena_release(mark);
+    return PXH_OK;
+}
+
 static pxh_status download(pxh_context *context, const pxh_part *part, pxh_rect rect,
-                           host_view *view)
+                           pxi_host_view *view)
 {
     const pxh_image from = pxi_crop(
         &part->pixels, pxi_rect(rect.x - part->x, rect.y - part->y, rect.width, rect.height));
-    *view = (host_view){.x = rect.x, .y = rect.y};
+    *view = (pxi_host_view){.x = rect.x, .y = rect.y};
     PXI_TRY(pxi_scratch_image(context, from.width, from.height, from.channels, from.type,
                               &view->pixels));
     return pxh_copy(context, &from, &view->pixels);
@@ -258,7 +271,7 @@ static pxh_status verify_from_device(pxh_context *context, const pxh_part *part,
     if (of_cells > 0 && of_cells < pxi_min(together, apart))
         return verify_from_cells(context, part, task);
     const pxi_mark mark = pxi_arena_mark(&context->scratch);
-    host_view *views = NULL;
+    pxi_host_view *views = NULL;
     if (together <= apart)
         PXI_TRY(download(context, part, around, &task.shared));
     else
@@ -266,7 +279,7 @@ static pxh_status verify_from_device(pxh_context *context, const pxh_part *part,
     for (int64_t i = 0; views && i < task.count; i++)
         PXI_TRY(download(context, part, reach_of(part, task.claims[i].hit), &views[i]));
     task.views = views;
-    PXI_TRY(run_task(context, &task));
+    PXI_TRY(views ? run_task(context, &task) : verify_distinct(context, &task));
     pxi_arena_release(mark);
     return PXH_OK;
 }
@@ -282,7 +295,7 @@ pxh_status pxi_verify(pxh_context *context, const pxh_part *part, const pxi_clai
                         .count = (int64_t)count,
                         .kernels = PXI_KERNELS(context->isa, planes),
                         .is_explained = is_explained};
-    PXI_TRY(part->pixels.memory == PXH_MEMORY_HOST ? run_task(context, &task)
+    PXI_TRY(part->pixels.memory == PXH_MEMORY_HOST ? verify_distinct(context, &task)
                                                    : verify_from_device(context, part, task));
     if (pxi_is_explaining(context)) {
         int64_t copies = 0;

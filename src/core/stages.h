@@ -17,7 +17,7 @@
     X(CELLS_2, "cells-2", OPTIONAL)                                                                \
     X(QUARTERS, "quarters", OPTIONAL)     /* tests each quarter of the groups that are left */     \
     X(PHASES, "phases", OPTIONAL)         /* tests each position of the groups that are left */    \
-    X(REPEATS, "repeats", OPTIONAL)       /* drops windows that repeat an earlier one */           \
+    X(REPEATS, "repeats", OPTIONAL)       /* spares windows that repeat an earlier one */          \
     X(BOX_FILTER, "box-filter", OPTIONAL) /* rejects positions by the sums over a few boxes */     \
     X(FFT_FILTER, "fft-filter", OPTIONAL) /* rejects positions by a correlation in float */        \
     X(DENSE, "dense", NEEDED)             /* scores whole tiles */                                 \

@@ -69,6 +69,17 @@ def test_a_look_alike_never_uses_up_the_limit(buttons):
     assert ph.best(image, buttons["log_03"], verify=True).y == 44
 
 
+def test_equal_windows_get_the_verdicts_that_each_would_get(buttons):
+    moved = page(shift=3.4)
+    image = np.vstack([moved, moved[:, ::-1], moved, moved[::-1], moved])
+    hits = ph.find(image, buttons["log_08"])
+    assert sorted(int(hit.center[1] // 40) for hit in hits) == [0, 2, 4]
+    planes = np.ascontiguousarray(image.transpose(2, 0, 1)).transpose(1, 2, 0)
+    assert ph.find(planes, buttons["log_08"]) == hits
+    with ph.using(without=["repeats"]):
+        assert ph.find(image, buttons["log_08"]) == hits
+
+
 def test_templates_compete_before_the_limit(buttons):
     image = page(shift=0.5)
     found = ph.find_many(image, buttons, threshold=0.8, compete=True, limit=2)
