@@ -7,7 +7,18 @@ import shlex
 import traceback
 from pathlib import Path
 
-from . import defaults, frames, interfaces, matching, motion, primitives, scale, tuning, volumes
+from . import (
+    cliffs,
+    defaults,
+    frames,
+    interfaces,
+    matching,
+    motion,
+    primitives,
+    scale,
+    tuning,
+    volumes,
+)
 from .machines import Machine, keep_freed_memory
 from .rows import HEADINGS, Row, Setup, line
 from .scenes import Scenes
@@ -19,7 +30,8 @@ GROUPS = {
     "patches": defaults.photographs,
     "pixels": matching.pixels,
     "masks": matching.masks,
-    "shapes": matching.shapes,
+    "sizes": matching.sizes,
+    "cliffs": cliffs.cliffs,
     "batch": matching.batches,
     "frames": frames.frames,
     "poses": matching.poses,
@@ -97,9 +109,9 @@ def main() -> None:
         setup.scenes.restart()
         try:
             for row in GROUPS[group](setup):
-                row.group = group
+                row.group = row.group or group
                 rows.append(row)
-                print(line(group, row.cells()), flush=True)
+                print(line(row.group, row.cells()), flush=True)
         except Exception:  # the other groups are still worth their machine's time
             traceback.print_exc()
             failed.append(group)

@@ -30,5 +30,5 @@ def photographs(setup: Setup) -> Iterator[Row]:
     """find with no threshold, for patches with grain, in colour."""
     scenes = setup.scenes
     image = scenes.image(usual_size(setup), colour=True)
-    for side in scenes.pick(64, 32, 48, 96, 128):
+    for side in scenes.pick(*(64, 32, 48, 96, 128) * 3):
         yield match(setup, f"template {side}", ph.find, image, scenes.template(image, side))

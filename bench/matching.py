@@ -72,25 +72,22 @@ def maps(setup: Setup) -> Iterator[Row]:
 
 
 def searches(setup: Setup) -> Iterator[Row]:
-    """best and find, with the match present and absent."""
+    """best and find, with the match present and absent. Each job is summed up by itself."""
     scenes, size = setup.scenes, usual_size(setup)
-    for side, scene in itertools.product(scenes.pick(64, 32, 128, 16), scenes.names):
+    draws = 3 if setup.machine.device == "cpu" else 1
+    for side, scene in itertools.product(scenes.pick(*(64, 32, 128) * draws), scenes.names):
         image = scenes.image(size, scene)
         template, name = scenes.template(image, side), f"{scene}, template {side}"
-        absent = np.ascontiguousarray(template.T)
-        yield match(setup, name, ph.best, image, template)
-        yield match(setup, f"{name}, absent", ph.best, image, absent)
-        for threshold in scenes.pick(0.9, 0.8, 0.6):
-            yield match(
-                setup, f"{name}, {threshold}", ph.find, image, template, threshold=threshold
-            )
-    for scene in scenes.pick(*scenes.names):
-        image = scenes.image(size, scene, colour=True)
-        yield match(
-            setup, f"{scene}, colour, template 48", ph.find, image, scenes.template(image, 48)
-        )
-    noise = scenes.rng.integers(0, 256, size, np.uint8)
-    yield match(setup, "noise, absent", ph.best, noise, noise[:48, :48].T.copy())
+        jobs: dict[str, tuple[Any, Pixels, dict[str, float]]] = {
+            "best": (ph.best, template, {}),
+            "best, absent": (ph.best, np.ascontiguousarray(template.T), {}),
+            **{f"above {t}": (ph.find, template, {"threshold": t}) for t in (0.9, 0.8, 0.6)},
+        }
+        for job in scenes.pick(*jobs, quick=3):
+            function, pixels, keywords = jobs[job]
+            row = match(setup, name, function, image, pixels, **keywords)
+            row.group = job
+            yield row
 
 
 def pixels(setup: Setup) -> Iterator[Row]:
@@ -132,15 +129,17 @@ def masks(setup: Setup) -> Iterator[Row]:
             yield compare(setup.machine, f"matchTemplate, weights, {name}", ours, peers)
 
 
-def shapes(setup: Setup) -> Iterator[Row]:
+def sizes(setup: Setup) -> Iterator[Row]:
     """Tiny, thin, odd and huge templates; images from 64x64 to 8K; views."""
     scenes = setup.scenes
     image = scenes.image(usual_size(setup))
-    for size in scenes.pick((23, 57), (3, 3), (5, 7), (1, 90), (90, 1), (4, 600), (700, 900)):
+    for size in scenes.pick(
+        (23, 57), (16, 16), (3, 3), (5, 7), (1, 90), (90, 1), (4, 600), (700, 900)
+    ):
         template = scenes.template(image, size)
         yield from map_and_best(setup, f"template {_label(size)}", image, template)
-    sizes = (64, 64), (100, 131), (480, 640), (720, 1280), UHD, (4320, 7680)
-    for size in scenes.pick(*sizes):
+    images = (64, 64), (100, 131), (480, 640), (720, 1280), UHD, (4320, 7680)
+    for size in scenes.pick(*images):
         whole = scenes.image(size)
         for side in (9, 27) if size < (200, 200) else (45,):
             name = f"image {_label(size)}, template {side}"
@@ -167,7 +166,7 @@ def shapes(setup: Setup) -> Iterator[Row]:
 
 
 def batches(setup: Setup) -> Iterator[Row]:
-    """find_many and track."""
+    """find_many."""
     machine, scenes = setup.machine, setup.scenes
     for count, scene in itertools.product(scenes.pick(30, 300), scenes.pick(*scenes.names)):
         image = scenes.image(usual_size(setup), scene)
@@ -179,24 +178,13 @@ def batches(setup: Setup) -> Iterator[Row]:
         row.theirs = row.theirs and row.theirs * count
         yield row
 
-    before = scenes.image((1024, 1024))
-    after = np.roll(before, (2, -3), (0, 1))
-    frames = [next(machine.frames(frame)) for frame in (before, after)]
-
-    def track_with_opencv() -> None:
-        for y, x in itertools.product(range(8, 985, 16), repeat=2):
-            area, patch = after[y - 8 : y + 40, x - 8 : x + 40], before[y : y + 32, x : x + 32]
-            cv2.matchTemplate(area, patch, cv2.TM_CCOEFF_NORMED)
-
-    peers = {"OpenCV on CPU" if machine.device == "cuda" else "OpenCV": track_with_opencv}
-    yield compare(machine, "track, 3,844 windows", lambda: ph.track(*frames), {**peers})
-
 
 def poses(setup: Setup) -> Iterator[Row]:
     """Turned and resized copies, with templates prepared; and preparing one."""
     scenes = setup.scenes
     ranges: dict[str, dict[str, Any]] = {
         "360 degrees": {"angle": (-180, 180)},
+        "shape, 360 degrees": {"angle": (-180, 180), "method": "shape"},
         "scale 0.75 to 2": {"scale": (0.75, 2)},
         "30 degrees and 20%": {"angle": (-15, 15), "scale": (0.9, 1.1)},
     }

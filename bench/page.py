@@ -11,10 +11,11 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from .rows import HEADINGS, Row
+from .rows import HEADINGS, Row, show_ratio, show_time
 
 START, END = "<!-- Made by `python -m bench.page`. -->", "<!-- End of what bench.page made. -->"
-NOT_CHARTED = ("planner", "poses", "threads")  # their ratios are not to a peer doing the same job
+# Their ratios are not to a peer doing the same job.
+NOT_CHARTED = ("frames", "planner", "poses", "stages", "threads")
 WEAKEST = 5
 
 
@@ -82,14 +83,17 @@ def table(headings: list[str], rows: list[list[str]]) -> str:
 
 
 def describe(run: Run) -> list[str]:
-    summary = [
-        [group, str(len(r)), *(f"{f(r):.2f}" for f in (statistics.geometric_mean, min, max))]
-        for group, r in run.ratios().items()
-    ]
+    summary = []
+    for group, ratios in run.ratios().items():
+        times = [row.ours for row in run.rows if row.group == group and row.ratio]
+        spread = (show_ratio(f(ratios)) for f in (statistics.geometric_mean, min, max))
+        summary.append(
+            [group, str(len(ratios)), show_time(statistics.geometric_mean(times)), *spread]
+        )
     parts = [
         f"## {run.title}",
         f"{run.machine.partition('; ')[2]}. From {' and '.join(f'`{c}`' for c in run.commands)}.",
-        table(["Group", "Cases", "Mean ratio", "Worst", "Best"], summary),
+        table(["Group", "Cases", "Mean time", "Mean ratio", "Worst", "Best"], summary),
     ]
     weakest = sorted((row for row in run.rows if row.ratio), key=lambda row: row.headroom)
     cells = [[row.group, *row.cells()] for row in weakest[:WEAKEST]]

@@ -37,15 +37,19 @@ class Row:
         return np.inf if self.ratio is None else self.ratio / self.target
 
     def cells(self) -> list[str]:
-        ratio = "" if self.ratio is None else f"{self.ratio:.{2 if self.ratio < 10 else 0}f}"
-        times = [_duration(seconds) for seconds in (self.ours, self.theirs, self.floor)]
+        ratio = show_ratio(self.ratio)
+        times = [show_time(seconds) for seconds in (self.ours, self.theirs, self.floor)]
         return [self.name, times[0], self.peer, times[1], ratio, times[2], self.note]
 
 
 HEADINGS = ["Case", "pixhound", "Fastest peer", "Its time", "Ratio", "Floor", "Note"]
 
 
-def _duration(seconds: float | None) -> str:
+def show_ratio(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:.{2 if ratio < 10 else 0}f}"
+
+
+def show_time(seconds: float | None) -> str:
     if seconds is None:
         return ""
     unit, size = ("µs", 1e-6) if seconds < 1e-3 else ("ms", 1e-3) if seconds < 1 else ("s", 1)
@@ -53,7 +57,7 @@ def _duration(seconds: float | None) -> str:
 
 
 def line(group: str, cells: list[str]) -> str:
-    return "{:11}{:52}{:>9}  {:13}{:>9}{:>7}{:>9}  {}".format(group, *cells).rstrip()
+    return "{:13}{:52}{:>9}  {:13}{:>9}{:>7}{:>9}  {}".format(group, *cells).rstrip()
 
 
 def _disagree(ours: Any, theirs: Any) -> bool:
