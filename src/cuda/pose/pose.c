@@ -11,7 +11,9 @@ extern pxi_cuda_module pxi_cuda_module_pose_scan, pxi_cuda_module_pose_fit,
 #define SAMPLES_PER_LAUNCH 5e8
 
 /* So many seeds come back with their count, which mostly saves a second copy. */
-enum { SEEDS_WITH_COUNT = 2048, SAMPLES_PER_THREAD = 8, PINNED_HYPOTHESES = 512 };
+enum { SEEDS_WITH_COUNT = 2048 };
+
+enum { PEAKS_PER_SEED = 4, SIFT_BLOCKS = 64, SAMPLES_PER_THREAD = 8, PINNED_HYPOTHESES = 512 };
 
 /* A model's arrays, as the runtime caches them. */
 typedef struct model_constants {
@@ -92,18 +94,17 @@ static size_t early_seeds(const pxi_seeds *seeds)
 }
 
 /* On the card, the count takes the place of one seed ahead of the rest. */
-static pxh_status download_seeds(pxh_context *context, const pxi_detect_arguments *job,
-                                 pxi_seeds *seeds)
+static pxh_status download_seeds(pxh_context *context, const pxi_seed_list *list, pxi_seeds *seeds)
 {
     const size_t early = early_seeds(seeds);
     unsigned long long found = 0;
-    PXI_TRY(pxi_cuda_download(context, job->count, seeds->items, early * sizeof *seeds->items));
+    PXI_TRY(pxi_cuda_download(context, list->count, seeds->items, early * sizeof *seeds->items));
     memcpy(&found, seeds->items, sizeof found);
     seeds->count = (size_t)found;
     if (found < early)
         memmove(seeds->items, seeds->items + 1, found * sizeof *seeds->items);
     else if (found <= seeds->room)
-        PXI_TRY(pxi_cuda_download(context, job->seeds, seeds->items, found * sizeof *job->seeds));
+        PXI_TRY(pxi_cuda_download(context, list->items, seeds->items, found * sizeof *list->items));
     return PXH_OK;
 }
 
@@ -112,8 +113,8 @@ static pxh_status scan_cells(pxh_context *context, const pxh_template *templ, co
 {
     const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     const model_constants *constants = NULL;
-    pxi_detect_arguments job = {
-        .scan = *scan, .rivals = pxi_rect_grow(scan->wanted, PXI_RIVAL_CELLS), .room = seeds->room};
+    pxi_detect_arguments job = {.scan = *scan,
+                                .rivals = pxi_rect_grow(scan->wanted, PXI_RIVAL_CELLS)};
     job.columns = (int32_t)pxi_divide_up(job.rivals.width, PXI_SCAN_TILE);
     PXI_TRY(find_constants(templ, pxi_pose_model(templ), &constants));
     PXI_TRY(pxi_cuda_resident(context, &constants->coarse, (const void **)&job.coarse));
@@ -126,18 +127,28 @@ static pxh_status scan_cells(pxh_context *context, const pxh_template *templ, co
         job.scan.colour_tests = colour_tests;
     }
 
-    /* One block holds the best scores and then that first copy, to be cleared together. */
+    /* One block holds the best scores, the two counts and that first copy, to be cleared together.
+     */
     const size_t scores = (size_t)pxi_round_up(job.rivals.width * job.rivals.height, 4);
     PXI_TAKE(job.best, &context->cuda->scratch,
-             scores + (seeds->room + 1) * sizeof(pxi_seed) / sizeof *job.best);
-    job.count = (unsigned long long *)(job.best + scores);
-    job.seeds = (pxi_seed *)job.count + 1;
-    const size_t cleared = scores * sizeof *job.best + early_seeds(seeds) * sizeof(pxi_seed);
-    PXI_TRY(pxi_cuda_zero(context, job.best, cleared));
+             scores + (seeds->room + 2) * sizeof(pxi_seed) / sizeof *job.best);
+    pxi_seed *slots = (pxi_seed *)(job.best + scores);
+    job.seeds = (pxi_seed_list){slots + 2, (unsigned long long *)(slots + 1), seeds->room};
+    job.peaks = (pxi_seed_list){NULL, (unsigned long long *)slots, PEAKS_PER_SEED * seeds->room};
+    PXI_TAKE(job.peaks.items, &context->cuda->scratch, job.peaks.room);
+    PXI_TRY(pxi_cuda_zero(context, job.best,
+                          scores * sizeof *job.best + (1 + early_seeds(seeds)) * sizeof *slots));
     PXI_TRY(launch_scan(context, job));
-    job.finds_seeds = true;
-    PXI_TRY(launch_scan(context, job));
-    PXI_TRY(download_seeds(context, &job, seeds));
+    const pxi_cuda_grid grid = {.blocks = SIFT_BLOCKS, .threads = PXI_POSE_THREADS};
+    PXI_TRY(pxi_cuda_launch(context, &pxi_cuda_module_pose_scan, "pose_sift", grid, &job));
+    PXI_TRY(download_seeds(context, &job.seeds, seeds));
+    if (seeds->count > job.peaks.room) {
+        /* The best scores are all in now, so the peaks of a second scan are the seeds. */
+        job.peaks = job.seeds;
+        PXI_TRY(pxi_cuda_zero(context, job.seeds.count, sizeof *job.seeds.count));
+        PXI_TRY(launch_scan(context, job));
+        PXI_TRY(download_seeds(context, &job.seeds, seeds));
+    }
     pxi_arena_release(mark);
     return PXH_OK;
 }

@@ -19,8 +19,15 @@ typedef struct pxi_shrink_arguments {
     int32_t factor; /* 0 for 1.5 */
 } pxi_shrink_arguments;
 
-/* A block takes one batch on one tile. The scan runs twice: first to raise the best score of each
- * position, and then to find the seeds. */
+/* A list of seeds on the card. The count may pass the room. */
+typedef struct pxi_seed_list {
+    pxi_seed *items;
+    unsigned long long *count, room;
+} pxi_seed_list;
+
+/* A block of pose_scan takes one batch on one tile. It raises the best score of each position, and
+ * lists the peaks that the best scores so far leave as seeds. Once they are all in, pose_sift keeps
+ * the peaks that still are. */
 typedef struct pxi_detect_arguments {
     pxi_scan scan;
     const pxi_coarse_template *coarse;
@@ -28,9 +35,7 @@ typedef struct pxi_detect_arguments {
     pxh_rect rivals; /* the wanted positions and those around them */
     int32_t *best;   /* for each of those, the bits of its best score less PXI_NO_SCORE */
     int32_t columns;
-    bool finds_seeds;
-    pxi_seed *seeds;
-    unsigned long long *count, room;
+    pxi_seed_list peaks, seeds;
 } pxi_detect_arguments;
 
 /* A warp takes a hypothesis through all of its steps. */

@@ -49,7 +49,7 @@ template <bool is_at_edge> PXI_DEVICE float cell_under(const column &at, pxi_tap
 {
     const int dx = is_at_edge ? min(max((int)tap.x, -at.x), at.width - 1 - at.x) : tap.x;
     const int dy = is_at_edge ? min(max(tap.y + row, -at.y), at.height - 1 - at.y) : tap.y + row;
-    return __ldg(at.cells + ((int64_t)dy * at.stride + dx));
+    return __ldg(at.cells + (dy * at.stride + dx));
 }
 
 template <bool is_at_edge> PXI_DEVICE void take_pivots(column &at, pxi_tap tap)
@@ -58,26 +58,33 @@ template <bool is_at_edge> PXI_DEVICE void take_pivots(column &at, pxi_tap tap)
         at.pivots[row] = cell_under<is_at_edge>(at, tap, row);
 }
 
-PXI_DEVICE bool passes_test(const pxi_scan &scan, const pxi_colour_test &test, const column &at,
-                            int row)
+constexpr uint32_t EVERY_ROW = (1 << SCAN_ROWS) - 1;
+
+/* A bit for each row that fails. The rows go together, so that their loads overlap. */
+PXI_DEVICE uint32_t test_rows(const pxi_scan &scan, const pxi_colour_test &test, const column &at)
 {
-    pxi_tap_sums sums = {};
-    float pivot = 0;
-    for (int i = 0; i < test.count; i++) {
+    pxi_tap_sums sums[SCAN_ROWS] = {};
+    float pivots[SCAN_ROWS] = {};
+    uint32_t fails = 0;
+    const int count = test.count;
+    for (int i = 0; i < count && fails != EVERY_ROW; i++) {
         const pxi_cell_limit limit = test.limits[i];
-        const int x = at.x + limit.x, y = at.y + row + limit.y;
         const float *plane = limit.plane == 0   ? (const float *)scan.cells.data
                              : limit.plane == 1 ? scan.tints[0]
                                                 : scan.tints[1];
-        const bool is_within = x >= 0 && x < at.width && y >= 0 && y < at.height;
-        const float cell = is_within ? __ldg(plane + ((int64_t)y * at.stride + x)) : NAN;
-        if (pxi_breaks_limit(cell, &limit))
-            return false;
-        pivot = i == 0 ? cell : pivot;
-        if (limit.plane == 0)
-            pxi_add_tap(&sums, cell - pivot, 0);
+#pragma unroll
+        for (int row = 0; row < SCAN_ROWS; row++) {
+            const int x = at.x + limit.x, y = at.y + row + limit.y;
+            const bool is_within = x >= 0 && x < at.width && y >= 0 && y < at.height;
+            const float cell = is_within ? __ldg(plane + (y * at.stride + x)) : NAN;
+            fails |= (uint32_t)pxi_breaks_limit(cell, &limit) << row;
+            pivots[row] = i == 0 ? cell : pivots[row];
+            pxi_add_tap(&sums[row], limit.plane == 0 ? cell - pivots[row] : 0, 0);
+        }
     }
-    return test.count == 0 || !pxi_lacks_contrast(sums.sum, sums.squares, &test);
+    for (int row = 0; row < SCAN_ROWS && count > 0; row++)
+        fails |= (uint32_t)pxi_lacks_contrast(sums[row].sum, sums[row].squares, &test) << row;
+    return fails;
 }
 
 /* A bit for each member and row that fails its colour test. `first` is the batch's place in the
@@ -85,10 +92,8 @@ PXI_DEVICE bool passes_test(const pxi_scan &scan, const pxi_colour_test &test, c
 PXI_DEVICE uint32_t test_column(const pxi_scan &scan, int first, int members, const column &at)
 {
     uint32_t fails = 0;
-    for (int i = 0; i < members * SCAN_ROWS && scan.colour_tests; i++)
-        fails |= (uint32_t)!passes_test(scan, scan.colour_tests[first + i / SCAN_ROWS], at,
-                                        i % SCAN_ROWS)
-                 << i;
+    for (int member = 0; member < members && scan.colour_tests; member++)
+        fails |= test_rows(scan, scan.colour_tests[first + member], at) << member * SCAN_ROWS;
     return fails;
 }
 
@@ -102,7 +107,7 @@ PXI_DEVICE void score_column(const pxi_detect_arguments &job, const pxi_coarse_t
     const int shared = batch->shared_taps;
     pxi_batch_sums together[SCAN_ROWS] = {};
     take_pivots<is_at_edge>(at, *taps[0]);
-#pragma unroll 2
+#pragma unroll 4
     for (int i = 1; i < shared; i++) {
         float deviations[SCAN_ROWS];
         for (int row = 0; row < SCAN_ROWS; row++)
@@ -119,7 +124,7 @@ PXI_DEVICE void score_column(const pxi_detect_arguments &job, const pxi_coarse_t
             sums[row] = pxi_member_sums(&together[row], member);
         if (shared == 0 && member > 0)
             take_pivots<is_at_edge>(at, *taps[member]);
-#pragma unroll 2
+#pragma unroll 4
         for (int i = shared; i < count; i++) {
             const pxi_tap tap = taps[member][i];
             for (int row = 0; row < SCAN_ROWS; row++)
@@ -153,21 +158,28 @@ PXI_DEVICE void raise_best(const pxi_detect_arguments &job, const float *score, 
         atomicMax(best_at(job, x, y), __float_as_int(best - PXI_NO_SCORE));
 }
 
+PXI_DEVICE bool nears_rivals(const pxi_detect_arguments &job, float score, int x, int y)
+{
+    const float rival =
+        pxi_best_rival((const float *)best_at(job, x, y), job.rivals.width) + PXI_NO_SCORE;
+    return score >= pxi_seed_cutoff(&job.scan, rival);
+}
+
+PXI_DEVICE void append(const pxi_seed_list &list, pxi_seed seed)
+{
+    const unsigned long long slot = atomicAdd(list.count, 1ULL);
+    if (slot < list.room)
+        list.items[slot] = seed;
+}
+
 /* Reports one position of a batch whose first coarse template has that number. */
-PXI_DEVICE void report_seeds(const pxi_detect_arguments &job, const float *score, int number,
+PXI_DEVICE void report_peaks(const pxi_detect_arguments &job, const float *score, int number,
                              int members, int x, int y)
 {
-    for (int member = 0; member < members; member++, score += SCAN_SCORES) {
-        if (!(*score >= job.scan.cutoff) || !pxi_is_peak(score, 1, PXI_SCAN_SIDE))
-            continue;
-        const float rival =
-            pxi_best_rival((const float *)best_at(job, x, y), job.rivals.width) + PXI_NO_SCORE;
-        if (*score < pxi_seed_cutoff(&job.scan, rival))
-            continue;
-        const unsigned long long slot = atomicAdd(job.count, 1ULL);
-        if (slot < job.room)
-            job.seeds[slot] = pxi_seed_at(score, PXI_SCAN_SIDE, x, y, number + member);
-    }
+    for (int member = 0; member < members; member++, score += SCAN_SCORES)
+        if (*score >= job.scan.cutoff && pxi_is_peak(score, 1, PXI_SCAN_SIDE) &&
+            nears_rivals(job, *score, x, y))
+            append(job.peaks, pxi_seed_at(score, PXI_SCAN_SIDE, x, y, number + member));
 }
 
 PXI_KERNEL(pose_scan, pxi_detect_arguments, job, PXI_POSE_THREADS, 3)
@@ -204,12 +216,26 @@ PXI_KERNEL(pose_scan, pxi_detect_arguments, job, PXI_POSE_THREADS, 3)
                             scores + first * PXI_SCAN_SIDE);
     __syncthreads();
     for (int y = max(first, 1); y < first + SCAN_ROWS && y <= PXI_SCAN_TILE; y++) {
-        if (x < 1 || x > PXI_SCAN_TILE ||
-            !pxi_rect_contains(job.finds_seeds ? scan.wanted : job.rivals, left + x, top + y))
+        if (x < 1 || x > PXI_SCAN_TILE || !pxi_rect_contains(job.rivals, left + x, top + y))
             continue;
-        if (job.finds_seeds)
-            report_seeds(job, scores + y * PXI_SCAN_SIDE, number, members, left + x, top + y);
-        else
-            raise_best(job, scores + y * PXI_SCAN_SIDE, members, left + x, top + y);
+        raise_best(job, scores + y * PXI_SCAN_SIDE, members, left + x, top + y);
+        if (pxi_rect_contains(scan.wanted, left + x, top + y))
+            report_peaks(job, scores + y * PXI_SCAN_SIDE, number, members, left + x, top + y);
+    }
+}
+
+/* If the peaks overflowed, it says so with a count of seeds that passes their room. */
+PXI_KERNEL(pose_sift, pxi_detect_arguments, job, PXI_POSE_THREADS)
+{
+    const unsigned long long count = *job.peaks.count;
+    if (count > job.peaks.room) {
+        *job.seeds.count = count;
+        return;
+    }
+    for (size_t i = blockIdx.x * PXI_POSE_THREADS + threadIdx.x; i < count;
+         i += gridDim.x * PXI_POSE_THREADS) {
+        const pxi_seed peak = job.peaks.items[i];
+        if (nears_rivals(job, peak.score, peak.x, peak.y))
+            append(job.seeds, peak);
     }
 }
