@@ -43,6 +43,13 @@ def around(image: Pixels, box: Box, degrees: float) -> Pixels:
     )
 
 
+def as_sprite(widget: Pixels) -> Pixels:
+    """With a clear corner. Without alpha, a template that turns is taken for a photograph."""
+    sprite = np.dstack([widget, np.full(widget.shape[:2], 255, np.uint8)])
+    sprite[0, 0, 3] = 0
+    return sprite
+
+
 def is_found(image: Pixels, templ: ph.Template, device: str) -> bool:
     hits = ph.find(image, templ, device=device)
     return any(abs(np.subtract(hit.center, len(image) / 2)).max() < 5 for hit in hits)
@@ -68,7 +75,8 @@ def main() -> int:
             ]
             for name, box in boxes.items():
                 for degrees, ranges in searches:
-                    templ = ph.Template(cut(base, box), **ranges)
+                    widget = cut(base, box)
+                    templ = ph.Template(as_sprite(widget) if degrees else widget, **ranges)
                     picture = around(image, places[name], degrees)
                     found = is_found(picture, templ, arguments.device)
                     with ph.using(without=["pose-colours"]):

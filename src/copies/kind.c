@@ -248,6 +248,15 @@ static bool has_soft_alpha(const pxh_template *templ)
     return visible > pxi_colours_of(templ)->scoring.pixels;
 }
 
+/* A part against a backlight has edges as sharp and a ground as even as any drawing's. But parts
+ * lie at any angle, and of what is on a screen only sprites do, which have an alpha. */
+static bool is_loose_part(const pxh_template *templ)
+{
+    const pxi_ranges *ranges = &templ->ranges;
+    const bool is_square = ranges->angle_step > 0 && fmod(ranges->angle_step, 90) == 0;
+    return ranges->angle.low < ranges->angle.high && !is_square && !templ->alpha.pixels.data;
+}
+
 /* The standard deviation within a channel, in levels. */
 static double spread_of(const pxi_scoring *scoring, pxi_levels levels)
 {
@@ -317,7 +326,9 @@ pxh_status pxi_classify(pxh_context *context, const pxh_template *templ, pxi_app
     PXI_TRY(choose_channels(context, pattern, appearance, &sums));
     const bool is_icon = is_soft && pxi_max(templ->width, templ->height) <= LARGEST_ICON;
     if (!is_plain(pattern, appearance->levels, &sums))
-        appearance->kind = looks_drawn(&sums, is_icon) ? PXH_KIND_DRAWN : PXH_KIND_PHOTOGRAPHED;
+        appearance->kind = !is_loose_part(templ) && looks_drawn(&sums, is_icon)
+                               ? PXH_KIND_DRAWN
+                               : PXH_KIND_PHOTOGRAPHED;
     else if (holds_labels(pattern, appearance->levels))
         appearance->kind = PXH_KIND_PHOTOGRAPHED;
     return PXH_OK;

@@ -251,13 +251,14 @@ static void finds_drawn_copies_by_their_colours(void **state)
     for (int round = 0; round < 2 * stage_contexts.count; round++) {
         stage_set set = set_create(&random, PXH_UINT8, round % 2 ? 1 : 3, pxi_rect(0, 0, 120, 70),
                                    pxi_rect(0, 0, 36, 36));
-        const pxh_hit poses[] = {{.center = {12, 30}, .angle = 5, .scale = 1, .stretch = 1},
-                                 {.center = {80, 36}, .angle = 130, .scale = 1.2, .stretch = 1}};
+        const pxh_hit poses[] = {{.center = {12, 30}, .angle = 0, .scale = 1, .stretch = 1},
+                                 {.center = {80, 36}, .angle = 90, .scale = 1.2, .stretch = 1}};
         paint_patches(&set.templ.view, &(pxh_hit){.center = {17.5, 17.5}, .scale = 1, .stretch = 1},
                       0);
         paint_patches(&set.image.view, &poses[0], 0);
         paint_patches(&set.image.view, &poses[1], -25);
-        set.options.angle = &full_turn;
+        set.options.angle_step = 90;
+        set.options.mirror = true;
         set.options.scale = &(pxh_range){0.9, 1.3};
         pxh_hits hits =
             find_in(stage_contexts.items[round / 2], &set,

@@ -117,3 +117,18 @@ def test_a_threshold_asks_nothing_of_colours(ground):
     for options in {"threshold": 0.9}, {"verify": False}:
         (hit,) = ph.find(image.astype(np.uint8), template, **options)
         assert hit.center == pytest.approx((90, 70), abs=0.3)
+
+
+def test_backlit_parts_need_not_agree_in_every_detail():
+    def silhouette(burr):
+        fine = np.full((144, 144, 3), 255, np.uint8)
+        cv2.ellipse(fine, (72, 72), (48, 48), 0, 40, 320, (0, 0, 0), 24)
+        cv2.circle(fine, (40, 72), burr, (0, 0, 0), -1)
+        return cv2.resize(fine, (36, 36), interpolation=cv2.INTER_AREA)
+
+    part, image = silhouette(0), np.full((60, 120, 3), 255, np.float32)
+    for burr, centre, angle in (0, (30, 30), 70), (20, (90, 30), -20):
+        lay(image, np.dstack([silhouette(burr), np.full((36, 36), 255)]), centre, angle, 1)
+    assert ph.Template(part, angle_step=90).kind == "drawn"
+    hits = ph.find(image.round().astype(np.uint8), part, angle=(-180, 180))
+    np.testing.assert_allclose(sorted(hit.angle for hit in hits), [-20, 70], atol=3)
