@@ -9,7 +9,8 @@ foreach(source ${gpu_tests})
 endforeach()
 
 list(APPEND emulated test_scans test_reduce test_elementwise test_moments test_map test_search
-     test_pose test_pose_parts test_pose_recall test_shape test_track test_frames test_copies test_volume)
+     test_pose test_pose_options test_pose_parts test_pose_recall test_shape test_track test_frames
+     test_copies test_volume)
 
 if(TARGET emulator)
     foreach(name ${emulated})
