@@ -138,3 +138,17 @@ def test_nan_in_a_template_masks_it(rng):
     template = np.where(oval(9, 9), image[4:13, 8:17], np.nan)
     want = checked_map(image, image[4:13, 8:17], mask=oval(9, 9))
     np.testing.assert_allclose(ph.score_map(image, template), want, atol=2e-5)
+
+
+@pytest.mark.parametrize("across, down", [(0, 1), (1, 0), (1, 1), (1, -1), (1, 2)])
+def test_ties_on_a_ramp_keep_the_scores_of_their_own_pixels(rng, across, down):
+    y, x = np.indices((150, 170))
+    image = ((across * x + down * y) / 7).astype(np.float32)
+    template = ph.Template(image[50:90, 60:100].copy())
+    for place in rng.integers(0, 150, (3, 2)):
+        image[tuple(place)] += 1e-4
+    hits = ph.find(image, template, threshold=0.9, overlap=1)
+    assert len(hits) > 500
+    for hit in hits[::3]:
+        alone = ph.best(image[hit.y : hit.y + 40, hit.x : hit.x + 40], template)
+        assert (hit.score, hit.difference) == (alone.score, alone.difference)

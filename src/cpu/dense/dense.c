@@ -159,7 +159,7 @@ static pxh_status rescore_uncertain(scoring_job *job)
     pxi_scorer scorer;
     PXI_TRY(pxi_start_scorer(
         exact, scratch, pxi_min(job->positions.width, job->uncertain_count),
-        job->uncertain_count > job->positions.width ? 1 + PXI_LONGEST_PERIOD : 2, &scorer));
+        job->uncertain_count > job->positions.width ? 1 + PXI_LONGEST_SHIFT : 2, &scorer));
     PXI_TRY(rescore_exactly(job, &scorer, true));
 
     const pxi_scoring *scoring = &exact->templ->pattern.scoring;

@@ -5,7 +5,7 @@ struct pxi_memo {
     pxi_score score;
     int32_t x, y;
     bool is_flat;
-    int8_t period; /* if not 0, the window equals the one this many rows up */
+    int8_t repeat; /* if not 0, the window equals the one pxi_shifts[repeat - 1] away */
 };
 
 static int64_t power_of_two_from(int64_t least)
@@ -98,29 +98,45 @@ static const struct pxi_memo *score_if_flat(pxi_scorer *scorer, int64_t x, int64
     return memo;
 }
 
-/* Remembers the score of an equal window a few rows up, if there is one. If that one is a repeat at
- * the same distance, only the last rows need comparing. */
+static int repeat_of(const pxi_scorer *scorer, int64_t x, int64_t y)
+{
+    const struct pxi_memo *memo = recall(scorer, x, y);
+    return memo ? memo->repeat : 0;
+}
+
+/* Remembers the score of the window a shift away, if that is known and equal. Windows above and to
+ * the left that repeat by the same shift vouch for the pixels that they cover. */
+static const struct pxi_memo *try_shift(pxi_scorer *scorer, int64_t x, int64_t y, int repeat)
+{
+    const pxi_shift by = pxi_shifts[repeat - 1];
+    const struct pxi_memo *earlier = recall(scorer, x + by.x, y + by.y);
+    if (!earlier)
+        return NULL;
+    const int64_t width = scorer->exact->templ->width, height = scorer->exact->templ->height;
+    const int64_t up = pxi_max(-by.y, 1);
+    const int64_t rows = repeat_of(scorer, x, y - up) == repeat ? pxi_min(up, height) : height;
+    const int64_t columns = repeat_of(scorer, x - 1, y) == repeat ? 1 : width;
+    if (!pxi_area_repeats(&scorer->exact->image,
+                          pxi_rect(x + width - columns, y + height - rows, columns, rows), by))
+        return NULL;
+    struct pxi_memo *memo = slot_for(scorer, x, y);
+    *memo = (struct pxi_memo){earlier->score, (int32_t)x, (int32_t)y, false, (int8_t)repeat};
+    return memo;
+}
+
+/* Trying every shift costs about a small window's score. So where the windows just before repeat
+ * nothing, it is tried only now and then. */
 static const struct pxi_memo *score_if_repeat(pxi_scorer *scorer, int64_t x, int64_t y)
 {
-    const pxh_image *image = &scorer->exact->image;
-    const int64_t height = scorer->exact->templ->height;
-    const size_t bytes = (size_t)pxi_bytes_spanned(image, scorer->exact->templ->width);
-    for (int64_t period = 1; period <= PXI_LONGEST_PERIOD; period++) {
-        const struct pxi_memo *above = recall(scorer, x, y - period);
-        if (!above)
-            continue;
-        const int64_t first = above->period == period ? y + pxi_max(height - period, 0) : y;
-        int64_t row = y + height - 1;
-        while (row >= first && memcmp(pxi_pixel_at(image, x, row),
-                                      pxi_pixel_at(image, x, row - period), bytes) == 0)
-            row--;
-        if (row >= first)
-            continue;
-        struct pxi_memo *memo = slot_for(scorer, x, y);
-        *memo = (struct pxi_memo){above->score, (int32_t)x, (int32_t)y, false, (int8_t)period};
-        return memo;
-    }
-    return NULL;
+    enum { COLUMNS_PER_TRY = 8 };
+    const int left = repeat_of(scorer, x - 1, y);
+    const int likeliest = left ? left : repeat_of(scorer, x, y - 1);
+    if (!likeliest && x % COLUMNS_PER_TRY != 0 && recall(scorer, x - 1, y))
+        return NULL;
+    const struct pxi_memo *known = likeliest ? try_shift(scorer, x, y, likeliest) : NULL;
+    for (int repeat = 1; !known && repeat <= PXI_SHIFTS; repeat++)
+        known = try_shift(scorer, x, y, repeat);
+    return known;
 }
 
 bool pxi_window_is_flat(pxi_scorer *scorer, int64_t x, int64_t y)
@@ -138,7 +154,7 @@ static pxi_score score_at(pxi_scorer *scorer, int64_t x, int64_t y)
     const struct pxi_memo *known = recall(scorer, x, y);
     if (!known)
         known = score_if_flat(scorer, x, y);
-    if (!known && scorer->row_mask >= PXI_LONGEST_PERIOD)
+    if (!known && scorer->row_mask >= PXI_LONGEST_SHIFT)
         known = score_if_repeat(scorer, x, y);
     if (known)
         return known->score;

@@ -3,13 +3,12 @@
 
 #include "core/pool.h"
 #include "cpu/exact/exact.h"
+#include "cpu/exact/shifts.h"
 #include "match/search.h"
 
-enum { PXI_LONGEST_PERIOD = 8 };
-
 /* One thread's scorer. It remembers recent scores, and scores a run of flat windows in constant
- * time each if they come in reading order. If it remembers more rows than PXI_LONGEST_PERIOD, it
- * also spares the windows that repeat one up to so many rows above. */
+ * time each if they come in reading order. If it remembers more rows than PXI_LONGEST_SHIFT, it
+ * also spares the windows that repeat one a shift away. */
 typedef struct pxi_scorer {
     const pxi_exact *exact;
     void *buffer;

@@ -229,7 +229,7 @@ static pxh_status confirm_peaks(peak_job *job, bool has_ties, pxi_candidates *li
     pxi_scorer scorer;
     PXI_TRY(pxi_start_scorer(job->dense->exact, job->worker->scratch,
                              pxi_min(job->positions.width + 2, 4 * job->count),
-                             has_ties ? 1 + PXI_LONGEST_PERIOD : 4, &scorer));
+                             has_ties ? 1 + PXI_LONGEST_SHIFT : 4, &scorer));
     for (const pxi_provisional *peak = job->peaks; peak < job->peaks + job->count; peak++) {
         const pxi_candidate *at = &peak->candidate;
         if (at->similarity < collector->threshold)

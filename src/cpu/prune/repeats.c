@@ -10,15 +10,6 @@ enum { ROWS_PER_JOB = 256 };
 /* The stage may cost this share of finishing without it. */
 #define MOST_SHARE 0.5
 
-typedef struct shift {
-    int8_t x, y;
-} shift;
-
-/* Each leads to a window that is earlier in reading order. */
-static const shift shifts[] = {{0, -1}, {-1, 0},  {-1, -1}, {1, -1}, {0, -2}, {-2, 0}, {-2, -1},
-                               {2, -1}, {-1, -2}, {1, -2},  {0, -3}, {-3, 0}, {0, -4}, {-4, 0},
-                               {0, -5}, {-5, 0},  {0, -6},  {-6, 0}, {0, -8}, {-8, 0}};
-
 /* The first byte in [from, to) at which two rows differ, or `to`. */
 static int64_t first_difference(const char *a, const char *b, int64_t from, int64_t to)
 {
@@ -58,7 +49,7 @@ static void clear_equal_runs(const pxh_image *pixels, const char *a, const char 
 /* Sets a bit for each window at `corners` that differs from the one a shift away. A window has the
  * width and height of `size`. The rows of bits start at the first corner. */
 static pxh_status mark_differences(const pxh_image *pixels, pxh_rect corners, pxh_rect size,
-                                   shift by, pxi_arena *scratch, uint16_t **marks)
+                                   pxi_shift by, pxi_arena *scratch, uint16_t **marks)
 {
     const int64_t pitch = pxi_divide_up(corners.width, PXI_SPAN);
     const int64_t rows = corners.height + size.height - 1;
@@ -90,10 +81,10 @@ pxh_status pxi_close_flat_windows(const pxi_open_set *open, pxh_rect groups,
     const pxh_rect corners = {0, 0, groups.width, groups.height};
     const int64_t pitch = pxi_divide_up(groups.width, PXI_SPAN);
     uint16_t *down = NULL, *across = NULL;
-    PXI_TRY(mark_differences(pixels, corners, pxi_rect(0, 0, width, height - 1), (shift){0, 1},
+    PXI_TRY(mark_differences(pixels, corners, pxi_rect(0, 0, width, height - 1), (pxi_shift){0, 1},
                              scratch, &down));
-    PXI_TRY(mark_differences(pixels, corners, pxi_rect(0, 0, width - 1, 1), (shift){1, 0}, scratch,
-                             &across));
+    PXI_TRY(mark_differences(pixels, corners, pxi_rect(0, 0, width - 1, 1), (pxi_shift){1, 0},
+                             scratch, &across));
     for (int64_t y = 0; y < groups.height; y++)
         for (int64_t i = 0; i < pitch; i++)
             pxi_span_at(open, groups.x, groups.y + y)[i] &=
@@ -102,7 +93,7 @@ pxh_status pxi_close_flat_windows(const pxi_open_set *open, pxh_rect groups,
 }
 
 /* The positions whose window, a shift away, is one that this search reports. */
-static pxh_rect positions_with_twins(const pxi_search_state *state, shift by)
+static pxh_rect positions_with_twins(const pxi_search_state *state, pxi_shift by)
 {
     pxh_rect wanted = state->collector.search->wanted;
     wanted.x -= by.x;
@@ -110,39 +101,33 @@ static pxh_rect positions_with_twins(const pxi_search_state *state, shift by)
     return pxi_rect_intersect(wanted, pxi_rect(0, 0, state->open.width, state->open.height));
 }
 
-static bool window_repeats(const pxi_search_state *state, int64_t x, int64_t y, shift by)
+static bool window_repeats(const pxi_search_state *state, int64_t x, int64_t y, pxi_shift by)
 {
-    const pxh_image *image = &state->exact.image;
-    const size_t bytes = (size_t)pxi_bytes_spanned(image, state->templ->width);
-    if (!pxi_rect_contains(positions_with_twins(state, by), x, y))
-        return false;
-    for (int64_t row = y; row < y + state->templ->height; row++)
-        if (memcmp(pxi_pixel_at(image, x, row), pxi_pixel_at(image, x + by.x, row + by.y), bytes) !=
-            0)
-            return false;
-    return true;
+    return pxi_rect_contains(positions_with_twins(state, by), x, y) &&
+           pxi_area_repeats(&state->exact.image, pxi_footprint(pxi_rect(x, y, 1, 1), state->templ),
+                            by);
 }
 
 /* The shift that most of a sample of the open windows repeat, or NULL if too few repeat any. */
-static const shift *choose_shift(const pxi_search_state *state)
+static const pxi_shift *choose_shift(const pxi_search_state *state)
 {
     const int64_t side = state->open.side;
     pxh_rect picks[SAMPLES];
-    int votes[PXI_LENGTH(shifts)] = {0};
+    int votes[PXI_SHIFTS] = {0};
     size_t best = 0;
     pxi_sample_open(&state->open, SAMPLES, picks);
     for (const pxh_rect *pick = picks; pick < picks + SAMPLES; pick++) {
         size_t i = 0;
-        while (i < PXI_LENGTH(shifts) &&
-               !window_repeats(state, pick->x * side, pick->y * side, shifts[i]))
+        while (i < PXI_SHIFTS &&
+               !window_repeats(state, pick->x * side, pick->y * side, pxi_shifts[i]))
             i++;
-        if (i < PXI_LENGTH(shifts) && ++votes[i] > votes[best])
+        if (i < PXI_SHIFTS && ++votes[i] > votes[best])
             best = i;
     }
     /* While most is open, the filters may yet reject the repeats for less. */
     const bool is_mostly_open =
         2 * pxi_open_positions(&state->open) > state->open.width * state->open.height;
-    return votes[best] >= SAMPLES / (is_mostly_open ? 2 : 8) ? &shifts[best] : NULL;
+    return votes[best] >= SAMPLES / (is_mostly_open ? 2 : 8) ? &pxi_shifts[best] : NULL;
 }
 
 static double pass_cost(const pxi_search_state *state)
@@ -169,7 +154,7 @@ pxh_status pxi_predict_repeats(pxi_search_state *state, int32_t side, double *co
 
 typedef struct repeats_task {
     const pxi_search_state *state;
-    shift by;
+    pxi_shift by;
     pxh_rect positions;
 } repeats_task;
 
@@ -201,7 +186,7 @@ pxh_status pxi_run_repeats(pxi_search_state *state)
 {
     pxi_split_groups(&state->open, 1);
     for (int pass = 0; pass < MOST_PASSES && pass_may_pay(state); pass++) {
-        const shift *by = choose_shift(state);
+        const pxi_shift *by = choose_shift(state);
         if (!by)
             break;
         repeats_task task = {state, *by,
