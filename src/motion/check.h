@@ -126,17 +126,19 @@ PXI_INLINE pxi_votes pxi_ask_cleaner(const pxi_lattice *lattice, pxi_place place
 }
 
 /* Whether an overlapping window fits about as well with another motion. Then the pixels that they
- * share repeat, and either may have slipped by a period. */
-PXI_INLINE bool pxi_is_contradicted(const pxi_lattice *lattice, pxi_place place, const pxi_fit *fit)
+ * share repeat, and either may have slipped by a period. `middle` is the nearest cell to the place,
+ * and `cell` gets that window's. */
+PXI_INLINE bool pxi_is_contradicted(const pxi_lattice *lattice, pxi_cell middle, pxi_place place,
+                                    const pxi_fit *fit, pxi_cell *cell)
 {
-    const pxi_cell middle = pxi_nearest_cell(lattice, place);
-    for (int near = 1; near < PXI_SQUARE_CELLS && lattice->spacing < lattice->pair.window;
-         near += 2) {
-        const pxi_cell cell = pxi_cell_beside(middle, near, 1);
-        const pxi_fit *other = pxi_good_fit(lattice, cell);
+    if (fit->score < PXI_CLEAN_SCORE || lattice->spacing >= lattice->pair.window)
+        return false;
+    for (int near = 1; near < PXI_SQUARE_CELLS; near += 2) {
+        *cell = pxi_cell_beside(middle, near, 1);
+        const pxi_fit *other = pxi_good_fit(lattice, *cell);
         if (!other || other->score < PXI_CLEAN_SCORE || other->misfit > 2 * fit->misfit)
             continue;
-        const pxi_place there = pxi_place_of(lattice, cell);
+        const pxi_place there = pxi_place_of(lattice, *cell);
         if (!pxi_moves_with(fit, other, (float)(there.x - place.x), (float)(there.y - place.y),
                             PXI_LEAST_PERIOD))
             return true;
@@ -148,7 +150,8 @@ PXI_INLINE bool pxi_is_contradicted(const pxi_lattice *lattice, pxi_place place,
 PXI_INLINE pxi_verdict pxi_check_neighbours(const pxi_lattice *lattice, pxi_place place,
                                             const pxi_fit *fit)
 {
-    if (fit->score >= PXI_CLEAN_SCORE && pxi_is_contradicted(lattice, place, fit))
+    pxi_cell other;
+    if (pxi_is_contradicted(lattice, pxi_nearest_cell(lattice, place), place, fit, &other))
         return PXI_REFUTED;
     if (fit->misfit > PXI_HARMLESS_MISFIT) {
         const pxi_votes cleaner = pxi_ask_cleaner(lattice, place, fit);

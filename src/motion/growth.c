@@ -16,6 +16,9 @@ enum {
     MOST_WIDE_SEEDS = 16,
     /* On a level this small, they cost little however few nodes are open. */
     SMALL_LEVEL_PIXELS = 1 << 16,
+
+    /* Where a pattern repeats unevenly, a period stops fitting too soon, and another goes on. */
+    MOST_PERIODS = 3,
 };
 
 typedef struct solver {
@@ -33,7 +36,8 @@ static pxh_status run(const solver *self, pxi_pass pass, pxi_list list, pxi_list
 
 /* ---- Growth ---- */
 
-static pxh_status fit_chosen(solver *self)
+/* `keep` is the pass that judges the fits. */
+static pxh_status fit_chosen(solver *self, pxi_pass keep)
 {
     pxi_growth *growth = &self->state.growth;
     growth->round++;
@@ -41,7 +45,21 @@ static pxh_status fit_chosen(solver *self)
         const pxi_list batch = pxi_list_from(self->chosen, first, BATCH_NODES);
         PXI_TRY(pxi_fit_listed(self->context, &growth->lattice.pair, growth->lattice.kind,
                                growth->starts, batch, growth->fits));
-        PXI_TRY(run(self, PXI_KEEP_FITS, batch, NULL));
+        PXI_TRY(run(self, keep, batch, NULL));
+    }
+    return PXH_OK;
+}
+
+/* Fits the nodes that `start` lists beside the chosen ones, and then those beside them, and so on.
+ */
+static pxh_status spread(solver *self, pxi_pass start, pxi_pass keep)
+{
+    while (self->chosen.count > 0) {
+        const pxi_list fitted = self->chosen;
+        self->chosen = self->next;
+        self->next = fitted;
+        PXI_TRY(run(self, start, fitted, &self->chosen));
+        PXI_TRY(fit_chosen(self, keep));
     }
     return PXH_OK;
 }
@@ -53,16 +71,28 @@ static pxh_status grow(solver *self)
     if (self->chosen.count == 0)
         return PXH_OK;
     growth->seeding = PXI_FROM_NEIGHBOURS;
-    while (self->chosen.count > 0) {
-        const pxi_list fitted = self->chosen;
-        self->chosen = self->next;
-        self->next = fitted;
-        PXI_TRY(run(self, PXI_START_NEIGHBOURS, fitted, &self->chosen));
-        PXI_TRY(fit_chosen(self));
-    }
+    PXI_TRY(spread(self, PXI_START_NEIGHBOURS, PXI_KEEP_FITS));
     self->unsolved.numbers = self->unsolved_room;
     PXI_TRY(run(self, PXI_LIST_UNSOLVED, growth->lattice.used, &self->unsolved));
     growth->has_good_node = self->unsolved.count < growth->lattice.used.count;
+    return PXH_OK;
+}
+
+/* The rounds of repeats.h. */
+static pxh_status regrow_repeats(solver *self)
+{
+    pxi_growth *growth = &self->state.growth;
+    growth->prefers_near = false;
+    for (int period = 0; period < MOST_PERIODS; period++) {
+        growth->seeding = PXI_BY_PERIOD;
+        PXI_TRY(run(self, PXI_START_CONTRADICTED, growth->lattice.used, &self->chosen));
+        if (self->chosen.count == 0)
+            break;
+        PXI_TRY(fit_chosen(self, PXI_DROP_REPEATED));
+        PXI_TRY(spread(self, PXI_PASS_PERIOD_ON, PXI_DROP_REPEATED));
+        PXI_TRY(run(self, PXI_LIST_DISTINCT, growth->lattice.used, &self->chosen));
+        PXI_TRY(grow(self));
+    }
     return PXH_OK;
 }
 
@@ -72,7 +102,7 @@ static pxh_status seed_from_coarser(solver *self, pxi_seeding seeding)
 {
     self->state.growth.seeding = seeding;
     PXI_TRY(run(self, PXI_START_FROM_COARSER, self->unsolved, &self->chosen));
-    PXI_TRY(fit_chosen(self));
+    PXI_TRY(fit_chosen(self, PXI_KEEP_FITS));
     return grow(self);
 }
 
@@ -183,7 +213,8 @@ pxh_status pxi_solve_lattice(pxh_context *context, const pxi_lattice *lattice,
 {
     const pxi_mark mark = pxi_arena_mark(pxi_device_scratch(context));
     solver self = {context,
-                   .state.growth = {*lattice, coarser ? *coarser : *lattice, .reach = reach},
+                   .state.growth = {*lattice, coarser ? *coarser : *lattice, .reach = reach,
+                                    .prefers_near = true},
                    .unsolved = lattice->used};
     PXI_TRY(take_lists(&self));
     PXI_TRY(run(&self, PXI_OPEN_NODES, lattice->used, NULL));
@@ -203,6 +234,8 @@ pxh_status pxi_solve_lattice(pxh_context *context, const pxi_lattice *lattice,
         PXI_TRY(seed_by_search(&self, PXI_AROUND_START, 0));
         PXI_TRY(seed_by_search(&self, PXI_CHALLENGED, 0));
     }
+    if (lattice->factor == 1)
+        PXI_TRY(regrow_repeats(&self));
     pxi_arena_release(mark);
     return PXH_OK;
 }

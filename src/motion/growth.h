@@ -3,7 +3,8 @@
  * A few nodes, the seeds, start from a coarser level's prediction or from a search. Growth then
  * starts the neighbours of each good node from its motion, and theirs in turn. So one seed is
  * enough for a whole region that moves smoothly, however far it has turned or travelled. Nodes that
- * remain open become seeds of dearer kinds. */
+ * remain open become seeds of dearer kinds. Last, regions that have slipped along a repeated
+ * pattern are grown again. */
 #pragma once
 
 #include "motion/backend.h"

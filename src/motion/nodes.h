@@ -33,14 +33,15 @@ typedef enum pxi_standing { PXI_IMPROVABLE, PXI_HIGH_AND_FAR, PXI_HIGH_AND_NEAR 
 typedef struct pxi_node_history {
     float start[2]; /* the latest */
     float contrast;
-    int32_t round; /* in which it last became good, or better */
+    int32_t round; /* in which it last had something new for its neighbours */
     uint8_t standing, attempts;
-    bool was_searched_wide;
+    bool was_searched_wide, has_tried_period;
 } pxi_node_history;
 
 /* How the nodes of a round are chosen and started. */
 typedef enum pxi_seeding {
     PXI_FROM_NEIGHBOURS,
+    PXI_BY_PERIOD,
     PXI_PREDICTED_ON_STRIDE,
     PXI_PREDICTED,
     PXI_NEAR_ON_STRIDE, /* this and the rest are searches */
@@ -57,6 +58,7 @@ typedef struct pxi_growth {
     pxi_seeding seeding;
     int32_t round;
     bool has_good_node;
+    bool prefers_near;           /* or else no motion counts as far */
     pxi_node_history *histories; /* these two by node */
     pxi_start *starts;
     pxi_fit *fits; /* these two in the order of the list */
@@ -65,7 +67,7 @@ typedef struct pxi_growth {
 
 PXI_INLINE int64_t pxi_open_node(const pxi_growth *growth, pxi_item item)
 {
-    const pxi_node_history none = {{NAN, NAN}, 0, 0, PXI_IMPROVABLE, 0, false};
+    const pxi_node_history none = {{NAN, NAN}, 0, 0, PXI_IMPROVABLE, 0, false, false};
     growth->histories[item.number] = none;
     growth->lattice.states[item.number] = PXI_NODE_UNTRIED;
     return PXI_UNLISTED;
@@ -80,7 +82,7 @@ PXI_INLINE int64_t pxi_list_unsolved(const pxi_growth *growth, pxi_item item)
 
 PXI_INLINE bool pxi_is_far(const pxi_growth *growth, const pxi_motion *motion)
 {
-    return pxi_travel(motion) > (float)growth->reach.near + 1;
+    return growth->prefers_near && pxi_travel(motion) > (float)growth->reach.near + 1;
 }
 
 /* Of two motions that fit about equally well, as on a repeated pattern, a near one beats a far. */
@@ -144,11 +146,27 @@ PXI_INLINE int64_t pxi_offer_start(const pxi_growth *growth, pxi_cell cell,
     return node;
 }
 
-/* Whether the node became good, or better, in the latest round. */
+/* Whether the node became good or better in the latest round, or repeats.h marked it then. */
 PXI_INLINE bool pxi_is_fresh(const pxi_growth *growth, pxi_cell cell)
 {
-    return pxi_state_at(&growth->lattice, cell) == PXI_NODE_GOOD &&
+    return pxi_state_at(&growth->lattice, cell) != PXI_NODE_UNUSED &&
            growth->histories[pxi_node_at(&growth->lattice, cell)].round == growth->round;
+}
+
+/* The item's part is one of the cells around its node. Of the fresh nodes that border that cell,
+ * only the item of the first sees to it. */
+PXI_INLINE bool pxi_is_first_to_reach(const pxi_growth *growth, pxi_item item, pxi_cell *cell)
+{
+    *cell = pxi_cell_beside(pxi_cell_of(&growth->lattice, item.number), item.part, 1);
+    if (item.part == PXI_MIDDLE_CELL || growth->histories[item.number].round != growth->round ||
+        pxi_state_at(&growth->lattice, *cell) == PXI_NODE_UNUSED ||
+        (growth->seeding == PXI_FROM_NEIGHBOURS &&
+         growth->histories[pxi_node_at(&growth->lattice, *cell)].standing == PXI_HIGH_AND_NEAR))
+        return false;
+    for (int near = PXI_SQUARE_CELLS - 2 - item.part; near >= 0; near--)
+        if (near != PXI_MIDDLE_CELL && pxi_is_fresh(growth, pxi_cell_beside(*cell, near, 1)))
+            return false;
+    return true;
 }
 
 /* Whether a start from the good node at `source` could mend or better the one at `cell`. */
@@ -173,26 +191,17 @@ PXI_INLINE bool pxi_may_gain(const pxi_growth *growth, pxi_cell source, pxi_cell
 }
 
 /* The item's node has just been fitted, and its part is one of the cells around it. That cell grows
- * from the best fresh node that it borders. Only the item of the first such node sees to it. */
+ * from the best fresh node that it borders. */
 PXI_INLINE int64_t pxi_start_neighbour(const pxi_growth *growth, pxi_item item)
 {
     const pxi_lattice *lattice = &growth->lattice;
-    const pxi_cell cell = pxi_cell_beside(pxi_cell_of(lattice, item.number), item.part, 1);
-    if (item.part == PXI_MIDDLE_CELL || growth->histories[item.number].round != growth->round ||
-        pxi_state_at(lattice, cell) == PXI_NODE_UNUSED)
-        return PXI_UNLISTED;
-    const pxi_node_history *history = &growth->histories[pxi_node_at(lattice, cell)];
-    const int own = PXI_SQUARE_CELLS - 1 - item.part;
-    if (history->standing == PXI_HIGH_AND_NEAR)
-        return PXI_UNLISTED;
-    for (int near = own - 1; near >= 0; near--)
-        if (near != PXI_MIDDLE_CELL && pxi_is_fresh(growth, pxi_cell_beside(cell, near, 1)))
-            return PXI_UNLISTED;
-    if (history->attempts >= PXI_MOST_ATTEMPTS)
+    pxi_cell cell;
+    if (!pxi_is_first_to_reach(growth, item, &cell) ||
+        growth->histories[pxi_node_at(lattice, cell)].attempts >= PXI_MOST_ATTEMPTS)
         return PXI_UNLISTED;
     pxi_cell source = cell;
     float best = PXI_UNSCORED;
-    for (int near = own; near < PXI_SQUARE_CELLS; near++) {
+    for (int near = PXI_SQUARE_CELLS - 1 - item.part; near < PXI_SQUARE_CELLS; near++) {
         const pxi_cell other = pxi_cell_beside(cell, near, 1);
         if (near == PXI_MIDDLE_CELL || !pxi_is_fresh(growth, other))
             continue;

@@ -1,7 +1,7 @@
 /* The table of passes, from which each device makes its loops. items.h says what a pass is. */
 #pragma once
 
-#include "motion/nodes.h"
+#include "motion/repeats.h"
 #include "motion/vectors.h"
 
 /* A pass's name, its rule, the state that the rule takes, its items to a window, and the rough
@@ -14,6 +14,10 @@
     X(PXI_LIST_SEARCHED, pxi_list_searched, growth, 1, 3)                                          \
     X(PXI_NOTE_NODES, pxi_note_node, growth, 1, 2)                                                 \
     X(PXI_KEEP_FITS, pxi_keep_fit, growth, 1, 20)                                                  \
+    X(PXI_START_CONTRADICTED, pxi_start_contradicted, growth, 1, 30)                               \
+    X(PXI_DROP_REPEATED, pxi_drop_repeated, growth, 1, 10)                                         \
+    X(PXI_PASS_PERIOD_ON, pxi_pass_period_on, growth, PXI_SQUARE_CELLS, 50)                        \
+    X(PXI_LIST_DISTINCT, pxi_list_distinct, growth, 1, 1)                                          \
     X(PXI_DIFFERENCE_NODES, pxi_difference_node, batch, 1, 20)                                     \
     X(PXI_START_WANTED, pxi_start_wanted, batch, 1, 100)                                           \
     X(PXI_LIST_FAILURES, pxi_list_failure, batch, 1, 5)                                            \

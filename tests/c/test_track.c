@@ -289,6 +289,31 @@ static void a_fixed_shadow_misleads_no_valid_vector(void **state)
     test_image_destroy(&mask);
 }
 
+static void a_repeated_pattern_follows_distinct_content(void **state)
+{
+    (void)state;
+    enum { SIDE = 272, DX = 29, DY = -17, PATCH = 50 };
+    random_state random = random_start(21);
+    frames pair = frames_create(&random, SIDE, 1, PXH_UINT8, DX, DY);
+    for (int i = 0; i < 2 * SIDE * SIDE; i++) {
+        const int is_after = i / SIDE / SIDE, column = i % SIDE, row = i / SIDE % SIDE;
+        const double x = column - is_after * DX, y = row - is_after * DY;
+        if (hypot(x - SIDE / 2.0, y - SIDE / 2.0) > PATCH)
+            set_sample(is_after ? &pair.after.view : &pair.before.view, column, row, 0,
+                       lattice(x / 3, y / 3));
+    }
+    for (int i = 0; i < contexts.count; i++) {
+        const field *got = track_all(contexts.items[i], &pair, NULL);
+        int valid = 0;
+        for (const pxh_vector *v = got->vectors; v < got->vectors + got->count; v++) {
+            assert_true(!v->valid || hypot(v->dx - DX, v->dy - DY) < 0.1);
+            valid += v->valid;
+        }
+        assert_true(valid > 0.8 * (double)got->count);
+    }
+    frames_destroy(&pair);
+}
+
 static int count_valid(const frames *pair, const pxh_track_options *options)
 {
     const field *found = track_all(contexts.items[contexts.count - 1], pair, options);
@@ -475,6 +500,7 @@ int main(void)
         cmocka_unit_test(registers_frames_under_heavy_noise),
         cmocka_unit_test(registers_nothing_by_chance),
         cmocka_unit_test(survives_each_failed_allocation),
+        cmocka_unit_test(a_repeated_pattern_follows_distinct_content),
         cmocka_unit_test(a_vanished_patch_is_not_valid_but_a_noisy_one_is),
         cmocka_unit_test(refuses_bad_arguments),
     };
