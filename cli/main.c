@@ -1,5 +1,6 @@
 #include <glib.h>
 
+#include "files/codec.h"
 #include "manual.h"
 #include "options.h"
 #include "os/system.h"
@@ -66,6 +67,7 @@ static exit_status run(int count, char **words)
 int main(int argc, char **argv)
 {
     prepare_process();
+    put_off_codec_modules();
     exit_status status = run(argc - 1, argv + 1);
     hide_progress();
     if (status != STATUS_ERROR && !flush_standard_output())

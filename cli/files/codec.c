@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/platform.h"
 #include "files/reader.h"
 
 #define STRIP_ROWS 16
@@ -50,6 +51,43 @@ bool start_codecs(void)
     static GOnce once = G_ONCE_INIT;
     has_used_codecs = g_once(&once, start_once, &once);
     return has_used_codecs || CODEC_FAIL("libvips did not start");
+}
+
+static char *module_folder; /* NULL if libvips loads its modules itself */
+static void *(*open_module)(const char *path, int flags);
+
+void put_off_codec_modules(void)
+{
+    /* libvips blocks only the untrusted loaders that it has when it starts. */
+    if (g_getenv("VIPSHOME") || g_getenv("VIPS_BLOCK_UNTRUSTED"))
+        return;
+    g_autofree char *folder = g_strdup_printf(VIPS_LIBRARY_FOLDER "/vips-modules-%d.%d",
+                                              vips_version(0), vips_version(1));
+    void *program =
+        g_file_test(folder, G_FILE_TEST_IS_DIR) ? pxi_platform_load_library(NULL) : NULL;
+    void *call = program ? pxi_platform_find_symbol(program, "g_module_open") : NULL;
+    /* It looks under lib in its home, and this folder has none. */
+    if (!call || !g_setenv("VIPSHOME", folder, FALSE))
+        return;
+    memcpy(&open_module, &call, sizeof call);
+    module_folder = g_steal_pointer(&folder);
+}
+
+static void *load_modules_once(void *unused)
+{
+    enum { BIND_LAZILY = 1 };
+    g_autoptr(GDir) folder = module_folder ? g_dir_open(module_folder, 0, NULL) : NULL;
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *path = g_build_filename(module_folder, name, NULL);
+        open_module(path, BIND_LAZILY);
+    }
+    return unused;
+}
+
+void load_codec_modules(void)
+{
+    static GOnce once = G_ONCE_INIT;
+    g_once(&once, load_modules_once, NULL);
 }
 
 void leave_codecs(void)

@@ -16,6 +16,12 @@ static inline void clear_object(void *pointer)
 /* Call this before any use of libvips. It is put off because it takes a while. */
 bool start_codecs(void);
 
+/* libvips starts by loading its modules for rare formats, which takes longer than all else in a
+ * small job. The first call prevents that, and must come before there are other threads. The second
+ * loads them, once the codecs have started. */
+void put_off_codec_modules(void);
+void load_codec_modules(void);
+
 /* A thread that may have used libvips calls this before it ends. */
 void leave_codecs(void);
 

@@ -90,9 +90,10 @@ static bool open_slice(picture *image)
 
 /* ---- Files and pipes ------------------------------------------------------------------------ */
 
-static void load_libvips(void)
+static void load_libvips(bool with_modules)
 {
-    start_codecs();
+    if (start_codecs() && with_modules)
+        load_codec_modules();
 }
 
 static bool open_contents(picture *image, const pxi_input *input)

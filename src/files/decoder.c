@@ -233,11 +233,11 @@ pxh_status pxi_open_decoder(const pxi_encoded *encoded, pxi_decoder *decoder)
                              .may_lack_codec = encoded->may_lack_codec,
                              .is_tiff = encoded->is_tiff,
                              .logs_damage = encoded->logs_damage};
-    if (!pxi_has_libvips())
+    if (!pxi_has_libvips(!encoded->name))
         return encoded->name
                    ? PXI_FAIL(PXH_ERROR_LIBRARY, "this %s needs libvips", encoded->name)
                    : PXI_FAIL(PXH_ERROR_TYPE, "not an image in a format known without libvips");
-    if (encoded->loader && !lib->vips_type_find("VipsOperation", encoded->loader))
+    if (encoded->loader && !pxi_libvips_offers(encoded->loader))
         return PXI_FAIL(PXH_ERROR_LIBRARY,
                         "this libvips has no decoder for %s; convert the file, or install one "
                         "that has",

@@ -6,7 +6,7 @@
 
 struct pxi_libvips pxi_libvips;
 
-static void (*load_on_demand)(void);
+static void (*load_on_demand)(bool with_modules);
 
 static bool find_call(void *library, const char *name, void *call)
 {
@@ -32,7 +32,7 @@ pxh_status pxi_load_libvips(const char *name)
     return PXH_OK;
 }
 
-void pxi_load_libvips_on_demand(void (*load)(void))
+void pxi_load_libvips_on_demand(void (*load)(bool with_modules))
 {
     load_on_demand = load;
 }
@@ -42,9 +42,15 @@ void pxi_forget_libvips_threads(void)
     pxi_libvips.has_lost_threads = true;
 }
 
-bool pxi_has_libvips(void)
+bool pxi_has_libvips(bool with_modules)
 {
     if (load_on_demand)
-        load_on_demand();
+        load_on_demand(with_modules);
     return pxi_libvips.is_loaded;
+}
+
+bool pxi_libvips_offers(const char *operation)
+{
+    return pxi_libvips.vips_type_find("VipsOperation", operation) ||
+           (pxi_has_libvips(true) && pxi_libvips.vips_type_find("VipsOperation", operation));
 }

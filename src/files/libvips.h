@@ -69,4 +69,7 @@ extern struct pxi_libvips {
 } pxi_libvips;
 
 /* Whether the calls may be used. */
-bool pxi_has_libvips(void);
+bool pxi_has_libvips(bool with_modules);
+
+/* Whether libvips, which is loaded, has this operation. */
+bool pxi_libvips_offers(const char *operation);

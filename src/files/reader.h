@@ -53,8 +53,9 @@ pxh_status pxi_read_rows(pxi_reader *reader, int64_t count, void *rows);
  * be using libvips through a reader. */
 pxh_status pxi_load_libvips(const char *name);
 
-/* `load` will be called before each use of libvips, so that its slow start can be put off. */
-void pxi_load_libvips_on_demand(void (*load)(void));
+/* `load` will be called before each use of libvips, so that its slow start can be put off. So can
+ * its modules, until it lacks a loader or has to guess a format. */
+void pxi_load_libvips_on_demand(void (*load)(bool with_modules));
 
 /* For a forked child, where libvips would wait for ever on its parent's threads. The decoders that
  * need them fail with PXH_ERROR_LIBRARY from now on. */

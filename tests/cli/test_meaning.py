@@ -3,6 +3,7 @@
 import io
 import itertools
 import struct
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -264,6 +265,21 @@ def test_a_missing_decoder_is_not_damage(scene, saver, name):
         assert ph.load("photo").shape == scene.shape
     except ValueError as error:
         assert name in str(error) and "damaged" not in str(error)
+
+
+@pytest.mark.parametrize("name", ["a.avif", "a.tga"])
+def test_modules_that_load_late_read_the_same(scene, name, monkeypatch):
+    Path("a.avif").write_bytes(by_vips(".avif")(scene))
+    Path("a.tga").write_bytes(by_pillow("TGA")(scene))
+    late = run("find", "--best", "part.png", name)
+    prefix = subprocess.check_output(["pkg-config", "--variable=prefix", "vips"], text=True)
+    monkeypatch.setenv("VIPSHOME", prefix.strip())
+    early = run("find", "--best", "part.png", name)
+    assert (late.returncode, late.stdout, late.stderr) == (
+        early.returncode,
+        early.stdout,
+        early.stderr,
+    )
 
 
 def test_a_rare_kind_of_file_is_not_damage(scene):
