@@ -52,6 +52,15 @@ def test_track_gives_and_shows_the_gradient(rng):
     assert_refused(run("track", *files, "--show", "curl"), "vorticity")
 
 
+@pytest.mark.parametrize("damaged", [0, 1])
+def test_a_damaged_frame_is_named(frames, damaged):
+    path = Path(frames[damaged])
+    path.write_bytes(path.read_bytes()[:-300])
+    done = run("track", *frames, "--threads", "2")
+    assert_refused(done, path.name)
+    assert done.stderr == run("track", *frames, "--threads", "1").stderr
+
+
 def test_track_takes_a_mask_and_pages(frames):
     before = Image.open(frames[0])
     before.save("stack.tif", save_all=True, append_images=[before.rotate(0, translate=(4, 0))])
