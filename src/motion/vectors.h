@@ -214,6 +214,7 @@ PXI_INLINE int64_t pxi_start_witness(const pxi_vector_batch *batch, pxi_item ite
     return item.number;
 }
 
+/* The error of the vector's own fit counts the strain as noise, so the witness gives a better. */
 PXI_INLINE int64_t pxi_hear_witness(const pxi_vector_batch *batch, pxi_item item)
 {
     const pxi_fit *witness = &batch->found[item.index];
@@ -223,7 +224,9 @@ PXI_INLINE int64_t pxi_hear_witness(const pxi_vector_batch *batch, pxi_item item
         pxi_place_wanted(&batch->wanted, &batch->lattice.pair, batch->first + item.number,
                          &place) &&
         pxi_verdict_suffices(batch, pxi_check_neighbours(&batch->lattice, place, witness),
-                             &witness->motion))
+                             &witness->motion)) {
+        batch->vectors[item.number].error = sqrtf(witness->error * witness->error + gap);
         return pxi_confirm_vector(batch, item);
+    }
     return PXI_UNLISTED;
 }
