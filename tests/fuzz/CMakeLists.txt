@@ -7,13 +7,17 @@ find_library(cmocka_library cmocka REQUIRED)
 set(parsers failure.c terminal.c text.c values.c files/npy.c files/output.c files/points.c
             os/posix.c)
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/cli/)
-add_library(fuzzed STATIC ${parsers} ../c/oracle.c ../c/support.c ../c/os/posix.c)
+add_library(fuzzed STATIC ${parsers} input.c search.c ../c/oracle.c ../c/support.c ../c/os/posix.c)
 target_include_directories(fuzzed PUBLIC ${PROJECT_SOURCE_DIR}/cli ../c)
 target_link_libraries(fuzzed PUBLIC pixhound_files PkgConfig::glib
                       ${cmocka_library} m)
 
+set(rounds_of_fuzz_frames 60)
 set(rounds_of_fuzz_match 200)
+set(rounds_of_fuzz_motion 60)
+set(rounds_of_fuzz_pose 30)
 set(rounds_of_fuzz_reader 1000)
+set(rounds_of_fuzz_volume 100)
 
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
 foreach(source ${targets})

@@ -31,10 +31,15 @@ static void check_parsers(const char *text)
     if (accepts(parse_range, text, &got) || accepts(parse_point, text, &got))
         g_assert(isfinite(got.numbers[0]) && isfinite(got.numbers[1]));
     g_assert(!accepts(parse_text, text, &got) || got.text == text);
+    g_assert(!accepts(parse_positive, text, &got) ||
+             (isfinite(got.numbers[0]) && got.numbers[0] > 0));
     g_assert(!accepts(parse_whole, text, &got) || got.integers[0] >= 0);
     g_assert(!accepts(parse_count, text, &got) || got.integers[0] > 0);
     g_assert(!accepts(parse_extent, text, &got) || MIN(got.integers[0], got.integers[1]) > 0);
     g_assert(!accepts(parse_rect, text, &got) || MIN(got.integers[2], got.integers[3]) > 0);
+    g_assert(!accepts(parse_pages, text, &got) || MIN(got.integers[0], got.integers[1]) >= 0);
+    g_assert(!accepts(parse_polarity, text, &got) ||
+             (got.choice >= PXH_POLARITY_SAME && got.choice <= PXH_POLARITY_LOCAL));
     g_assert(!accepts(parse_method, text, &got) || pxh_method_name(got.choice));
     g_assert(!accepts(parse_alpha, text, &got) || got.choice != PXH_ALPHA_AUTO);
     g_assert(!accepts(parse_float_type, text, &got) ||
