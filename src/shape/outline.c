@@ -6,12 +6,13 @@
 
 enum {
     LEAST_POINTS = 8,
-    AMPLE_POINTS = 160,    /* fewer match too much by chance */
-    SURPLUS_POINTS = 1000, /* more can spare their finest detail */
-    LEAST_CHAIN = 5,       /* shorter ones are mostly specks */
-    MASK_SLACK = 2,        /* edges this near to the mask count, so that its outline does */
-    LONGEST_SIDE = 256,    /* in working pixels; a longer template is shrunk */
-    SHORTEST_SIDE = 40,    /* noise and blur shrink none further than this */
+    AMPLE_POINTS = 160,        /* fewer match too much by chance */
+    SURPLUS_POINTS = 1000,     /* more can spare their finest detail */
+    LEAST_CHAIN = 5,           /* shorter ones are mostly specks */
+    MASK_SLACK = 2,            /* edges this near to the mask count, so that its outline does */
+    LONGEST_SIDE = 256,        /* in working pixels; a longer copy is shrunk */
+    LONGEST_SCALED_SIDE = 384, /* the same, at the greatest scale */
+    SHORTEST_SIDE = 40,        /* none is shrunk further than this */
 };
 
 /* In the template's own pixels. */
@@ -274,9 +275,20 @@ static bool is_noisy(const pxi_contrast *levels)
     return levels->strong > 0 && levels->strong < AMPLE_NOISE_MULTIPLE * levels->noise;
 }
 
-static double longer_side(const pxh_template *templ)
+/* Of the smallest copy and of the largest. */
+static pxh_range longer_sides(const pxh_template *templ)
 {
-    return templ->ranges.scale.low * (double)pxi_max(templ->width, templ->height);
+    const double side = (double)pxi_max(templ->width, templ->height);
+    return (pxh_range){templ->ranges.scale.low * side, templ->ranges.scale.high * side};
+}
+
+/* The grid's steps are sized for the largest copy, so a wide range of scales shrinks further. */
+static int32_t factor_for_size(const pxh_template *templ)
+{
+    const pxh_range sides = longer_sides(templ);
+    return (int32_t)fmax(
+        ceil(sides.low / LONGEST_SIDE),
+        fmin(ceil(sides.high / LONGEST_SCALED_SIDE), floor(sides.low / SHORTEST_SIDE)));
 }
 
 /* Takes steps to coarser pixels while they make a better outline. They sharpen soft edges, and lift
@@ -287,7 +299,7 @@ static pxh_status coarsen(pxh_context *context, const pxh_template_options *opti
     for (bool has_surplus = outline->count > SURPLUS_POINTS;
          has_surplus || levels->is_soft || is_noisy(levels); has_surplus = false) {
         const int32_t factor = outline->image_factor + (outline->image_factor + 1) / 2;
-        if (longer_side(templ) / factor < SHORTEST_SIDE)
+        if (longer_sides(templ).low / factor < SHORTEST_SIDE)
             break;
         pxi_outline coarser = *outline;
         pxi_contrast next = {0};
@@ -314,7 +326,7 @@ pxh_status pxi_find_outline(pxh_context *context, const pxh_template_options *op
         (pxi_outline){.reading = pxi_plain_source(pxi_channels(&templ->given, 0, templ->channels))};
     PXI_TRY(pxi_rescale_source(context, NULL, templ->pattern.peak > 0 ? templ->pattern.peak : 1,
                                &outline->reading));
-    int32_t factor = (int32_t)ceil(longer_side(templ) / LONGEST_SIDE);
+    int32_t factor = factor_for_size(templ);
     const pxi_mark mark = pxi_arena_mark(&context->scratch);
     pxi_contrast levels = {0};
     PXI_TRY(find_at_factor(context, options, templ, factor, outline, &levels));
