@@ -136,7 +136,9 @@ static PyObject *select_many(PyObject *module, PyObject *const *arguments, Py_ss
         return NULL;
     const Py_ssize_t size = PyTuple_Size(arguments[0]);
     pxh_hits *hits = PyMem_Calloc((size_t)size, sizeof *hits);
-    bool ok = hits || PyErr_NoMemory();
+    bool ok = hits != NULL;
+    if (!ok)
+        PyErr_NoMemory();
     for (Py_ssize_t i = 0; i < size && ok; i++)
         ok = unpack_candidates(PyTuple_GetItem(arguments[2], i), &hits[i]);
     if (ok) {

@@ -63,8 +63,12 @@ def _pair(volume: Any, template: Any) -> tuple[Any, ...]:
 
 
 def _search(volume: Any, template: Any, *, is_best: bool, **options: Any) -> list[Hit]:
-    values = (options[name] for name in _OPTIONS)
-    return list(map(Hit._make, _core.volume_find(*_pair(volume, template), *values, is_best)))
+    arguments: list[Any] = [
+        *_pair(volume, template),
+        *(options[name] for name in _OPTIONS),
+        is_best,
+    ]
+    return list(map(Hit._make, _core.volume_find(*arguments)))
 
 
 def find(
