@@ -36,7 +36,7 @@ static const struct {
 
     /* The cell bound. Testing the groups costs the same as `position_taps` more taps would. */
     double tap, tap_in_rows, position_taps;
-    double phase_tap;
+    double quad_tap;        /* one tap of one group, against four quarters or phases */
     double failed_position; /* a seeded bound that rejects nothing */
     double peak_windows;    /* exact scores that show a candidate to be a peak */
 
@@ -84,16 +84,16 @@ static const struct {
     .least_cufft_position = 0.04,
 
     .tap = 6e-4,
-    .tap_in_rows = 3.5e-4,
+    .tap_in_rows = 1.2e-4,
     .position_taps = 3,
-    .phase_tap = 1.5e-4,
+    .quad_tap = 6e-4,
     .failed_position = 1.5e-3,
     .peak_windows = 3,
 
     .tile_candidates = 128,
     .tile_candidates_best = 512,
-    .lone_block_factor = 4,
-    .lone_block_factor_best = 2,
+    .lone_block_factor = 1.25,
+    .lone_block_factor_best = 1,
 
     .most_bound_share = 0.7,
     .budget_share = 0.4,

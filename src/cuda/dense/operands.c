@@ -126,8 +126,9 @@ pxh_status pxi_gpu_level(pxh_context *context, const pxh_template *templ, const 
     }
     const void *copy = NULL;
     PXI_TRY(pxi_cuda_resident(context, &found->constant, &copy));
-    float **arrays[] = {&level->group_weights, &level->weights, &level->level,
-                        &level->energy,        &level->share,   &level->spread};
+    float **arrays[] = {&level->group_weights,   &level->weights,       &level->level,
+                        &level->energy,          &level->share,         &level->spread,
+                        &level->quarter_weights, &level->quarter_spread};
     for (size_t i = 0; i < PXI_LENGTH(arrays); i++)
         *arrays[i] = (float *)((char *)copy + ((const char *)*arrays[i] - start));
     level->taps = (pxi_tap *)copy;

@@ -95,7 +95,8 @@ static bool can_fuse(const pxh_context *context, const pxh_template *templ, pxh_
         pattern->scoring.is_glyph || map_type != PXH_FLOAT32 || templ->width > PXI_FUSED_WIDTH ||
         templ->height > PXI_FUSED_HEIGHT)
         return false;
-    return pxi_fused_bytes(templ->width, templ->height) + 1024 <= context->cuda->card.shared_bytes;
+    return pxi_fused_bytes(templ->width, templ->height) + PXI_STATIC_BYTES <=
+           context->cuda->card.shared_bytes;
 }
 
 static pxi_gpu_plan plan_direct(const pxh_context *context, const pxh_template *templ,

@@ -41,6 +41,15 @@ static double level_cost(const pxh_context *context, const pxi_level_shape *shap
            (pxi_gpu_costs.position_taps + tap_density(shape)) * pxi_gpu_slowness(context);
 }
 
+static bool is_affordable(const pxh_context *context, const pxi_level_shape *shape,
+                          const pxi_gpu_plan *dense, const pxi_gpu_job *job)
+{
+    return pxi_cell_bound_bytes(shape) <= MOST_BOUND_BYTES &&
+           level_cost(context, shape, job) +
+                   (2 + pxi_gpu_seeds(context, job)) * pxi_gpu_costs.launch <=
+               pxi_gpu_costs.most_bound_share * dense->cost;
+}
+
 /* Chooses the finest level that is cheap, or a finer one while there are too few cells to tell
  * windows apart. A high threshold, such as a seed sets, needs fewer cells. Returns -1 for none. */
 static int choose_level(const pxh_context *context, const pxi_levels *levels,
@@ -50,22 +59,21 @@ static int choose_level(const pxh_context *context, const pxi_levels *levels,
     const int enough_taps = is_seeded || job->threshold >= PXI_SPECULATIVE_THRESHOLD
                                 ? ENOUGH_TAPS_WHEN_HIGH
                                 : ENOUGH_TAPS;
-    int chosen = -1;
     for (int index = 0; index < levels->count; index++) {
         const pxi_level_shape *shape = &levels->level[index].shape;
-        const bool has_enough = chosen >= 0 && levels->level[chosen].shape.taps >= enough_taps;
-        if ((has_enough && tap_density(shape) > MOST_TAP_DENSITY) ||
-            level_cost(context, shape, job) + (2 + is_seeded) * pxi_gpu_costs.launch >
-                pxi_gpu_costs.most_bound_share * dense->cost)
-            break;
-        if (pxi_cell_bound_bytes(shape) <= MOST_BOUND_BYTES &&
+        const pxi_level_shape *next =
+            index + 1 < levels->count ? &levels->level[index + 1].shape : NULL;
+        const bool is_weak = shape->taps < enough_taps;
+        const bool prefers_next = next && is_affordable(context, next, dense, job) &&
+                                  (is_weak || tap_density(next) <= MOST_TAP_DENSITY);
+        if (!prefers_next && !(is_weak && dense->engine == PXI_GPU_FUSED) &&
+            is_affordable(context, shape, dense, job) &&
             can_reject(&levels->level[index],
                        is_seeded ? fmax(job->threshold, good_copy_similarity(shape))
                                  : job->threshold))
-            chosen = index;
+            return index;
     }
-    const bool is_weak = chosen >= 0 && levels->level[chosen].shape.taps < enough_taps;
-    return is_weak && dense->engine == PXI_GPU_FUSED ? -1 : chosen;
+    return -1;
 }
 
 /* Only trying the cell bound tells whether it pays on these images. So after it has cost more than
@@ -141,8 +149,7 @@ pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
     const pxi_level_shape *shape = &job->level.shape;
     *cost = level_cost(context, shape, job) + pxi_gpu_costs.launch;
     job->grid.side = shape->side;
-    job->group_cost = (float)(pxi_gpu_costs.phase_tap * shape->taps * shape->side * shape->side *
-                              pxi_gpu_slowness(context));
+    job->quad_cost = (float)(pxi_gpu_costs.quad_tap * shape->taps * pxi_gpu_slowness(context));
     job->budget = (float)(pxi_gpu_costs.budget_share * dense->cost);
     job->candidate_cost =
         (float)((is_best ? 1 : pxi_gpu_costs.peak_windows) * pxi_gpu_exact_cost(context, templ));
@@ -150,8 +157,8 @@ pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
         job->budget *= (float)(PXI_TILE_WIDTH * PXI_TILE_HEIGHT / pxi_area(job->wanted));
         job->candidate_cost = job->budget / (float)(is_best ? pxi_gpu_costs.tile_candidates_best
                                                             : pxi_gpu_costs.tile_candidates);
-        job->group_cost *= (float)(is_best ? pxi_gpu_costs.lone_block_factor_best
-                                           : pxi_gpu_costs.lone_block_factor);
+        job->quad_cost *= (float)(is_best ? pxi_gpu_costs.lone_block_factor_best
+                                          : pxi_gpu_costs.lone_block_factor);
     }
     return PXH_OK;
 }

@@ -52,10 +52,12 @@ static pxh_status take_cells(pxi_round *work, pxi_cell_grid *grid)
     const int32_t side = grid->side;
     pxi_cell_grid *shared = &work->grids[__builtin_ctz((unsigned)side) - 1];
     if (!shared->cells) {
-        *shared = (pxi_cell_grid){NULL, side, (int32_t)((image->width - side + 1) / side),
-                                  (int32_t)((image->height - side + 1) / side)};
+        const int64_t columns = (image->width - side + 1) / side;
+        *shared = (pxi_cell_grid){NULL, side, (int32_t)columns,
+                                  (int32_t)((image->height - side + 1) / side),
+                                  (int32_t)pxi_round_up(columns, 4)};
         PXI_TAKE(shared->cells, &work->context->cuda->scratch,
-                 (int64_t)shared->columns * shared->rows);
+                 (int64_t)shared->pitch * shared->rows);
     }
     *grid = *shared;
     return PXH_OK;
@@ -65,7 +67,8 @@ static pxi_gpu_job start_job(const pxi_gpu_piece *piece, const pxi_gpu_task *tas
 {
     const pxi_search *search = task->search;
     const bool is_ahead = pxi_candidate_precedes(&task->last_needed, &search->last_needed);
-    pxi_gpu_job job = {.aim = task->aim,
+    pxi_gpu_job job = {.image = piece->pixels,
+                       .aim = task->aim,
                        .wanted = pxi_rect_intersect(piece->wanted, search->wanted),
                        .threshold = fmax(task->threshold, search->threshold),
                        .tolerance = search->tolerance,
@@ -118,7 +121,8 @@ static pxh_status take_lists(pxi_round *work)
     arguments->capacity = (int32_t)pxi_min(work->positions, work->most_listed);
     PXI_TAKE(arguments->candidates, scratch, arguments->capacity);
     PXI_TAKE(arguments->confirmed, scratch, arguments->capacity);
-    PXI_TAKE(arguments->is_dense, scratch, count * (size_t)pxi_round_tiles(work));
+    if (work->bound_bytes)
+        PXI_TAKE(arguments->dense_tiles, scratch, count * (size_t)pxi_round_tiles(work));
     if (count > 1) {
         pxi_gpu_job *jobs = NULL;
         PXI_TAKE(jobs, scratch, count);
@@ -196,7 +200,7 @@ pxh_status pxi_run_round(pxh_context *context, const pxi_gpu_piece *piece, pxi_g
                       .piece = piece,
                       .tasks = tasks,
                       .most_listed = MOST_LISTED,
-                      .arguments = {.image = piece->pixels, .job_count = (int32_t)count}};
+                      .arguments = {.job_count = (int32_t)count}};
     round_state *kept = NULL;
     const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     PXI_TRY(open_state(context, &kept));

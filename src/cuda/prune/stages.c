@@ -4,7 +4,7 @@
 #include "core/explain.h"
 #include "core/image.h"
 
-enum { CONFIRM_BLOCKS_PER_MULTIPROCESSOR = 2 };
+enum { CONFIRM_BLOCKS_PER_MULTIPROCESSOR = 2, FUSED_BLOCKS_PER_MULTIPROCESSOR = 4 };
 
 extern pxi_cuda_module pxi_cuda_module_cells, pxi_cuda_module_seeds, pxi_cuda_module_cell_bound,
     pxi_cuda_module_peaks, pxi_cuda_module_confirm;
@@ -25,7 +25,7 @@ static pxh_status sum_cells(pxi_round *work)
     const char *kernel = image->type == PXH_UINT8 ? "sum_byte_cells" : "sum_wide_cells";
     for (const pxi_cell_grid *cells = work->grids; cells < work->grids + PXI_MAX_LEVELS; cells++) {
         const int64_t across =
-            pxi_divide_up((int64_t)cells->columns * cells->side, (int64_t)4 * PXI_CELL_THREADS);
+            pxi_divide_up((int64_t)cells->pitch * cells->side, (int64_t)4 * PXI_CELL_THREADS);
         const pxi_cuda_grid grid = {.blocks = across * cells->rows, .threads = PXI_CELL_THREADS};
         if (cells->cells)
             PXI_TRY(pxi_cuda_launch(work->context, &pxi_cuda_module_cells, kernel, grid,
@@ -83,10 +83,19 @@ static pxh_status search_by_map(pxi_round *work, int32_t index)
                   (pxi_cuda_grid){.blocks = pxi_round_tiles(work), .threads = PXI_TILE_THREADS});
 }
 
+/* A list of tiles gets only as many blocks as the card holds at once, since it is often empty. */
+static int64_t count_fused_blocks(const pxi_round *work)
+{
+    const pxi_cuda_card *card = &work->context->cuda->card;
+    const int64_t tiles = pxi_round_tiles(work) * work->arguments.job_count;
+    const int64_t each = pxi_min(FUSED_BLOCKS_PER_MULTIPROCESSOR,
+                                 card->shared_bytes / (work->fused_bytes + PXI_STATIC_BYTES));
+    return work->arguments.dense_tiles ? pxi_min(tiles, each * card->multiprocessors) : tiles;
+}
+
 static pxh_status search_densely(pxi_round *work)
 {
-    const pxi_cuda_grid fused = {.blocks = pxi_round_tiles(work),
-                                 .blocks_y = work->arguments.job_count,
+    const pxi_cuda_grid fused = {.blocks = count_fused_blocks(work),
                                  .threads = PXI_TILE_THREADS,
                                  .shared_bytes = (size_t)work->fused_bytes};
     if (work->fused_bytes)

@@ -28,6 +28,7 @@ enum {
     PXI_CHUNK_ROWS = 128,
     PXI_FUSED_WIDTH = 128, /* the largest template whose sums fit the fused kernel */
     PXI_FUSED_HEIGHT = 256,
+    PXI_STATIC_BYTES = 2048, /* that kernel's other shared memory, at most */
     PXI_MAX_TERMS = 32,
     PXI_MAX_SUMS = 3 + PXH_MAX_CHANNELS,
 };

@@ -202,10 +202,21 @@ PXI_DEVICE pxi_float_sums pxi_sum_float_lane(const pxh_image &image, const pxi_g
                            : PXI_LANE_COLUMNS;
             in_row = ends_row ? across : in_row;
         }
+        /* A branch for each sample would keep their arithmetic from overlapping. */
+        bool all_count = true;
 #pragma unroll
         for (int i = 0; i < AT_ONCE; i++)
-            if (counts[i])
-                pxi_add_float_sample(&sums, &scoring, 0, &scales, first, w[i], t[i]);
+            all_count &= counts[i] != 0;
+        const auto add = [&](bool is_whole) {
+#pragma unroll
+            for (int i = 0; i < AT_ONCE; i++)
+                if (is_whole || counts[i])
+                    pxi_add_float_sample(&sums, &scoring, 0, &scales, first, w[i], t[i]);
+        };
+        if (all_count)
+            add(true);
+        else
+            add(false);
     }
     return sums;
 }

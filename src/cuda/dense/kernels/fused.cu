@@ -189,21 +189,32 @@ PXI_KERNEL(map_fused, pxi_fused_arguments, task, PXI_TILE_THREADS, 4)
                });
 }
 
-PXI_KERNEL(search_fused, pxi_round_arguments, round, PXI_TILE_THREADS, 4)
+PXI_DEVICE void search_tile(const pxi_round_arguments &round, const pxi_gpu_job &job, int index,
+                            int tile)
 {
-    pxi_await_previous_kernel();
-    const int index = (int)blockIdx.y;
-    const pxi_gpu_job &job = pxi_job_at(round, index);
-    const int left = (int)blockIdx.x % round.tiles_across * PXI_TILE_WIDTH;
-    const int top = (int)blockIdx.x / round.tiles_across * PXI_TILE_HEIGHT;
+    const int left = tile % round.tiles_across * PXI_TILE_WIDTH;
+    const int top = tile / round.tiles_across * PXI_TILE_HEIGHT;
     const pxi_span span = pxi_wanted_span(job, left, top, PXI_TILE_WIDTH, PXI_TILE_HEIGHT);
-    if (!job.fused.bands || span.is_empty() ||
-        (job.grid.cells && !round.is_dense[(int64_t)index * gridDim.x + blockIdx.x]))
+    if (!job.fused.bands || span.is_empty())
         return;
-    score_tile(round.image, job.pattern, job.fused, left, top, span.bottom, [](const float *) {});
+    score_tile(job.image, job.pattern, job.fused, left, top, span.bottom, [](const float *) {});
     __syncthreads();
     const float *scores = pxi_shared_memory<float>();
     const float sign = (float)pxi_similarity(job.pattern.scoring.method, 1);
-    pxi_collect_peaks(round, index, left, top, span, 1,
+    pxi_collect_peaks({round, job, index, left, top, span, span}, 1,
                       [=](int x, int y) { return sign * scores[word_at(x, y)]; });
+}
+
+/* The blocks share out the tiles that the bound has listed. Without a bound, each takes one. */
+PXI_KERNEL(search_fused, pxi_round_arguments, round, PXI_TILE_THREADS, 4)
+{
+    pxi_await_previous_kernel();
+    const int tiles = round.tiles_across * round.tiles_down;
+    const int count = round.dense_tiles ? (int)round.counters->dense_tiles : (int)gridDim.x;
+#pragma unroll 1
+    for (int i = (int)blockIdx.x; i < count; i += (int)gridDim.x) {
+        const int entry = round.dense_tiles ? round.dense_tiles[i] : i, index = entry / tiles;
+        search_tile(round, pxi_load_job(round, index), index, entry % tiles);
+        __syncthreads();
+    }
 }

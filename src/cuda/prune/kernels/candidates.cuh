@@ -4,15 +4,30 @@
 #include "cuda/prune/kernels/round.h"
 #include "cuda/runtime/kernels/device.cuh"
 
-PXI_DEVICE const pxi_gpu_job &pxi_job_at(const pxi_round_arguments &round, int index)
+/* Kernels work on a copy of their job in shared memory. Read where it lies, each of its fields
+ * would miss the cache in turn. This is `thread`'s share of the copying, among `threads`. */
+PXI_DEVICE void pxi_copy_job(const pxi_round_arguments &round, int index, pxi_gpu_job &copy,
+                             int thread, int threads)
 {
-    return round.jobs ? round.jobs[index] : round.job;
+    const uint64_t *words = (const uint64_t *)(round.jobs ? round.jobs + index : &round.job);
+    pxi_in_batches<4>(
+        thread, (int)(sizeof copy / sizeof *words), threads, [&](int i) { return words[i]; },
+        [&](int i, uint64_t word) { ((uint64_t *)&copy)[i] = word; });
+}
+
+/* The block's copy. Jobs are ready before a round's first kernel, so this need not await one. */
+PXI_DEVICE const pxi_gpu_job &pxi_load_job(const pxi_round_arguments &round, int index)
+{
+    __shared__ pxi_gpu_job copy;
+    pxi_copy_job(round, index, copy, (int)threadIdx.x, (int)blockDim.x);
+    __syncthreads();
+    return copy;
 }
 
 /* Other blocks may raise it at any time. The lanes of the warp agree. */
-PXI_DEVICE double pxi_current_threshold(const pxi_round_arguments &round, int index)
+PXI_DEVICE double pxi_current_threshold(const pxi_round_arguments &round, const pxi_gpu_job &job,
+                                        int index)
 {
-    const pxi_gpu_job &job = pxi_job_at(round, index);
     if (job.aim != PXI_AIM_BEST)
         return job.threshold;
     const unsigned long long key = __ldcg(&round.counters->jobs[index].threshold);
@@ -27,21 +42,34 @@ PXI_DEVICE void pxi_lift_threshold(const pxi_round_arguments &round, int index, 
 }
 
 /* Lists a run from each lane of the warp. Up to `most_apart` positions of a run get an entry each,
- * so that they are confirmed side by side. More are probably flat, and share one entry. */
+ * so that they are confirmed side by side, and `most_at` bounds the similarity at such an x. More
+ * are probably flat, and share one entry. */
+template <typename Bound>
 PXI_DEVICE void pxi_list_candidates(const pxi_round_arguments &round, pxi_candidate_run row,
-                                    int most_apart)
+                                    int most_apart, Bound most_at)
 {
+    if (!__any_sync(PXI_WHOLE_WARP, row.bits != 0))
+        return;
     const bool is_apart = __popc(row.bits) <= most_apart;
     const int count = is_apart ? __popc(row.bits) : 1, through = pxi_warp_scan(count);
     unsigned long long slot = 0;
-    if (pxi_lane() == 31 && through > 0)
+    if (pxi_lane() == 31)
         slot = atomicAdd(&round.counters->candidates, (unsigned long long)through);
     slot = __shfl_sync(PXI_WHOLE_WARP, slot, 31) + through - count;
     for (uint32_t rest = row.bits; rest && slot < (unsigned long long)round.capacity; slot++) {
         row.bits = is_apart ? rest & -rest : rest;
+        row.most = is_apart ? most_at(row.x + __ffs((int)rest) - 1) : row.most;
         rest -= row.bits;
         round.candidates[slot] = row;
     }
+}
+
+/* The same for positions from (x, y) that have no estimates, each by itself. */
+PXI_DEVICE void pxi_list_positions(const pxi_round_arguments &round, int index, int x, int y,
+                                   uint32_t bits)
+{
+    pxi_list_candidates(round, {INFINITY, x, y, bits, (uint16_t)index, PXI_ALL_NEIGHBOURS}, 32,
+                        [](int) { return (double)INFINITY; });
 }
 
 /* Whether the windows of a row lie across two frames of a stack, and so are no positions. */

@@ -92,21 +92,21 @@ template <bool has_bytes> PXI_DEVICE void sum_cells(const pxi_cell_arguments &ta
     pxi_await_previous_kernel();
     const pxi_cell_grid &grid = task.grid;
     const int side = grid.side, width = grid.columns * side;
-    const uint32_t across = (uint32_t)pxi_divide_up(width, 4 * PXI_CELL_THREADS);
+    const uint32_t across = (uint32_t)pxi_divide_up(grid.pitch * side, 4 * PXI_CELL_THREADS);
     const int x = 4 * (int)(blockIdx.x % across * PXI_CELL_THREADS + threadIdx.x);
     const int row = (int)(blockIdx.x / across), column = x >> (__ffs(side) - 1);
     column_pairs sums = {};
     if (x < width)
         sums = (has_bytes ? sum_byte_quad : sum_wide_quad)(task.image, side, x + side - 1,
                                                            row * side + side - 1);
-    float *cell = grid.cells + (int64_t)row * grid.columns + column;
+    float *cell = grid.cells + (int64_t)row * grid.pitch + column;
     float total = side == 2 ? sums.left : sums.left + sums.right;
     for (int distance = 1; distance < side / 4; distance *= 2)
         total += __shfl_xor_sync(PXI_WHOLE_WARP, total, distance);
-    if (x < width && (x & (side - 1)) == 0)
+    if (column < grid.pitch && (x & (side - 1)) == 0)
         cell[0] = total;
-    if (side == 2 && x + 2 < width)
-        cell[1] = sums.right;
+    if (side == 2 && column < grid.pitch)
+        cell[1] = x + 2 < width ? sums.right : 0;
 }
 
 PXI_KERNEL(sum_byte_cells, pxi_cell_arguments, task, PXI_CELL_THREADS)

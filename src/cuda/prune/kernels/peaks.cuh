@@ -3,31 +3,19 @@
 
 #include <float.h>
 
-#include "cuda/dense/kernels/flat.cuh"
 #include "cuda/prune/kernels/candidates.cuh"
 
-/* Takes a lane's `rows` of the 32 x 32 windows from (x, y), and leaves out those that are flat and
- * overlap an earlier such. They are its copies, and so cannot be the best. */
-static __device__ __noinline__ uint32_t pxi_drop_flat_copies(const pxh_image &image,
-                                                             const pxi_gpu_pattern &pattern, int x,
-                                                             int y, uint32_t rows)
-{
-    const uint32_t flat = pxi_flat_block(image, pattern, x, y, rows);
-    const uint32_t before = __shfl_up_sync(PXI_WHOLE_WARP, flat, 1);
-    const uint32_t copies =
-        (pattern.height > 1 ? flat << 1 : 0) | (pattern.width > 1 && pxi_lane() > 0 ? before : 0);
-    return rows & ~(flat & copies);
-}
-
-/* A block of PXI_TILE_THREADS, a column to a thread. `similarity_at` takes a position within the
- * span.
- */
-template <typename T, typename Reader> struct pxi_tile_peaks {
-    static constexpr int MOST_APART = 11, LEAST_PLATEAU = 64;
-    static constexpr T LARGEST = sizeof(T) == sizeof(float) ? FLT_MAX : DBL_MAX;
+struct pxi_estimated_tile {
     const pxi_round_arguments &round;
+    const pxi_gpu_job &job;
     int index, left, top;
-    pxi_span span;
+    pxi_span span, known; /* the positions that are wanted, and those that have estimates */
+};
+
+/* A block of PXI_TILE_THREADS, a column to a thread. `similarity_at` takes a known position. */
+template <typename T, typename Reader> struct pxi_tile_peaks : pxi_estimated_tile {
+    static constexpr int MOST_APART = 11;
+    static constexpr T LARGEST = sizeof(T) == sizeof(float) ? FLT_MAX : DBL_MAX;
     Reader similarity_at;
     pxh_method method;
     double slack_share;
@@ -50,10 +38,9 @@ template <typename T, typename Reader> struct pxi_tile_peaks {
     {
         const T similarity = similarity_at(x, y), low = (T)below(similarity, 2.5),
                 high = (T)above(similarity, 2.5);
-        pxi_span near = span;
-        near.top = pxi_straddles_frames(pxi_job_at(round, index), top + y - 1) ? y : near.top;
-        near.bottom =
-            pxi_straddles_frames(pxi_job_at(round, index), top + y + 1) ? y + 1 : near.bottom;
+        pxi_span near = known;
+        near.top = pxi_straddles_frames(job, top + y - 1) ? y : near.top;
+        near.bottom = pxi_straddles_frames(job, top + y + 1) ? y + 1 : near.bottom;
         uint32_t close = 0;
         bool is_beaten = false;
 #pragma unroll
@@ -78,11 +65,8 @@ template <typename T, typename Reader> struct pxi_tile_peaks {
             y++;
         const int first = -pxi_block_max(span.holds(x, y) ? -(y * PXI_TILE_WIDTH + x) : -INT32_MAX);
         if (first < INT32_MAX && pxi_warp() == 0)
-            pxi_list_candidates(round,
-                                {INFINITY, left + first % PXI_TILE_WIDTH,
-                                 top + first / PXI_TILE_WIDTH, pxi_lane() == 0, (uint16_t)index,
-                                 PXI_ALL_NEIGHBOURS},
-                                1);
+            pxi_list_positions(round, index, left + first % PXI_TILE_WIDTH,
+                               top + first / PXI_TILE_WIDTH, pxi_lane() == 0);
     }
 
     /* Lists the warp's candidates in up to 32 rows, each of which a lane gathers. */
@@ -94,12 +78,6 @@ template <typename T, typename Reader> struct pxi_tile_peaks {
 #pragma unroll 8
         for (int y = first; y < end; y++)
             own |= (uint32_t)(similarity_at(x, y) >= least) << (y - first);
-        /* Under a centred method flat windows score 0, and the threshold will soon have passed
-         * them. */
-        if (!wants_peaks && !pxi_is_centred(method) &&
-            __reduce_add_sync(PXI_WHOLE_WARP, __popc(own)) >= LEAST_PLATEAU)
-            own = pxi_drop_flat_copies(round.image, pxi_job_at(round, index).pattern,
-                                       left + 32 * pxi_warp(), top + first, own);
         pxi_candidate_run gathered = {most, left + 32 * pxi_warp(), top + first + pxi_lane(), 0,
                                       (uint16_t)index};
         for (uint32_t rows = __reduce_or_sync(PXI_WHOLE_WARP, own); rows; rows &= rows - 1) {
@@ -114,18 +92,20 @@ template <typename T, typename Reader> struct pxi_tile_peaks {
                 gathered.neighbours = (uint16_t)neighbours;
             }
         }
-        pxi_list_candidates(round, gathered, MOST_APART);
+        pxi_list_candidates(round, gathered, MOST_APART, [&](int column) {
+            return above(similarity_at(column - left, first + pxi_lane()), 1);
+        });
     }
 
     __device__ __forceinline__ void collect() const
     {
-        const pxi_aim aim = pxi_job_at(round, index).aim;
+        const pxi_aim aim = job.aim;
         const int x = (int)threadIdx.x, bottom = span.holds(x, span.top) ? span.bottom : 0;
         T own = -INFINITY;
 #pragma unroll 16
         for (int y = span.top; y < bottom; y++)
             own = fmax(own, similarity_at(x, y));
-        double threshold = pxi_current_threshold(round, index);
+        double threshold = pxi_current_threshold(round, job, index);
         if (aim != PXI_AIM_ALL) {
             const T greatest = pxi_block_max(own);
             if (aim == PXI_AIM_TILE_PEAKS)
@@ -144,11 +124,10 @@ template <typename T, typename Reader> struct pxi_tile_peaks {
 };
 
 template <typename Reader>
-PXI_DEVICE void pxi_collect_peaks(const pxi_round_arguments &round, int index, int left, int top,
-                                  pxi_span span, int fineness, Reader similarity_at)
+PXI_DEVICE void pxi_collect_peaks(const pxi_estimated_tile &tile, int fineness,
+                                  Reader similarity_at)
 {
-    const pxh_method method = pxi_job_at(round, index).pattern.scoring.method;
     pxi_tile_peaks<decltype(similarity_at(0, 0)), Reader>{
-        round, index, left, top, span, similarity_at, method, 1.0 / fineness}
+        tile, similarity_at, tile.job.pattern.scoring.method, 1.0 / fineness}
         .collect();
 }

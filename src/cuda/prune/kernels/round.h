@@ -28,9 +28,11 @@ typedef enum pxi_aim {
 typedef struct pxi_cell_grid {
     float *cells;
     int32_t side, columns, rows;
+    int32_t pitch; /* a multiple of 4, padded with zeros */
 } pxi_cell_grid;
 
 typedef struct pxi_gpu_job {
+    pxh_image image;
     pxi_aim aim;
     pxh_rect wanted;
     double threshold, tolerance;
@@ -41,10 +43,10 @@ typedef struct pxi_gpu_job {
 
     pxi_cell_grid grid; /* no cells: the search is dense */
     pxi_level level;
-    /* Costs in nanoseconds: of testing a group's phases, of confirming a candidate, and the most
-     * that is worth spending. That is for a tile if the fused kernel can take it, and otherwise
-     * for the whole search. */
-    float group_cost, candidate_cost, budget;
+    /* Costs in nanoseconds: of testing a group against four directions, of confirming a candidate,
+     * and the most that is worth spending. That is for a tile if the fused kernel can take it, and
+     * otherwise for the whole search. */
+    float quad_cost, candidate_cost, budget;
 } pxi_gpu_job;
 
 /* Up to 32 positions in a row. */
@@ -58,13 +60,13 @@ typedef struct pxi_candidate_run {
 
 typedef struct pxi_confirmed {
     pxi_candidate candidate;
-    int64_t job;
+    int32_t job;
 } pxi_confirmed;
 
 typedef struct pxi_job_counters {
     unsigned long long threshold; /* as pxi_order_key; 0 until it is raised */
-    unsigned long long seed;      /* the same, for the best seed so far */
     double uncertain_limit; /* 0, or above the similarity of any window that a map left uncertain */
+    uint32_t seed;          /* the greatest key of a seed so far, with its sign flipped */
     float spent;
     uint32_t gave_up;         /* too much survived the bounds, so the job's list is incomplete */
     uint32_t dense_positions; /* those that the bounds left to a dense engine */
@@ -73,7 +75,7 @@ typedef struct pxi_job_counters {
 /* They are zero between rounds. Counts go on past their lists' capacities. */
 typedef struct pxi_round_counters {
     unsigned long long candidates, confirmed;
-    uint32_t blocks_done;
+    uint32_t dense_tiles, blocks_done;
     pxi_job_counters jobs[PXI_MAX_JOBS];
 } pxi_round_counters;
 
@@ -84,16 +86,18 @@ typedef struct pxi_round_results {
 } pxi_round_results;
 
 typedef struct pxi_round_arguments {
-    pxh_image image;
     int32_t tiles_across, tiles_down; /* an even number down */
     int32_t job_count, capacity;
     pxi_round_counters *counters;
     pxi_candidate_run *candidates;
-    pxi_confirmed *confirmed; /* those past the ones in `results` */
+    pxi_confirmed *confirmed;
     pxi_round_results *results;
     volatile uint64_t *mailbox; /* is posted once `results` is complete */
-    uint8_t *is_dense;          /* [job][tile]: the bounds left it to the fused kernel */
-    float *cell_similarities;   /* [block][group], kept by the seeding of a lone job; else NULL */
+
+    /* The tiles that the bound leaves to the fused kernel, each as job * tiles + tile. NULL in a
+     * round without the bound, where the kernel takes them all. */
+    int32_t *dense_tiles;
+    float *cell_similarities; /* [block][group], kept by the seeding of a lone job; else NULL */
 
     pxh_image map; /* for collect_map_peaks: the scores of this job */
     int32_t map_job;
@@ -124,12 +128,17 @@ PXI_INLINE double pxi_raised_threshold(double threshold, uint64_t key)
     return key && raised > threshold ? raised : threshold;
 }
 
-/* The pitch of a block's cells in shared memory. The rows that one warp reads fall in different
- * banks. */
+/* The cells in a row that a block's groups cover, rounded up to fours. */
+PXI_INLINE int pxi_cell_bound_width(const pxi_level_shape *shape)
+{
+    return PXI_CELL_BOUND_SIDE / shape->side + (shape->columns + 3) / 4 * 4;
+}
+
+/* Their pitch in shared memory. The rows that one warp reads fall in different banks. */
 PXI_INLINE int pxi_cell_bound_pitch(const pxi_level_shape *shape)
 {
     const int groups = PXI_CELL_BOUND_SIDE / shape->side;
-    return groups + (groups < 32 ? (shape->columns + 30) / 32 * 32 : shape->columns - 1);
+    return groups < 32 ? groups + (shape->columns + 31) / 32 * 32 : pxi_cell_bound_width(shape);
 }
 
 PXI_INLINE int pxi_cell_bound_cell_count(const pxi_level_shape *shape)
@@ -137,23 +146,24 @@ PXI_INLINE int pxi_cell_bound_cell_count(const pxi_level_shape *shape)
     return pxi_cell_bound_pitch(shape) * (PXI_CELL_BOUND_SIDE / shape->side + shape->rows - 1);
 }
 
-/* Whether the taps are whole rows, enough that four groups in a column share a cell. */
+/* Whether the taps are whole rows, long enough for four groups side by side to share most cells. */
 PXI_INLINE bool pxi_has_tap_rows(const pxi_level_shape *shape)
 {
-    return shape->taps == shape->columns * shape->rows && shape->rows >= 4;
+    return shape->taps == shape->columns * shape->rows && shape->columns > 4;
 }
 
-/* The weights that those four groups give each of their cells. */
-PXI_INLINE int pxi_cell_bound_stack_count(const pxi_level_shape *shape)
+/* Whole rows of weights are padded to fours with zeros. */
+PXI_INLINE int pxi_cell_bound_weight_count(const pxi_level_shape *shape)
 {
-    return pxi_has_tap_rows(shape) ? shape->columns * (shape->rows + 3) : 0;
+    return pxi_has_tap_rows(shape) ? (shape->columns + 3) / 4 * 4 * shape->rows : shape->taps;
 }
 
-/* A block's shared memory: stacked weights, taps, cells, bound thresholds and surviving groups. */
+/* A block's shared memory: cells, weights, the taps' offsets, bound thresholds, a list of
+ * groups and, if a quarter holds several phases, another. */
 PXI_INLINE int pxi_cell_bound_bytes(const pxi_level_shape *shape)
 {
     const int groups = PXI_CELL_BOUND_SIDE / shape->side;
-    return 16 * pxi_cell_bound_stack_count(shape) + 8 * shape->taps +
-           4 * pxi_cell_bound_cell_count(shape) + 4 * shape->side * shape->side +
-           2 * groups * groups;
+    return 4 * (pxi_cell_bound_cell_count(shape) + pxi_cell_bound_weight_count(shape) +
+                shape->taps + shape->side * shape->side) +
+           2 * groups * groups * (shape->side > 2 ? 2 : 1);
 }
