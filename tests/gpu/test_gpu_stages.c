@@ -130,6 +130,26 @@ static void the_tiles_peaks_leave_fewer_to_confirm(void **state)
     scene_destroy(&set);
 }
 
+/* A dither has two kinds of window, and a ramp's windows repeat only downwards. */
+static void windows_that_repeat_are_not_confirmed(void **state)
+{
+    (void)state;
+    for (int round = 0; round < 6; round++) {
+        scene set = scene_create(round % 2 ? PXH_UINT8 : PXH_FLOAT32, 19);
+        for (int64_t y = 0; y < set.image.view.height; y++) {
+            for (int64_t x = 0; x < set.image.view.width; x++) {
+                const int64_t values[] = {90, (x + y) % 2, x / 4};
+                set_sample(&set.image.view, x, y, 0, (double)values[round / 2]);
+            }
+        }
+        search_without(&set, "cell-bound", -INFINITY, 1);
+        assert_in_range(row(&set, "confirm").positions_in, 1, 1000);
+        set_sample(&set.image.view, 333, 222, 0, 200);
+        search_without(&set, "cell-bound", -INFINITY, 1);
+        scene_destroy(&set);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -138,6 +158,7 @@ int main(void)
         cmocka_unit_test(the_cell_bound_keeps_every_hit_at_each_level),
         cmocka_unit_test(a_seed_lets_the_bound_reject_with_no_threshold),
         cmocka_unit_test(the_tiles_peaks_leave_fewer_to_confirm),
+        cmocka_unit_test(windows_that_repeat_are_not_confirmed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,7 +3,7 @@
 
 #include <float.h>
 
-#include "cuda/prune/kernels/candidates.cuh"
+#include "cuda/prune/kernels/repeats.cuh"
 
 struct pxi_estimated_tile {
     const pxi_round_arguments &round;
@@ -14,7 +14,7 @@ struct pxi_estimated_tile {
 
 /* A block of PXI_TILE_THREADS, a column to a thread. `similarity_at` takes a known position. */
 template <typename T, typename Reader> struct pxi_tile_peaks : pxi_estimated_tile {
-    static constexpr int MOST_APART = 11;
+    static constexpr int MOST_APART = 11, LEAST_TIES = 16;
     static constexpr T LARGEST = sizeof(T) == sizeof(float) ? FLT_MAX : DBL_MAX;
     Reader similarity_at;
     pxh_method method;
@@ -78,6 +78,8 @@ template <typename T, typename Reader> struct pxi_tile_peaks : pxi_estimated_til
 #pragma unroll 8
         for (int y = first; y < end; y++)
             own |= (uint32_t)(similarity_at(x, y) >= least) << (y - first);
+        if (!wants_peaks && __reduce_add_sync(PXI_WHOLE_WARP, __popc(own)) >= LEAST_TIES)
+            own = pxi_drop_repeats(job, left + 32 * pxi_warp(), top + first, own);
         pxi_candidate_run gathered = {most, left + 32 * pxi_warp(), top + first + pxi_lane(), 0,
                                       (uint16_t)index};
         for (uint32_t rows = __reduce_or_sync(PXI_WHOLE_WARP, own); rows; rows &= rows - 1) {
