@@ -9,6 +9,7 @@ static const struct {
     int multiprocessors;    /* of the card that these are for */
     double double_slowness; /* a card at least this quick in double is bound by its memory */
     double launch;
+    double round; /* its launches and its wait */
 
     /* Scoring one window exactly. */
     double float_window, float_sample;
@@ -22,6 +23,7 @@ static const struct {
 
     /* From sums to scores. */
     double finish_position, finish_position_plane;
+    double exact_position; /* what an exact map adds, with the search for its peaks */
 
     /* The block FFT. A wave is one tile's correlation on each multiprocessor. */
     double block_wave_hopper, block_wave; /* the second is times the card's slowness in double */
@@ -55,6 +57,7 @@ static const struct {
     .multiprocessors = 132,
     .double_slowness = 12,
     .launch = 3e3,
+    .round = 4e4,
 
     .float_window = 1,
     .float_sample = 1e-3,
@@ -70,6 +73,7 @@ static const struct {
 
     .finish_position = 0.009,
     .finish_position_plane = 0.004,
+    .exact_position = 0.04,
 
     .block_wave_hopper = 13e3,
     .block_wave = 12e3,

@@ -150,6 +150,29 @@ static void windows_that_repeat_are_not_confirmed(void **state)
     }
 }
 
+/* Every window of a slope has a zncc of 1, and none repeats its neighbours. */
+static void ties_of_integers_are_settled_by_an_exact_map(void **state)
+{
+    (void)state;
+    for (int round = 0; round < 4; round++) {
+        const int64_t channels = round < 2 ? 1 : 3;
+        scene set = {.both = pair_create(round % 2 ? PXH_ENGINE_FFT : PXH_ENGINE_AUTO),
+                     .image = test_image_create(170, 100, channels,
+                                                round == 2 ? PXH_INT16 : PXH_UINT8, NULL)};
+        for (int64_t i = 0; i < 170 * channels * 100; i++) {
+            const int64_t x = i / channels % 170, y = i / channels / 170;
+            set_sample(&set.image.view, x, y, i % channels, (double)((x + y) % 256));
+        }
+        set.templ =
+            cut_template(set.both.cpu, &set.image.view, pxi_rect(50, 30, 41, 33), PXH_ZNCC, NULL);
+        for (int64_t limit = 0; limit < 3; limit++) {
+            search_without(&set, "cell-bound", limit ? -INFINITY : 0.9, limit);
+            assert_true(limit == 1 || row(&set, "dense").runs > 1);
+        }
+        scene_destroy(&set);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -159,6 +182,7 @@ int main(void)
         cmocka_unit_test(a_seed_lets_the_bound_reject_with_no_threshold),
         cmocka_unit_test(the_tiles_peaks_leave_fewer_to_confirm),
         cmocka_unit_test(windows_that_repeat_are_not_confirmed),
+        cmocka_unit_test(ties_of_integers_are_settled_by_an_exact_map),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

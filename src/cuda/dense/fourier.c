@@ -257,11 +257,7 @@ static pxh_status rescore_the_rest(fourier_map *work)
 /* If so, few windows are uncertain, and the host need not wait to learn how many. */
 static bool expects_exact_sums(const fourier_map *work)
 {
-    const pxi_scoring *scoring = &work->task.pattern.scoring;
-    const double squares = 2 * PXI_BLOCK_POINTS * pxi_choose_digits(work->templ).peak;
-    return work->task.image.type == PXH_UINT8 ||
-           (!scoring->is_float && work->plan->engine == PXI_GPU_BLOCKS && work->task.sums_boxes &&
-            pxi_fft_error(2 * PXI_BLOCK_POINTS, squares, scoring->energy, false) == 0);
+    return work->task.image.type == PXH_UINT8 || pxi_gpu_has_exact_sums(work->plan, work->templ);
 }
 
 /* Passes go on while each resolves more windows than exact scores would in its time. */

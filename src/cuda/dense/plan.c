@@ -99,6 +99,14 @@ static bool can_fuse(const pxh_context *context, const pxh_template *templ, pxh_
            context->cuda->card.shared_bytes;
 }
 
+/* Whether double holds every sum of integers exactly. */
+static bool fits_double(const pxh_template *templ)
+{
+    const double reach = pxi_sums_boxes(templ) ? pxi_box_pixels(templ->height)
+                                               : (double)templ->pattern.scoring.pixels;
+    return !templ->pattern.scoring.is_float && reach * pxi_choose_digits(templ).peak < 0x1p52;
+}
+
 static pxi_gpu_plan plan_direct(const pxh_context *context, const pxh_template *templ,
                                 pxh_rect positions, pxh_type map_type)
 {
@@ -107,10 +115,8 @@ static pxi_gpu_plan plan_direct(const pxh_context *context, const pxh_template *
                               .cost = pxi_gpu_costs.launch + term_cost(context, templ, positions) +
                                       pxi_gpu_costs.fused_position * pxi_area(positions) *
                                           pxi_gpu_slowness(context)};
-    const double reach = pxi_sums_boxes(templ) ? pxi_box_pixels(templ->height)
-                                               : (double)templ->pattern.scoring.pixels;
-    if (templ->pattern.scoring.is_float || reach * pxi_choose_digits(templ).peak >= 0x1p52)
-        return (pxi_gpu_plan){.cost = INFINITY}; /* double would not hold the sums exactly */
+    if (!fits_double(templ))
+        return (pxi_gpu_plan){.cost = INFINITY};
     pxi_correlate_arguments task;
     const int sums = pxi_list_terms(templ, &task), terms = task.first_term[sums];
     return (pxi_gpu_plan){.engine = PXI_GPU_DIGITS,
@@ -250,6 +256,30 @@ pxh_status pxi_gpu_plan_map(const pxh_context *context, const pxh_template *temp
     if (fourier.cost < plan->cost && pxi_load_cufft() == PXH_OK)
         *plan = fourier;
     return PXH_OK;
+}
+
+bool pxi_gpu_has_exact_sums(const pxi_gpu_plan *plan, const pxh_template *templ)
+{
+    if (plan->engine != PXI_GPU_BLOCKS && plan->engine != PXI_GPU_FOURIER)
+        return plan->engine == PXI_GPU_DIGITS;
+    const double samples = 2.0 * plan->grid_width * plan->grid_height;
+    return pxi_sums_boxes(templ) && fits_double(templ) &&
+           pxi_fft_error(samples, samples * pxi_choose_digits(templ).peak,
+                         templ->pattern.scoring.energy, false) == 0;
+}
+
+pxi_gpu_plan pxi_gpu_plan_exact_map(const pxh_context *context, const pxh_template *templ,
+                                    pxh_rect positions, const pxi_gpu_plan *usual)
+{
+    pxi_gpu_plan plan = pxi_gpu_has_exact_sums(usual, templ)
+                            ? *usual
+                            : plan_direct(context, templ, positions, PXH_FLOAT64);
+    plan.is_linear = false;
+    plan.cost += pxi_gpu_costs.exact_position * pxi_area(positions) * double_slowness(context);
+    /* A glyph's difference is that of its colours, which no engine sums. */
+    if (templ->pattern.scoring.is_glyph || pxi_gpu_is_too_long(&plan, plan.cost))
+        plan.cost = INFINITY;
+    return plan;
 }
 
 /* A transform must hold the template however few the positions, so halving them may not help. */

@@ -35,6 +35,14 @@ typedef struct pxi_gpu_plan {
 pxh_status pxi_gpu_plan_map(const pxh_context *context, const pxh_template *templ,
                             pxh_rect positions, pxh_type map_type, pxi_gpu_plan *plan);
 
+/* Whether the engine's sums are the true integers, whatever the image. */
+bool pxi_gpu_has_exact_sums(const pxi_gpu_plan *plan, const pxh_template *templ);
+
+/* For a map of PXI_EXACT_CHANNELS, where `usual` is the plan for estimates. The cost is infinite if
+ * no engine can make one. */
+pxi_gpu_plan pxi_gpu_plan_exact_map(const pxh_context *context, const pxh_template *templ,
+                                    pxh_rect positions, const pxi_gpu_plan *usual);
+
 /* Whether the work should be cut in two, so that an interrupt is heard soon. */
 bool pxi_gpu_is_too_long(const pxi_gpu_plan *plan, double cost);
 

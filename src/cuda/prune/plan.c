@@ -131,6 +131,15 @@ void pxi_gpu_note_cell_bound(const pxh_template *templ, const pxi_gpu_job *job,
         atomic_store(&record->dense_turns, DENSE_TURNS_AFTER_FAILURE);
 }
 
+uint32_t pxi_gpu_most_windows(const pxh_context *context, const pxh_template *templ,
+                              const pxi_gpu_plan *dense, const pxi_gpu_job *job)
+{
+    const double cost =
+        pxi_gpu_costs.round + pxi_gpu_plan_exact_map(context, templ, job->wanted, dense).cost;
+    const double windows = ceil(cost / pxi_gpu_exact_cost(context, templ));
+    return windows < UINT32_MAX ? (uint32_t)windows : 0;
+}
+
 pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
                                const pxi_gpu_plan *dense, pxi_gpu_job *job, double *cost)
 {

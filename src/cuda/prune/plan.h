@@ -15,6 +15,11 @@ PXI_INLINE bool pxi_gpu_seeds(const pxh_context *context, const pxi_gpu_job *job
 pxh_status pxi_gpu_plan_bounds(pxh_context *context, const pxh_template *templ,
                                const pxi_gpu_plan *dense, pxi_gpu_job *job, double *cost);
 
+/* How many windows it is worth scoring one by one, rather than searching again by an exact map. 0
+ * if there can be no such map. */
+uint32_t pxi_gpu_most_windows(const pxh_context *context, const pxh_template *templ,
+                              const pxi_gpu_plan *dense, const pxi_gpu_job *job);
+
 /* Tells later plans how a job's bound fared. `bound_share` is its predicted cost over that of the
  * dense search. */
 void pxi_gpu_note_cell_bound(const pxh_template *templ, const pxi_gpu_job *job,

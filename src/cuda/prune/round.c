@@ -89,7 +89,7 @@ static pxh_status prepare_job(pxi_round *work, pxi_gpu_task *task, pxi_gpu_job *
     work->positions += job->wanted.width * job->wanted.height;
     work->most_listed = pxi_min(work->most_listed, pxi_gpu_runs_at_once(work->context, templ));
     task->bound_cost = 0;
-    if (!task->is_dense && task->aim != PXI_AIM_TILE_PEAKS &&
+    if (!task->is_dense && !task->exact_room && task->aim != PXI_AIM_TILE_PEAKS &&
         pxi_stage_is_on(work->context, PXI_STAGE_CELL_BOUND) &&
         pxi_stage_is_on(work->context, PXI_STAGE_CELL_SUMS))
         PXI_TRY(pxi_gpu_plan_bounds(work->context, templ, &task->plan, job, &task->bound_cost));
@@ -98,7 +98,10 @@ static pxh_status prepare_job(pxi_round *work, pxi_gpu_task *task, pxi_gpu_job *
         work->bound_bytes = pxi_max(work->bound_bytes, pxi_cell_bound_bytes(&job->level.shape));
         work->needs_seeds |= pxi_gpu_seeds(work->context, job);
     }
-    if (task->plan.engine == PXI_GPU_FUSED) {
+    work->exact_room += pxi_min(task->exact_room, job->wanted.width * job->wanted.height);
+    if (!task->exact_room)
+        job->most_windows = pxi_gpu_most_windows(work->context, templ, &task->plan, job);
+    if (task->plan.engine == PXI_GPU_FUSED && !task->exact_room) {
         pxi_gpu_bands bands;
         PXI_TRY(pxi_gpu_template_bands(work->context, templ, &bands));
         job->fused = bands.fused;
@@ -120,7 +123,9 @@ static pxh_status take_lists(pxi_round *work)
     const size_t count = (size_t)arguments->job_count;
     arguments->capacity = (int32_t)pxi_min(work->positions, work->most_listed);
     PXI_TAKE(arguments->candidates, scratch, arguments->capacity);
-    PXI_TAKE(arguments->confirmed, scratch, arguments->capacity);
+    arguments->confirmed_capacity =
+        (int32_t)pxi_min(arguments->capacity + work->exact_room, PXI_GPU_PIECE_POSITIONS);
+    PXI_TAKE(arguments->confirmed, scratch, arguments->confirmed_capacity);
     if (work->bound_bytes)
         PXI_TAKE(arguments->dense_tiles, scratch, count * (size_t)pxi_round_tiles(work));
     if (count > 1) {
@@ -174,12 +179,15 @@ static pxh_status read_results(const pxi_round *work, bool *overflowed)
             counters->uncertain_limit > 0 && !(task->threshold > counters->uncertain_limit);
         task->rescores_uncertain |= uncertain_matter;
         task->gave_up = counters->gave_up || uncertain_matter;
+        if (counters->windows > work->jobs[i].most_windows)
+            task->exact_room = counters->windows + (int64_t)arguments->capacity;
         task->found_count = 0;
         pxi_gpu_note_cell_bound(task->search->templ, &work->jobs[i], counters,
                                 task->bound_cost / task->plan.cost);
     }
-    const size_t count = results->counters.confirmed, capacity = (size_t)arguments->capacity;
-    *overflowed = results->counters.candidates > capacity || count > capacity;
+    const size_t count = results->counters.confirmed;
+    *overflowed = results->counters.candidates > (size_t)arguments->capacity ||
+                  count > (size_t)arguments->confirmed_capacity;
     if (*overflowed)
         return PXH_OK;
     if (count <= PXI_PINNED_CANDIDATES)

@@ -8,8 +8,9 @@ typedef struct pxi_gpu_task {
     pxi_search *search;
     pxi_aim aim;
     bool is_dense, has_tile_peaks;
-    bool rescores_uncertain;   /* those of a map have been found to matter */
-    double threshold;          /* these two may be ahead of the search's own */
+    bool rescores_uncertain; /* those of a map have been found to matter */
+    int64_t exact_room;      /* if not 0, its map is exact, and has at most this many candidates */
+    double threshold;        /* these two may be ahead of the search's own */
     pxi_candidate last_needed; /* in the image's coordinates */
 
     /* The latest round's results, in the view's coordinates and the host's scratch. */

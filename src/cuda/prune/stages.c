@@ -62,24 +62,32 @@ static pxh_status search_by_map(pxi_round *work, int32_t index)
 {
     const pxi_gpu_task *task = &work->tasks[index];
     const pxh_template *templ = task->search->templ;
-    const pxh_rect wanted = work->jobs[index].wanted;
-    const pxh_rect positions = {0, 0, wanted.x + wanted.width, wanted.y + wanted.height};
+    const bool is_exact = task->exact_room > 0;
+    const pxh_rect near = pxi_rect_grow(work->jobs[index].wanted, 1);
+    const pxh_rect positions =
+        pxi_rect_intersect(pxi_rect(0, 0, near.x + near.width, near.y + near.height),
+                           pxi_positions(&work->piece->pixels, templ));
+    const pxi_gpu_plan plan =
+        is_exact ? pxi_gpu_plan_exact_map(work->context, templ, positions, &task->plan)
+                 : task->plan;
     const pxh_image pixels = pxi_crop(&work->piece->pixels, pxi_footprint(positions, templ));
     pxh_image *map = &work->arguments.map;
     work->arguments.map_job = index;
     const pxi_mark mark = pxi_arena_mark(&work->context->cuda->scratch);
-    PXI_TRY(pxi_cuda_scratch_image(work->context, positions.width, positions.height, 1,
-                                   pxi_estimate_type(templ), map));
-    const bool leaves_uncertain = task->plan.is_linear && !task->rescores_uncertain &&
+    PXI_TRY(pxi_cuda_scratch_image(work->context, positions.width, positions.height,
+                                   is_exact ? PXI_EXACT_CHANNELS : 1,
+                                   is_exact ? PXH_FLOAT64 : pxi_estimate_type(templ), map));
+    const bool leaves_uncertain = plan.is_linear && !task->rescores_uncertain &&
                                   (task->aim == PXI_AIM_BEST ||
                                    (task->aim == PXI_AIM_ALL && work->jobs[index].threshold > 0));
     work->arguments.map_fineness = leaves_uncertain ? PXI_SEARCH_FINENESS : 1;
     const pxi_search_needs needs = {
         work->jobs[index].threshold,
         leaves_uncertain ? &work->arguments.counters->jobs[index].uncertain_limit : NULL};
-    PXI_TRY(pxi_gpu_map(work->context, &task->plan, &pixels, templ, map, &needs));
+    PXI_TRY(pxi_gpu_map(work->context, &plan, &pixels, templ, map, &needs));
     pxi_arena_release(mark);
-    return launch(work, &pxi_cuda_module_peaks, "collect_map_peaks",
+    return launch(work, &pxi_cuda_module_peaks,
+                  is_exact ? "collect_exact_peaks" : "collect_map_peaks",
                   (pxi_cuda_grid){.blocks = pxi_round_tiles(work), .threads = PXI_TILE_THREADS});
 }
 

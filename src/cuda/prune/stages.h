@@ -12,7 +12,7 @@ typedef struct pxi_round {
     pxi_cell_grid grids[PXI_MAX_LEVELS]; /* by side; those that no job uses have no cells */
     int64_t bound_bytes, fused_bytes;    /* the most shared memory; 0 if no job needs the kernel */
     bool needs_seeds;
-    int64_t positions, most_listed;
+    int64_t positions, most_listed, exact_room;
 } pxi_round;
 
 PXI_INLINE int64_t pxi_round_tiles(const pxi_round *round)

@@ -142,6 +142,7 @@ enum {
     PXI_RESCORE_BLOCKS = 4, /* on one multiprocessor */
     PXI_SEARCH_FINENESS = 32,
     PXI_VALUE_BINS = 1 << 15,
+    PXI_EXACT_CHANNELS = 2, /* of an exact map, which has a pxi_score for each position */
 };
 
 /* What is known of the pixels that were summed, u being a sample in the frame. */

@@ -114,11 +114,22 @@ PXI_DEVICE double estimate_if_below(const pxi_finish_arguments &task,
     return cosine + 2 * ROUGHNESS * PXI_FLOAT_ESTIMATE_ERROR < task.needs.threshold ? cosine : NAN;
 }
 
+PXI_DEVICE pxi_score score_exactly(const pxi_finish_arguments &task, const pxi_gpu_frame &frame,
+                                   const pxi_window_sums &sums)
+{
+    const pxi_integer_sums whole = pxi_undo_pivots(&task.pattern.scoring, &frame.frame, &sums);
+    return pxi_score_of_integers(&task.pattern.scoring, &whole);
+}
+
 /* Handles every case but the usual one, and returns whether the window is uncertain. */
 static __device__ __noinline__ bool write_slowly(const pxi_finish_arguments &task,
                                                  const pxi_gpu_frame &frame, int x, int y,
                                                  pxi_window_sums sums, bool is_unusable)
 {
+    if (task.map.channels == PXI_EXACT_CHANNELS) {
+        *(pxi_score *)pxi_pixel_at(&task.map, x, y) = score_exactly(task, frame, sums);
+        return false;
+    }
     if (task.pass > 0 && !pxi_is_uncertain(task.map, x, y))
         return false;
     const pxi_estimator &estimator = frame.estimator;
@@ -127,10 +138,8 @@ static __device__ __noinline__ bool write_slowly(const pxi_finish_arguments &tas
         score = estimator.blank_score;
     else if (!is_unusable)
         score = pxi_estimate(&estimator, PXH_MAX_CHANNELS, estimator.is_normalised, false, &sums);
-    if (isnan(score) && frame.is_exact) {
-        const pxi_integer_sums whole = pxi_undo_pivots(&task.pattern.scoring, &frame.frame, &sums);
-        score = pxi_score_of_integers(&task.pattern.scoring, &whole).value;
-    }
+    if (isnan(score) && frame.is_exact)
+        score = score_exactly(task, frame, sums).value;
     if (isnan(score) && !is_unusable)
         score = estimate_if_below(task, estimator, sums);
     /* A scale above 1 can also overflow a finite pixel. */

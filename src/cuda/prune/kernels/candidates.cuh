@@ -1,4 +1,4 @@
-/* Reading and raising a job's threshold, and adding to a round's list of candidates. */
+/* Reading a job, raising its threshold, and adding to a round's lists. */
 #pragma once
 
 #include "cuda/prune/kernels/round.h"
@@ -77,6 +77,54 @@ PXI_DEVICE bool pxi_straddles_frames(const pxi_gpu_job &job, int y)
 {
     return job.frame_height &&
            (job.first_row + y) % job.frame_height + job.pattern.height > job.frame_height;
+}
+
+PXI_DEVICE bool pxi_is_position(const pxi_gpu_job &job, int x, int y)
+{
+    return x >= 0 && y >= 0 && x + job.pattern.width <= job.image.width &&
+           y + job.pattern.height <= job.image.height && !pxi_straddles_frames(job, y);
+}
+
+/* Whether a peak with this exact score may become a hit. */
+PXI_DEVICE bool pxi_is_needed(const pxi_gpu_job &job, const pxi_candidate &candidate,
+                              double threshold)
+{
+    return candidate.similarity >= threshold && candidate.difference <= job.tolerance &&
+           !pxi_candidate_precedes(&job.last_needed, &candidate) &&
+           !pxi_straddles_frames(job, candidate.y);
+}
+
+/* Adds the lanes that `want` a place to a list's length, and gives each its own. */
+PXI_DEVICE unsigned long long pxi_take_places(unsigned long long &length, bool wants)
+{
+    const uint32_t takers = __ballot_sync(PXI_WHOLE_WARP, wants);
+    if (!takers)
+        return 0;
+    const unsigned long long first =
+        pxi_lane() == 0 ? atomicAdd(&length, (unsigned long long)__popc(takers)) : 0;
+    return __shfl_sync(PXI_WHOLE_WARP, first, 0) + __popc(takers & ((1U << pxi_lane()) - 1));
+}
+
+/* Each lane that `has_one` adds to the confirmed candidates. */
+PXI_DEVICE void pxi_publish(const pxi_round_arguments &round, bool has_one,
+                            const pxi_confirmed &entry)
+{
+    const unsigned long long place = pxi_take_places(round.counters->confirmed, has_one);
+    if (has_one && place < (unsigned long long)round.confirmed_capacity)
+        round.confirmed[place] = entry;
+}
+
+/* Whether the lane's candidate precedes those of all other lanes that have one. */
+PXI_DEVICE bool pxi_leads_warp(bool has_one, const pxi_candidate &candidate)
+{
+    const auto break_ties = [&](double value) {
+        if (__popc(__ballot_sync(PXI_WHOLE_WARP, has_one)) > 1)
+            has_one &= value == pxi_warp_max(has_one ? value : -INFINITY);
+    };
+    break_ties(candidate.similarity);
+    break_ties(-candidate.difference);
+    break_ties(-(double)pxi_multiply_wide(candidate.y, INT32_MAX, candidate.x));
+    return has_one;
 }
 
 /* The step to one of the eight neighbours, in reading order. */

@@ -26,37 +26,10 @@ struct confirmer {
         return score;
     }
 
-    __device__ __forceinline__ bool is_needed(const pxi_candidate &candidate,
-                                              double threshold) const
-    {
-        return candidate.similarity >= threshold && candidate.difference <= job.tolerance &&
-               !pxi_candidate_precedes(&job.last_needed, &candidate) &&
-               !pxi_straddles_frames(job, candidate.y);
-    }
-
-    __device__ __forceinline__ bool is_position(int x, int y) const
-    {
-        return x >= 0 && y >= 0 && x + job.pattern.width <= job.image.width &&
-               y + job.pattern.height <= job.image.height && !pxi_straddles_frames(job, y);
-    }
-
-    __device__ __forceinline__ void publish(bool has_one, const pxi_confirmed &entry) const
-    {
-        const uint32_t writers = __ballot_sync(PXI_WHOLE_WARP, has_one);
-        if (!writers)
-            return;
-        unsigned long long slot = 0;
-        if (pxi_lane() == 0)
-            slot = atomicAdd(&round.counters->confirmed, (unsigned long long)__popc(writers));
-        slot = __shfl_sync(PXI_WHOLE_WARP, slot, 0) + __popc(writers & ((1U << pxi_lane()) - 1));
-        if (has_one && slot < (unsigned long long)round.capacity)
-            round.confirmed[slot] = entry;
-    }
-
     __device__ __forceinline__ void keep(bool has_one, const pxi_candidate &candidate)
     {
         if (job.aim != PXI_AIM_BEST)
-            return publish(has_one, {candidate, index});
+            return pxi_publish(round, has_one, {candidate, index});
         if (has_one && (!has_best || pxi_candidate_precedes(&candidate, &best))) {
             if (!has_best || candidate.similarity > best.similarity)
                 pxi_lift_threshold(round, index, candidate.similarity);
@@ -67,16 +40,7 @@ struct confirmer {
 
     __device__ __forceinline__ void publish_best()
     {
-        if (__popc(__ballot_sync(PXI_WHOLE_WARP, has_best)) > 1) {
-            const auto ties = [&](double value) {
-                has_best &= value == pxi_warp_max(has_best ? value : -INFINITY);
-            };
-            ties(best.similarity);
-            ties(-best.difference);
-            ties(-best.y);
-            ties(-best.x);
-        }
-        publish(has_best, {best, index});
+        pxi_publish(round, pxi_leads_warp(has_best, best), {best, index});
         has_best = false;
     }
 
@@ -113,7 +77,7 @@ struct confirmer {
             });
         const pxi_candidate candidate = {similarity_of(own), own.difference, row.x + pxi_lane(),
                                          row.y};
-        keep(flat >> pxi_lane() & 1 && is_needed(candidate, threshold), candidate);
+        keep(flat >> pxi_lane() & 1 && pxi_is_needed(job, candidate, threshold), candidate);
         return flat;
     }
 
@@ -124,7 +88,7 @@ struct confirmer {
     {
         const int2 step = pxi_neighbour_step(neighbour);
         const int x = own.x + step.x, y = own.y + step.y;
-        const bool may_beat = holds && neighbours >> neighbour & 1 && is_position(x, y);
+        const bool may_beat = holds && neighbours >> neighbour & 1 && pxi_is_position(job, x, y);
         if (!__any_sync(PXI_WHOLE_WARP, may_beat))
             return holds;
         const auto next = [&](auto value) {
@@ -149,7 +113,7 @@ struct confirmer {
                 pxi_score_by_lanes(job.image, job.colours, similarity_of(score) >= threshold, x, y)
                     .difference;
         const pxi_candidate candidate = {similarity_of(score), score.difference, x, y};
-        bool holds = is_needed(candidate, threshold);
+        bool holds = pxi_is_needed(job, candidate, threshold);
 #pragma unroll 1
         for (int i = 0; i < 8 && job.aim != PXI_AIM_BEST; i++)
             holds = holds_against(candidate, holds, row.neighbours, NEAREST_FIRST >> 4 * i & 7);
@@ -195,7 +159,7 @@ struct confirmer {
             const int neighbour = in_turn ? __ffs((int)rest) - 1 : pxi_warp();
             const int2 step = pxi_neighbour_step(neighbour);
             const bool may_beat =
-                neighbours >> neighbour & 1 && is_position(x + step.x, y + step.y);
+                neighbours >> neighbour & 1 && pxi_is_position(job, x + step.x, y + step.y);
             const pxi_score score =
                 !may_beat ? pxi_score{NAN, NAN}
                 : in_turn ? pxi_score_by_block(job.image, job.pattern, x + step.x, y + step.y)
@@ -213,7 +177,7 @@ struct confirmer {
         if (similarity_of(score) >= threshold)
             score = with_difference(score, x, y);
         const pxi_candidate candidate = {similarity_of(score), score.difference, x, y};
-        const bool holds = is_needed(candidate, threshold);
+        const bool holds = pxi_is_needed(job, candidate, threshold);
         if (job.aim != PXI_AIM_BEST && neighbours &&
             (!__syncthreads_or(holds) || is_beaten(x, y, neighbours, candidate.similarity)))
             return;
@@ -280,8 +244,9 @@ PXI_DEVICE void close_round(const pxi_round_arguments &round, uint32_t blocks)
     }
     const int words =
         (int)(offsetof(pxi_round_counters, jobs) + round.job_count * sizeof *counters.jobs) / 8;
-    const int count = (int)min(__ldcg(&counters.confirmed),
-                               (unsigned long long)min(round.capacity, (int)PXI_PINNED_CANDIDATES));
+    const int count =
+        (int)min(__ldcg(&counters.confirmed),
+                 (unsigned long long)min(round.confirmed_capacity, (int)PXI_PINNED_CANDIDATES));
     copy_words(&round.results->counters, &counters, words);
     copy_words(round.results->confirmed, round.confirmed, count * (int)(sizeof(pxi_confirmed) / 8));
     __syncthreads();

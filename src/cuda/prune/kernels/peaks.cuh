@@ -69,6 +69,18 @@ template <typename T, typename Reader> struct pxi_tile_peaks : pxi_estimated_til
                                top + first / PXI_TILE_WIDTH, pxi_lane() == 0);
     }
 
+    /* Counts the windows that each lane would have scored. */
+    __device__ __forceinline__ bool gives_up(uint32_t windows) const
+    {
+        pxi_job_counters &counters = round.counters->jobs[index];
+        windows = job.most_windows ? __reduce_add_sync(PXI_WHOLE_WARP, windows) : 0;
+        const bool is_over = windows > 0 && pxi_lane() == 0 &&
+                             atomicAdd(&counters.windows, windows) + windows > job.most_windows;
+        if (is_over)
+            counters.gave_up = 1;
+        return __any_sync(PXI_WHOLE_WARP, is_over);
+    }
+
     /* Lists the warp's candidates in up to 32 rows, each of which a lane gathers. */
     __device__ __forceinline__ void add_rows(int first, int end, T least, double most,
                                              bool wants_peaks) const
@@ -94,6 +106,8 @@ template <typename T, typename Reader> struct pxi_tile_peaks : pxi_estimated_til
                 gathered.neighbours = (uint16_t)neighbours;
             }
         }
+        if (gives_up(__popc(gathered.bits) * (1 + __popc(gathered.neighbours))))
+            return;
         pxi_list_candidates(round, gathered, MOST_APART, [&](int column) {
             return above(similarity_at(column - left, first + pxi_lane()), 1);
         });

@@ -47,6 +47,10 @@ typedef struct pxi_gpu_job {
      * and the most that is worth spending. That is for a tile if the fused kernel can take it, and
      * otherwise for the whole search. */
     float quad_cost, candidate_cost, budget;
+
+    /* If its estimates leave more windows than this to score, the job gives up. 0: it never does.
+     */
+    uint32_t most_windows;
 } pxi_gpu_job;
 
 /* Up to 32 positions in a row. */
@@ -68,7 +72,8 @@ typedef struct pxi_job_counters {
     double uncertain_limit; /* 0, or above the similarity of any window that a map left uncertain */
     uint32_t seed;          /* the greatest key of a seed so far, with its sign flipped */
     float spent;
-    uint32_t gave_up;         /* too much survived the bounds, so the job's list is incomplete */
+    uint32_t gave_up;         /* too much survived a stage, so the job's list is incomplete */
+    uint32_t windows;         /* counted only if there is a `most_windows` */
     uint32_t dense_positions; /* those that the bounds left to a dense engine */
 } pxi_job_counters;
 
@@ -87,7 +92,8 @@ typedef struct pxi_round_results {
 
 typedef struct pxi_round_arguments {
     int32_t tiles_across, tiles_down; /* an even number down */
-    int32_t job_count, capacity;
+    int32_t job_count;
+    int32_t capacity, confirmed_capacity; /* of the two lists */
     pxi_round_counters *counters;
     pxi_candidate_run *candidates;
     pxi_confirmed *confirmed;
@@ -99,7 +105,7 @@ typedef struct pxi_round_arguments {
     int32_t *dense_tiles;
     float *cell_similarities; /* [block][group], kept by the seeding of a lone job; else NULL */
 
-    pxh_image map; /* for collect_map_peaks: the scores of this job */
+    pxh_image map; /* for the kernels of peaks.cu: the scores of this job */
     int32_t map_job;
     int32_t map_fineness; /* they are this many times closer than an estimate need be */
 
