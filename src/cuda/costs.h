@@ -48,6 +48,15 @@ static const struct {
     double tile_candidates, tile_candidates_best;
     double lone_block_factor, lone_block_factor_best;
 
+    /* Suppression on the card. A turn sorts the candidates into bins, sweeps those and sifts them.
+     */
+    double turn, turn_candidate;
+    double sweeps, swept_bin; /* a launch of them with its wait, and one bin's part in one */
+    double turns;             /* that deferred candidates usually take */
+    double peaks_at_once;     /* that the card scores side by side */
+    double host_candidate;    /* to send one to the host, and sort and suppress it there */
+    double unsettled_share;   /* of the host's cost, which sweeps may spend before they save it */
+
     /* Shares of the dense search's cost. */
     double most_bound_share; /* a level that is predicted to cost more is not tried */
     double budget_share;     /* the bound gives up once its survivors would cost more */
@@ -98,6 +107,15 @@ static const struct {
     .tile_candidates_best = 512,
     .lone_block_factor = 1.25,
     .lone_block_factor_best = 1,
+
+    .turn = 1e5,
+    .turn_candidate = 1,
+    .sweeps = 4e4,
+    .swept_bin = 0.5,
+    .turns = 3,
+    .peaks_at_once = 1000,
+    .host_candidate = 50,
+    .unsettled_share = 0.5,
 
     .most_bound_share = 0.7,
     .budget_share = 0.4,

@@ -52,6 +52,7 @@ typedef struct pxi_search {
     /* If the candidates go straight to suppression, a device may defer those that are costly to
      * confirm. Most are then suppressed, and never scored. */
     bool may_defer;
+    bool is_in_one_view;       /* so a device sees every candidate that may suppress another */
     pxi_provisionals deferred; /* in the image's coordinates */
 
     /* The view being searched lies at the origin in the image. Only its wanted positions are

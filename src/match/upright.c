@@ -143,6 +143,8 @@ static pxh_status search_part(pxh_context *context, const pxh_part *part, pxi_se
     const int64_t height = pxi_piece_length(
         owned.height, pxi_max(pxi_divide_up(budget, width), MIN_TEMPLATES_PER_VIEW * reach.height));
     const view_grid grid = {owned, reach, width, height};
+    for (size_t i = 0; i < count; i++)
+        searches[i].is_in_one_view = width >= owned.width && height >= owned.height;
     return search_rounds(context, part, &grid, searches, count);
 }
 

@@ -5,6 +5,7 @@ typedef struct scene {
     pair both;
     test_image image;
     pxh_template *templ;
+    double overlap;
     pxh_report *report; /* of the latest search */
 } scene;
 
@@ -12,7 +13,8 @@ static scene scene_create(pxh_type type, int64_t side)
 {
     random_state random = random_start(2);
     scene made = {.both = pair_create(PXH_ENGINE_AUTO),
-                  .image = make_picture(&random, 420, 330, 1, type)};
+                  .image = make_picture(&random, 420, 330, 1, type),
+                  .overlap = 0.3};
     made.templ = cut_template(made.both.cpu, &made.image.view,
                               pxi_rect(pxi_min(301, 411 - side), 117, side, side), PXH_ZNCC, NULL);
     return made;
@@ -32,6 +34,7 @@ static void search_without(scene *set, const char *names, double threshold, int6
     pxh_find_options options = PXH_FIND_OPTIONS_INIT;
     options.threshold = &threshold;
     options.limit = limit;
+    options.overlap = set->overlap;
     pxh_report_destroy(set->report);
     assert_ok(pxh_report_create(&set->report));
     pxh_context_set_report(set->both.gpu, set->report);
@@ -138,8 +141,8 @@ static void windows_that_repeat_are_not_confirmed(void **state)
         scene set = scene_create(round % 2 ? PXH_UINT8 : PXH_FLOAT32, 19);
         for (int64_t y = 0; y < set.image.view.height; y++) {
             for (int64_t x = 0; x < set.image.view.width; x++) {
-                const int64_t values[] = {90, (x + y) % 2, x / 4};
-                set_sample(&set.image.view, x, y, 0, (double)values[round / 2]);
+                const int64_t values[] = {90, (x + y) % 2, x / 4}, value = values[round / 2];
+                set_sample(&set.image.view, x, y, 0, (double)value);
             }
         }
         search_without(&set, "cell-bound", -INFINITY, 1);
@@ -173,6 +176,49 @@ static void ties_of_integers_are_settled_by_an_exact_map(void **state)
     }
 }
 
+/* Noise on a slope gives a large template many peaks of nearly one score. */
+static void most_peaks_of_a_smooth_picture_are_never_scored(void **state)
+{
+    (void)state;
+    random_state random = random_start(5);
+    scene set = {.both = pair_create(PXH_ENGINE_AUTO),
+                 .image = test_image_create(400, 330, 3, PXH_FLOAT32, NULL),
+                 .overlap = 0.3};
+    for (int64_t y = 0; y < 330; y++)
+        for (int64_t i = 0; i < (int64_t)400 * 3; i++)
+            set_sample(&set.image.view, i / 3, y, i % 3, (double)y + 100 * random_unit(&random));
+    set.templ =
+        cut_template(set.both.cpu, &set.image.view, pxi_rect(200, 100, 170, 150), PXH_ZNCC, NULL);
+    for (int64_t limit = 0; limit <= 3; limit += 3) {
+        search_without(&set, "cell-bound", 0.6, limit);
+        assert_in_range(row(&set, "deferred").positions_in, 1000, 100000);
+        assert_in_range(row(&set, "deferred").positions_out, 3, 100);
+    }
+    scene_destroy(&set);
+}
+
+/* Noise has peaks everywhere, and stripes have ties that each wait on the one before. */
+static void the_card_suppresses_what_the_host_would(void **state)
+{
+    (void)state;
+    static const double overlaps[] = {0, 0.05, 0.3, 0.6, 0.95};
+    random_state random = random_start(6);
+    for (size_t round = 0; round < 2 * PXI_LENGTH(overlaps); round++) {
+        scene set = {.both = pair_create(PXH_ENGINE_AUTO),
+                     .image = test_image_create(260, 170, 1, PXH_UINT8, NULL),
+                     .overlap = overlaps[round / 2]};
+        for (int64_t i = 0; i < (int64_t)260 * 170; i++)
+            set_sample(&set.image.view, i % 260, i / 260, 0,
+                       round % 2 ? (double)(i / 260 % 9 * 20) : floor(255 * random_unit(&random)));
+        const pxh_rect place = {30, 20, 2 + (int64_t)(30 * random_unit(&random)),
+                                2 + (int64_t)(30 * random_unit(&random))};
+        set.templ = cut_template(set.both.cpu, &set.image.view, place, PXH_ZNCC, NULL);
+        search_without(&set, "cell-bound", -0.5, 0);
+        assert_int_equal(row(&set, "suppress").runs, 2);
+        scene_destroy(&set);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -183,6 +229,8 @@ int main(void)
         cmocka_unit_test(the_tiles_peaks_leave_fewer_to_confirm),
         cmocka_unit_test(windows_that_repeat_are_not_confirmed),
         cmocka_unit_test(ties_of_integers_are_settled_by_an_exact_map),
+        cmocka_unit_test(most_peaks_of_a_smooth_picture_are_never_scored),
+        cmocka_unit_test(the_card_suppresses_what_the_host_would),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

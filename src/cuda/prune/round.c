@@ -3,7 +3,7 @@
 
 #include "core/explain.h"
 #include "cuda/prune/plan.h"
-#include "cuda/prune/stages.h"
+#include "cuda/prune/selection.h"
 
 enum { MOST_LISTED = 1 << 20 };
 
@@ -87,7 +87,10 @@ static pxh_status prepare_job(pxi_round *work, pxi_gpu_task *task, pxi_gpu_job *
     job->frame_height = work->context->cuda->frame_height;
     job->first_row = (int32_t)(task->search->origin_y + work->piece->y);
     work->positions += job->wanted.width * job->wanted.height;
-    work->most_listed = pxi_min(work->most_listed, pxi_gpu_runs_at_once(work->context, templ));
+    if (pxi_gpu_plan_selection(work, task, job))
+        work->arguments.selects_from = (int32_t)(pxi_gpu_costs.turn / pxi_gpu_costs.host_candidate);
+    if (!job->defers_from)
+        work->most_listed = pxi_min(work->most_listed, pxi_gpu_runs_at_once(work->context, templ));
     task->bound_cost = 0;
     if (!task->is_dense && !task->exact_room && task->aim != PXI_AIM_TILE_PEAKS &&
         pxi_stage_is_on(work->context, PXI_STAGE_CELL_BOUND) &&
@@ -167,7 +170,8 @@ static pxh_status distribute_confirmed(const pxi_round *work, const pxi_confirme
     return PXH_OK;
 }
 
-static pxh_status read_results(const pxi_round *work, bool *overflowed)
+/* Tells the tasks how their jobs fared, and returns whether a list overflowed. */
+static bool read_counters(const pxi_round *work)
 {
     const pxi_round_arguments *arguments = &work->arguments;
     const pxi_round_results *results = arguments->results;
@@ -185,11 +189,15 @@ static pxh_status read_results(const pxi_round *work, bool *overflowed)
         pxi_gpu_note_cell_bound(task->search->templ, &work->jobs[i], counters,
                                 task->bound_cost / task->plan.cost);
     }
+    return results->counters.candidates > (size_t)arguments->capacity ||
+           results->counters.confirmed > (size_t)arguments->confirmed_capacity;
+}
+
+static pxh_status read_confirmed(const pxi_round *work)
+{
+    const pxi_round_arguments *arguments = &work->arguments;
+    const pxi_round_results *results = arguments->results;
     const size_t count = results->counters.confirmed;
-    *overflowed = results->counters.candidates > (size_t)arguments->capacity ||
-                  count > (size_t)arguments->confirmed_capacity;
-    if (*overflowed)
-        return PXH_OK;
     if (count <= PXI_PINNED_CANDIDATES)
         return distribute_confirmed(work, results->confirmed, count);
     pxi_confirmed *confirmed = NULL;
@@ -208,7 +216,7 @@ pxh_status pxi_run_round(pxh_context *context, const pxi_gpu_piece *piece, pxi_g
                       .piece = piece,
                       .tasks = tasks,
                       .most_listed = MOST_LISTED,
-                      .arguments = {.job_count = (int32_t)count}};
+                      .arguments = {.job_count = (int32_t)count, .selects_from = INT32_MAX}};
     round_state *kept = NULL;
     const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     PXI_TRY(open_state(context, &kept));
@@ -221,8 +229,10 @@ pxh_status pxi_run_round(pxh_context *context, const pxi_gpu_piece *piece, pxi_g
         PXI_TRY(prepare_job(&work, &tasks[i], &work.jobs[i]));
     PXI_TRY(take_lists(&work));
     PXI_TRY(pxi_run_gpu_stages(&work));
+    *overflowed = read_counters(&work);
+    PXI_TRY(*overflowed ? PXH_OK : pxi_gpu_select(&work));
     kept->is_clear = true;
-    PXI_TRY(read_results(&work, overflowed));
+    PXI_TRY(*overflowed ? PXH_OK : read_confirmed(&work));
     pxi_arena_release(mark);
     return PXH_OK;
 }

@@ -114,7 +114,7 @@ static pxh_status search_densely(pxi_round *work)
     return PXH_OK;
 }
 
-static pxh_status confirm(pxi_round *work)
+pxh_status pxi_gpu_confirm(pxi_round *work)
 {
     const pxi_cuda_grid grid = {.blocks = (int64_t)CONFIRM_BLOCKS_PER_MULTIPROCESSOR *
                                           work->context->cuda->card.multiprocessors,
@@ -240,7 +240,7 @@ static const struct stage {
     {PXI_STAGE_SEED, needs_seeds, seed, NULL},
     {PXI_STAGE_CELL_BOUND, has_cells, bound_cells, count_bounded},
     {PXI_STAGE_DENSE, may_be_dense, search_densely, count_estimated},
-    {PXI_STAGE_CONFIRM, NULL, confirm, count_confirmed},
+    {PXI_STAGE_CONFIRM, NULL, pxi_gpu_confirm, count_confirmed},
 };
 
 pxh_status pxi_run_gpu_stages(pxi_round *work)

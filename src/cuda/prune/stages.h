@@ -22,3 +22,6 @@ PXI_INLINE int64_t pxi_round_tiles(const pxi_round *round)
 
 /* Runs the stages that apply, and returns once `arguments.results` is complete. */
 pxh_status pxi_run_gpu_stages(pxi_round *work);
+
+/* The last stage alone. */
+pxh_status pxi_gpu_confirm(pxi_round *work);

@@ -11,6 +11,14 @@ struct pxi_kept_box {
     int32_t next; /* in its bucket, counted from 1 */
 };
 
+int64_t pxi_least_shared(int64_t area, double overlap)
+{
+    int64_t shared = (int64_t)(2 * (double)area * overlap / (1 + overlap) * (1 - 0x1p-40));
+    while (shared <= area && !((double)shared / (double)(2 * area - shared) > overlap))
+        shared++;
+    return shared;
+}
+
 pxh_status pxi_suppression_start(pxi_suppression *suppression, int64_t width, int64_t height,
                                  double overlap, bool shares_no_suppressor, size_t most_kept)
 {
@@ -23,7 +31,7 @@ pxh_status pxi_suppression_start(pxi_suppression *suppression, int64_t width, in
     *suppression = (pxi_suppression){
         .width = width,
         .height = height,
-        .overlap = overlap,
+        .least_shared = pxi_least_shared(width * height, overlap),
         .shares_no_suppressor = shares_no_suppressor,
         .reach_x = steps * llround((double)width * free_share) + 1,
         .reach_y = steps * llround((double)height * free_share) + 1,
@@ -52,10 +60,8 @@ static bool conflict(const pxi_suppression *suppression, int64_t dx, int64_t dy)
 {
     const int64_t shared =
         pxi_max(suppression->width - dx, 0) * pxi_max(suppression->height - dy, 0);
-    const int64_t either = 2 * suppression->width * suppression->height - shared;
     return (dx < suppression->reach_x) & (dy < suppression->reach_y) &
-           (suppression->shares_no_suppressor |
-            ((double)shared / (double)either > suppression->overlap));
+           (suppression->shares_no_suppressor | (shared >= suppression->least_shared));
 }
 
 bool pxi_suppresses(const pxi_suppression *suppression, int64_t x, int64_t y)

@@ -6,7 +6,7 @@
 
 typedef struct pxi_suppression {
     int64_t width, height;
-    double overlap;
+    int64_t least_shared; /* from pxi_least_shared */
     bool shares_no_suppressor;
     int64_t reach_x, reach_y; /* boxes at least this far apart on either axis never conflict */
     struct pxi_kept_box *kept;
@@ -19,6 +19,10 @@ typedef struct pxi_suppression {
     bool (*confirm)(const void *argument, size_t kept);
     const void *argument;
 } pxi_suppression;
+
+/* The fewest pixels that two boxes of this area share if their intersection over union exceeds
+ * `overlap`. It is more than the area if they never do. */
+int64_t pxi_least_shared(int64_t area, double overlap);
 
 /* Boxes conflict if their intersection over union exceeds `overlap`; or, with
  * `shares_no_suppressor`, if one box anywhere might conflict with both. */

@@ -110,6 +110,7 @@ PXI_DEVICE void pxi_publish(const pxi_round_arguments &round, bool has_one,
                             const pxi_confirmed &entry)
 {
     const unsigned long long place = pxi_take_places(round.counters->confirmed, has_one);
+    pxi_take_places(round.counters->deferred, has_one && entry.is_deferred);
     if (has_one && place < (unsigned long long)round.confirmed_capacity)
         round.confirmed[place] = entry;
 }

@@ -56,6 +56,11 @@ struct confirmer {
         memo = {};
     }
 
+    __device__ __forceinline__ bool defers(double most) const
+    {
+        return job.defers_from && listed >= job.defers_from && most < INFINITY;
+    }
+
     __device__ __forceinline__ bool is_ruled_out(const pxi_candidate_run &row,
                                                  double threshold) const
     {
@@ -107,6 +112,9 @@ struct confirmer {
                                                      const pxi_candidate_run &row, double threshold)
     {
         constexpr uint32_t NEAREST_FIRST = 0x75206143;
+        pxi_publish(round, is_listed && defers(row.most) && pxi_is_position(job, x, y),
+                    {{row.most, 0, x, y}, index, row.neighbours, true});
+        is_listed &= !defers(row.most);
         pxi_score score = pxi_score_by_lanes(job.image, job.pattern, is_listed, x, y);
         if (job.pattern.scoring.is_glyph)
             score.difference =
@@ -193,7 +201,7 @@ struct confirmer {
             const double threshold = pxi_current_threshold(round, job, index);
             if (__syncthreads_or(is_ruled_out(row, threshold)))
                 continue;
-            if (__popc(row.bits) == 1) {
+            if (__popc(row.bits) == 1 && !defers(row.most)) {
                 confirm_by_block(row.x + __ffs((int)row.bits) - 1, row.y, row.neighbours,
                                  threshold);
                 continue;
@@ -244,9 +252,11 @@ PXI_DEVICE void close_round(const pxi_round_arguments &round, uint32_t blocks)
     }
     const int words =
         (int)(offsetof(pxi_round_counters, jobs) + round.job_count * sizeof *counters.jobs) / 8;
-    const int count =
-        (int)min(__ldcg(&counters.confirmed),
-                 (unsigned long long)min(round.confirmed_capacity, (int)PXI_PINNED_CANDIDATES));
+    const unsigned long long confirmed = __ldcg(&counters.confirmed);
+    const int most = min(round.confirmed_capacity, (int)PXI_PINNED_CANDIDATES);
+    const int count = pxi_stays_on_card(&round, confirmed, __ldcg(&counters.deferred))
+                          ? 0
+                          : (int)min(confirmed, (unsigned long long)most);
     copy_words(&round.results->counters, &counters, words);
     copy_words(round.results->confirmed, round.confirmed, count * (int)(sizeof(pxi_confirmed) / 8));
     __syncthreads();

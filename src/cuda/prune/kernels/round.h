@@ -51,6 +51,11 @@ typedef struct pxi_gpu_job {
     /* If its estimates leave more windows than this to score, the job gives up. 0: it never does.
      */
     uint32_t most_windows;
+
+    /* Two hits share fewer pixels than this. It is more than the template has unless the card may
+     * suppress the job's candidates. No two hits then lie in one bin. */
+    int32_t least_shared, bin_width, bin_height;
+    int32_t defers_from; /* in a list this long, estimated peaks pass unscored. 0: they never do */
 } pxi_gpu_job;
 
 /* Up to 32 positions in a row. */
@@ -65,6 +70,8 @@ typedef struct pxi_candidate_run {
 typedef struct pxi_confirmed {
     pxi_candidate candidate;
     int32_t job;
+    uint16_t neighbours; /* of a deferred one, as in its run */
+    bool is_deferred;    /* it has not been scored, and its similarity is an upper bound */
 } pxi_confirmed;
 
 typedef struct pxi_job_counters {
@@ -79,7 +86,7 @@ typedef struct pxi_job_counters {
 
 /* They are zero between rounds. Counts go on past their lists' capacities. */
 typedef struct pxi_round_counters {
-    unsigned long long candidates, confirmed;
+    unsigned long long candidates, confirmed, deferred; /* the last are among the confirmed */
     uint32_t dense_tiles, blocks_done;
     pxi_job_counters jobs[PXI_MAX_JOBS];
 } pxi_round_counters;
@@ -98,6 +105,7 @@ typedef struct pxi_round_arguments {
     pxi_candidate_run *candidates;
     pxi_confirmed *confirmed;
     pxi_round_results *results;
+    int32_t selects_from;       /* a list this long, or with any deferred, stays on the card */
     volatile uint64_t *mailbox; /* is posted once `results` is complete */
 
     /* The tiles that the bound leaves to the fused kernel, each as job * tiles + tile. NULL in a
@@ -117,6 +125,13 @@ typedef struct pxi_cell_arguments {
     pxh_image image;
     pxi_cell_grid grid;
 } pxi_cell_arguments;
+
+/* Whether the confirmed candidates go to selection.cu, and not yet to the host. */
+PXI_INLINE bool pxi_stays_on_card(const pxi_round_arguments *round, uint64_t confirmed,
+                                  uint64_t deferred)
+{
+    return deferred > 0 || confirmed >= (uint64_t)round->selects_from;
+}
 
 /* Keys are ordered as their numbers are, and none is 0. */
 PXI_INLINE uint64_t pxi_order_key(double value)
