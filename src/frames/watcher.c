@@ -38,6 +38,8 @@ struct pxh_watcher {
     size_t count;
     const pxh_template **templates;
     pxh_hits *candidates; /* in the same order */
+    pxh_hits *hits;       /* selected from those */
+    bool *has_hits;       /* false once a template's candidates have changed */
     watched *members;     /* the shortest reach first */
     int64_t usual_reach;
 
@@ -107,14 +109,17 @@ pxh_status pxh_watcher_create(const pxh_template *const *templates, size_t count
     pxh_find_options chosen;
     PXI_TRY(pxi_read_find_options(options, &chosen));
     PXI_TRY(pxi_check_templates(templates, count, &chosen));
-    pxh_watcher *made = pxi_allocate_zeroed(
-        sizeof *made + count * (sizeof(watched) + sizeof(pxh_hits) + sizeof(pxh_template *)));
+    pxh_watcher *made =
+        pxi_allocate_zeroed(sizeof *made + count * (sizeof(watched) + 2 * sizeof(pxh_hits) +
+                                                    sizeof(pxh_template *) + sizeof(bool)));
     if (!made)
         return PXH_ERROR_MEMORY;
     made->count = count;
     made->members = (watched *)(made + 1);
     made->candidates = (pxh_hits *)(made->members + count);
-    made->templates = (const pxh_template **)(made->candidates + count);
+    made->hits = made->candidates + count;
+    made->templates = (const pxh_template **)(made->hits + count);
+    made->has_hits = (bool *)(made->templates + count);
     hold_options(made, &chosen);
     for (size_t i = 0; i < count; i++) {
         made->templates[i] = templates[i];
@@ -131,8 +136,10 @@ void pxh_watcher_destroy(pxh_watcher *watcher)
 {
     if (!watcher)
         return;
-    for (size_t i = 0; i < watcher->count; i++)
+    for (size_t i = 0; i < watcher->count; i++) {
         pxh_hits_free(&watcher->candidates[i]);
+        pxh_hits_free(&watcher->hits[i]);
+    }
     pxi_free_kept_frame(&watcher->frame);
     pxi_free(watcher);
 }
@@ -223,7 +230,10 @@ static pxh_status search_batch(pxh_context *context, pxh_watcher *watcher, batch
     pxi_arena_release(mark);
     for (size_t i = 0; i < work->count; i++) {
         pxh_hits *candidates = &watcher->candidates[work->indices[i]];
+        const size_t count = candidates->count;
         drop_owned(work->templates[i], area, owned, candidates);
+        watcher->has_hits[work->indices[i]] &=
+            candidates->count == count && work->found[i].count == 0;
         if (status == PXH_OK)
             status = pxi_extend_hits(candidates, work->found[i].items, work->found[i].count);
         pxh_hits_free(&work->found[i]);
@@ -302,6 +312,7 @@ static pxh_status renew(pxh_context *context, pxh_watcher *watcher, const pxi_ch
         each->last_count = watcher->candidates[each->index].count;
         if (each->last_count > (size_t)most) {
             pxh_hits_free(&watcher->candidates[each->index]);
+            watcher->has_hits[each->index] = false;
             each->is_crowded = true;
             each->renewal = RENEW_HITS;
         }
@@ -323,16 +334,39 @@ static pxh_status take_frame(pxh_context *context, pxh_watcher *watcher, const p
     return changes->count > 0 ? renew(context, watcher, changes) : PXH_OK;
 }
 
-static pxh_status select_hits(const pxh_watcher *watcher, pxh_hits *hits)
+static pxh_status copy_hits(const pxh_hits *from, pxh_hits *to)
 {
-    for (size_t i = 0; i < watcher->count; i++)
+    to->count = 0;
+    return pxi_extend_hits(to, from->items, from->count);
+}
+
+/* Selects in the caller's lists, and keeps the hits until the candidates change. Templates that
+ * compete are selected together. */
+static pxh_status select_hits(pxh_watcher *watcher, size_t first, size_t count,
+                              bool needs_selecting, pxh_hits *hits)
+{
+    bool has_hits = true;
+    for (size_t i = first; i < first + count; i++)
+        has_hits &= watcher->has_hits[i];
+    for (size_t i = first; i < first + count; i++)
+        PXI_TRY(copy_hits(has_hits ? &watcher->hits[i] : &watcher->candidates[i], &hits[i]));
+    if (has_hits)
+        return PXH_OK;
+    if (needs_selecting)
         PXI_TRY(
-            pxi_extend_hits(&hits[i], watcher->candidates[i].items, watcher->candidates[i].count));
+            pxi_select_many(watcher->templates + first, count, &watcher->options, hits + first));
+    for (size_t i = first; i < first + count; i++)
+        PXI_TRY(copy_hits(&hits[i], &watcher->hits[i]));
+    memset(watcher->has_hits + first, true, count);
+    return PXH_OK;
+}
+
+static pxh_status give_hits(pxh_watcher *watcher, pxh_hits *hits)
+{
     if (watcher->options.compete)
-        return pxi_select_many(watcher->templates, watcher->count, &watcher->options, hits);
+        return select_hits(watcher, 0, watcher->count, true, hits);
     for (const watched *each = watcher->members; each < watcher->members + watcher->count; each++)
-        if (each->renewal != RENEW_HITS)
-            PXI_TRY(pxi_select_many(&each->templ, 1, &watcher->options, &hits[each->index]));
+        PXI_TRY(select_hits(watcher, each->index, 1, each->renewal != RENEW_HITS, hits));
     return PXH_OK;
 }
 
@@ -348,7 +382,7 @@ pxh_status pxh_watcher_update(pxh_context *context, pxh_watcher *watcher, const 
     pxi_changes changes = {0};
     pxh_status status = pxi_end_call(context, take_frame(context, watcher, frame, &changes));
     if (status == PXH_OK)
-        status = select_hits(watcher, hits);
+        status = give_hits(watcher, hits);
     watcher->frame.is_valid &= status == PXH_OK;
     for (size_t i = 0; i < watcher->count && status != PXH_OK; i++)
         hits[i].count = 0;

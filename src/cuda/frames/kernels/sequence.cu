@@ -2,29 +2,37 @@
 #include "cuda/frames/kernels/sequence.h"
 #include "cuda/runtime/kernels/device.cuh"
 
-template <typename Word>
-PXI_DEVICE void absorb_word(const pxi_absorb_arguments &job, int64_t index, int64_t y)
+/* A thread takes one word in each row of a tile. */
+template <typename Word> PXI_DEVICE void absorb_words(const pxi_absorb_arguments &job)
 {
-    const Word word = ((const Word *)pxi_pixel_at(&job.frame, 0, y))[index];
-    Word *kept = (Word *)pxi_pixel_at(&job.kept, 0, y) + index;
-    if (*kept == word)
-        return;
-    *kept = word;
-    job.changed.items[y / PXI_CHANGE_TILE_SIDE * job.changed.columns + index / job.tile_words] = 1;
+    struct word_pair {
+        Word fresh, kept;
+    };
+    const int64_t thread = (int64_t)blockIdx.x * PXI_SEQUENCE_THREADS + threadIdx.x;
+    const int64_t index = thread % job.row_words, row = thread / job.row_words;
+    const int64_t top = row * PXI_CHANGE_TILE_SIDE;
+    const auto word_at = [&](const pxh_image &image, int y) {
+        return (Word *)pxi_pixel_at(&image, 0, top + y) + index;
+    };
+    pxi_in_batches<8>(
+        0, (int)pxi_min(PXI_CHANGE_TILE_SIDE, job.frame.height - top), 1,
+        [&](int y) {
+            return word_pair{*word_at(job.frame, y), *word_at(job.kept, y)};
+        },
+        [&](int y, word_pair pair) {
+            if (pair.fresh == pair.kept)
+                return;
+            *word_at(job.kept, y) = pair.fresh;
+            job.changed.items[row * job.changed.columns + index / job.tile_words] = 1;
+        });
 }
 
-/* A thread takes one word in each row of a tile. */
 PXI_KERNEL(absorb_frame, pxi_absorb_arguments, job, PXI_SEQUENCE_THREADS)
 {
-    const int64_t thread = (int64_t)blockIdx.x * PXI_SEQUENCE_THREADS + threadIdx.x;
-    const int64_t index = thread % job.row_words,
-                  top = thread / job.row_words * PXI_CHANGE_TILE_SIDE;
-    for (int64_t y = top; y < pxi_min(top + PXI_CHANGE_TILE_SIDE, job.frame.height); y++) {
-        if (job.word_bytes == sizeof(uint32_t))
-            absorb_word<uint32_t>(job, index, y);
-        else
-            absorb_word<uint8_t>(job, index, y);
-    }
+    if (job.word_bytes == sizeof(uint32_t))
+        absorb_words<uint32_t>(job);
+    else
+        absorb_words<uint8_t>(job);
 }
 
 /* A thread takes one pixel, byte by byte, since a frame need not be aligned. A stack has fewer
