@@ -173,9 +173,12 @@ pxh_status pxi_gpu_map(pxh_context *context, const pxi_gpu_plan *plan, const pxh
                        const pxh_template *templ, const pxh_image *map,
                        const pxi_search_needs *needs)
 {
+    const pxi_search_needs usual = {templ->pattern.scoring.is_float ? PXI_FLOAT_ESTIMATE_ERROR
+                                                                    : PXI_ESTIMATE_ERROR,
+                                    -INFINITY, NULL};
     pxi_finish_arguments task = {.image = *image,
                                  .map = *map,
-                                 .needs = needs ? *needs : (pxi_search_needs){-INFINITY, NULL},
+                                 .needs = needs ? *needs : usual,
                                  .sums_boxes = pxi_sums_boxes(templ)};
     const pxi_mark mark = pxi_arena_mark(&context->cuda->scratch);
     PXI_TRY(pxi_gpu_patterns(context, templ, &task.pattern, NULL));

@@ -221,7 +221,7 @@ static void write_frame(const pxh_template *templ, const pxi_digits *digits, pxi
         frame->frame.pivot[plane] = digits->pivot;
         frame->frame.template_pivot[plane] = digits->template_pivot;
     }
-    pxi_complete_frame(&pattern, pxi_sums_boxes(templ), frame);
+    pxi_complete_frame(&pattern, pxi_sums_boxes(templ), PXI_ESTIMATE_ERROR, frame);
 }
 
 static size_t frame_bytes(void)

@@ -57,6 +57,19 @@ static bool needs_map(const pxi_gpu_job *job)
     return !job->grid.cells && !job->fused.bands;
 }
 
+/* The finer the estimates, the fewer seem to tie. For floats that makes more windows uncertain, so
+ * it is kept for a job whose peaks are costly, and whose exact scores round by less. */
+static double choose_error(const pxi_gpu_job *job, bool leaves_uncertain)
+{
+    const pxi_scoring *scoring = &job->pattern.scoring;
+    if (leaves_uncertain)
+        return PXI_ESTIMATE_ERROR / 4;
+    return !scoring->is_float ||
+                   (job->defers_from && 2 * pxi_fine_error(scoring) < PXI_ESTIMATE_ERROR)
+               ? PXI_ESTIMATE_ERROR
+               : PXI_FLOAT_ESTIMATE_ERROR;
+}
+
 /* For a dense job that the fused kernel cannot take. */
 static pxh_status search_by_map(pxi_round *work, int32_t index)
 {
@@ -80,9 +93,9 @@ static pxh_status search_by_map(pxi_round *work, int32_t index)
     const bool leaves_uncertain = plan.is_linear && !task->rescores_uncertain &&
                                   (task->aim == PXI_AIM_BEST ||
                                    (task->aim == PXI_AIM_ALL && work->jobs[index].threshold > 0));
-    work->arguments.map_fineness = leaves_uncertain ? PXI_SEARCH_FINENESS : 1;
+    work->arguments.map_error = choose_error(&work->jobs[index], leaves_uncertain);
     const pxi_search_needs needs = {
-        work->jobs[index].threshold,
+        work->arguments.map_error, work->jobs[index].threshold,
         leaves_uncertain ? &work->arguments.counters->jobs[index].uncertain_limit : NULL};
     PXI_TRY(pxi_gpu_map(work->context, &plan, &pixels, templ, map, &needs));
     pxi_arena_release(mark);

@@ -288,9 +288,7 @@ PXI_KERNEL(score_blocks, pxi_block_arguments, block, PXI_BLOCK_THREADS, 1)
     const double weight = is_centred ? 0 : scoring.residual[0] + count * scoring.pivot[0];
     const double per_root = 0x1p-53 * pxi_fft_roundings(2 * PXI_BLOCK_POINTS, 1, 1) * norm;
     const double per_pivot = is_centred ? 0 : 0x1p-50 * sqrt(count) * norm;
-    const double sureness =
-        (block.uncertain_limit ? PXI_SEARCH_FINENESS : 1) /
-        (0.8 * (scoring.is_float ? PXI_FLOAT_ESTIMATE_ERROR : PXI_ESTIMATE_ERROR));
+    const double sureness = 1 / (0.8 * task.error);
     tile own(block);
     double uncertain_limit = 0;
     pxi_await_previous_kernel();

@@ -140,7 +140,6 @@ enum {
     PXI_BOX_WIDTH = 928, /* wider windows are summed by correlation, as masked ones are */
     PXI_RESCORE_THREADS = 128,
     PXI_RESCORE_BLOCKS = 4, /* on one multiprocessor */
-    PXI_SEARCH_FINENESS = 32,
     PXI_VALUE_BINS = 1 << 15,
     PXI_EXACT_CHANNELS = 2, /* of an exact map, which has a pxi_score for each position */
 };
@@ -180,7 +179,7 @@ PXI_INLINE void pxi_add_rounding(pxi_gpu_frame *made, double depth, double pixel
 
 /* Adds the rounding of finish.cu's running sums to a frame that has its totals, and completes it.
  * A window's sum is the difference of two scans, in which only its own columns' errors remain. */
-PXI_INLINE void pxi_complete_frame(const pxi_gpu_pattern *pattern, bool sums_boxes,
+PXI_INLINE void pxi_complete_frame(const pxi_gpu_pattern *pattern, bool sums_boxes, double error,
                                    pxi_gpu_frame *made)
 {
     enum { SCAN_DEPTH = 20, COLUMN_DEPTH = 3 * PXI_STRIP_ROWS + 2 * PXI_MOST_FINISH_ROWS };
@@ -196,7 +195,7 @@ PXI_INLINE void pxi_complete_frame(const pxi_gpu_pattern *pattern, bool sums_box
         pxi_add_rounding(made, 2 * SCAN_DEPTH, scanned);
     }
     made->is_exact = !made->has_unusable && pxi_frame_is_exact(scoring, frame);
-    made->estimator = pxi_make_estimator(scoring, frame);
+    made->estimator = pxi_estimator_within(scoring, frame, error);
 }
 
 /* A window is uncertain if its estimate's error bound is too wide. The map marks it with a NaN of
@@ -208,14 +207,17 @@ typedef struct pxi_uncertain_counts {
     unsigned long long sample; /* the low half is one of those, as y * width + x */
 } pxi_uncertain_counts;
 
-/* A search needs less of a map than its reader would. */
+/* A search has other needs of a map than its reader would. */
 typedef struct pxi_search_needs {
+    /* Of a score that is not uncertain. Only a linear plan can do better than PXI_ESTIMATE_ERROR.
+     */
+    double error;
+
     /* An uncertain window that is surely below this similarity may get any lower score. */
     double threshold;
 
     /* Given only with a linear plan. Uncertain windows then stay marked in the map, and the limit
-     * is raised above their scores. The other scores are PXI_SEARCH_FINENESS times more accurate,
-     * so that fewer seem to tie. */
+     * is raised above their scores. */
     double *uncertain_limit;
 } pxi_search_needs;
 

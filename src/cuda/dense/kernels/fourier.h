@@ -18,6 +18,7 @@ typedef struct pxi_fourier_arguments {
     pxi_gpu_frame *frame;
     unsigned long long *histogram; /* [plane][bin]; may be NULL */
     pxi_uncertain_counts *uncertain;
+    double error; /* of a score that is not uncertain */
     bool sums_boxes;
     int32_t pass;
 } pxi_fourier_arguments;

@@ -94,7 +94,7 @@ PXI_KERNEL(bound_errors, pxi_fourier_arguments, task, 1)
         if (!(made.frame.squares_error < INFINITY))
             made.totals.squares = made.totals.peak = INFINITY;
     }
-    pxi_complete_frame(&task.pattern, task.sums_boxes, &made);
+    pxi_complete_frame(&task.pattern, task.sums_boxes, task.error, &made);
     if (task.histogram && task.pass == 0) {
         pxi_estimator &estimator = made.estimator;
         const double gap = 4 * sqrt(estimator.bottom_error / estimator.bottom.squares);

@@ -201,7 +201,7 @@ PXI_DEVICE void search_tile(const pxi_round_arguments &round, const pxi_gpu_job 
     __syncthreads();
     const float *scores = pxi_shared_memory<float>();
     const float sign = (float)pxi_similarity(job.pattern.scoring.method, 1);
-    pxi_collect_peaks({round, job, index, left, top, span, span}, 1,
+    pxi_collect_peaks({round, job, index, left, top, span, span}, PXI_ESTIMATE_ERROR,
                       [=](int x, int y) { return sign * scores[word_at(x, y)]; });
 }
 

@@ -12,7 +12,7 @@ PXI_KERNEL(collect_map_peaks, pxi_round_arguments, round, PXI_TILE_THREADS)
         return;
     const pxi_span known = {-left, -top, (int)round.map.width - left, (int)round.map.height - top};
     const auto collect = [&](auto sign) {
-        pxi_collect_peaks({round, job, round.map_job, left, top, span, known}, round.map_fineness,
+        pxi_collect_peaks({round, job, round.map_job, left, top, span, known}, round.map_error,
                           [&](int x, int y) {
                               return sign * *(const decltype(sign) *)pxi_pixel_at(
                                                 &round.map, left + x, top + y);

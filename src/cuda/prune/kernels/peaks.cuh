@@ -139,11 +139,13 @@ template <typename T, typename Reader> struct pxi_tile_peaks : pxi_estimated_til
     }
 };
 
+/* `error` is that of the estimates, as in estimate.h. */
 template <typename Reader>
-PXI_DEVICE void pxi_collect_peaks(const pxi_estimated_tile &tile, int fineness,
+PXI_DEVICE void pxi_collect_peaks(const pxi_estimated_tile &tile, double error,
                                   Reader similarity_at)
 {
-    pxi_tile_peaks<decltype(similarity_at(0, 0)), Reader>{
-        tile, similarity_at, tile.job.pattern.scoring.method, 1.0 / fineness}
+    pxi_tile_peaks<decltype(similarity_at(0, 0)), Reader>{tile, similarity_at,
+                                                          tile.job.pattern.scoring.method,
+                                                          error * (1 / PXI_FLOAT_ESTIMATE_ERROR)}
         .collect();
 }

@@ -115,7 +115,7 @@ typedef struct pxi_round_arguments {
 
     pxh_image map; /* for the kernels of peaks.cu: the scores of this job */
     int32_t map_job;
-    int32_t map_fineness; /* they are this many times closer than an estimate need be */
+    double map_error;
 
     const pxi_gpu_job *jobs; /* NULL if there is only this one: */
     pxi_gpu_job job;
