@@ -61,7 +61,8 @@ pxh_status pxi_predict_seeds(pxi_search_state *state, int32_t side, double *cost
     const pxi_level_shape shape = pxi_shape_level(state->templ, side);
     const pxh_rect groups = all_groups(&state->open, side);
     const double open = (double)pxi_open_positions(&state->open) / (side * side);
-    const double blocks = fmin(open, (double)(groups.width * groups.height) / BLOCK_SIDE / BLOCK_SIDE);
+    const double blocks =
+        fmin(open, (double)(groups.width * groups.height) / BLOCK_SIDE / BLOCK_SIDE);
     const double limit = (double)state->collector.search->limit;
     const double all = pxi_placing_cost(state, side) + pxi_direct_cost(state, &shape) +
                        blocks * pxi_phases_cost(state->costs, &shape) +
@@ -145,7 +146,8 @@ pxh_status pxi_run_seeds(pxi_search_state *state)
     pxi_bound_thresholds thresholds;
     thresholds.for_threshold = NAN;
     task.is_complete = state->open.count == task.groups.width * task.groups.height;
-    task.least = task.is_complete ? -INFINITY : pxi_update_thresholds(state, task.placed.level, &thresholds);
+    task.least =
+        task.is_complete ? -INFINITY : pxi_update_thresholds(state, task.placed.level, &thresholds);
     PXI_TRY(pxi_parallel(context, rows, pxi_direct_cost(state, &task.placed.level->shape),
                          find_seeds, &task));
     state->collector.search->lacks_seeds |= !task.is_complete;

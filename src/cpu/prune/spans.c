@@ -103,7 +103,8 @@ double pxi_scattered_cost(const pxi_costs *costs, const pxi_level_shape *shape, 
 double pxi_visiting_cost(const pxi_costs *costs, const pxi_level_shape *shape, double span_cost,
                          double groups, double spans)
 {
-    return fmin(spans * span_cost, (groups + PXI_SPAN) * pxi_scattered_cost(costs, shape, span_cost));
+    return fmin(spans * span_cost,
+                (groups + PXI_SPAN) * pxi_scattered_cost(costs, shape, span_cost));
 }
 
 int64_t pxi_count_bands(const pxh_context *context, const pxi_open_set *open)

@@ -71,7 +71,8 @@ PXI_INLINE void sum_short_pairs(bool is_signed, const pxh_image *image, int64_t 
         vi32 sums = vi32_splat(-2 * flip * (int32_t)rows);
         for (int64_t y = 0; y < rows; y += 2)
             sums += vi32_dot_shorts(
-                vi32_dot_shorts((vi32){0}, vi16_load(pixels + y * stride + 4 * x) ^ flip, vi16_splat(1)),
+                vi32_dot_shorts((vi32){0}, vi16_load(pixels + y * stride + 4 * x) ^ flip,
+                                vi16_splat(1)),
                 vi16_load(pixels + (y + 1) * stride + 4 * x) ^ flip, vi16_splat(1));
         vf32_store(pairs + x, __builtin_convertvector(sums, vf32));
     }
@@ -117,10 +118,14 @@ PXI_INLINE void sum_runs(int64_t step, int64_t used, int64_t count, float *value
 /* No vector's width is a multiple of 3. So among three vectors of samples, each lane holds the
  * first of one run of three, the second of another and the third of another. */
 #define HOLDS(lane, rank) ((lane) % 3 == (rank) ? (lane) : F32_LANES + (lane))
-#define ALSO_HOLDS(lane, rank) ((2 * F32_LANES + (lane)) % 3 == (rank) ? F32_LANES + (lane) : (lane))
+#define ALSO_HOLDS(lane, rank)                                                                     \
+    ((2 * F32_LANES + (lane)) % 3 == (rank) ? F32_LANES + (lane) : (lane))
 #define IN_ORDER(lane, rank) ((3 * (lane) + (rank)) % F32_LANES)
 #define OF_RANK(a, b, c, rank)                                                                     \
-    SHUFFLE(vi32, SHUFFLE(vi32, SHUFFLE(vi32, a, b, EACH_F32_LANE(HOLDS, rank)), c, EACH_F32_LANE(ALSO_HOLDS, rank)), a, EACH_F32_LANE(IN_ORDER, rank))
+    SHUFFLE(vi32,                                                                                  \
+            SHUFFLE(vi32, SHUFFLE(vi32, a, b, EACH_F32_LANE(HOLDS, rank)), c,                      \
+                    EACH_F32_LANE(ALSO_HOLDS, rank)),                                              \
+            a, EACH_F32_LANE(IN_ORDER, rank))
 
 /* `to` may be `values`. It reads and writes up to a vector's worth beyond them. */
 static void sum_threes(const float *values, int64_t count, float *to)

@@ -5,8 +5,8 @@
 
 typedef struct pxi_cells_kernels {
     /* One row of `count` cells from the packed image's top left corner. `side` is a power of two.
-     * `work` holds a float for each sample under them, and PXI_ROW_PADDING more. It writes up to a vector
-     * beyond the cells. */
+     * `work` holds a float for each sample under them, and PXI_ROW_PADDING more. It writes up to a
+     * vector beyond the cells. */
     void (*sum_pixels)(const pxh_image *packed, int64_t side, int64_t count, float *work,
                        float *cells);
 
