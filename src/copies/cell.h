@@ -10,7 +10,7 @@ enum { PXI_MOST_CELL_TAPS = 3 };
 /* How the cells of one window are read. */
 typedef struct pxi_cell_reading {
     pxi_raster raster;
-    pxi_levels levels;
+    pxi_grey_levels levels;
     pxi_placement place;
     int32_t taps;   /* each way */
     bool is_coarse; /* a cell holds so many pixels that the nearest serve as samples */
@@ -18,22 +18,23 @@ typedef struct pxi_cell_reading {
 } pxi_cell_reading;
 
 #ifndef __CUDACC__
-pxi_cell_reading pxi_plan_reading(const pxi_raster *raster, pxi_levels levels, pxi_placement place);
+pxi_cell_reading pxi_plan_reading(const pxi_raster *raster, pxi_grey_levels levels,
+                                  pxi_placement place);
 
 /* pxi_read_cells, from what the back end's `read_cells` gave for this reading. */
 float pxi_unpack_cells(const pxi_cell_reading *plan, int64_t channels, const float *packed,
                        float *planes, float *known);
 #endif
 
-PXI_INLINE float pxi_level_at(pxh_type type, pxi_levels levels, const char *sample)
+PXI_INLINE float pxi_level_at(pxh_type type, pxi_grey_levels levels, const char *sample)
 {
     return type == PXH_UINT8 ? (float)*(const uint8_t *)sample
-                             : pxi_level(levels, pxi_element(type, sample));
+                             : pxi_grey_level(levels, pxi_element(type, sample));
 }
 
 /* Adds a bilinear sample of each channel. The point is first moved into the image. */
-PXI_INLINE void pxi_add_bilinear(pxh_type type, const pxh_image *image, pxi_levels levels, double x,
-                                 double y, float *sums)
+PXI_INLINE void pxi_add_bilinear(pxh_type type, const pxh_image *image, pxi_grey_levels levels,
+                                 double x, double y, float *sums)
 {
     const double right = (double)(image->width - 1), bottom = (double)(image->height - 1);
     x = x < 0 ? 0 : x > right ? right : x;
@@ -50,8 +51,8 @@ PXI_INLINE void pxi_add_bilinear(pxh_type type, const pxh_image *image, pxi_leve
     }
 }
 
-PXI_INLINE void pxi_add_nearest(pxh_type type, const pxh_image *image, pxi_levels levels, double x,
-                                double y, float *sums)
+PXI_INLINE void pxi_add_nearest(pxh_type type, const pxh_image *image, pxi_grey_levels levels,
+                                double x, double y, float *sums)
 {
     const char *at = pxi_pixel_at(image, pxi_clamp((int64_t)(x + 0.5), 0, image->width - 1),
                                   pxi_clamp((int64_t)(y + 0.5), 0, image->height - 1));

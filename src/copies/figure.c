@@ -13,7 +13,7 @@ void pxi_mix_figure(const pxi_reference *reference, const float *channels, float
         figure[i] = outer * (first[i] + last[i]) + (1 - 2 * outer) * middle[i];
 }
 
-static float read_upright(const pxi_raster *raster, const pxh_image *pixels, pxi_levels levels,
+static float read_upright(const pxi_raster *raster, const pxh_image *pixels, pxi_grey_levels levels,
                           float *planes, float *known)
 {
     const pxi_placement upright = {
@@ -27,7 +27,7 @@ static void hide_masked(const pxi_reference *reference, const pxi_pattern *patte
     const pxi_raster *raster = &reference->raster;
     const pxh_image mask =
         pxh_image_view(pattern->mask, pattern->pixels.width, pattern->pixels.height, 1, PXH_UINT8);
-    read_upright(raster, &mask, (pxi_levels){0, 1}, work, work + raster->size);
+    read_upright(raster, &mask, (pxi_grey_levels){0, 1}, work, work + raster->size);
     for (int32_t i = 0; i < raster->size; i++)
         reference->weights[i] = work[i] > 254 ? reference->weights[i] : 0;
 }
@@ -102,7 +102,8 @@ void pxi_read_template(const pxi_planes_kernels *kernels, pxi_reference *referen
     const bool is_glyph = kind == PXH_KIND_GLYPH;
     const pxi_pattern *pattern = is_glyph ? &templ->alpha : pxi_colours_of(templ);
     float *channels = kind == PXH_KIND_DRAWN ? reference->channels : work + 3 * size;
-    const pxi_levels levels = is_glyph ? (pxi_levels){0, 1} : reference->appearance.levels;
+    const pxi_grey_levels levels =
+        is_glyph ? (pxi_grey_levels){0, 1} : reference->appearance.levels;
     reference->blur = read_upright(raster, &pattern->pixels, levels, channels, reference->weights);
     if (pattern->mask)
         hide_masked(reference, pattern, work);

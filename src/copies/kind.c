@@ -57,11 +57,11 @@ static bool holds_bytes(const pxi_pattern *pattern, double white)
 
 /* Wider types hold pictures with one of the usual whites, and data on any other scale. The second
  * kind is spread over the middle of the levels. */
-static pxi_levels choose_levels(const pxi_pattern *pattern, bool has_alpha)
+static pxi_grey_levels choose_levels(const pxi_pattern *pattern, bool has_alpha)
 {
     static const double whites[] = {1, 255, 1023, 4095, 65535};
     if (pattern->pixels.type == PXH_UINT8)
-        return (pxi_levels){0, 1};
+        return (pxi_grey_levels){0, 1};
     pxh_range all;
     const double widest = widest_range(pattern, &all);
     for (size_t i = !pattern->scoring.is_float; i < PXI_LENGTH(whites); i++) {
@@ -69,21 +69,22 @@ static pxi_levels choose_levels(const pxi_pattern *pattern, bool has_alpha)
         if (all.low > -white / 16 && all.high < white * 17 / 16 &&
             (widest == 0 || has_alpha || widest > white / 32 ||
              (widest > white / 512 && holds_bytes(pattern, white))))
-            return (pxi_levels){0, 255 / white};
+            return (pxi_grey_levels){0, 255 / white};
     }
     const double span =
         widest > 0 ? all.high / 2 - all.low / 2 : fmax(fabs(all.low), fabs(all.high));
-    return (pxi_levels){all.low - span / 3, fmin(96 / span, 0x1p1000)};
+    return (pxi_grey_levels){all.low - span / 3, fmin(96 / span, 0x1p1000)};
 }
 
-static uint8_t byte_at(const pxh_image *pixels, pxi_levels levels, int64_t index, int64_t channel)
+static uint8_t byte_at(const pxh_image *pixels, pxi_grey_levels levels, int64_t index,
+                       int64_t channel)
 {
     const char *pixel = (const char *)pixels->data + index * pixels->pixel_stride;
     return PXI_FOR_PIXEL_TYPE(pixels->type, pxi_byte_at, pixels, levels, pixel, channel);
 }
 
 /* The median of each channel. */
-static pxi_ink find_ink(const pxi_pattern *pattern, pxi_levels levels)
+static pxi_ink find_ink(const pxi_pattern *pattern, pxi_grey_levels levels)
 {
     pxi_ink ink = {levels, {0}};
     for (int64_t c = 0; c < pattern->pixels.channels; c++) {
@@ -171,7 +172,7 @@ static void count_squares(const uint8_t *restrict upper, const uint8_t *restrict
 
 /* A large template is judged by evenly spaced rows. */
 static pxh_status measure_texture(pxh_context *context, const pxh_image *pixels,
-                                  const uint8_t *mask, pxi_levels levels, texture *sums)
+                                  const uint8_t *mask, pxi_grey_levels levels, texture *sums)
 {
     enum { ENOUGH_PIXELS = 1 << 14, ENOUGH_ROWS = 64 };
     const pxi_luma_kernels *kernels = PXI_KERNELS(context->isa, luma);
@@ -258,7 +259,7 @@ static bool is_loose_part(const pxh_template *templ)
 }
 
 /* The standard deviation within a channel, in levels. */
-static double spread_of(const pxi_scoring *scoring, pxi_levels levels)
+static double spread_of(const pxi_scoring *scoring, pxi_grey_levels levels)
 {
     return sqrt(scoring->variance / scoring->planes) / (double)scoring->pixels / scoring->scale *
            levels.gain;
@@ -266,7 +267,7 @@ static double spread_of(const pxi_scoring *scoring, pxi_levels levels)
 
 /* One colour as it is captured: within two levels, or within a few more that do not vary smoothly.
  */
-static bool is_plain(const pxi_pattern *pattern, pxi_levels levels, const texture *sums)
+static bool is_plain(const pxi_pattern *pattern, pxi_grey_levels levels, const texture *sums)
 {
     const double spread = spread_of(&pattern->scoring, levels);
     pxh_range all;
@@ -277,7 +278,7 @@ static bool is_plain(const pxi_pattern *pattern, pxi_levels levels, const textur
 }
 
 /* A mask or a few labels. These are as faint as the noise on a swatch, but every level counts. */
-static bool holds_labels(const pxi_pattern *pattern, pxi_levels levels)
+static bool holds_labels(const pxi_pattern *pattern, pxi_grey_levels levels)
 {
     pxh_range all;
     widest_range(pattern, &all);

@@ -1,12 +1,12 @@
 /* Telling from its pixels what a template shows. */
 #pragma once
 
-#include "copies/levels.h"
+#include "copies/grey_levels.h"
 #include "match/template.h"
 
 typedef struct pxi_appearance {
     pxh_kind kind;
-    pxi_levels levels;
+    pxi_grey_levels levels;
     pxi_ink ink; /* of a glyph */
     /* The channels whose luma shows the figure: all, or one if its colours are alike in luma. */
     int64_t first_channel, channel_count;

@@ -29,8 +29,8 @@ static void hide_masked(const uint8_t *mask, const smooth_plane *plane)
                     plane->values[row * plane->pitch + column] = HIDDEN;
 }
 
-static pxh_status smooth_template(pxh_context *context, const pxh_image *pixels, pxi_levels levels,
-                                  smooth_plane *plane)
+static pxh_status smooth_template(pxh_context *context, const pxh_image *pixels,
+                                  pxi_grey_levels levels, smooth_plane *plane)
 {
     const pxi_luma_kernels *kernels = PXI_KERNELS(context->isa, luma);
     const int64_t pitch = pixels->width + PXI_LUMA_PADDING;
@@ -135,8 +135,8 @@ static void keep_strongest(pxi_pair *found, int count, int weakening, pxi_pairs 
     }
 }
 
-pxh_status pxi_choose_pairs(pxh_context *context, const pxi_pattern *pattern, pxi_levels levels,
-                            int weakening, int leniency, pxi_pairs *pairs)
+pxh_status pxi_choose_pairs(pxh_context *context, const pxi_pattern *pattern,
+                            pxi_grey_levels levels, int weakening, int leniency, pxi_pairs *pairs)
 {
     const pxh_image *pixels = &pattern->pixels;
     const int64_t width = pixels->width - 4, height = pixels->height - 4;
@@ -171,7 +171,7 @@ pxh_status pxi_choose_pairs(pxh_context *context, const pxi_pattern *pattern, px
 
 typedef struct tested_window {
     const pxh_image *pixels;
-    pxi_levels levels;
+    pxi_grey_levels levels;
     const pxi_ink *ink;
 } tested_window;
 

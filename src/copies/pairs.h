@@ -6,7 +6,7 @@
  * position before it scores any. */
 #pragma once
 
-#include "copies/levels.h"
+#include "copies/grey_levels.h"
 #include "match/template.h"
 
 enum { PXI_MOST_PAIRS = 36, PXI_PAIRS_A_PASS = 3 };
@@ -26,15 +26,15 @@ typedef struct pxi_pair {
 
 /* Those that reject the most come first. */
 typedef struct pxi_pairs {
-    pxi_levels levels; /* of the pixels that they are tested on */
-    int count, spare;  /* a copy may fail `spare` of them */
+    pxi_grey_levels levels; /* of the pixels that they are tested on */
+    int count, spare;       /* a copy may fail `spare` of them */
     pxi_pair items[PXI_MOST_PAIRS];
 } pxi_pairs;
 
 /* A copy keeps 1 / `weakening` of each difference, and may fail one pair in `leniency`, up to two.
  * A template may be too small, faint or large to have any pairs. */
-pxh_status pxi_choose_pairs(pxh_context *context, const pxi_pattern *pattern, pxi_levels levels,
-                            int weakening, int leniency, pxi_pairs *pairs);
+pxh_status pxi_choose_pairs(pxh_context *context, const pxi_pattern *pattern,
+                            pxi_grey_levels levels, int weakening, int leniency, pxi_pairs *pairs);
 
 /* The pair at which a window of the template's size fails, or NULL. With an `ink`, the window's
  * distances from that are tested in place of its luma. */

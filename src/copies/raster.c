@@ -13,7 +13,7 @@ pxi_raster pxi_make_raster(int64_t width, int64_t height, double step)
 typedef struct reading {
     const pxi_raster *raster;
     const pxh_image *image;
-    pxi_levels levels;
+    pxi_grey_levels levels;
     float *planes, *known;
 } reading;
 
@@ -44,7 +44,8 @@ static double cell_side(const pxi_raster *raster, pxi_placement place)
     return raster->step * sqrt(fabs(pxi_determinant(place.map)));
 }
 
-pxi_cell_reading pxi_plan_reading(const pxi_raster *raster, pxi_levels levels, pxi_placement place)
+pxi_cell_reading pxi_plan_reading(const pxi_raster *raster, pxi_grey_levels levels,
+                                  pxi_placement place)
 {
     const double side = cell_side(raster, place);
     const int32_t taps = (int32_t)pxi_clamp((int64_t)ceil(side - 0.3), 1, PXI_MOST_CELL_TAPS);
@@ -92,7 +93,7 @@ static void drop_missing_data(int32_t size, int64_t channels, float *planes, flo
         }
 }
 
-float pxi_read_cells(const pxi_raster *raster, const pxh_image *image, pxi_levels levels,
+float pxi_read_cells(const pxi_raster *raster, const pxh_image *image, pxi_grey_levels levels,
                      pxi_placement place, float *planes, float *known)
 {
     const reading job = {raster, image, levels, planes, known};

@@ -5,7 +5,7 @@
  * it as one long row. */
 #pragma once
 
-#include "copies/levels.h"
+#include "copies/grey_levels.h"
 #include "pose/pose.h"
 
 enum { PXI_RASTER_MARGIN = 8, PXI_RASTER_LANES = 16 };
@@ -48,5 +48,5 @@ typedef struct pxi_placement {
  * each cell. Fills `known` with 1, or with 0 where a cell lies outside the image or is not finite.
  * Margins become 0. Returns the blur that the cells have from pixels and resampling, as a variance
  * in cells. */
-float pxi_read_cells(const pxi_raster *raster, const pxh_image *image, pxi_levels levels,
+float pxi_read_cells(const pxi_raster *raster, const pxh_image *image, pxi_grey_levels levels,
                      pxi_placement place, float *planes, float *known);

@@ -124,8 +124,9 @@ static pxh_status propose_glyph(pxh_context *context, pxi_reference *reference, 
     PXI_TRY(add_proposer(context, reference, &pixels, alpha->mask, PXH_ZNCC, PXH_ALPHA_NONE,
                          (pxi_proposer){NULL, fmin(threshold, templ->has_poses ? 0.7 : 0.62)}));
     if (!templ->has_poses)
-        PXI_TRY(pxi_choose_pairs(context, &reference->proposers->templ->pattern, (pxi_levels){0, 1},
-                                 INK_WEAKENING, INK_LENIENCY, &reference->pairs));
+        PXI_TRY(pxi_choose_pairs(context, &reference->proposers->templ->pattern,
+                                 (pxi_grey_levels){0, 1}, INK_WEAKENING, INK_LENIENCY,
+                                 &reference->pairs));
     if (!pxi_ink_is_neutral(reference) && templ->options.polarity == PXH_POLARITY_SAME)
         return PXH_OK;
 

@@ -4,15 +4,15 @@
 #include "core/simd/simd.h"
 
 PXI_INLINE void convert_run(pxh_type type, const char *restrict samples, int64_t count,
-                            pxi_levels levels, uint8_t *restrict bytes)
+                            pxi_grey_levels levels, uint8_t *restrict bytes)
 {
     const int64_t size = type == PXH_FLOAT64 ? 8 : type == PXH_FLOAT32 ? 4 : 2;
     for (int64_t i = 0; i < count; i++)
-        bytes[i] = pxi_level_byte(pxi_level(levels, pxi_element(type, samples + i * size)));
+        bytes[i] = pxi_level_byte(pxi_grey_level(levels, pxi_element(type, samples + i * size)));
 }
 
-PXI_INLINE void convert_pixels(pxh_type type, const pxh_image *image, pxi_levels levels, int64_t y,
-                               uint8_t *bytes)
+PXI_INLINE void convert_pixels(pxh_type type, const pxh_image *image, pxi_grey_levels levels,
+                               int64_t y, uint8_t *bytes)
 {
     for (int64_t x = 0; x < image->width; x++)
         for (int64_t c = 0; c < image->channels; c++)
@@ -20,7 +20,7 @@ PXI_INLINE void convert_pixels(pxh_type type, const pxh_image *image, pxi_levels
 }
 
 /* A row as bytes with the channels side by side, and `step` of them a pixel. */
-static const uint8_t *row_of_bytes(const pxh_image *image, pxi_levels levels, int64_t y,
+static const uint8_t *row_of_bytes(const pxh_image *image, pxi_grey_levels levels, int64_t y,
                                    uint8_t *work, int64_t *step)
 {
     const int64_t size = (int64_t)pxh_type_size(image->type);
@@ -95,7 +95,7 @@ PXI_INLINE void mix_luma(int64_t step, int64_t channels, const uint8_t *restrict
                                pixels[x * step + channels - 1]);
 }
 
-static void luma_row(const pxh_image *image, pxi_levels levels, int64_t y, uint8_t *work,
+static void luma_row(const pxh_image *image, pxi_grey_levels levels, int64_t y, uint8_t *work,
                      uint8_t *luma)
 {
     int64_t step = 0;

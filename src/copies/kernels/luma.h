@@ -16,7 +16,7 @@ typedef struct pxi_pair_test {
 typedef struct pxi_luma_kernels {
     /* pxi_luma_at, or pxi_ink_distance_at, for a row of the image. `work` has room for four bytes a
      * pixel. */
-    void (*luma_row)(const pxh_image *image, pxi_levels levels, int64_t y, uint8_t *work,
+    void (*luma_row)(const pxh_image *image, pxi_grey_levels levels, int64_t y, uint8_t *work,
                      uint8_t *luma);
     void (*ink_distance_row)(const pxh_image *image, const pxi_ink *ink, int64_t y, uint8_t *work,
                              uint8_t *distances);

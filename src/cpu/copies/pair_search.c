@@ -41,7 +41,7 @@ typedef struct member {
 typedef struct pair_task {
     const pxi_luma_kernels *kernels;
     const pxh_image *image;
-    pxi_levels levels;
+    pxi_grey_levels levels;
     member *members;
     int64_t count;
     pxh_rect positions; /* those that any member wants */
@@ -249,7 +249,7 @@ pxh_status pxi_search_by_pairs(pxh_context *context, const pxh_part *part,
         pair_task task = {PXI_KERNELS(context->isa, luma), &part->pixels, pairs[first]->levels,
                           .members = members};
         for (size_t i = first; i < count; i++) {
-            const pxi_levels levels = pairs[i]->levels;
+            const pxi_grey_levels levels = pairs[i]->levels;
             if (is_taken[i] || levels.origin != task.levels.origin ||
                 levels.gain != task.levels.gain)
                 continue;

@@ -1,7 +1,7 @@
 /* The arguments of ink.cu. */
 #pragma once
 
-#include "copies/levels.h"
+#include "copies/grey_levels.h"
 
 enum { PXI_INK_THREADS = 256 };
 

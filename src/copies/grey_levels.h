@@ -1,18 +1,18 @@
 /* Verification measures every pixel type in the same units, for C and CUDA alike.
  *
- * A level is a value on the scale of a byte, from 0 for black to 255 for white. Luma is a pixel's
- * brightness in levels. It weighs the first and third of three channels alike, so it does not
- * matter which of them is red. */
+ * A grey level is a value on the scale of a byte, from 0 for black to 255 for white. Luma is a
+ * pixel's brightness in levels. It weighs the first and third of three channels alike, so it does
+ * not matter which of them is red. */
 #pragma once
 
 #include "core/source.h"
 
 /* level = (value - origin) * gain */
-typedef struct pxi_levels {
+typedef struct pxi_grey_levels {
     double origin, gain;
-} pxi_levels;
+} pxi_grey_levels;
 
-PXI_INLINE float pxi_level(pxi_levels levels, double value)
+PXI_INLINE float pxi_grey_level(pxi_grey_levels levels, double value)
 {
     return (float)((value - levels.origin) * levels.gain);
 }
@@ -24,12 +24,12 @@ PXI_INLINE uint8_t pxi_level_byte(float level)
     return (uint8_t)(int32_t)((low < 255 ? low : 255) + 0.5F);
 }
 
-PXI_INLINE uint8_t pxi_byte_at(pxh_type type, const pxh_image *image, pxi_levels levels,
+PXI_INLINE uint8_t pxi_byte_at(pxh_type type, const pxh_image *image, pxi_grey_levels levels,
                                const char *pixel, int64_t channel)
 {
     const char *sample = pixel + channel * image->channel_stride;
     return type == PXH_UINT8 ? *(const uint8_t *)sample
-                             : pxi_level_byte(pxi_level(levels, pxi_element(type, sample)));
+                             : pxi_level_byte(pxi_grey_level(levels, pxi_element(type, sample)));
 }
 
 /* (a + 2b + c) / 4, rounded as two of the processor's byte averages round it. */
@@ -44,8 +44,8 @@ PXI_INLINE int64_t pxi_middle_channel(int64_t channels)
     return channels / 2;
 }
 
-PXI_INLINE uint8_t pxi_luma_at(pxh_type type, const pxh_image *image, pxi_levels levels, int64_t x,
-                               int64_t y)
+PXI_INLINE uint8_t pxi_luma_at(pxh_type type, const pxh_image *image, pxi_grey_levels levels,
+                               int64_t x, int64_t y)
 {
     const char *pixel = pxi_pixel_at(image, x, y);
     return pxi_binomial(
@@ -56,7 +56,7 @@ PXI_INLINE uint8_t pxi_luma_at(pxh_type type, const pxh_image *image, pxi_levels
 
 /* The one colour of a glyph. */
 typedef struct pxi_ink {
-    pxi_levels levels;
+    pxi_grey_levels levels;
     uint8_t colour[PXH_MAX_CHANNELS];
 } pxi_ink;
 
