@@ -9,6 +9,10 @@ enum { MIN_TAPS = 9, ARRAY_PADDING = 16 };
 /* With more taps, the rounding of their sums in float would leave the bounds too loose. */
 enum { MOST_TAPS_OF_ANY_LEVEL = 1 << 20 };
 
+/* A level has a weight for each of the template's pixels. The levels of all sides together have at
+ * most this many, so a huge template has only the coarsest. */
+enum { MOST_WEIGHTS = 1 << 23 };
+
 /* Its variant is the side of a single level, or 0 for the list. */
 static const char levels_kind;
 
@@ -78,6 +82,9 @@ static pxi_level_shape shape_level(const pxh_template *templ, int32_t side, int6
     };
     if (side == PXI_MAX_CELL_SIDE)
         crop_taps(&shape, most);
+    const int64_t rank = __builtin_ctz(2U * PXI_MAX_CELL_SIDE / (unsigned)side);
+    if (side > 1 && rank > 1 && rank * templ->width * templ->height > MOST_WEIGHTS)
+        return shape;
     if (bound == PXI_BOUND_NONE || pxi_max(shape.columns, shape.rows) > INT16_MAX ||
         (int64_t)shape.columns * shape.rows > MOST_TAPS_OF_ANY_LEVEL)
         return shape;

@@ -33,6 +33,18 @@ def test_a_huge_template_takes_a_few_times_the_image():
     assert figure(program) < 200
 
 
+def test_so_it_does_when_nothing_is_pruned_and_after_another_search():
+    program = """
+        image = picture(6400, 6400, 16)
+        before = megabytes("VmRSS")
+        with ph.using(threads=2):
+            for side in (640, 2000):
+                templ = image[300 : 300 + side, 500 : 500 + side]
+                assert len(ph.find(image, templ, threshold=0.9, exhaustive=True, device="cpu")) == 1
+        print(megabytes("VmHWM") - before)"""
+    assert figure(program) < 256
+
+
 def test_prepared_templates_keep_little():
     program = """
         image, boxes = picture(1080, 1920, 4), rng.integers(24, (900, 1700, 160, 160), (120, 4))

@@ -56,6 +56,7 @@ static pxh_status prepare(pxh_context *context, const pxh_template *templ, const
         .pattern = &templ->pattern,
         .isa = context->isa};
     made->spectra.is_partial = plan->tile_bytes > MOST_BYTES_OF_WHOLE_SPECTRA;
+    pxi_make_room_for_tiles(context, plan);
     return pxi_make_spectra(context, plan, &made->spectra);
 }
 

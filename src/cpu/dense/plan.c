@@ -1,6 +1,7 @@
 /* Choosing the engine, the tiles and the lengths of the transforms, from the cost table. */
 #include "cpu/dense/plan.h"
 
+#include "core/platform.h"
 #include "cpu/dense/kernels/direct.h"
 #include "cpu/dense/kernels/zncc.h"
 
@@ -13,9 +14,9 @@ enum { LEAST_AWKWARD_LENGTH = 700 };
 enum { L1_POINTS = 320, L2_BYTES = 800000, L3_BYTES = 8000000 };
 
 /* A grid, or twice a batch's spectra, takes more than SMALL_GRID_BYTES only if a huge template
- * needs it, and then has at most MOST_TEMPLATE_AREAS of its area. All threads' grids together stay
+ * needs it, and then at most MOST_BYTES_PER_PIXEL of the template. All threads' grids together stay
  * within ALL_TILES_BYTES, unless one thread's exceed it. */
-enum { SMALL_GRID_BYTES = 32 << 20, MOST_TEMPLATE_AREAS = 3, ALL_TILES_BYTES = 256 << 20 };
+enum { SMALL_GRID_BYTES = 32 << 20, MOST_BYTES_PER_PIXEL = 20, ALL_TILES_BYTES = 112 << 20 };
 
 typedef struct problem {
     const pxi_costs *costs;
@@ -99,11 +100,18 @@ static pxi_plan cut_tiles(const problem *task, pxi_dense_engine engine, int64_t 
                         cut_axis(task, task->height, height, 1));
 }
 
+static int threads_for_tiles(const pxi_plan *plan, int64_t threads)
+{
+    const double fitting = ALL_TILES_BYTES / (plan->tile_bytes + 1);
+    return fitting < 1 ? 1 : fitting < (double)threads ? (int)fitting : (int)threads;
+}
+
 /* Threads share the tiles, and the set-up of a large transform. */
 static double elapsed_cost(const problem *task, const pxi_plan *plan)
 {
     const double threads = (double)task->threads;
-    const double rounds = (double)pxi_divide_up(plan->columns * plan->rows, task->threads);
+    const double rounds =
+        (double)pxi_divide_up(plan->columns * plan->rows, threads_for_tiles(plan, task->threads));
     const double serial = 3 * task->costs->fft_setup;
     const double shared = plan->setup_cost > serial ? plan->setup_cost - serial : 0;
     return plan->setup_cost - shared + shared / threads + rounds * plan->tile_cost;
@@ -215,7 +223,7 @@ static pxi_plan plan_fft(const problem *task)
     const int height_count = list_axes(task, false, heights);
     const int64_t most_points =
         pxi_max(SMALL_GRID_BYTES / (task->filter ? 16 * task->filter->templates : 16),
-                MOST_TEMPLATE_AREAS * task->template_width * task->template_height);
+                MOST_BYTES_PER_PIXEL * task->template_width * task->template_height / 16);
     pxi_plan best = plan_transforms(task, widths, heights);
     double best_cost = elapsed_cost(task, &best);
     for (const fft_axis *down = heights; down < heights + height_count; down++) {
@@ -301,11 +309,21 @@ pxh_rect pxi_tile_positions(const pxi_plan *plan, pxh_rect positions, int64_t ti
                                        plan->tile_width, plan->tile_height));
 }
 
+void pxi_make_room_for_tiles(pxh_context *context, const pxi_plan *plan)
+{
+    if (plan->fft_width * plan->fft_height * 16 <= SMALL_GRID_BYTES)
+        return;
+    pxi_arena_free_unused(&context->scratch);
+    for (int i = 0; i < context->workers_used; i++)
+        pxi_arena_free_unused(&context->worker_scratch[i]);
+    pxi_platform_return_free_memory();
+}
+
 pxh_status pxi_run_tiles(pxh_context *context, const pxi_plan *plan, int64_t count, double cost,
                          pxi_job job, void *argument)
 {
     const int threads = context->threads;
-    context->threads = (int)fmax(1, fmin(threads, ALL_TILES_BYTES / (plan->tile_bytes + 1)));
+    context->threads = threads_for_tiles(plan, threads);
     const pxh_status status = pxi_parallel(context, count, cost, job, argument);
     context->threads = threads;
     return status;

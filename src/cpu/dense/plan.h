@@ -48,6 +48,9 @@ PXI_INLINE double pxi_plan_cost(const pxi_plan *plan)
     return plan->setup_cost + (double)(plan->columns * plan->rows) * plan->tile_cost;
 }
 
+/* If the plan's grids are huge, frees the memory that earlier work left for reuse. */
+void pxi_make_room_for_tiles(pxh_context *context, const pxi_plan *plan);
+
 /* pxi_parallel for `count` of the plan's tiles, on fewer threads if the tiles are huge. */
 pxh_status pxi_run_tiles(pxh_context *context, const pxi_plan *plan, int64_t count, double cost,
                          pxi_job job, void *argument);

@@ -138,9 +138,9 @@ pxh_status pxi_place_level(pxi_search_state *state, int32_t side, pxi_placed_lev
     const pxi_level *level = NULL;
     PXI_TRY(pxi_template_level(state->templ, side, context->isa, &context->scratch, &level));
     /* Without a limit finer cells are mostly needed too, and one pass over the image makes both. */
-    const int32_t finest = (int32_t)pxi_min(
-        side, state->collector.search->limit && (side > 8 || state->seed_side >= 8) ? 8 : 4);
-    PXI_TRY(pxi_build_pyramid(context, state->pyramid, finest));
+    const bool stops_at_8 = state->collector.search->limit && (side > 8 || state->seed_side >= 8);
+    const bool needs_4 = side > 4 && !stops_at_8 && pxi_shape_level(state->templ, 4).taps > 0;
+    PXI_TRY(pxi_build_pyramid(context, state->pyramid, needs_4 ? 4 : (int32_t)pxi_min(side, 8)));
     *placed = (pxi_placed_level){.level = level, .cells = plane->cells, .pitch = plane->pitch};
     PXI_TAKE(placed->offsets, &context->scratch, level->shape.taps);
     PXI_TAKE(placed->runs, &context->scratch, level->shape.taps);
