@@ -62,6 +62,7 @@ static const struct {
     double budget_share;     /* the bound gives up once its survivors would cost more */
     double risky_share;      /* a failure that would cost more is tried only now and then */
     double sparse_share;     /* scoring some tiles costs this much more than their own share */
+    double crowded_share;    /* a threshold that leaves some tiles has others spend their budget */
 } pxi_gpu_costs = {
     .multiprocessors = 132,
     .double_slowness = 12,
@@ -121,4 +122,5 @@ static const struct {
     .budget_share = 0.4,
     .risky_share = 0.12,
     .sparse_share = 0.25,
+    .crowded_share = 0.53,
 };

@@ -124,9 +124,11 @@ void pxi_gpu_note_cell_bound(const pxh_template *templ, const pxi_gpu_job *job,
 {
     bound_history *record = (bound_history *)pxi_find_attachment(templ, &record_kind, 0);
     const double dense_share = counters->dense_positions / pxi_area(job->wanted);
+    const double testing_share = job->aim == PXI_AIM_BEST ? 0 : pxi_gpu_costs.crowded_share;
     const bool has_failed =
         counters->gave_up ||
-        (dense_share > 0 && bound_share + pxi_gpu_costs.sparse_share + dense_share > 1);
+        (dense_share > 0 &&
+         bound_share + testing_share + pxi_gpu_costs.sparse_share + dense_share > 1);
     if (record && has_failed)
         atomic_store(&record->dense_turns, DENSE_TURNS_AFTER_FAILURE);
 }
