@@ -592,6 +592,7 @@ typedef struct pxh_vector {
     double score;          /* the zncc of the patch as it moved, in lightly smoothed frames */
     uint32_t flags;        /* pxh_track_flag bits */
     bool valid;            /* it has no flag */
+    uint8_t padding[3];    /* zeros */
     double gradient[2][2]; /* the derivatives of dx, then of dy, by x and by y */
     double error;          /* an estimate of the standard error of the movement, in pixels */
     double reserved[3];

@@ -20,6 +20,7 @@ typedef struct pxi_note {
     int64_t number;
     float shift[2];
     float merit;
+    uint32_t zero; /* in place of padding, which a GPU would leave unwritten */
 } pxi_note;
 
 /* How far searches reach, in a level's pixels. */

@@ -312,7 +312,8 @@ PXI_INLINE int64_t pxi_note_node(const pxi_growth *growth, pxi_item item)
     const pxi_node_history *history = &growth->histories[item.number];
     const pxi_note note = {item.number,
                            {history->start[0], history->start[1]},
-                           history->was_searched_wide ? -1 : history->contrast};
+                           history->was_searched_wide ? -1 : history->contrast,
+                           0};
     growth->notes[item.index] = note;
     return PXI_UNLISTED;
 }

@@ -133,6 +133,7 @@ PXI_INLINE int64_t pxi_write_vector(const pxi_vector_batch *batch, pxi_item item
                                 fit.flags & PXH_TRACK_FLAT ? 0 : NAN,
                                 fit.flags,
                                 false,
+                                {0},
                                 {{NAN, NAN}, {NAN, NAN}},
                                 NAN,
                                 {0}};
@@ -174,7 +175,7 @@ PXI_INLINE int64_t pxi_note_vector(const pxi_vector_batch *batch, pxi_item item)
 {
     const pxi_fit *fit = &batch->fits[item.number];
     const float *shift = fit->motion.terms[PXI_TERM_1];
-    const pxi_note note = {item.number, {shift[0], shift[1]}, fit->score};
+    const pxi_note note = {item.number, {shift[0], shift[1]}, fit->score, 0};
     batch->notes[item.index] = note;
     return PXI_UNLISTED;
 }
