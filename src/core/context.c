@@ -96,18 +96,26 @@ pxh_status pxh_context_create(const pxh_context_options *options, pxh_context **
     return PXH_OK;
 }
 
+static void destroy_scratch(pxi_arena *scratch, bool returns_pages)
+{
+    for (size_t i = 0; returns_pages && i < scratch->count; i++)
+        pxi_platform_discard(scratch->blocks[i].memory, scratch->blocks[i].size);
+    pxi_arena_destroy(scratch);
+}
+
 void pxh_context_destroy(pxh_context *context)
 {
     if (!context)
         return;
     if (PXI_BACKEND(context, device)->close)
         PXI_BACKEND(context, device)->close(context);
-    pxi_arena_destroy(&context->scratch);
-    for (int i = 0; i < context->workers_used; i++)
-        pxi_arena_destroy(&context->worker_scratch[i]);
-    pxi_free(context);
-    if (--live_contexts >= MANY_CONTEXTS)
+    const bool is_one_of_many = --live_contexts >= MANY_CONTEXTS;
+    if (is_one_of_many) /* First, since freeing the scratch would merge it into the heap's top. */
         pxi_platform_return_free_memory();
+    destroy_scratch(&context->scratch, is_one_of_many);
+    for (int i = 0; i < context->workers_used; i++)
+        destroy_scratch(&context->worker_scratch[i], is_one_of_many);
+    pxi_free(context);
 }
 
 void pxh_context_set_stream(pxh_context *context, void *stream)

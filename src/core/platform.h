@@ -17,6 +17,9 @@ extern const int64_t pxi_platform_large_block;
 /* Gives the system the memory that has been freed but kept. */
 void pxi_platform_return_free_memory(void);
 
+/* Before a block is freed, gives the system those of its pages that the call above could not. */
+void pxi_platform_discard(void *memory, size_t bytes);
+
 /* ---- Threads ---- */
 
 /* A mutex. Zeroed memory is an open lock, and there is nothing to destroy. */

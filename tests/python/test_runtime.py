@@ -21,15 +21,19 @@ import threading, numpy as np, pixhound as ph
 def megabytes():
     return int(open("/proc/self/statm").read().split()[1]) * 4096 >> 20
 image = np.random.default_rng(0).integers(0, 256, (1000, 1500), np.uint8)
+np.ones(3_000_000)  # Once it has freed a large block, glibc keeps smaller ones.
 gate, before = threading.Barrier(120), megabytes()
 def work():
     gate.wait()
     ph.find(image, image[:64, :64], threshold=0.3)
+    ph.find(image, image[:64, :64], angle=(-30, 30))
 threads = [threading.Thread(target=work) for _ in range(120)]
 [thread.start() for thread in threads], [thread.join() for thread in threads]
 print(megabytes() - before)
 """
-    assert int(subprocess.check_output([sys.executable, "-c", script])) < 100
+    heaps = {"MALLOC_ARENA_MAX": "128"}  # as glibc has on 16 cores
+    kept = subprocess.check_output([sys.executable, "-c", script], env=os.environ | heaps)
+    assert int(kept) < 400
 
 
 @pytest.mark.linux

@@ -101,6 +101,14 @@ void pxi_platform_return_free_memory(void)
 #endif
 }
 
+/* glibc does not trim the top of a thread's heap, and has eight such heaps for each core. */
+void pxi_platform_discard(void *memory, size_t bytes)
+{
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE), lead = -(uintptr_t)memory % page;
+    if (bytes >= lead + page)
+        madvise((char *)memory + lead, (bytes - lead) / page * page, MADV_DONTNEED);
+}
+
 bool pxi_platform_has_neon_dot(void)
 {
 #ifdef __aarch64__

@@ -16,6 +16,12 @@ void pxi_platform_return_free_memory(void)
 {
 }
 
+void pxi_platform_discard(void *memory, size_t bytes)
+{
+    (void)memory;
+    (void)bytes;
+}
+
 void pxi_lock_acquire(pxi_lock *lock)
 {
     os_unfair_lock_lock((os_unfair_lock *)lock);

@@ -28,6 +28,12 @@ void pxi_platform_return_free_memory(void)
     _heapmin();
 }
 
+void pxi_platform_discard(void *memory, size_t bytes)
+{
+    (void)memory;
+    (void)bytes;
+}
+
 void pxi_lock_acquire(pxi_lock *lock)
 {
     AcquireSRWLockExclusive((SRWLOCK *)lock);
