@@ -104,8 +104,6 @@ def _searches(setup: Setup) -> Iterator[tuple[str, Callable[[], object]]]:
             f"ring, {scene}",
             functools.partial(ph.find, image, template, mask=ring, threshold=0.9),
         )
-    huge = scenes.template(photo := scenes.image(UHD), 900)
-    yield "best, 4K, template 900", functools.partial(ph.best, photo, huge)
     yield "blank", functools.partial(ph.best, blank, scenes.template(image, 48), method="ssd")
 
 
