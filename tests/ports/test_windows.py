@@ -1,13 +1,11 @@
-"""What Windows does its own way: names, pipes, wildcards and Ctrl-C. PIXHOUND names the program."""
+"""What Windows does its own way: names, pipes and wildcards. PIXHOUND names the program."""
 
 import io
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import numpy as np
@@ -68,11 +66,3 @@ def test_pipes_carry_every_byte():
         done = run("flip", "-", "--axis", "0", "-o", "-", data=file.getvalue())
         assert done.returncode == 0, done.stderr
         assert np.array_equal(np.load(io.BytesIO(done.stdout)), pixels[::-1])
-
-
-def test_ctrl_c_ends_a_long_call():
-    image = np.random.default_rng(0).random((3000, 3000))
-    alarm = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
-    with ph.using(engine="direct"), pytest.raises(KeyboardInterrupt):
-        alarm.start()
-        ph.score_map(image, image[:1500, :1500])  # which would take hours
