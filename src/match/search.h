@@ -65,22 +65,11 @@ typedef struct pxi_search {
     size_t next_trim;
 } pxi_search;
 
-/* A sought copy mostly has this zncc, at which bounds reject quickly. A search for the best
- * position alone first acts as if it will find one, and starts again if it does not. */
-#define PXI_SPECULATIVE_THRESHOLD 0.97
-
 /* If so, any position may be offered, and its similarity is a threshold. The best of all positions
  * is always a peak. */
 PXI_INLINE bool pxi_wants_only_best(const pxi_search *search)
 {
     return search->limit == 1 && search->tolerance == INFINITY;
-}
-
-PXI_INLINE bool pxi_may_speculate(const pxi_search *search, double threshold)
-{
-    return pxi_is_correlation(search->templ->pattern.scoring.method) &&
-           pxi_wants_only_best(search) && !search->exhaustive &&
-           threshold < PXI_SPECULATIVE_THRESHOLD - 0.01;
 }
 
 PXI_INLINE bool pxi_candidate_precedes(const pxi_candidate *a, const pxi_candidate *b)

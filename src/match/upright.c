@@ -7,6 +7,7 @@
 #include "match/one_colour.h"
 #include "match/overhang.h"
 #include "match/select/hits.h"
+#include "match/speculation.h"
 
 /* Views are at least this many templates a side, so that little is read twice. */
 enum { MIN_TEMPLATES_PER_VIEW = 4, VIEW_WIDTH = 8192 };
@@ -102,8 +103,7 @@ static pxh_status search_rounds(pxh_context *context, const pxh_part *part, cons
     for (pxi_search *search = searches; search < searches + count; search++) {
         search->is_in_round = true;
         search->skipped_below = -INFINITY;
-        if (pxi_may_speculate(search, search->threshold))
-            search->speculation = PXI_SPECULATIVE_THRESHOLD;
+        search->speculation = pxi_choose_speculation(search);
     }
     if (count == 1 && context->device != PXH_DEVICE_CPU)
         PXI_TRY(speculate_on_gpu(context, part, grid, searches));

@@ -131,7 +131,8 @@ pxh_status pxi_predict_box_filter(pxi_search_state *state, int32_t side, double 
     if (model_cost == INFINITY)
         return PXH_OK;
     const double without = pxi_finishing_cost(state, state->exact_cost, state->filter_rate);
-    if (model_cost > MOST_MODEL_SHARE * without ||
+    /* One thread makes the model, while all would share the work that it may save. */
+    if (model_cost * state->context->threads > MOST_MODEL_SHARE * without ||
         filter_cost(state, FEWEST_BOXES) > fmin(MOST_SHARE * without, pxi_stage_budget(state)))
         return PXH_OK;
     box_filter filter;

@@ -10,10 +10,6 @@
 /* If more than this share of the open positions truly reaches the threshold, no bound pays. */
 #define MOST_REACHING 0.25
 
-/* The finest cells are a costly speculation. A lower bound threshold than this means a template
- * that is mostly noise, whose copies seldom score so well. */
-#define LEAST_FOR_SPECULATION 0.4F
-
 static bool was_measured(const pxi_search_state *state, int32_t side)
 {
     return state->has_seed_similarities && side == state->seed_side;
@@ -81,9 +77,7 @@ pxh_status pxi_predict_cell_bound(pxi_search_state *state, int32_t side, double 
     pxi_bound_thresholds thresholds;
     thresholds.for_threshold = NAN;
     PXI_TRY(pxi_template_level(state->templ, side, context->isa, &context->scratch, &level));
-    const float threshold = pxi_update_thresholds(state, level, &thresholds);
-    if (threshold == -INFINITY ||
-        (side == 2 && pxi_is_speculating(state) && threshold < LEAST_FOR_SPECULATION))
+    if (pxi_update_thresholds(state, level, &thresholds) == -INFINITY)
         return PXH_OK;
     bool pays = false;
     PXI_TRY(check_by_sample(state, &shape, testing, &pays));

@@ -80,6 +80,7 @@ pxh_status pxi_run_dense(pxi_search_state *state)
     if (chosen.cost > (double)state->open.count * state->exact_cost && !must_be_dense(state))
         return PXH_OK;
     PXI_TRY(pxi_search_tiles(state, &chosen.plan, chosen.tiles, chosen.count));
+    state->closed_may_reach |= chosen.count > 0;
     for (int64_t i = 0; i < chosen.count; i++)
         pxi_close_groups(&state->open, chosen.tiles[i]);
     return PXH_OK;
@@ -97,6 +98,17 @@ typedef struct exact_task {
     int64_t rows_per_job;
 } exact_task;
 
+/* The neighbours that may beat a position which reaches the threshold. */
+static unsigned rivals_of(const pxi_search_state *state, int64_t x, int64_t y)
+{
+    if (state->closed_may_reach)
+        return PXI_ALL_RIVALS;
+    unsigned open = 0;
+    for (int near = 0; near < 9; near++)
+        open |= (unsigned)pxi_is_open(&state->open, x + near % 3 - 1, y + near / 3 - 1) << near;
+    return open & PXI_ALL_RIVALS;
+}
+
 static pxh_status score_rows(pxi_search_state *state, pxh_rect rows, const pxi_worker *worker,
                              pxi_candidates *list)
 {
@@ -107,8 +119,10 @@ static pxh_status score_rows(pxi_search_state *state, pxh_rect rows, const pxi_w
         for (int64_t y = rows.y; y < rows.y + rows.height; y++) {
             for (int64_t x = left; x < right; x += PXI_SPAN) {
                 for (uint32_t bits = *pxi_span_at(&state->open, x, y); bits; bits &= bits - 1) {
-                    PXI_TRY(pxi_consider(&state->collector, &scorer, x + __builtin_ctz(bits), y,
-                                         PXI_ALL_RIVALS, list));
+                    const int64_t at = x + __builtin_ctz(bits);
+                    if (pxi_similarity_at(&scorer, at, y) >= state->collector.threshold)
+                        PXI_TRY(pxi_consider(&state->collector, &scorer, at, y,
+                                             rivals_of(state, at, y), list));
                     PXI_TRY(pxi_check_in_scorer(&scorer, worker));
                 }
             }

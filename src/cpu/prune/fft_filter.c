@@ -274,6 +274,7 @@ pxh_status pxi_run_fft_filter(const pxi_batch_of_searches *batch, int32_t side)
         member *one = &pass.members[i];
         pxi_search_state *state = one->state = batch->states[i];
         pxi_split_groups(&state->open, side);
+        state->closed_may_reach |= bounds_both_ways(state, side);
         PXI_TRY(side > 1 ? pxi_place_level(state, side, &one->placed)
                          : pxi_template_level(state->templ, side, context->isa, &context->scratch,
                                               &one->placed.level));

@@ -159,7 +159,9 @@ pxh_status pxi_run_seeds(pxi_search_state *state)
     for (int64_t i = 0; i < pxi_min(count, wanted); i++) {
         const pxi_lead seed = take_best(task.seeds, count - i);
         PXI_TRY(pxi_poll_interrupt(context));
-        if (seed.similarity > -INFINITY)
+        const int32_t side = state->seed_side;
+        pxi_update_thresholds(state, task.placed.level, &thresholds);
+        if (seed.similarity > thresholds.of_phases[seed.y % side * side + seed.x % side])
             PXI_TRY(pxi_try_position(&state->collector, &scorer, seed.x, seed.y));
     }
     if (task.is_complete && state->collector.threshold >= LIKELY_BEST)

@@ -62,7 +62,9 @@ double pxi_cost_of_survivors(const pxi_search_state *state, int32_t side, pxi_su
         side > 1 ? pxi_shape_level(state->templ, side) : (pxi_level_shape){.taps = 0};
     if (shape.taps > 0) {
         const double span = pxi_span_cost(state->costs, &shape), area = side * side;
-        const bool by_fft = state->filter_rate < fmin(state->dense_rate, span / PXI_SPAN);
+        /* Seeds are always measured tap by tap. */
+        const bool by_fft = side != state->seed_side &&
+                            state->filter_rate < fmin(state->dense_rate, span / PXI_SPAN);
         scattered = pxi_scattered_cost(state->costs, &shape, span) / area;
         together = (by_fft ? state->filter_rate : span / PXI_SPAN) / area;
         share_together = by_fft ? share_together : left.spans;

@@ -3,6 +3,8 @@
 
 #include <stdatomic.h>
 
+#include "match/speculation.h"
+
 enum { MOST_BOUND_BYTES = 40 << 10 };
 
 /* Taps that tell windows apart at a high threshold and at any other, and the taps for each position

@@ -7,26 +7,29 @@ typedef int16_t half_vi16 __attribute__((vector_size(VECTOR_BYTES / 2)));
 
 static void widen_range(float *values, int64_t count, pxi_value_range *range)
 {
-    float least[F32_LANES], greatest[F32_LANES];
-    vf32_store(least, vf32_splat(range->least));
-    vf32_store(greatest, vf32_splat(range->greatest));
+    enum { CHAINS = 4 };
+    vf32 negated_least[CHAINS], greatest[CHAINS];
     vi32 nans = {0};
-    vf32_store(values + count, vf32_splat(values[0]));
-    for (int64_t x = 0; x < count; x += F32_LANES) {
-#pragma GCC unroll 1
-        for (int lane = 0; lane < F32_LANES; lane++) {
-            least[lane] = values[x + lane] < least[lane] ? values[x + lane] : least[lane];
-            greatest[lane] = values[x + lane] > greatest[lane] ? values[x + lane] : greatest[lane];
+    for (int64_t i = 0; i < CHAINS; i++) {
+        negated_least[i] = vf32_splat(-range->least);
+        greatest[i] = vf32_splat(range->greatest);
+        vf32_store(values + count + i * F32_LANES, vf32_splat(values[0]));
+    }
+    for (int64_t x = 0; x < count; x += (int64_t)CHAINS * F32_LANES) {
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < CHAINS; i++) {
+            const vf32 next = vf32_load(values + x + i * F32_LANES);
+            negated_least[i] = vf32_greater(-next, negated_least[i]);
+            greatest[i] = vf32_greater(next, greatest[i]);
+            nans |= next != next;
         }
-        nans |= vf32_load(values + x) != vf32_load(values + x);
     }
-    range->has_nan |= vi32_bits(nans) != 0;
-    if (!vi32_bits((vf32_load(least) < range->least) | (vf32_load(greatest) > range->greatest)))
-        return;
-    for (int lane = 0; lane < F32_LANES; lane++) {
-        range->least = least[lane] < range->least ? least[lane] : range->least;
-        range->greatest = greatest[lane] > range->greatest ? greatest[lane] : range->greatest;
+    for (int i = 1; i < CHAINS; i++) {
+        negated_least[0] = vf32_greater(negated_least[i], negated_least[0]);
+        greatest[0] = vf32_greater(greatest[i], greatest[0]);
     }
+    *range = (pxi_value_range){-vf32_greatest(negated_least[0]), vf32_greatest(greatest[0]),
+                               range->has_nan || vi32_bits(nans)};
 }
 
 static float rescale(float *values, int64_t count, float scale, float offset, float *scaled,
