@@ -360,32 +360,86 @@ PXI_INLINE uint64_t read_word(const uint16_t *first, int64_t width)
     return word;
 }
 
-static pxi_open_count count_open(const uint16_t *spans, int64_t pitch, pxh_rect area)
+/* Adds the bits of a strip that is a word wide, less those outside the mask, and trims its rows to
+ * those that hold one. It returns their union. */
+PXI_INLINE uint64_t count_words(const uint16_t *column, int64_t pitch, int64_t width, uint64_t mask,
+                                pxh_rect *rows, pxi_open_count *count)
 {
     const uint64_t low = 0x7FFF7FFF7FFF7FFF;
+    int64_t top = rows->y, bottom = rows->y + rows->height;
+    while (top < bottom && !(read_word(column + top * pitch, width) & mask))
+        top++;
+    while (top < bottom && !(read_word(column + (bottom - 1) * pitch, width) & mask))
+        bottom--;
+    uint64_t any = 0;
+    for (int64_t y = top; y < bottom; y++) {
+        const uint64_t word = read_word(column + y * pitch, width) & mask;
+        any |= word;
+        count->groups += __builtin_popcountll(word);
+        count->spans += __builtin_popcountll((((word & low) + low) | word) & ~low);
+    }
+    rows->y = top;
+    rows->height = bottom - top;
+    return any;
+}
+
+/* The same for a strip that is a whole vector wide. */
+PXI_INLINE vu64 count_vectors(const uint16_t *column, int64_t pitch, pxh_rect *rows,
+                              pxi_open_count *count)
+{
+    int64_t top = rows->y, bottom = rows->y + rows->height;
+    while (top < bottom && !vi32_bits(vi32_load(column + top * pitch) != 0))
+        top++;
+    while (top < bottom && !vi32_bits(vi32_load(column + (bottom - 1) * pitch) != 0))
+        bottom--;
+    vu16 any = {0};
+    vi32 groups = {0}, spans = {0};
+    for (int64_t y = top; y < bottom; y++) {
+        const vu16 bits = vu16_load(column + y * pitch), twos = bits - (bits >> 1 & 0x5555);
+        const vu16 fours = (twos & 0x3333) + (twos >> 2 & 0x3333);
+        const vu16 sixteens = ((fours + (fours >> 4)) & 0x0F0F) * 0x0101 >> 8;
+        any |= bits;
+        groups = vi32_dot_shorts(groups, (vi16)sixteens, vi16_splat(1));
+        spans = vi32_dot_shorts(spans, (vi16)(bits != 0), vi16_splat(-1));
+    }
+    for (int lane = 0; lane < F32_LANES; lane++) {
+        count->groups += groups[lane];
+        count->spans += spans[lane];
+    }
+    rows->y = top;
+    rows->height = bottom - top;
+    return (vu64)any;
+}
+
+/* `any` has the columns from x that hold a bit in those rows. */
+PXI_INLINE void widen_box(pxi_open_count *count, int64_t x, uint64_t any, pxh_rect rows)
+{
+    if (!any)
+        return;
+    const int64_t left = __builtin_ctzll(any) / PXI_SPAN * (int64_t)PXI_SPAN;
+    count->box = pxi_rect_unite(
+        count->box, pxi_rect(x + left, rows.y, 64 - __builtin_clzll(any) - left, rows.height));
+}
+
+static pxi_open_count count_open(const uint16_t *spans, int64_t pitch, pxh_rect area)
+{
+    enum { VECTOR_BITS = 8 * VECTOR_BYTES, MOST_VECTOR_ROWS = INT32_MAX / 32 };
     const int64_t end = area.width > 0 ? area.x + area.width : 0;
     pxi_open_count count = {0};
-    for (int64_t x = area.x / PXI_SPAN * PXI_SPAN; x < end; x += 64) {
+    for (int64_t x = area.x / PXI_SPAN * PXI_SPAN; x < end;) {
         const uint16_t *column = spans + x / PXI_SPAN;
+        pxh_rect rows = area;
+        if (x >= area.x && x + VECTOR_BITS <= end && area.height <= MOST_VECTOR_ROWS) {
+            const vu64 any = count_vectors(column, pitch, &rows, &count);
+            for (int i = 0; i < F64_LANES; i++, x += 64)
+                widen_box(&count, x, any[i], rows);
+            continue;
+        }
         const uint64_t mask =
             UINT64_MAX << pxi_max(area.x - x, 0) & UINT64_MAX >> pxi_max(x + 64 - end, 0);
-        int64_t top = area.y, bottom = area.y + area.height;
-        while (top < bottom && !(read_word(column + top * pitch, end - x) & mask))
-            top++;
-        if (top >= bottom)
-            continue;
-        while (!(read_word(column + (bottom - 1) * pitch, end - x) & mask))
-            bottom--;
-        uint64_t any = 0;
-        for (int64_t y = top; y < bottom; y++) {
-            const uint64_t word = read_word(column + y * pitch, end - x) & mask;
-            any |= word;
-            count.groups += __builtin_popcountll(word);
-            count.spans += __builtin_popcountll((((word & low) + low) | word) & ~low);
-        }
-        const int64_t left = __builtin_ctzll(any) / PXI_SPAN * (int64_t)PXI_SPAN;
-        count.box = pxi_rect_unite(
-            count.box, pxi_rect(x + left, top, 64 - __builtin_clzll(any) - left, bottom - top));
+        const uint64_t any = count_words(column, pitch, end - x, mask, &rows, &count);
+        widen_box(&count, x, any, rows);
+        x += 64;
     }
     return count;
 }
