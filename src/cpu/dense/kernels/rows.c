@@ -162,31 +162,50 @@ static bool estimate(const pxi_estimator *estimator, int planes, const pxi_sum_r
     }
 }
 
-static int64_t list_peaks(pxh_method method, const float *scores, int64_t pitch, int64_t count,
-                          float floor, int32_t *columns)
+/* The greatest of `greatest` and three neighbours in a row. */
+PXI_INLINE vf32 greatest_around(float sign, const float *middle, vf32 greatest)
 {
-    const float sign = (float)pxi_similarity(method, 1);
+#pragma GCC unroll 3
+    for (int step = -1; step <= 1; step++)
+        greatest = vf32_greater(sign * vf32_load(middle + step), greatest);
+    return greatest;
+}
+
+PXI_INLINE int64_t list_peaks_of(float sign, pxh_method method, const float *scores, int64_t pitch,
+                                 int64_t count, float floor, int32_t *columns)
+{
     const float absolute = 2 * (float)pxi_estimate_slack(method, 0);
     const float relative = 2 * (float)pxi_estimate_slack(method, 1) - absolute;
     int64_t listed = 0;
-    for (int64_t x = 0; x < count; x += F32_LANES) {
-        const vf32 similarity = sign * vf32_load(scores + x);
-        vi32 contends = similarity >= floor;
-        if (!vi32_bits(contends))
-            continue;
-        const vf32 ceiling = similarity + (absolute + relative * vf32_abs(similarity));
-        vf32 greatest = similarity;
-#pragma GCC unroll 9
-        for (int64_t near = 0; near < 9; near++)
-            greatest = vf32_greater(
-                sign * vf32_load(scores + x + (near / 3 - 1) * pitch + near % 3 - 1), greatest);
-        contends &= ~(greatest > ceiling);
-        for (uint32_t bits = vi32_bits(contends); bits; bits &= bits - 1) {
-            columns[listed] = (int32_t)(x + __builtin_ctz(bits));
+    /* A word of peaks at a time, since a branch on each vector's would often be mispredicted. */
+    for (int64_t first = 0; first < count; first += 64) {
+        uint64_t peaks = 0;
+        for (int64_t x = first; x < pxi_min(first + 64, count); x += F32_LANES) {
+            const vf32 similarity = sign * vf32_load(scores + x);
+            if (!vi32_bits(similarity >= floor))
+                continue;
+            const vf32 ceiling = similarity + (absolute + relative * vf32_abs(similarity));
+            const vf32 greatest = vf32_greater(
+                vf32_greater(greatest_around(sign, scores + x - pitch, similarity),
+                             greatest_around(sign, scores + x + pitch, similarity)),
+                greatest_around(sign, scores + x, similarity));
+            peaks |= (uint64_t)vi32_bits((similarity >= floor) & ~(greatest > ceiling))
+                     << (x - first);
+        }
+        for (; peaks; peaks &= peaks - 1) {
+            columns[listed] = (int32_t)(first + __builtin_ctzll(peaks));
             listed += columns[listed] < count;
         }
     }
     return listed;
+}
+
+static int64_t list_peaks(pxh_method method, const float *scores, int64_t pitch, int64_t count,
+                          float floor, int32_t *columns)
+{
+    return pxi_similarity(method, 1) > 0
+               ? list_peaks_of(1, method, scores, pitch, count, floor, columns)
+               : list_peaks_of(-1, method, scores, pitch, count, floor, columns);
 }
 
 const pxi_rows_kernels PXI_KERNEL_TABLE(rows) = {slide_across, estimate, list_peaks};

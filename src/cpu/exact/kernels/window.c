@@ -106,8 +106,8 @@ PXI_INLINE void sum_integers_of(pxh_type type, pxi_plane_operands operands, int 
                         load_window(type, &operands, x, y,
                                     vi64_load(operands.counts + y * operands.counts_pitch + x));
                     sum[i] += w;
-                    squares[i] += w * w;
-                    cross[i] += w * vf64_load(operands.templ + y * pitch + x);
+                    squares[i] = vf64_fma(w, w, squares[i]);
+                    cross[i] = vf64_fma(w, vf64_load(operands.templ + y * pitch + x), cross[i]);
                 }
             }
         }
