@@ -121,7 +121,8 @@ class Page:
             left, top, right, bottom = snap(x, 195, x + 14, 209)
             pen.rectangle((left, top, right - 1, bottom - 1), None, style.ink, snap(1)[0])
             tick = [(left + u * zoom, top + v * zoom) for u, v in ((3, 7), (6, 10), (11, 3))]
-            pen.line(tick * i, style.ink, round(2 * zoom))
+            if i:
+                pen.line(tick, style.ink, round(2 * zoom))
             label = write("Keep me", x + 20, 207, style.ink, "ls")
             yield f"box {i}", (left, min(top, label[1]), label[2], max(bottom, label[3]))
         for i, colour in enumerate(LIGHTS):

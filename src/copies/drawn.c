@@ -15,6 +15,12 @@
 /* Subpixel antialiasing tints text by up to this share of the strength of its edges in luma. */
 #define FRINGE_TOLERANCE 0.2F
 
+/* JPEG and video take up to this share of the chroma of thin strokes. They may take all of it where
+ * it is faint: in the ink, or as a root mean square once it is blurred. Those two are in levels. */
+#define INK_TOLERANCE 0.85
+#define LEAST_INK_CHANGE 36
+#define CHROMA_NOISE 4.5
+
 /* The mean distance of the cells around each from their own local mean. */
 static void measure_edges(const pxi_window *window, const float *plane, float *work, float *edges)
 {
@@ -106,6 +112,43 @@ static pxi_verdict judge_contrast(const pxi_window *window, float gain, float le
                          fminf(fabsf(1 - gain), 1), pxi_middle_cell(raster)};
 }
 
+static double covariance(pxi_plane_sums sums)
+{
+    return (sums.ab - sums.a * sums.b / sums.weight) / sums.weight;
+}
+
+/* Local means dilute the colour of thin strokes. So each channel's chroma is also regressed on the
+ * template's blurred luma, which gives the ink's chroma less the ground's. Compression keeps most of
+ * that, and the fringes of subpixel antialiasing cancel in it. */
+static pxi_verdict judge_ink(const pxi_window *window, const float *figure)
+{
+    const pxi_reference *reference = window->reference;
+    const pxi_planes_kernels *kernels = window->kernels;
+    const pxi_raster *raster = &reference->raster;
+    const float *weights = window->weights;
+    float *blurred = window->work + raster->size;
+    kernels->blur(raster, reference->figure, 3, window->work, blurred);
+    const pxi_plane_sums sums = kernels->sum(raster, weights, blurred, reference->figure);
+    const double own_luma = covariance(sums),
+                 seen_luma = covariance(kernels->sum(raster, weights, blurred, figure));
+    double strongest = 0, change = 0;
+    for (int64_t at = 0; at < reference->templ->channels * raster->size; at += raster->size) {
+        const double own =
+            covariance(kernels->sum(raster, weights, blurred, reference->channels + at)) - own_luma;
+        const double seen =
+            covariance(kernels->sum(raster, weights, blurred, window->channels + at)) - seen_luma;
+        strongest = fmax(strongest, fmax(fabs(own), fabs(seen)));
+        change = fmax(change, fabs(seen - own));
+    }
+    const double levels = change / own_luma * reference->range;
+    const double deviation = sqrt((sums.aa - sums.a * sums.a / sums.weight) / sums.weight);
+    if (change > INK_TOLERANCE * strongest && levels > LEAST_INK_CHANGE &&
+        change > CHROMA_NOISE * deviation)
+        return (pxi_verdict){PXH_FLAW_COLOUR, (float)fmin(levels / 255, 1),
+                             pxi_middle_cell(raster)};
+    return (pxi_verdict){PXH_FLAW_NONE, 0, 0};
+}
+
 static pxi_verdict judge_colour(const pxi_window *window, const float *figure)
 {
     const int64_t channels = window->reference->templ->channels;
@@ -115,7 +158,7 @@ static pxi_verdict judge_colour(const pxi_window *window, const float *figure)
             return (pxi_verdict){PXH_FLAW_COLOUR, fminf((excess.value + PXI_HOVER_CHROMA) / 255, 1),
                                  excess.cell};
     }
-    return (pxi_verdict){PXH_FLAW_NONE, 0, 0};
+    return channels > 1 ? judge_ink(window, figure) : (pxi_verdict){PXH_FLAW_NONE, 0, 0};
 }
 
 /* Hovering changes a widget's ground and leaves what is drawn on it, so each cell may have moved by

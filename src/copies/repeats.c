@@ -24,32 +24,31 @@ static bool reads_window_alone(const pxi_host_view *view, const pxi_claim *claim
            window.y + window.height <= view->pixels.height;
 }
 
-static bool rows_are_equal(const pxh_image *image, const char *a, const char *b, int64_t width)
+static bool areas_are_equal(const pxh_image *image, pxh_rect first, pxh_rect second)
 {
     const int64_t size = (int64_t)pxh_type_size(image->type), step = image->pixel_stride;
     const int64_t last = (image->channels - 1) * image->channel_stride;
     /* What lies between a few channels is compared along with them. */
-    if (step > 0 && step <= PXH_MAX_CHANNELS * size && llabs(last) < step)
-        return memcmp(a + pxi_min(last, 0), b + pxi_min(last, 0),
-                      (size_t)((width - 1) * step + llabs(last) + size)) == 0;
-    for (int64_t c = 0; c < image->channels; c++)
-        for (int64_t x = 0, at = c * image->channel_stride; x < width; x++, at += step)
-            if (memcmp(a + at, b + at, (size_t)size) != 0)
-                return false;
+    const bool is_one_run = step > 0 && step <= PXH_MAX_CHANNELS * size && llabs(last) < step;
+    const size_t run = (size_t)((first.width - 1) * step + llabs(last) + size);
+    for (int64_t y = 0; y < first.height; y++) {
+        const char *a = pxi_pixel_at(image, first.x, first.y + y);
+        const char *b = pxi_pixel_at(image, second.x, second.y + y);
+        if (is_one_run && memcmp(a + pxi_min(last, 0), b + pxi_min(last, 0), run) != 0)
+            return false;
+        for (int64_t c = 0; !is_one_run && c < image->channels; c++)
+            for (int64_t x = 0, at = c * image->channel_stride; x < first.width; x++, at += step)
+                if (memcmp(a + at, b + at, (size_t)size) != 0)
+                    return false;
+    }
     return true;
 }
 
 static bool is_repeat(const pxi_host_view *view, const pxi_claim *claim, const pxi_claim *other)
 {
-    if (claim->reference != other->reference || claim->hit->score != other->hit->score ||
-        claim->hit->difference != other->hit->difference)
-        return false;
-    const pxh_rect a = window_in(view, claim->hit), b = window_in(view, other->hit);
-    for (int64_t y = 0; y < a.height; y++)
-        if (!rows_are_equal(&view->pixels, pxi_pixel_at(&view->pixels, a.x, a.y + y),
-                            pxi_pixel_at(&view->pixels, b.x, b.y + y), a.width))
-            return false;
-    return true;
+    return claim->reference == other->reference && claim->hit->score == other->hit->score &&
+           claim->hit->difference == other->hit->difference &&
+           areas_are_equal(&view->pixels, window_in(view, claim->hit), window_in(view, other->hit));
 }
 
 static uint64_t hash_of(const pxh_hit *hit)

@@ -1,5 +1,6 @@
 """What the default search takes for a copy, on widgets drawn with real type."""
 
+import io
 import pickle
 
 import numpy as np
@@ -52,6 +53,20 @@ def test_a_template_from_a_denser_display():
 @pytest.mark.parametrize("state", [{"fill": (200, 40, 40)}, {"ink": (120, 170, 235)}], ids=str)
 def test_other_paint_is_no_copy(buttons, state):
     assert ph.find(page(**state), buttons["Save"]) == []
+
+
+@pytest.mark.parametrize("ground", [(245, 244, 239), (20, 20, 20)])
+def test_thin_strokes_keep_their_colour(ground):
+    inks = [(30, 160, 30), (95, 95, 95), (200, 60, 60), (30, 90, 210)]
+    picture = Image.new("RGB", (60 * len(inks), 48), ground)
+    for i, ink in enumerate(inks):
+        ImageDraw.Draw(picture).ellipse((60 * i + 20, 15, 60 * i + 38, 33), outline=ink)
+    compressed = io.BytesIO()
+    picture.save(compressed, "JPEG", quality=75)
+    for image in (picture, Image.open(compressed)):
+        for i in range(len(inks)):
+            templ = picture.crop((60 * i + 16, 11, 60 * i + 43, 38))
+            assert [hit.x for hit in ph.find(image, templ)] == [60 * i + 16]
 
 
 def test_a_threshold_turns_verification_off(buttons):
