@@ -70,6 +70,12 @@ def search_pages(seed: int, page_count: int, tally: Tally, kinds: Tally) -> None
                 tally[f"Widgets, every state: {style.name}"].update(own)
                 if state in ("unchanged", "JPEG, quality 75", "video"):
                     kinds[f"Widgets: {state}"][ph.Template(cut(image, box)).kind] += 1
+        stream = through_video(base)
+        later = through_video(np.roll(base, 5, 1))
+        for box in boxes.values():
+            left, top, right, bottom = box
+            templ, moved = ph.Template(cut(stream, box)), (left + 5, top, right + 5, bottom)
+            count(tally["Widgets: cut from video, and moved in it"], later, templ, moved)
 
 
 def spoil(picture: Pixels, patch: Pixels, rng: np.random.Generator) -> dict[str, Pixels]:

@@ -138,15 +138,18 @@ typedef struct texture {
     int64_t repeated;        /* those with two equal neighbours */
     double steps_2, steps_4; /* sums of powers of the step between neighbours */
     double aligned;          /* the part of steps_2 from edges along an axis */
+    double steps_across;     /* the sum of the steps along the rows */
     int32_t histogram[256];
+    int32_t rim[256]; /* the histogram of the outermost pixels, if there is no mask */
     int range;
+    int64_t width;
 } texture;
 
 static void count_squares(const uint8_t *restrict upper, const uint8_t *restrict lower,
                           const uint8_t *restrict counts, int64_t width, texture *sums)
 {
     int32_t squares = 0, planar = 0, unclipped = 0, repeated = 0;
-    uint64_t steps_2 = 0, steps_4 = 0, aligned = 0;
+    uint64_t steps_across = 0, steps_2 = 0, steps_4 = 0, aligned = 0;
     for (int64_t x = 0; x < width; x++) {
         const int across = abs(upper[x + 1] - upper[x]), down = abs(lower[x] - upper[x]);
         const int is_planar = counts[x] & (upper[x] + lower[x + 1] == upper[x + 1] + lower[x]);
@@ -155,6 +158,7 @@ static void count_squares(const uint8_t *restrict upper, const uint8_t *restrict
         planar += is_planar;
         unclipped += is_planar & (upper[x] > 1) & (upper[x] < 254);
         repeated += counts[x] & ((across == 0) | (down == 0));
+        steps_across += (uint32_t)(counts[x] * across);
         steps_2 += step * step;
         aligned += 16 * (uint32_t)(across < down ? across : down) <= step ? step * step : 0;
         steps_4 += step * step * step * step;
@@ -165,9 +169,16 @@ static void count_squares(const uint8_t *restrict upper, const uint8_t *restrict
     sums->planar += planar;
     sums->unclipped += unclipped;
     sums->repeated += repeated;
+    sums->steps_across += (double)steps_across;
     sums->steps_2 += (double)steps_2;
     sums->aligned += (double)aligned;
     sums->steps_4 += (double)steps_4;
+}
+
+static void count_rim(const uint8_t *row, bool is_outermost, texture *sums)
+{
+    for (int64_t x = 0; x < sums->width; x += is_outermost ? 1 : pxi_max(sums->width - 1, 1))
+        sums->rim[row[x]]++;
 }
 
 /* A large template is judged by evenly spaced rows. */
@@ -182,10 +193,13 @@ static pxh_status measure_texture(pxh_context *context, const pxh_image *pixels,
     uint8_t *rows = NULL;
     PXI_TAKE(rows, &context->scratch, 7 * pitch);
     uint8_t *counts = memset(rows + 2 * pitch, 1, (size_t)width);
-    *sums = (texture){0};
+    *sums = (texture){.width = width};
     for (int64_t y = 0; y + 1 < pixels->height; y += spacing) {
-        for (int64_t row = y + (y > 0 && spacing == 1); row <= y + 1; row++)
+        for (int64_t row = y + (y > 0 && spacing == 1); row <= y + 1; row++) {
             kernels->luma_row(pixels, levels, row, rows + 3 * pitch, rows + row % 2 * pitch);
+            if (!mask)
+                count_rim(rows + row % 2 * pitch, row == 0 || row == pixels->height - 1, sums);
+        }
         for (int64_t x = 0, i = y * width; mask && x + 1 < width; x++, i++)
             counts[x] = mask[i] & mask[i + 1] & mask[i + width] & mask[i + width + 1] & 1;
         count_squares(rows + y % 2 * pitch, rows + (y + 1) % 2 * pitch, counts, width - 1, sums);
@@ -210,6 +224,29 @@ static double commonest_share(const texture *sums, int width)
     return greatest / (double)sums->squares;
 }
 
+/* The rim's mean distance from its median, in levels. It is NaN if there is no rim. */
+static double rim_deviation(const texture *sums)
+{
+    int64_t count = 0, distances = 0;
+    int median = 0;
+    for (int level = 0; level < 256; level++)
+        count += sums->rim[level];
+    for (int64_t below = sums->rim[0]; 2 * below < count;)
+        below += sums->rim[++median];
+    for (int level = 0; level < 256; level++)
+        distances += (int64_t)sums->rim[level] * abs(level - median);
+    return (double)distances / (double)count;
+}
+
+/* Lettering is known however soft it is: a row crosses several strokes, and the margin is even. A
+ * photograph that is as busy inside is busy at its rim too, and a lone particle has one stroke. */
+static bool looks_lettered(const texture *sums)
+{
+    const double step = sums->steps_across / (double)sums->squares;
+    return sums->range > 40 && step * (double)sums->width > 3.3 * sums->range &&
+           step > 0.03 * sums->range + 2.5 * rim_deviation(sums);
+}
+
 /* No lens gives edges as sharp as a renderer's, and no sensor gives areas as even. Video and JPEG
  * take away some of each, so between the clear cases a logistic regression decides. It was fitted
  * to patches of screens and photographs, and leans to the second. */
@@ -221,6 +258,8 @@ static bool looks_drawn(const texture *sums, bool is_icon)
     const double sharpness = fmin(sqrt(sums->steps_4 / sums->steps_2) / sums->range, 1);
     const double aligned = sums->aligned / sums->steps_2;
     if (is_icon ? sharpness > 0.4 : sharpness > 0.6 && (double)sums->planar > 0.45 * squares)
+        return true;
+    if (looks_lettered(sums))
         return true;
     /* Noise is sharp too, but has no ground or no contrast. Cells and particles have an even
      * ground, but are soft and round. */

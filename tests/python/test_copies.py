@@ -69,6 +69,19 @@ def test_thin_strokes_keep_their_colour(ground):
             assert [hit.x for hit in ph.find(image, templ)] == [60 * i + 16]
 
 
+def test_lettering_cut_from_soft_video_is_drawn():
+    picture = Image.new("L", (400, 40), 235)
+    for i in range(4):
+        ImageDraw.Draw(picture).text((10 + 100 * i, 10), f"log_0{i}.txt", 30, font_size=15)
+    compressed = io.BytesIO()
+    picture.resize((300, 30), Image.BOX).save(compressed, "JPEG", quality=80)
+    frame = Image.open(compressed).resize(picture.size, Image.BICUBIC)
+    templ = ph.Template(frame.crop((307, 9, 385, 32)))
+    assert templ.kind == "drawn"
+    assert len(ph.find(frame, templ, verify=False)) > 1
+    assert [hit.x for hit in ph.find(frame, templ)] == [307]
+
+
 def test_a_threshold_turns_verification_off(buttons):
     image, templ = page(), buttons["log_03"]
     plain = ph.find(image, templ, threshold=0.9)
