@@ -49,3 +49,10 @@ pxi_exposure pxi_fit_exposure(const pxi_window *window, const float *figure);
 /* Whether the window shows the template's figure in every detail, whatever its exposure. It uses
  * the first PXI_DETAIL_PLANES planes of the window's work. */
 pxi_verdict pxi_judge_detail(const pxi_window *window, const float *figure, pxi_exposure exposure);
+
+/* Whether the window, whose luma is `figure`, has the colours of a drawn template. It uses no more
+ * of the window's work than pxi_judge_detail. */
+pxi_verdict pxi_judge_colour(const pxi_window *window, const float *figure);
+
+/* The mean distance of the cells around each from their own local mean. `work` is one plane. */
+void pxi_measure_edges(const pxi_window *window, const float *plane, float *work, float *edges);

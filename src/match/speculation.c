@@ -5,7 +5,8 @@
 
 enum { SAMPLES_A_SIDE = 12, SAMPLES = SAMPLES_A_SIDE * SAMPLES_A_SIDE };
 
-/* A compressed copy of a clean template mostly has this zncc, and the bounds gain little above it. */
+/* A compressed copy of a clean template mostly has this zncc, and the bounds gain little above it.
+ */
 #define GREATEST_SPECULATION 0.99
 
 /* With more noise than this, no copy comes near the least speculative threshold. */

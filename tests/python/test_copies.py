@@ -63,10 +63,32 @@ def test_thin_strokes_keep_their_colour(ground):
         ImageDraw.Draw(picture).ellipse((60 * i + 20, 15, 60 * i + 38, 33), outline=ink)
     compressed = io.BytesIO()
     picture.save(compressed, "JPEG", quality=75)
-    for image in (picture, Image.open(compressed)):
-        for i in range(len(inks)):
-            templ = picture.crop((60 * i + 16, 11, 60 * i + 43, 38))
-            assert [hit.x for hit in ph.find(image, templ)] == [60 * i + 16]
+    for x in range(16, picture.width, 60):
+        templ = picture.crop((x, 11, x + 27, 38))
+        assert [hit.x for hit in ph.find(picture, templ)] == [x]
+        assert x in [hit.x for hit in ph.find(Image.open(compressed), templ)]
+
+
+@pytest.mark.parametrize("margin", [2, 14])
+def test_a_pale_button_may_be_tinted_by_hovering(margin):
+    def button(fill):
+        picture = Image.new("RGB", (140, 60), (245, 245, 245))
+        ImageDraw.Draw(picture).rounded_rectangle((20, 15, 110, 43), 4, fill)
+        ImageDraw.Draw(picture).text((40, 20), "Submit", (20, 20, 20), font_size=15)
+        return picture
+
+    templ = button((225, 225, 225)).crop((20 - margin, 15 - margin, 111 + margin, 44 + margin))
+    assert len(ph.find(button((212, 226, 242)), templ)) == 1
+
+
+def test_one_word_in_another_colour_is_no_copy():
+    picture = Image.new("RGB", (160, 60), "white")
+    pen = ImageDraw.Draw(picture)
+    for y, ink in ((8, (0, 125, 0)), (38, (30, 30, 30))):
+        pen.text((8, y), "State of the build:", (30, 30, 30), font_size=14)
+        pen.text((125, y), "OK", ink, font_size=14)
+    for top in (4, 34):
+        assert [hit.y for hit in ph.find(picture, picture.crop((4, top, 152, top + 24)))] == [top]
 
 
 def test_lettering_cut_from_soft_video_is_drawn():

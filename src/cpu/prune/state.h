@@ -16,7 +16,7 @@ typedef struct pxi_search_state {
     pxi_collector collector;
     pxi_open_set open;
     bool closed_may_reach; /* not every closed position is known to be below the threshold */
-    double speculation; /* the bounds act as if the threshold were at least this */
+    double speculation;    /* the bounds act as if the threshold were at least this */
 
     /* What earlier stages leave for later ones. */
     pxi_open_set tested;      /* the groups that last passed a cell bound; its side is 0 if none */

@@ -185,10 +185,10 @@ PXI_INLINE int64_t list_peaks_of(float sign, pxh_method method, const float *sco
             if (!vi32_bits(similarity >= floor))
                 continue;
             const vf32 ceiling = similarity + (absolute + relative * vf32_abs(similarity));
-            const vf32 greatest = vf32_greater(
-                vf32_greater(greatest_around(sign, scores + x - pitch, similarity),
-                             greatest_around(sign, scores + x + pitch, similarity)),
-                greatest_around(sign, scores + x, similarity));
+            const vf32 greatest =
+                vf32_greater(vf32_greater(greatest_around(sign, scores + x - pitch, similarity),
+                                          greatest_around(sign, scores + x + pitch, similarity)),
+                             greatest_around(sign, scores + x, similarity));
             peaks |= (uint64_t)vi32_bits((similarity >= floor) & ~(greatest > ceiling))
                      << (x - first);
         }
