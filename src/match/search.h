@@ -46,7 +46,7 @@ typedef struct pxi_search {
      * It raises `skipped_below` to the least similarity from which on it has missed nothing. */
     double speculation, skipped_below;
     bool is_repeating; /* it has started again */
-    bool lacks_seeds;  /* they were sought only among what a speculation had left */
+    bool lacks_seeds;  /* a speculation went without them, or sought them only among what it left */
     bool is_in_round;  /* false once it is finished, while others start again */
 
     /* If the candidates go straight to suppression, a device may defer those that are costly to

@@ -24,13 +24,16 @@ double pxi_direct_cost(const pxi_search_state *state, const pxi_level_shape *sha
                              (double)pxi_spans_after_split(open, factor));
 }
 
-/* The same by FFT. Planning one takes time, so that is skipped where it has no chance. */
-static double fft_cost(const pxi_search_state *state, int32_t side, double direct)
+/* Planning an FFT takes time, so that is skipped where it has no chance. */
+double pxi_fft_cost(const pxi_search_state *state, int32_t side, double direct)
 {
     const pxh_rect box = pxi_open_box(&state->open, side);
     const double groups = (double)(box.width * box.height);
-    const double least = state->costs->fft_setup + groups * state->costs->fft_point;
-    return direct > 2 * least ? groups * pxi_fft_filter_rate(state, side) : INFINITY;
+    const pxi_costs *costs = state->costs;
+    const double extra = costs->cell_fft_setup + groups * costs->cell_fft_point;
+    return direct > extra + 2 * (costs->fft_setup + groups * costs->fft_point)
+               ? extra + groups * pxi_fft_filter_rate(state, side)
+               : INFINITY;
 }
 
 /* Whether a test of this cost, with that of its survivors' quarters, saves the finer stages more.
@@ -63,7 +66,7 @@ pxh_status pxi_predict_cell_bound(pxi_search_state *state, int32_t side, double 
     if (state->reaching_share > MOST_REACHING)
         return PXH_OK;
     const double direct = was_measured(state, side) ? 0 : pxi_direct_cost(state, &shape);
-    const double testing = fmin(direct, fft_cost(state, side, direct));
+    const double testing = fmin(direct, pxi_fft_cost(state, side, direct));
     const double all = testing + (was_measured(state, side) ? 0 : pxi_placing_cost(state, side));
     if (all > pxi_stage_budget(state) ||
         all > MOST_SHARE * pxi_finishing_cost(state, state->exact_cost, state->filter_rate))
@@ -155,7 +158,7 @@ pxh_status pxi_run_cell_bound(const pxi_batch_of_searches *batch, int32_t side)
         const pxi_level_shape shape = pxi_shape_level(state->templ, side);
         pxi_split_groups(&state->open, side);
         const double direct = pxi_direct_cost(state, &shape);
-        if (!was_measured(state, side) && fft_cost(state, side, direct) < direct) {
+        if (!was_measured(state, side) && pxi_fft_cost(state, side, direct) < direct) {
             by_fft.states[by_fft.count++] = state;
             continue;
         }

@@ -18,6 +18,10 @@ enum { WINDOWS_PER_CLIMB = 20 };
 /* Seeds may cost this share of a search without them. */
 #define MOST_SHARE 0.3
 
+/* Seeds are measured tap by tap. They give way to an FFT that costs less than this share of that.
+ */
+#define FFT_SHARE 0.8
+
 /* A seed this good is likely the best, so speculating on a better one would be wasted. */
 #define LIKELY_BEST 0.9
 
@@ -39,7 +43,8 @@ static pxh_rect all_groups(const pxi_open_set *open, int32_t side)
 pxh_status pxi_reserve_seeds(pxi_search_state *state)
 {
     const pxi_search *search = state->collector.search;
-    if (!search->limit || (search->is_repeating && !search->lacks_seeds))
+    if (!search->limit ||
+        (search->is_repeating && (!search->lacks_seeds || search->threshold >= LIKELY_BEST)))
         return PXH_OK;
     for (int32_t side = PXI_MAX_CELL_SIDE; side >= 2; side /= 2) {
         const pxi_level_shape shape = pxi_shape_level(state->templ, side);
@@ -59,12 +64,18 @@ pxh_status pxi_predict_seeds(pxi_search_state *state, int32_t side, double *cost
     if (side != state->seed_side)
         return PXH_OK;
     const pxi_level_shape shape = pxi_shape_level(state->templ, side);
+    const double direct = pxi_direct_cost(state, &shape);
+    /* The FFT tries the best positions that pass, so a speculation can do without seeds. */
+    if (pxi_is_speculating(state) && pxi_fft_cost(state, side, direct) < FFT_SHARE * direct) {
+        state->collector.search->lacks_seeds = true;
+        return PXH_OK;
+    }
     const pxh_rect groups = all_groups(&state->open, side);
     const double open = (double)pxi_open_positions(&state->open) / (side * side);
     const double blocks =
         fmin(open, (double)(groups.width * groups.height) / BLOCK_SIDE / BLOCK_SIDE);
     const double limit = (double)state->collector.search->limit;
-    const double all = pxi_placing_cost(state, side) + pxi_direct_cost(state, &shape) +
+    const double all = pxi_placing_cost(state, side) + direct +
                        blocks * pxi_phases_cost(state->costs, &shape) +
                        SEEDS_PER_HIT * limit * (WINDOWS_PER_CLIMB * state->exact_cost + blocks);
     if (limit < blocks + 1 &&

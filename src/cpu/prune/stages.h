@@ -30,6 +30,9 @@ pxi_lead pxi_best_phase(const pxi_search_state *state, const pxi_placed_level *p
 /* The cost of testing the open groups at a level tap by tap. */
 double pxi_direct_cost(const pxi_search_state *state, const pxi_level_shape *shape);
 
+/* The same by FFT. It may be infinite if it is not below the `direct` cost. */
+double pxi_fft_cost(const pxi_search_state *state, int32_t side, double direct);
+
 pxh_status pxi_predict_cell_bound(pxi_search_state *state, int32_t side, double *cost);
 pxh_status pxi_run_cell_bound(const pxi_batch_of_searches *batch, int32_t side);
 
