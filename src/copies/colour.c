@@ -60,8 +60,10 @@ static void compare_channel(const pxi_window *window, const float *figure, int64
     }
 }
 
-/* How far the local mean of a channel's chroma, or of the luma, is beyond its tolerance. */
-static pxi_worst measure_excess(const pxi_window *window, const float *figure, int64_t channel)
+/* How far the local mean of a channel's chroma, or of the luma, is beyond its tolerance. It also
+ * gives the most that it has moved. */
+static pxi_worst measure_excess(const pxi_window *window, const float *figure, int64_t channel,
+                                float *moved)
 {
     const pxi_reference *reference = window->reference;
     const pxi_raster *raster = &reference->raster;
@@ -72,10 +74,10 @@ static pxi_worst measure_excess(const pxi_window *window, const float *figure, i
     const float tolerance = channel < 0 ? PXI_HOVER_LEVELS : PXI_HOVER_CHROMA;
     window->kernels->blur(raster, errors, 2, work, excess);
     for (int32_t i = 0; i < size; i++)
-        excess[i] = fabsf(excess[i]) - tolerance;
-    const pxi_worst worst = window->kernels->find_worst(raster, excess);
-    if (worst.value == 0)
-        return worst;
+        excess[i] = fabsf(excess[i]);
+    *moved = window->kernels->find_worst(raster, excess).value;
+    if (*moved <= tolerance)
+        return (pxi_worst){0};
 
     float *templ_edges = excess + size, *seen_edges = templ_edges + size,
           *luma_edges = seen_edges + size;
@@ -86,7 +88,8 @@ static pxi_worst measure_excess(const pxi_window *window, const float *figure, i
     pxi_measure_edges(window, reference->figure, work, luma_edges);
     const float edge = EDGE_TOLERANCE, fringe = FRINGE_TOLERANCE;
     for (int32_t i = 0; i < size; i++)
-        excess[i] -= edge * (templ_edges[i] < seen_edges[i] ? templ_edges[i] : seen_edges[i]) +
+        excess[i] -= tolerance +
+                     edge * (templ_edges[i] < seen_edges[i] ? templ_edges[i] : seen_edges[i]) +
                      fringe * luma_edges[i];
     return window->kernels->find_worst(raster, excess);
 }
@@ -169,6 +172,14 @@ static pxi_verdict judge_ink(const pxi_window *window, const float *figure)
     return (pxi_verdict){PXH_FLAW_NONE, 0, 0};
 }
 
+static pxi_verdict verdict_on(pxi_worst excess)
+{
+    if (excess.value == 0)
+        return (pxi_verdict){PXH_FLAW_NONE, 0, 0};
+    return (pxi_verdict){PXH_FLAW_COLOUR, fminf((excess.value + PXI_HOVER_CHROMA) / 255, 1),
+                         excess.cell};
+}
+
 /* Whether some even area, away from all strokes, has changed its chroma, as under the pointer. */
 static bool ground_is_tinted(const pxi_window *window, const float *figure)
 {
@@ -190,18 +201,22 @@ static bool ground_is_tinted(const pxi_window *window, const float *figure)
     return false;
 }
 
+/* Against another ground every stroke has another tint, so the tests of strokes then say nothing.
+ */
 pxi_verdict pxi_judge_colour(const pxi_window *window, const float *figure)
 {
     const int64_t channels = window->reference->templ->channels;
-    /* Against another ground, every stroke has another tint. */
-    const bool tests_strokes = channels > 1 && !ground_is_tinted(window, figure);
+    const pxi_verdict none = {PXH_FLAW_NONE, 0, 0};
+    pxi_verdict strokes = none;
     for (int64_t channel = channels > 1 ? channels - 1 : -1; channel >= -1; channel--) {
-        pxi_worst excess = measure_excess(window, figure, channel);
-        if (excess.value == 0 && channel >= 0 && tests_strokes)
-            excess = measure_word_excess(window, figure, channel);
+        float moved = 0;
+        const pxi_worst excess = measure_excess(window, figure, channel, &moved);
         if (excess.value > 0)
-            return (pxi_verdict){PXH_FLAW_COLOUR, fminf((excess.value + PXI_HOVER_CHROMA) / 255, 1),
-                                 excess.cell};
+            return verdict_on(excess);
+        if (channel >= 0 && moved > WORD_CHROMA && !strokes.flaw)
+            strokes = verdict_on(measure_word_excess(window, figure, channel));
     }
-    return tests_strokes ? judge_ink(window, figure) : (pxi_verdict){PXH_FLAW_NONE, 0, 0};
+    if (channels > 1 && !strokes.flaw)
+        strokes = judge_ink(window, figure);
+    return strokes.flaw && ground_is_tinted(window, figure) ? none : strokes;
 }
