@@ -148,7 +148,7 @@ static void check_counting(const kernel_run *run, const pxi_groups_kernels *kern
 {
     enum { PITCH = 40, ROWS = 128 };
     const pxh_rect area = {kernel_choice(run, 0, 99, 0), kernel_choice(run, 0, 9, 0),
-                           kernel_choice(run, 0, 400, 512), kernel_choice(run, 0, 20, ROWS)};
+                           kernel_choice(run, 0, 540, 512), kernel_choice(run, 0, 20, ROWS)};
     const uint16_t *spans = kernel_bytes(run, (int64_t)sizeof *spans * PITCH * ROWS);
     pxi_open_count count = {0};
     KERNEL_CALL("count_open, per span", (double)(area.width * area.height) / PXI_SPAN,

@@ -113,7 +113,8 @@ static pxh_status score_rows(pxi_search_state *state, pxh_rect rows, const pxi_w
                              pxi_candidates *list)
 {
     pxi_scorer scorer;
-    PXI_TRY(pxi_start_scorer(&state->exact, worker->scratch, BLOCK_WIDTH, 4, &scorer));
+    PXI_TRY(pxi_start_scorer(&state->exact, worker->scratch, BLOCK_WIDTH, 1 + PXI_LONGEST_SHIFT,
+                             &scorer));
     for (int64_t left = rows.x; left < rows.x + rows.width; left += BLOCK_WIDTH) {
         const int64_t right = pxi_min(left + BLOCK_WIDTH, rows.x + rows.width);
         for (int64_t y = rows.y; y < rows.y + rows.height; y++) {
