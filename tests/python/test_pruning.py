@@ -198,3 +198,21 @@ def test_flat_ground_needs_no_dense_search(dtype, rng):
         (hit,) = ph.find(image, image[110:150, 220:260], threshold=0.7)
     assert (hit.x, hit.y) == (220, 110)
     assert "dense" not in [stage.name for stage in report.stages]
+
+
+@pytest.mark.parametrize("side", [30, 70])
+@pytest.mark.parametrize("grain", [0, 0.1, 0.2, 0.3, 1])
+def test_the_best_is_found_on_either_side_of_a_speculation(side, grain, rng):
+    clean = waves(rng) * 30 + 128
+    for noisy_side in ("image", "template"):
+        pair = {"image": clean, "template": clean[200 : 200 + side, 100 : 100 + side]}
+        pair[noisy_side] = rng.normal(pair[noisy_side], 30 * grain)
+        best = same_as_exhaustive(*map(np.float32, pair.values()), threshold=-1, limit=1)
+        assert abs(best.x - 100) <= 1 and abs(best.y - 200) <= 1
+
+
+def test_colour_peaks_along_a_ridge_are_compared_with_their_neighbours(rng):
+    ridge = np.exp(-(((np.arange(400) - 200) / 9) ** 2))[:, None, None] * (150, 90, 40)
+    image = rng.normal(ridge + 40, 2, (400, 500, 3)).astype(np.uint8)
+    hit = same_as_exhaustive(image, image[180:220, 100:140], threshold=0.9, overlap=1)
+    assert (hit.x, hit.y) == (100, 180)

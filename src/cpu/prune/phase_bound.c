@@ -195,12 +195,24 @@ static void close_phases(const pxi_open_set *open, int64_t side, int64_t left, i
     }
 }
 
+static pxi_lead better_lead(const phase_task *task, int64_t x, int64_t y, float *work,
+                            pxi_lead best)
+{
+    const pxi_lead group = {.x = (int32_t)x, .y = (int32_t)y};
+    const pxi_lead lead = pxi_best_phase(task->state, &task->placed, group, work);
+    return lead.similarity > best.similarity ? lead : best;
+}
+
+/* A copy that falls just short of a speculation mostly gets this far. So the best position is
+ * scored even if it is rejected, and the search then starts again from a high threshold. */
 static pxh_status test_phases(void *argument, int64_t job, const pxi_worker *worker)
 {
     const phase_task *task = argument;
     const pxi_open_set *groups = &task->state->tested;
     const pxh_rect rows = pxi_band_of(groups, task->bands, job);
     float *work = NULL;
+    pxi_lead best = {.similarity = -INFINITY};
+    const bool is_speculating = pxi_is_speculating(task->state);
     PXI_TAKE(work, worker->scratch, task->placed.level->shape.taps + PXI_SPAN);
     for (int64_t y = rows.y; y < rows.y + rows.height; y++) {
         for (int64_t first = rows.x; first < rows.x + rows.width; first += PXI_SPAN) {
@@ -210,10 +222,16 @@ static pxh_status test_phases(void *argument, int64_t job, const pxi_worker *wor
                 test_group(task, x, y, work, rejected);
                 close_phases(&task->state->open, groups->side, x * groups->side, y * groups->side,
                              rejected);
+                if (is_speculating)
+                    best = better_lead(task, x, y, work, best);
             }
         }
     }
-    return PXH_OK;
+    if (best.similarity == -INFINITY)
+        return PXH_OK;
+    pxi_scorer scorer;
+    PXI_TRY(pxi_start_scorer(&task->state->exact, worker->scratch, 1, 1, &scorer));
+    return pxi_try_position(&task->state->collector, &scorer, best.x, best.y);
 }
 
 pxh_status pxi_run_phase_bound(pxi_search_state *state)

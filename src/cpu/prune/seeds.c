@@ -1,5 +1,7 @@
 /* Seeds are the positions whose coarsest cells match best. A search with a limit scores them first,
  * so that the bounds start from a high threshold. */
+#include <float.h>
+
 #include "cpu/prune/spans.h"
 #include "cpu/prune/stages.h"
 
@@ -145,6 +147,17 @@ static pxi_lead take_best(pxi_lead *seeds, int64_t count)
     return taken;
 }
 
+/* This goes by the true threshold, since a seed below the speculation may well be the best. */
+static bool may_raise_threshold(const pxi_search_state *state, const pxi_level *level,
+                                pxi_lead seed)
+{
+    const int32_t side = level->shape.side;
+    const float threshold = (float)fmin(state->collector.threshold, FLT_MAX);
+    return seed.similarity >
+           pxi_phase_threshold(level->shape.bound, &level->shape, threshold,
+                               level->share[seed.y % side * side + seed.x % side]);
+}
+
 pxh_status pxi_run_seeds(pxi_search_state *state)
 {
     pxh_context *context = state->context;
@@ -170,9 +183,7 @@ pxh_status pxi_run_seeds(pxi_search_state *state)
     for (int64_t i = 0; i < pxi_min(count, wanted); i++) {
         const pxi_lead seed = take_best(task.seeds, count - i);
         PXI_TRY(pxi_poll_interrupt(context));
-        const int32_t side = state->seed_side;
-        pxi_update_thresholds(state, task.placed.level, &thresholds);
-        if (seed.similarity > thresholds.of_phases[seed.y % side * side + seed.x % side])
+        if (may_raise_threshold(state, task.placed.level, seed))
             PXI_TRY(pxi_try_position(&state->collector, &scorer, seed.x, seed.y));
     }
     if (task.is_complete && state->collector.threshold >= LIKELY_BEST)
