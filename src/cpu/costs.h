@@ -42,8 +42,6 @@
     X(filter_test, 0.06, VECTOR)                                                                   \
     X(filter_variance, 0.07, VECTOR)                                                               \
     X(filter_channel, 0.035, VECTOR)                                                               \
-    X(cell_fft_setup, 100000, SCALAR)   /* more for cells, whose few tiles leave threads idle */   \
-    X(cell_fft_point, 0.25, VECTOR)     /* more for each cell, which is rescaled to fit */         \
                                                                                                    \
     /* The bounds on cells. */                                                                     \
     X(pruning_setup, 5000, SCALAR)                                                                 \

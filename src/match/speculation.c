@@ -22,6 +22,13 @@ static double mixed_difference(const pxh_image *pixels, int64_t x, int64_t y)
            (pxi_sample(lower, left, pixels->type) - pxi_sample(lower, right, pixels->type));
 }
 
+static bool square_counts(const pxi_pattern *pattern, int64_t x, int64_t y)
+{
+    const int64_t width = pattern->pixels.width, at = y * width + x;
+    const uint8_t *mask = pattern->mask;
+    return !mask || (mask[at] && mask[at + 1] && mask[at + width] && mask[at + width + 1]);
+}
+
 /* The variance of normal values, by sigma clipping: corners and texture drop out. */
 static double clipped_variance(const float *squares, int count)
 {
@@ -54,7 +61,7 @@ static double noise_share(const pxi_pattern *pattern)
         const int64_t y = i / SAMPLES_A_SIDE * (height - 1) / SAMPLES_A_SIDE;
         const float difference = (float)(mixed_difference(&pattern->pixels, x, y) * unit);
         squares[count] = difference * difference;
-        count += !pattern->mask || pattern->mask[y * width + x];
+        count += square_counts(pattern, x, y);
     }
     return clipped_variance(squares, count);
 }

@@ -29,11 +29,8 @@ double pxi_fft_cost(const pxi_search_state *state, int32_t side, double direct)
 {
     const pxh_rect box = pxi_open_box(&state->open, side);
     const double groups = (double)(box.width * box.height);
-    const pxi_costs *costs = state->costs;
-    const double extra = costs->cell_fft_setup + groups * costs->cell_fft_point;
-    return direct > extra + 2 * (costs->fft_setup + groups * costs->fft_point)
-               ? extra + groups * pxi_fft_filter_rate(state, side)
-               : INFINITY;
+    const double least = state->costs->fft_setup + groups * state->costs->fft_point;
+    return direct > 2 * least ? groups * pxi_fft_filter_rate(state, side) : INFINITY;
 }
 
 /* Whether a test of this cost, with that of its survivors' quarters, saves the finer stages more.

@@ -20,9 +20,10 @@ enum { WINDOWS_PER_CLIMB = 20 };
 /* Seeds may cost this share of a search without them. */
 #define MOST_SHARE 0.3
 
-/* Seeds are measured tap by tap. They give way to an FFT that costs less than this share of that.
- */
-#define FFT_SHARE 0.8
+/* Seeds are measured tap by tap. They give way to an FFT that costs less than this share of that,
+ * with so many set-ups besides: a few tiles leave threads idle. */
+#define FFT_SHARE 0.6
+#define FFT_SETUPS 4
 
 /* A seed this good is likely the best, so speculating on a better one would be wasted. */
 #define LIKELY_BEST 0.9
@@ -68,7 +69,9 @@ pxh_status pxi_predict_seeds(pxi_search_state *state, int32_t side, double *cost
     const pxi_level_shape shape = pxi_shape_level(state->templ, side);
     const double direct = pxi_direct_cost(state, &shape);
     /* The FFT tries the best positions that pass, so a speculation can do without seeds. */
-    if (pxi_is_speculating(state) && pxi_fft_cost(state, side, direct) < FFT_SHARE * direct) {
+    if (pxi_is_speculating(state) &&
+        pxi_fft_cost(state, side, direct) + FFT_SETUPS * state->costs->fft_setup <
+            FFT_SHARE * direct) {
         state->collector.search->lacks_seeds = true;
         return PXH_OK;
     }
