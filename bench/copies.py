@@ -1,7 +1,8 @@
 """How often does `find` miss a copy, and how often does it give a place that is none?
 
-Widgets are cut from a page, and sought in that page's other states. Patches of photographs are
-sought in spoiled copies of them. Each count stands beside that of `verify=False`.
+Widgets are cut from a page, and sought in that page's other states. Figures of hairlines are sought
+among others that differ in one line. Patches of photographs are sought in spoiled copies of them.
+Each count stands beside that of `verify=False`.
 """
 
 import argparse
@@ -15,7 +16,16 @@ import skimage.data
 
 import pixhound as ph
 
-from .copy_pages import STYLES, Box, Page, Pixels, installed_fonts, through_jpeg, through_video
+from .copy_pages import (
+    STYLES,
+    Box,
+    Page,
+    Pixels,
+    draw_hairlines,
+    installed_fonts,
+    through_jpeg,
+    through_video,
+)
 
 PHOTOGRAPHS = ("astronaut", "brick", "camera", "cat", "coffee", "coins", "grass", "moon", "rocket")
 MARGIN = 2
@@ -78,6 +88,17 @@ def search_pages(seed: int, page_count: int, tally: Tally, kinds: Tally) -> None
             count(tally["Widgets: cut from video, and moved in it"], later, templ, moved)
 
 
+def search_hairlines(seed: int, figure_count: int, tally: Tally) -> None:
+    rng = np.random.default_rng(seed)
+    for name, contrasts in (("faint", (20, 60)), ("strong", (60, 220))):
+        for _ in range(figure_count):
+            still, moved, box = draw_hairlines(rng, int(rng.integers(*contrasts)), 0.4)
+            templ = ph.Template(cut(still, box))
+            images = {"unchanged": still, "moved by 0.4 px": moved, "JPEG": through_jpeg(still, 75)}
+            for state, image in images.items():
+                count(tally[f"Hairlines, {name}: {state}"], image, templ, box)
+
+
 def spoil(picture: Pixels, patch: Pixels, rng: np.random.Generator) -> dict[str, Pixels]:
     grain = rng.normal(0, 0.5 * patch.std((0, 1)).mean(), picture.shape[:2])
     middle = (picture.shape[1] / 2 - 0.5, picture.shape[0] / 2 - 0.5)
@@ -114,17 +135,19 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m bench.copies", description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--pages", type=int, default=18)
+    parser.add_argument("--figures", type=int, default=200, help="of each strength")
     parser.add_argument("--patches", type=int, default=30, help="of each photograph")
     arguments = parser.parse_args()
     tally: Tally = collections.defaultdict(collections.Counter)
     kinds: Tally = collections.defaultdict(collections.Counter)
     search_pages(arguments.seed, arguments.pages, tally, kinds)
+    search_hairlines(arguments.seed, arguments.figures, tally)
     search_photographs(arguments.seed, arguments.patches, tally, kinds)
 
     columns = ("missed", "fooled", "missed unverified", "fooled unverified")
     print("| Case | Searches | Missed | Fooled | Missed, unverified | Fooled, unverified |")
     print("|---|---|---|---|---|---|")
-    for case in sorted(tally, key=lambda case: (case[0] == "P", "every" in case)):
+    for case in sorted(tally, key=lambda case: ("WHP".index(case[0]), "every" in case)):
         row = tally[case]
         shares = " | ".join(f"{row[column] / row['templates']:.1%}" for column in columns)
         print(f"| {case} | {row['templates']:,} | {shares} |")

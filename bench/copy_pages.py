@@ -132,6 +132,25 @@ class Page:
             yield f"light {i}", (left, top, right, bottom)
 
 
+def draw_hairlines(
+    rng: np.random.Generator, contrast: int, shift: float
+) -> tuple[Pixels, Pixels, Box]:
+    """A figure of hairlines beside twelve that differ from it in one line, the same moved to the
+    right, and the figure's box. The lines are the sides of four squares."""
+    side, pitch = int(rng.integers(7, 15)), 48
+    lines = [(side * a, side * b, side * a + side, side * b) for a in range(2) for b in range(3)]
+    lines += [(y, x, bottom, right) for x, y, right, bottom in lines]
+    chosen = set(rng.choice(len(lines), rng.integers(3, 9), replace=False))
+    cover = np.zeros((pitch, pitch * (len(lines) + 1)))
+    for place in range(len(lines) + 1):
+        for x, y, right, bottom in (lines[i] for i in chosen ^ {place - 1} - {-1}):
+            cover[10 + y : 11 + bottom, pitch * place + 10 + x : pitch * place + 11 + right] = 1
+    moved = (1 - shift) * cover + shift * np.roll(cover, 1, 1)
+    ground, ink = (250, -contrast) if rng.integers(2) else (30, contrast)
+    still, moved = (np.dstack([ground + ink * a] * 3).round() for a in (cover, moved))
+    return still.astype(np.uint8), moved.astype(np.uint8), (9, 9, 12 + 2 * side, 12 + 2 * side)
+
+
 def load_font(name: str | None, size: float) -> ImageFont.FreeTypeFont:
     """None is the font that comes with Pillow."""
     font = ImageFont.truetype(name, size) if name else ImageFont.load_default(size)

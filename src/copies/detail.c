@@ -19,9 +19,15 @@
 #define LONE_SLOPE 6.0F
 
 /* Video leaves errors of up to this many levels however faint the template is. They lie everywhere,
- * so their worst is at most NOISE_PEAK times the typical one. */
+ * so their worst is at most NOISE_PEAK times the typical one, and as many times the median
+ * difference along the edges. */
 #define GREATEST_NOISE 16.0F
 #define NOISE_PEAK 3.0F
+
+/* A shift of a cell must halve a neighbourhood's error. If shifts were free, the neighbourhoods on
+ * either side of a surplus hairline would each move away from it, and leave it out. Type at another
+ * scale does need them free. */
+#define SHIFT_COST 1.0F
 
 /* In levels. The errors of a fainter template would be mostly the noise of JPEG. */
 #define LEAST_RANGE 32.0F
@@ -71,16 +77,26 @@ static void level_figure(const pxi_window *window, const float *figure, pxi_expo
     }
 }
 
-/* The mean of the local errors, each weighed by the strength of the template's edge there. */
-static float typical_error(const pxi_window *window, const float *errors, float *work)
+/* The mean of a plane, each cell weighed by the strength of the template's edge there. */
+static float mean_along_edges(const pxi_window *window, const float *plane, float *work)
 {
     const pxi_raster *raster = &window->reference->raster;
     const float *templ = window->reference->figure;
     for (int32_t i = raster->pitch; i < raster->size - raster->pitch; i++)
         work[i] = window->weights[i] * (fabsf(templ[i + 1] - templ[i - 1]) +
                                         fabsf(templ[i + raster->pitch] - templ[i - raster->pitch]));
-    const pxi_plane_sums sums = window->kernels->sum(raster, work, errors, errors);
+    const pxi_plane_sums sums = window->kernels->sum(raster, work, plane, plane);
     return sums.weight > 0 ? (float)(sums.a / sums.weight) : 0;
+}
+
+/* Whether half of the figure's edges differ from the template's by `levels` or more. One line too
+ * many among a few raises the typical error, by way of the exposure, but not this. */
+static bool is_noisy(const pxi_window *window, const float *figure, float levels, float *work)
+{
+    const pxi_reference *reference = window->reference;
+    for (int32_t i = 0; i < reference->raster.size; i++)
+        work[i] = fabsf(figure[i] - reference->figure[i]) >= levels;
+    return mean_along_edges(window, work, work + reference->raster.size) > 0.5F;
 }
 
 pxi_verdict pxi_judge_detail(const pxi_window *window, const float *figure, pxi_exposure exposure)
@@ -92,7 +108,8 @@ pxi_verdict pxi_judge_detail(const pxi_window *window, const float *figure, pxi_
     float *levelled = window->work, *errors = levelled + raster->size,
           *work = errors + raster->size;
     level_figure(window, figure, exposure, work, levelled);
-    const pxi_plane_pair pair = {reference->figure, levelled, reference->blur, window->blur};
+    const pxi_plane_pair pair = {reference->figure, levelled, reference->blur, window->blur,
+                                 window->is_resampled ? 0 : SHIFT_COST};
     window->kernels->align(raster, &pair, work, errors);
 
     for (int32_t i = 0; i < raster->size; i++)
@@ -102,12 +119,13 @@ pxi_verdict pxi_judge_detail(const pxi_window *window, const float *figure, pxi_
     for (int32_t i = 0; i < raster->size; i++)
         errors[i] = window->weights[i] > 0 ? sqrtf(errors[i]) * inverse : 0;
     const pxi_worst worst = window->kernels->find_worst(raster, errors);
-    const float typical = typical_error(window, errors, work);
+    const float typical = mean_along_edges(window, errors, work);
     const float usual = window->is_resampled
                             ? REDRAWN_ERROR + typical
                             : fminf(MOVED_ERROR + typical, LONE_ERROR + LONE_SLOPE * typical);
-    const float limit =
-        fmaxf(fminf(usual, GREATEST_ERROR), fminf(NOISE_PEAK * typical, GREATEST_NOISE * inverse));
-    return (pxi_verdict){worst.value > limit ? PXH_FLAW_DETAIL : PXH_FLAW_NONE,
-                         fminf(worst.value, 1), worst.cell};
+    const bool is_flawed = worst.value > fminf(usual, GREATEST_ERROR) &&
+                           (worst.value > fminf(NOISE_PEAK * typical, GREATEST_NOISE * inverse) ||
+                            !is_noisy(window, figure, worst.value / inverse / NOISE_PEAK, work));
+    return (pxi_verdict){is_flawed ? PXH_FLAW_DETAIL : PXH_FLAW_NONE, fminf(worst.value, 1),
+                         worst.cell};
 }

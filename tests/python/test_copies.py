@@ -104,6 +104,15 @@ def test_lettering_cut_from_soft_video_is_drawn():
     assert [hit.x for hit in ph.find(frame, templ)] == [307]
 
 
+@pytest.mark.parametrize("ink", [230, 210, 120])
+def test_a_grid_line_more_or_less_is_no_copy(ink):
+    y, x = np.indices((100, 300))
+    sheet = np.where((y % 22 == 0) | (x % 80 == 0), ink, 255).astype(np.uint8)
+    crossing, line = sheet[10:34, 60:100], sheet[10:34, 10:70]
+    assert {(hit.x % 80, hit.y % 22) for hit in ph.find(sheet, crossing)} == {(60, 10)}
+    assert {hit.score for hit in ph.find(sheet, line)} == {1}
+
+
 def test_a_threshold_turns_verification_off(buttons):
     image, templ = page(), buttons["log_03"]
     plain = ph.find(image, templ, threshold=0.9)

@@ -1,6 +1,8 @@
 /* The kernels of planes.h. They are plain loops, which the compiler turns into vectors. */
 #include "copies/kernels/planes.h"
 
+#include <stdlib.h>
+
 /* The window is tried at every quarter of a cell across and every half down, because text is laid
  * out to fractions of a pixel along its line. */
 enum { PHASES_X = 4, PHASES_Y = 2, TAPS = 6, TAPS_BEFORE = 2 };
@@ -157,11 +159,11 @@ static void sum_neighbourhoods(const pxi_raster *raster, const float *restrict t
         sums[i] = (spare[i - 2] + spare[i - 1]) + (spare[i] + spare[i + 1]);
 }
 
-static void keep_least(const float *restrict sums, int32_t count, int32_t shift,
+static void keep_least(const float *restrict sums, int32_t count, int32_t shift, float factor,
                        float *restrict least, int32_t *restrict shifts)
 {
     for (int64_t i = 0; i < count; i++) {
-        const float total = sums[i - BLOCK] + sums[i + BLOCK] + (sums[i] + sums[i]);
+        const float total = (sums[i - BLOCK] + sums[i + BLOCK] + (sums[i] + sums[i])) * factor;
         shifts[i] = total < least[i] ? shift : shifts[i];
         least[i] = total < least[i] ? total : least[i];
     }
@@ -192,7 +194,8 @@ static void align(const pxi_raster *raster, const pxi_plane_pair *pair, float *w
             const int32_t shift = (int32_t)(phase * size + ((y + PHASES_Y) / PHASES_Y - 1) * pitch +
                                             (x + PHASES_X) / PHASES_X - 1);
             sum_neighbourhoods(raster, templ + top, windows + top + shift, count, spare, sums);
-            keep_least(sums, count, shift, least, shifts);
+            const float distance = (float)abs(x) / PHASES_X + (float)abs(y) / PHASES_Y;
+            keep_least(sums, count, shift, 1 + pair->shift_cost * distance, least, shifts);
         }
     }
     memset(residuals, 0, sizeof *residuals * (size_t)size);
