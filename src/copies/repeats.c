@@ -1,4 +1,5 @@
-/* Equal windows have equal scores, so the claims are hashed by those, and then compared. */
+/* Equal windows have equal scores, so the claims are hashed by those and by a few pixels, and then
+ * compared. */
 #include "copies/repeats.h"
 
 #include <stdlib.h>
@@ -51,11 +52,24 @@ static bool is_repeat(const pxi_host_view *view, const pxi_claim *claim, const p
            areas_are_equal(&view->pixels, window_in(view, claim->hit), window_in(view, other->hit));
 }
 
-static uint64_t hash_of(const pxh_hit *hit)
+/* Windows that a line crosses at different places tie, but their diagonals differ. */
+static uint64_t hash_of(const pxi_host_view *view, const pxh_hit *hit)
 {
+    enum { SHIFT = 24 };
+    const pxh_rect window = window_in(view, hit);
+    const int64_t length = pxi_max(window.width, window.height);
+    const int64_t across = (window.width << SHIFT) / length,
+                  down = (window.height << SHIFT) / length;
+    const size_t size = pxh_type_size(view->pixels.type);
     const double sum = hit->score + hit->difference;
     uint64_t bits = 0;
     memcpy(&bits, &sum, sizeof bits);
+    for (int64_t i = 0; i < length; i++) {
+        const char *sample = pxi_pixel_at(&view->pixels, window.x + (i * across >> SHIFT),
+                                          window.y + (i * down >> SHIFT));
+        for (size_t byte = 0; byte < size; byte++)
+            bits = 33 * bits + (uint8_t)sample[byte];
+    }
     return (bits ^ bits >> 32) * UINT64_C(0x9E3779B97F4A7C15) >> 32;
 }
 
@@ -63,7 +77,7 @@ static uint64_t hash_of(const pxh_hit *hit)
 static const pxi_claim *look_up(const pxi_host_view *view, const pxi_claim **table, uint64_t slots,
                                 const pxi_claim *claim)
 {
-    const uint64_t first = hash_of(claim->hit);
+    const uint64_t first = hash_of(view, claim->hit);
     for (uint64_t probe = 0; probe < MOST_PROBES; probe++) {
         const pxi_claim **slot = &table[(first + probe) % slots];
         if (!*slot) {

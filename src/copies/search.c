@@ -11,6 +11,7 @@
 #include "core/explain.h"
 #include "match/overhang.h"
 #include "match/select/hits.h"
+#include "match/select/suppression.h"
 #include "match/upright.h"
 
 typedef struct copy_search {
@@ -23,6 +24,9 @@ typedef struct copy_search {
     bool *is_finished;
     pxh_find_options unlimited; /* for searches whose candidates are still to be verified */
 } copy_search;
+
+/* The first batch of candidates to verify has about this many cells. */
+enum { BATCH_CELLS = 1 << 17 };
 
 static const pxi_pairs no_pairs;
 
@@ -299,6 +303,55 @@ static pxh_status propose_apart(const copy_search *state, size_t index)
     return PXH_OK;
 }
 
+/* Verifies the candidates in order, in batches that double, and passes over those that a copy from
+ * an earlier batch suppresses. */
+static pxh_status select_in_batches(const copy_search *state, size_t index, size_t size,
+                                    pxi_suppression *suppression)
+{
+    pxh_hits *hits = &state->hits[index], some = {0};
+    copy_search alone = *state;
+    alone.references += index;
+    alone.hits = &some;
+    const size_t count = hits->count;
+    const size_t limit = state->options->limit ? (size_t)state->options->limit : count;
+    hits->count = 0;
+    for (size_t next = 0; next < count && hits->count < limit; size *= 2) {
+        some = (pxh_hits){.items = hits->items + hits->count};
+        for (; next < count && some.count < size; next++)
+            if (!pxi_suppresses(suppression, hits->items[next].x, hits->items[next].y))
+                some.items[some.count++] = hits->items[next];
+        PXI_TRY(verify_lists(&alone, 0, 1, FOR_ALL));
+        keep_copies(state, &some);
+        for (size_t i = 0; i < some.count && hits->count < limit; i++)
+            if (pxi_suppression_keep(suppression, some.items[i].x, some.items[i].y))
+                hits->items[hits->count++] = some.items[i];
+    }
+    return PXH_OK;
+}
+
+/* A line or a grid gives thousands of candidates, and its copies suppress most of them. */
+static pxh_status select_if_many(const copy_search *state, size_t index)
+{
+    const pxi_reference *reference = state->references[index];
+    const pxh_template *templ = reference->templ;
+    pxh_hits *hits = &state->hits[index];
+    if (!state->scope->selects || state->is_finished[index] || state->options->exhaustive ||
+        reference->appearance.kind != PXH_KIND_DRAWN || templ->matcher != &pxi_upright_matcher)
+        return PXH_OK;
+    const size_t size =
+        (size_t)pxi_max(BATCH_CELLS / reference->raster.size, state->context->threads);
+    if (hits->count <= 2 * size)
+        return PXH_OK;
+    pxi_sort_hits(hits, templ->pattern.scoring.method);
+    pxi_suppression suppression;
+    PXI_TRY(pxi_suppression_start(&suppression, templ->width, templ->height,
+                                  state->options->overlap, false, hits->count));
+    const pxh_status status = select_in_batches(state, index, size, &suppression);
+    pxi_suppression_end(&suppression);
+    state->is_finished[index] = true;
+    return status;
+}
+
 pxh_status pxi_find_copies(pxh_context *context, const pxi_scope *scope,
                            const pxh_template *const *templates, size_t count,
                            const pxh_find_options *options, pxh_hits *hits)
@@ -316,6 +369,8 @@ pxh_status pxi_find_copies(pxh_context *context, const pxi_scope *scope,
     }
     PXI_TRY(propose_together(&state, false));
     PXI_TRY(propose_together(&state, true));
+    for (size_t i = 0; i < count; i++)
+        PXI_TRY(select_if_many(&state, i));
     PXI_TRY(verify_lists(&state, 0, count, FOR_ALL));
     for (size_t i = 0; i < count; i++) {
         if (!is_photograph(&state, i))

@@ -7,6 +7,7 @@
 #include "match/one_colour.h"
 #include "match/overhang.h"
 #include "match/select/hits.h"
+#include "match/select/order.h"
 #include "match/speculation.h"
 
 /* Views are at least this many templates a side, so that little is read twice. */
@@ -207,8 +208,9 @@ static pxh_status search(pxh_context *context, const pxi_scope *scope, pxi_searc
     PXI_TRY(search_and_confirm(context, scope, searches, count));
     for (size_t i = 0; i < count; i++) {
         PXI_TRY(pxi_search_overhang(context, scope, &searches[i]));
-        if (scope->selects)
-            PXI_TRY(pxi_search_select(context, &searches[i]));
+        PXI_TRY(scope->selects ? pxi_search_select(context, &searches[i])
+                               : pxi_sort_candidates(context, searches[i].found.items,
+                                                     searches[i].found.count));
         PXI_TRY(pxi_append_hits(&hits[i], &searches[i]));
     }
     return PXH_OK;

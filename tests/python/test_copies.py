@@ -106,11 +106,27 @@ def test_lettering_cut_from_soft_video_is_drawn():
 
 @pytest.mark.parametrize("ink", [230, 210, 120])
 def test_a_grid_line_more_or_less_is_no_copy(ink):
-    y, x = np.indices((100, 300))
+    y, x = np.indices((100, 310))
     sheet = np.where((y % 22 == 0) | (x % 80 == 0), ink, 255).astype(np.uint8)
     crossing, line = sheet[10:34, 60:100], sheet[10:34, 10:70]
     assert {(hit.x % 80, hit.y % 22) for hit in ph.find(sheet, crossing)} == {(60, 10)}
     assert {hit.score for hit in ph.find(sheet, line)} == {1}
+
+
+@pytest.mark.parametrize("options", [{}, {"limit": 1}, {"limit": 40}, {"overlap": 0.1}], ids=str)
+def test_candidates_that_copies_suppress_are_not_verified(rng, options):
+    y, x = np.indices((200, 600))
+    sheet = np.where((y % 22 == 0) | (x % 170 == 0), 90, 250).astype(np.uint8)
+    image, line = sheet + rng.integers(0, 4, sheet.shape, np.uint8), sheet[10:34, 10:70]
+    with ph.explain() as report:
+        hits = ph.find(image, line, **options)
+    with ph.explain() as exhaustive:
+        assert hits and hits == ph.find(image, line, exhaustive=True, **options)
+    assert 2 * verified(report) < verified(exhaustive)
+
+
+def verified(report):
+    return next(stage.positions_in for stage in report.stages if stage.name == "verify")
 
 
 def test_a_threshold_turns_verification_off(buttons):

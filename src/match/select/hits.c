@@ -77,9 +77,13 @@ static int compare_lower_first(const void *a, const void *b)
 
 void pxi_sort_hits(pxh_hits *hits, pxh_method method)
 {
-    if (hits->count > 1)
-        qsort(hits->items, hits->count, sizeof *hits->items,
-              pxi_lower_is_better(method) ? compare_lower_first : compare_higher_first);
+    int (*const compare)(const void *, const void *) =
+        pxi_lower_is_better(method) ? compare_lower_first : compare_higher_first;
+    size_t sorted = 1;
+    while (sorted < hits->count && compare(&hits->items[sorted - 1], &hits->items[sorted]) <= 0)
+        sorted++;
+    if (sorted < hits->count)
+        qsort(hits->items, hits->count, sizeof *hits->items, compare);
 }
 
 pxh_status pxi_suppress_hits(pxh_hits *hits, const pxh_template *templ,
