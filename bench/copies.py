@@ -13,6 +13,7 @@ from typing import Any
 import cv2
 import numpy as np
 import skimage.data
+from PIL import Image
 
 import pixhound as ph
 
@@ -97,6 +98,12 @@ def search_hairlines(seed: int, figure_count: int, tally: Tally) -> None:
             images = {"unchanged": still, "moved by 0.4 px": moved, "JPEG": through_jpeg(still, 75)}
             for state, image in images.items():
                 count(tally[f"Hairlines, {name}: {state}"], image, templ, box)
+            larger = np.asarray(Image.fromarray(still.repeat(3, 0).repeat(3, 1)).reduce(2))
+            templ, (x, y, right, bottom) = (
+                ph.Template(cut(still, box), scale=1.5),
+                np.multiply(box, 1.5),
+            )
+            count(tally[f"Hairlines, {name}: at 150%"], larger, templ, (x, y, right, bottom))
 
 
 def spoil(picture: Pixels, patch: Pixels, rng: np.random.Generator) -> dict[str, Pixels]:

@@ -24,11 +24,6 @@
 #define GREATEST_NOISE 16.0F
 #define NOISE_PEAK 3.0F
 
-/* A shift of a cell must halve a neighbourhood's error. If shifts were free, the neighbourhoods on
- * either side of a surplus hairline would each move away from it, and leave it out. Type at another
- * scale does need them free. */
-#define SHIFT_COST 1.0F
-
 /* In levels. The errors of a fainter template would be mostly the noise of JPEG. */
 #define LEAST_RANGE 32.0F
 
@@ -90,10 +85,13 @@ static float mean_along_edges(const pxi_window *window, const float *plane, floa
 }
 
 /* Whether half of the figure's edges differ from the template's by `levels` or more. One line too
- * many among a few raises the typical error, by way of the exposure, but not this. */
+ * many among a few raises the typical error, by way of the exposure, but not this. Resampling
+ * changes every edge, so there noise cannot be told. */
 static bool is_noisy(const pxi_window *window, const float *figure, float levels, float *work)
 {
     const pxi_reference *reference = window->reference;
+    if (window->is_resampled)
+        return false;
     for (int32_t i = 0; i < reference->raster.size; i++)
         work[i] = fabsf(figure[i] - reference->figure[i]) >= levels;
     return mean_along_edges(window, work, work + reference->raster.size) > 0.5F;
@@ -108,8 +106,7 @@ pxi_verdict pxi_judge_detail(const pxi_window *window, const float *figure, pxi_
     float *levelled = window->work, *errors = levelled + raster->size,
           *work = errors + raster->size;
     level_figure(window, figure, exposure, work, levelled);
-    const pxi_plane_pair pair = {reference->figure, levelled, reference->blur, window->blur,
-                                 window->is_resampled ? 0 : SHIFT_COST};
+    const pxi_plane_pair pair = {reference->figure, levelled, reference->blur, window->blur};
     window->kernels->align(raster, &pair, work, errors);
 
     for (int32_t i = 0; i < raster->size; i++)

@@ -111,6 +111,8 @@ def test_a_grid_line_more_or_less_is_no_copy(ink):
     crossing, line = sheet[10:34, 60:100], sheet[10:34, 10:70]
     assert {(hit.x % 80, hit.y % 22) for hit in ph.find(sheet, crossing)} == {(60, 10)}
     assert {hit.score for hit in ph.find(sheet, line)} == {1}
+    doubled = sheet.repeat(2, 0).repeat(2, 1)
+    assert {hit.x % 160 for hit in ph.find(doubled, crossing, scale=2)} == {120}
 
 
 @pytest.mark.parametrize("options", [{}, {"limit": 1}, {"limit": 40}, {"overlap": 0.1}], ids=str)

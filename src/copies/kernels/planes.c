@@ -1,8 +1,6 @@
 /* The kernels of planes.h. They are plain loops, which the compiler turns into vectors. */
 #include "copies/kernels/planes.h"
 
-#include <stdlib.h>
-
 /* The window is tried at every quarter of a cell across and every half down, because text is laid
  * out to fractions of a pixel along its line. */
 enum { PHASES_X = 4, PHASES_Y = 2, TAPS = 6, TAPS_BEFORE = 2 };
@@ -159,13 +157,56 @@ static void sum_neighbourhoods(const pxi_raster *raster, const float *restrict t
         sums[i] = (spare[i - 2] + spare[i - 1]) + (spare[i] + spare[i + 1]);
 }
 
-static void keep_least(const float *restrict sums, int32_t count, int32_t shift, float factor,
+static void keep_least(const float *restrict sums, int32_t count, int32_t shift,
                        float *restrict least, int32_t *restrict shifts)
 {
     for (int64_t i = 0; i < count; i++) {
-        const float total = (sums[i - BLOCK] + sums[i + BLOCK] + (sums[i] + sums[i])) * factor;
+        const float total = sums[i - BLOCK] + sums[i + BLOCK] + (sums[i] + sums[i]);
         shifts[i] = total < least[i] ? shift : shifts[i];
         least[i] = total < least[i] ? total : least[i];
+    }
+}
+
+/* Shifts are numbered in rows, from a cell to the left and a cell up. */
+enum { SHIFTS_X = 2 * PHASES_X + 1, SHIFTS_Y = 2 * PHASES_Y + 1, SHIFT_PITCH = 16 };
+
+typedef struct alignment {
+    const pxi_raster *raster;
+    const float *templ, *windows;
+    const int32_t *shifts;                   /* for each column of each row of blocks */
+    int32_t offsets[SHIFTS_Y * SHIFT_PITCH]; /* from a cell to its place in `windows` */
+} alignment;
+
+static void keep_greater_residual(const alignment *aligned, int32_t cell, int32_t first,
+                                  int32_t second, float *residuals)
+{
+    const int32_t between = (first % SHIFT_PITCH + second % SHIFT_PITCH) / 2 +
+                            (first / SHIFT_PITCH + second / SHIFT_PITCH) / 2 * SHIFT_PITCH;
+    const float residual =
+        aligned->windows[cell + aligned->offsets[between]] - aligned->templ[cell];
+    residuals[cell] = fabsf(residual) > fabsf(residuals[cell]) ? residual : residuals[cell];
+}
+
+/* The neighbourhoods on either side of a surplus hairline each move away from it, and so leave it
+ * out. Where two move apart by a cell or more, what lies between them is therefore compared too. */
+static void compare_gaps(const alignment *aligned, float *residuals)
+{
+    const pxi_raster *raster = aligned->raster;
+    for (int32_t y = 0; y < raster->height; y += BLOCK) {
+        const int32_t *chosen = aligned->shifts + y / BLOCK * raster->pitch + PXI_RASTER_MARGIN;
+        const int32_t rows = (int32_t)pxi_min(BLOCK, raster->height - y);
+        for (int32_t x = 0; x < raster->width; x++) {
+            const int32_t own = chosen[x], left = chosen[x - (x > 0)];
+            const int32_t above = y > 0 ? chosen[x - raster->pitch] : own;
+            if (own % SHIFT_PITCH - left % SHIFT_PITCH >= PHASES_X)
+                for (int32_t i = 0; i < 2 * rows; i++)
+                    keep_greater_residual(aligned, pxi_cell(raster, x - i % 2, y + i / 2), left,
+                                          own, residuals);
+            if (own / SHIFT_PITCH - above / SHIFT_PITCH >= PHASES_Y)
+                for (int32_t i = 0; i < 2; i++)
+                    keep_greater_residual(aligned, pxi_cell(raster, x, y - i), above, own,
+                                          residuals);
+        }
     }
 }
 
@@ -185,25 +226,26 @@ static void align(const pxi_raster *raster, const pxi_plane_pair *pair, float *w
     memset(rest, 0, sizeof *rest * (size_t)(least - rest));
     for (int32_t i = 0; i < count; i++) {
         least[i] = INFINITY;
-        shifts[i] = 0;
+        shifts[i] = PHASES_Y * SHIFT_PITCH + PHASES_X;
     }
     const int64_t top = PXI_RASTER_MARGIN * pitch;
-    for (int y = -PHASES_Y; y <= PHASES_Y; y++) {
-        for (int x = -PHASES_X; x <= PHASES_X; x++) {
-            const int phase = (y + PHASES_Y) % PHASES_Y * PHASES_X + (x + PHASES_X) % PHASES_X;
-            const int32_t shift = (int32_t)(phase * size + ((y + PHASES_Y) / PHASES_Y - 1) * pitch +
-                                            (x + PHASES_X) / PHASES_X - 1);
-            sum_neighbourhoods(raster, templ + top, windows + top + shift, count, spare, sums);
-            const float distance = (float)abs(x) / PHASES_X + (float)abs(y) / PHASES_Y;
-            keep_least(sums, count, shift, 1 + pair->shift_cost * distance, least, shifts);
+    alignment aligned = {raster, templ, windows, shifts, {0}};
+    for (int y = 0; y < SHIFTS_Y; y++) {
+        for (int x = 0; x < SHIFTS_X; x++) {
+            const int phase = y % PHASES_Y * PHASES_X + x % PHASES_X, shift = y * SHIFT_PITCH + x;
+            const int64_t offset = phase * size + (y / PHASES_Y - 1) * pitch + x / PHASES_X - 1;
+            aligned.offsets[shift] = (int32_t)offset;
+            sum_neighbourhoods(raster, templ + top, windows + top + offset, count, spare, sums);
+            keep_least(sums, count, shift, least, shifts);
         }
     }
     memset(residuals, 0, sizeof *residuals * (size_t)size);
     for (int32_t y = 0; y < raster->height; y++) {
         const int32_t *chosen = shifts + y / BLOCK * pitch + PXI_RASTER_MARGIN;
         for (int32_t x = 0, i = pxi_cell(raster, 0, y); x < raster->width; x++, i++)
-            residuals[i] = windows[i + chosen[x]] - templ[i];
+            residuals[i] = windows[i + aligned.offsets[chosen[x]]] - templ[i];
     }
+    compare_gaps(&aligned, residuals);
 }
 
 const pxi_planes_kernels PXI_KERNEL_TABLE(planes) = {blur, sum, find_worst, align};

@@ -21,7 +21,6 @@ typedef struct pxi_worst {
 typedef struct pxi_plane_pair {
     const float *templ, *window;
     float templ_blur, window_blur;
-    float shift_cost; /* the share by which a shift of one cell counts its error higher */
 } pxi_plane_pair;
 
 enum { PXI_ALIGN_PLANES = 12 };
