@@ -100,9 +100,13 @@ pxh_status pxi_find_repeats(pxi_arena *scratch, const pxi_host_view *view, const
     PXI_TAKE(repeats->originals, scratch, count);
     PXI_TAKE(table, scratch, slots);
     memset((void *)table, 0, slots * sizeof *table);
+    const pxi_claim *original = NULL;
     for (int64_t i = 0; i < count; i++) {
-        const pxi_claim *original =
-            reads_window_alone(view, &claims[i]) ? look_up(view, table, slots, &claims[i]) : NULL;
+        /* Along a line, one claim after another has the same original. */
+        if (!reads_window_alone(view, &claims[i]))
+            original = NULL;
+        else if (!original || !is_repeat(view, &claims[i], original))
+            original = look_up(view, table, slots, &claims[i]);
         repeats->originals[i] = original ? original->hit : NULL;
         if (!original)
             repeats->distinct[repeats->distinct_count++] = claims[i];
