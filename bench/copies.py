@@ -99,10 +99,8 @@ def search_hairlines(seed: int, figure_count: int, tally: Tally) -> None:
             for state, image in images.items():
                 count(tally[f"Hairlines, {name}: {state}"], image, templ, box)
             larger = np.asarray(Image.fromarray(still.repeat(3, 0).repeat(3, 1)).reduce(2))
-            templ, (x, y, right, bottom) = (
-                ph.Template(cut(still, box), scale=1.5),
-                np.multiply(box, 1.5),
-            )
+            templ = ph.Template(cut(still, box), scale=1.5)
+            x, y, right, bottom = np.multiply(box, 1.5)
             count(tally[f"Hairlines, {name}: at 150%"], larger, templ, (x, y, right, bottom))
 
 
@@ -154,7 +152,7 @@ def main() -> None:
     columns = ("missed", "fooled", "missed unverified", "fooled unverified")
     print("| Case | Searches | Missed | Fooled | Missed, unverified | Fooled, unverified |")
     print("|---|---|---|---|---|---|")
-    for case in sorted(tally, key=lambda case: ("WHP".index(case[0]), "every" in case)):
+    for case in sorted(tally, key=lambda case: (not case.startswith("Widgets"), "every" in case)):
         row = tally[case]
         shares = " | ".join(f"{row[column] / row['templates']:.1%}" for column in columns)
         print(f"| {case} | {row['templates']:,} | {shares} |")

@@ -142,8 +142,8 @@ def draw_hairlines(
     lines += [(y, x, bottom, right) for x, y, right, bottom in lines]
     chosen = set(rng.choice(len(lines), rng.integers(3, 9), replace=False))
     cover = np.zeros((pitch, pitch * (len(lines) + 1)))
-    for place in range(len(lines) + 1):
-        for x, y, right, bottom in (lines[i] for i in chosen ^ {place - 1} - {-1}):
+    for place, figure in enumerate([chosen, *(chosen ^ {i} for i in range(len(lines)))]):
+        for x, y, right, bottom in (lines[i] for i in figure):
             cover[10 + y : 11 + bottom, pitch * place + 10 + x : pitch * place + 11 + right] = 1
     moved = (1 - shift) * cover + shift * np.roll(cover, 1, 1)
     ground, ink = (250, -contrast) if rng.integers(2) else (30, contrast)

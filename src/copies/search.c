@@ -25,8 +25,8 @@ typedef struct copy_search {
     pxh_find_options unlimited; /* for searches whose candidates are still to be verified */
 } copy_search;
 
-/* The first batch of candidates to verify has about this many cells. */
-enum { BATCH_CELLS = 1 << 17 };
+/* Of many candidates, the first to be verified have about this many cells together. */
+enum { FIRST_CELLS = 1 << 17 };
 
 static const pxi_pairs no_pairs;
 
@@ -303,9 +303,9 @@ static pxh_status propose_apart(const copy_search *state, size_t index)
     return PXH_OK;
 }
 
-/* Verifies the candidates in order, in batches that double, and passes over those that a copy from
- * an earlier batch suppresses. */
-static pxh_status select_in_batches(const copy_search *state, size_t index, size_t size,
+/* Verifies the candidates in order, `size` at first and twice as many each time, and passes over
+ * those that a copy verified earlier suppresses. */
+static pxh_status select_best_first(const copy_search *state, size_t index, size_t size,
                                     pxi_suppression *suppression)
 {
     pxh_hits *hits = &state->hits[index], some = {0};
@@ -339,14 +339,14 @@ static pxh_status select_if_many(const copy_search *state, size_t index)
         reference->appearance.kind != PXH_KIND_DRAWN || templ->matcher != &pxi_upright_matcher)
         return PXH_OK;
     const size_t size =
-        (size_t)pxi_max(BATCH_CELLS / reference->raster.size, state->context->threads);
+        (size_t)pxi_max(FIRST_CELLS / reference->raster.size, state->context->threads);
     if (hits->count <= 2 * size)
         return PXH_OK;
     pxi_sort_hits(hits, templ->pattern.scoring.method);
     pxi_suppression suppression;
     PXI_TRY(pxi_suppression_start(&suppression, templ->width, templ->height,
                                   state->options->overlap, false, hits->count));
-    const pxh_status status = select_in_batches(state, index, size, &suppression);
+    const pxh_status status = select_best_first(state, index, size, &suppression);
     pxi_suppression_end(&suppression);
     state->is_finished[index] = true;
     return status;

@@ -208,6 +208,7 @@ static pxh_status search(pxh_context *context, const pxi_scope *scope, pxi_searc
     PXI_TRY(search_and_confirm(context, scope, searches, count));
     for (size_t i = 0; i < count; i++) {
         PXI_TRY(pxi_search_overhang(context, scope, &searches[i]));
+        /* Candidates sort far quicker than hits, so a later selection finds these in order. */
         PXI_TRY(scope->selects ? pxi_search_select(context, &searches[i])
                                : pxi_sort_candidates(context, searches[i].found.items,
                                                      searches[i].found.count));

@@ -37,7 +37,8 @@ typedef struct pxi_planes_kernels {
     pxi_worst (*find_worst)(const pxi_raster *raster, const float *values);
 
     /* Blurs both planes alike, moves each neighbourhood of the window by up to a cell to where it
-     * fits best, and writes window less template. `work` is PXI_ALIGN_PLANES planes. */
+     * fits best, and writes window less template. Where two move apart, the residuals beside the
+     * gap also cover what lies in it. `work` is PXI_ALIGN_PLANES planes. */
     void (*align)(const pxi_raster *raster, const pxi_plane_pair *pair, float *work,
                   float *residuals);
 } pxi_planes_kernels;
