@@ -5,6 +5,7 @@
 #include "core/image.h"
 #include "core/memory.h"
 #include "core/platform.h"
+#include "os/threads.h"
 #include "scene.h"
 
 static pxh_status use_other_calls(const scene *made, const pxh_find_options *options,
@@ -154,8 +155,6 @@ typedef struct seeker {
     const scene *made;
     int threads;
     pxh_hit best;
-    pxi_event done;
-    pxi_thread thread;
 } seeker;
 
 static void seek(void *argument)
@@ -169,7 +168,6 @@ static void seek(void *argument)
         pxh_best(context, &self->made->image.view, self->made->templ, NULL, &self->best, &found);
     self->best.score = found ? self->best.score : NAN;
     pxh_context_destroy(context);
-    pxi_event_signal(&self->done);
 }
 
 static void threads_and_forked_children_share_a_template(void **state)
@@ -181,21 +179,20 @@ static void threads_and_forked_children_share_a_template(void **state)
     pxh_context *context = NULL;
     assert_ok(pxh_context_create(NULL, &context));
     scene made = scene_create(context, &recipe, &random);
-    static seeker seekers[4]; /* a thread may still be signalling when the test ends */
-    for (size_t i = 0; i < PXI_LENGTH(seekers); i++) {
-        seekers[i] = (seeker){.made = &made, .threads = 3, .thread = {seek, &seekers[i]}};
-        pxi_event_init(&seekers[i].done);
-        assert_true(pxi_platform_start_thread(&seekers[i].thread));
+    enum { SEEKERS = 4 };
+    seeker seekers[SEEKERS];
+    pxi_thread threads[SEEKERS];
+    for (int i = 0; i < SEEKERS; i++) {
+        seekers[i] = (seeker){.made = &made, .threads = 3};
+        threads[i] = (pxi_thread){seek, &seekers[i]};
     }
-    for (size_t i = 0; i < PXI_LENGTH(seekers); i++) {
-        pxi_event_wait(&seekers[i].done);
+    assert_true(run_threads(threads, SEEKERS));
+    for (int i = 0; i < SEEKERS; i++)
         assert_true(seekers[i].best.score == seekers[0].best.score &&
                     seekers[i].best.x == seekers[0].best.x);
-    }
 #ifndef __SANITIZE_THREAD__ /* which forbids threads in a forked child */
     /* qemu itself may abort if such a child starts a thread. */
     seeker child = {.made = &made, .threads = getenv("QEMU_LD_PREFIX") ? 1 : 3};
-    pxi_event_init(&child.done);
     assert_true(pxi_platform_run_in_child(seek, &child, sizeof child));
     assert_true(child.best.score == seekers[0].best.score);
 #endif
