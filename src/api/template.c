@@ -4,6 +4,7 @@
 #include "copies/kind.h"
 #include "core/image.h"
 #include "core/runs.h"
+#include "match/kernels/totals.h"
 #include "match/mask.h"
 #include "match/moments.h"
 #include "match/upright.h"
@@ -183,7 +184,9 @@ static pxh_status prepare(pxh_context *context, const pxh_image *given,
     pxh_image pixels;
     PXI_TRY(copy_to_scratch(context, given, &pixels));
     templ->given = pixels;
-    if (!with_alpha && !options->mask && !pxi_type_is_float(pixels.type))
+    const bool has_nan = pxi_type_is_float(pixels.type) &&
+                         isnan(PXI_KERNELS(context->isa, totals)->peak_of_floats(&pixels));
+    if (!with_alpha && !options->mask && !has_nan)
         return make_pattern(context, &pixels, NULL, options->method, &templ->pattern);
 
     uint8_t *mask = NULL;
@@ -194,7 +197,7 @@ static pxh_status prepare(pxh_context *context, const pxh_image *given,
         PXI_TRY(copy_to_scratch(context, options->mask, &given_mask));
         pxi_hide_zeros(&given_mask, mask);
     }
-    if (pxi_type_is_float(pixels.type))
+    if (has_nan)
         pxi_hide_nans(&pixels, mask);
     return with_alpha ? prepare_with_alpha(context, &pixels, mask, options, templ)
                       : make_pattern(context, &pixels, mask, options->method, &templ->pattern);

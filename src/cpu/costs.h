@@ -22,6 +22,7 @@
                                                                                                    \
     /* The dense engines. */                                                                       \
     X(tile, 500, SCALAR)                                                                           \
+    X(barrier, 20000, SCALAR)           /* threads wait for each other, and swap their data */     \
     X(running_sum, 0.05, VECTOR)        /* for each pixel and plane, in each direction */          \
     X(estimate, 0.16, VECTOR)           /* turning a position's sums into its score */             \
     X(estimate_plane, 0.08, VECTOR)                                                                \

@@ -21,6 +21,16 @@ scene_recipe random_recipe(random_state *random, int64_t side, int64_t positions
     return recipe;
 }
 
+scene_recipe shared_tile_recipe(random_state *random)
+{
+    scene_recipe recipe = random_recipe(random, 20, 40);
+    recipe.template_width += 250;
+    recipe.template_height += 250;
+    recipe.width += 330;
+    recipe.height += 330;
+    return recipe;
+}
+
 /* From 0 to 1, and the same for the same arguments. */
 static double lattice(uint64_t salt, int64_t x, int64_t y)
 {

@@ -32,6 +32,9 @@ typedef struct scene {
 /* A template of up to `side` pixels each way, with up to `positions` places each way. */
 scene_recipe random_recipe(random_state *random, int64_t side, int64_t positions);
 
+/* The template is so large that a context with several threads shares one transform among them. */
+scene_recipe shared_tile_recipe(random_state *random);
+
 /* The template is cut from the image, often at its border, and perhaps given noise. */
 scene scene_create(pxh_context *context, const scene_recipe *recipe, random_state *random);
 void scene_destroy(scene *made);

@@ -131,6 +131,16 @@ static void maps_of_many_tiles_meet_the_definition(void **state)
     }
 }
 
+static void maps_from_a_shared_tile_meet_the_definition(void **state)
+{
+    (void)state;
+    random_state random = random_start(5);
+    for (int round = 0; round < test_rounds(20); round++) {
+        const scene_recipe recipe = shared_tile_recipe(&random);
+        check_maps(&recipe, 20, &random);
+    }
+}
+
 static void large_templates_do_not_overflow(void **state)
 {
     (void)state;
@@ -154,6 +164,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_maps_meet_the_definition_everywhere),
         cmocka_unit_test(maps_of_many_tiles_meet_the_definition),
+        cmocka_unit_test(maps_from_a_shared_tile_meet_the_definition),
         cmocka_unit_test(weighted_maps_meet_the_definition),
         cmocka_unit_test(large_templates_do_not_overflow),
     };

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "core/image.h"
+#include "cpu/dense/plan.h"
 #include "scene.h"
 
 static test_contexts contexts, direct_contexts, fft_contexts;
@@ -153,6 +154,40 @@ static void pruning_never_changes_the_hits(void **state)
     pxh_hits_free(&wanted);
 }
 
+static void threads_that_share_a_tile_find_the_same_hits(void **state)
+{
+    (void)state;
+    random_state random = random_start(15);
+    pxh_context_options on_cpu = PXH_CONTEXT_OPTIONS_INIT;
+    on_cpu.engine = PXH_ENGINE_FFT;
+    pxh_context *alone = NULL, *together = NULL;
+    on_cpu.threads = 1;
+    assert_ok(pxh_context_create(&on_cpu, &alone));
+    on_cpu.threads = 3;
+    assert_ok(pxh_context_create(&on_cpu, &together));
+    pxh_hits wanted = {0}, got = {0};
+    for (int round = 0; round < test_rounds(20); round++) {
+        const scene_recipe recipe = shared_tile_recipe(&random);
+        scene made = scene_create(alone, &recipe, &random);
+        const pxh_rect positions = pxi_positions(&made.image.view, made.templ);
+        assert_int_equal(
+            pxi_plan_dense(together, made.templ, positions, 1, PXI_ANY_TILE_SIDE).bands, 3);
+        const double worst = recipe.method >= PXH_SSD ? INFINITY : -INFINITY;
+        pxh_find_options options = random_options(&random);
+        options.threshold = &worst;
+        options.overlap = 0.9;
+        options.exhaustive = true;
+        assert_ok(pxh_find(alone, &made.image.view, made.templ, &options, &wanted));
+        assert_ok(pxh_find(together, &made.image.view, made.templ, &options, &got));
+        assert_same_hits(&made, &got, wanted.items, wanted.count);
+        scene_destroy(&made);
+    }
+    pxh_hits_free(&wanted);
+    pxh_hits_free(&got);
+    pxh_context_destroy(alone);
+    pxh_context_destroy(together);
+}
+
 static void search_in_parts(const scene *made, const pxh_find_options *options, int64_t size,
                             pxh_hits *hits)
 {
@@ -244,6 +279,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(hits_follow_the_rules),
         cmocka_unit_test(pruning_never_changes_the_hits),
+        cmocka_unit_test(threads_that_share_a_tile_find_the_same_hits),
         cmocka_unit_test(hits_do_not_depend_on_where_parts_are_cut),
         cmocka_unit_test(many_templates_equal_one_at_a_time),
     };

@@ -171,7 +171,7 @@ static void check_list_peaks(const kernel_run *run, const pxi_rows_kernels *kern
     const float least = (float)pxi_similarity(method, 0.5);
     int64_t listed = 0, peaks = 0;
     KERNEL_CALL("list_peaks, per position", count,
-                listed = kernels->list_peaks(method, scores, pitch, count, least, columns));
+                listed = kernels->list_peaks(method, 1e-6, scores, pitch, count, least, columns));
     for (int64_t x = 0; x < count; x++) {
         const double own = pxi_similarity(method, scores[x]);
         bool is_peak = own >= least;

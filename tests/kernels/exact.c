@@ -161,8 +161,9 @@ static pxi_plane_operands draw_plane(const kernel_run *run, pxh_type type)
         counts[i] = random_between(run->random, 0, 4) ? -1 : 0;
         templ[i] = (double)(random_between(run->random, 0, 999) & counts[i]);
     }
-    return (pxi_plane_operands){window.data, window.row_stride, type, templ, counts, pitch, rows,
-                                pitch};
+    return (pxi_plane_operands){
+        window.data, window.row_stride, type, templ, counts, pitch, rows, pitch,
+        window.data, window.row_stride};
 }
 
 static void check_sum_integers(const kernel_run *run, const pxi_window_kernels *kernels)

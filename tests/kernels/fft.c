@@ -54,7 +54,8 @@ static void forward(const transform *plan, const pxh_image *image, int64_t width
             plan->kernels->forward_rows(&plan->shape, &rows, grid, y, plan->work);
     }
     for (int64_t strip = 0; strip < plan->strips; strip++)
-        plan->kernels->forward_strip(&plan->shape.down, filled, grid + strip * plan->strip_bytes);
+        plan->kernels->forward_strip(&plan->shape.down, filled, grid + strip * plan->strip_bytes,
+                                     NULL);
 }
 
 /* Words come from inverse_words, with the product taken apart. */

@@ -115,4 +115,4 @@ static void sum_words(const void *shared, pxi_tile *tile, int64_t y, uint32_t *c
                               tile->width, c == 0, crosses, pitch);
 }
 
-const pxi_engine pxi_direct_engine = {prepare, start_pass, sum_rows, sum_words};
+const pxi_engine pxi_direct_engine = {prepare, start_pass, NULL, sum_rows, sum_words};

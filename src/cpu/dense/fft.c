@@ -8,9 +8,6 @@
  * the first becomes the cross sum; with one, each becomes its own sum under the mask. */
 enum { MAX_GRIDS = PXH_MAX_CHANNELS + 2 };
 
-/* Larger ones come from memory slower than their columns are transformed again. */
-enum { MOST_BYTES_OF_WHOLE_SPECTRA = 4 << 20 };
-
 typedef struct operands {
     pxi_spectra spectra; /* of the planes, then of the mask */
     const pxi_pattern *pattern;
@@ -21,7 +18,7 @@ typedef struct tile_state {
     char *grids[MAX_GRIDS], *cross, *work, *weights;
     double *rows; /* `lanes` rows for each grid */
     int64_t pitch;
-    int count;
+    int count; /* of grids */
     pxi_row_totals totals[MAX_GRIDS];
 } tile_state;
 
@@ -55,7 +52,7 @@ static pxh_status prepare(pxh_context *context, const pxh_template *templ, const
                     .count = templ->pattern.scoring.planes + (templ->pattern.mask != NULL)},
         .pattern = &templ->pattern,
         .isa = context->isa};
-    made->spectra.is_partial = plan->tile_bytes > MOST_BYTES_OF_WHOLE_SPECTRA;
+    made->spectra.is_partial = plan->has_partial_spectra;
     pxi_make_room_for_tiles(context, plan);
     return pxi_make_spectra(context, plan, &made->spectra);
 }
@@ -63,6 +60,12 @@ static pxh_status prepare(pxh_context *context, const pxh_template *templ, const
 static double *block_of(const operands *shared, const tile_state *state, int64_t grid)
 {
     return state->rows + grid * shared->spectra.kernels->lanes * state->pitch;
+}
+
+static void add_totals(pxi_row_totals *totals, pxi_row_totals more)
+{
+    totals->squares += more.squares;
+    totals->peak = fmax(totals->peak, more.peak);
 }
 
 /* Reads the block of pixel rows from y. Rows past the last are zero. */
@@ -87,8 +90,7 @@ static void read_block(const operands *shared, pxi_tile *tile, tile_state *state
                 kernels->screen(values, size - 8, tile->clip, block_of(shared, state, planes + 1));
             totals = kernels->total(values, size);
         }
-        state->totals[plane].squares += totals.squares;
-        state->totals[plane].peak = fmax(state->totals[plane].peak, totals.peak);
+        add_totals(&state->totals[plane], totals);
         if (shared->pattern->mask)
             kernels->square(values, size, plane == 0, block_of(shared, state, planes));
     }
@@ -102,7 +104,7 @@ static pxh_status check_in_if_large(const operands *shared, const pxi_tile *tile
     return pxi_grids_are_large(&shared->spectra) ? pxi_check_in(tile->worker) : PXH_OK;
 }
 
-static pxh_status transform_rows(const operands *shared, pxi_tile *tile, tile_state *state)
+static pxh_status transform_samples(const operands *shared, pxi_tile *tile, tile_state *state)
 {
     const int64_t lanes = shared->spectra.kernels->lanes;
     const int64_t row_values =
@@ -130,10 +132,11 @@ static pxh_status transform_rows(const operands *shared, pxi_tile *tile, tile_st
 static pxh_status transform_bytes(const operands *shared, pxi_tile *tile, tile_state *state)
 {
     const pxi_spectra *spectra = &shared->spectra;
+    const double values = (double)(2 * spectra->shape.across.length * tile->pixels.height);
     for (int plane = 0; plane < state->count; plane++) {
         const pxh_image bytes = pxi_channels(&tile->pixels, plane, 1);
         const double pivot = tile->frame.pivot[plane], peak = fmax(pivot, UINT8_MAX - pivot);
-        state->totals[plane] = (pxi_row_totals){2 * spectra->points * peak * peak, peak};
+        state->totals[plane] = (pxi_row_totals){values * peak * peak, peak};
         PXI_TRY(pxi_touch_grid(spectra, state->grids[plane], tile->worker));
         for (int64_t y = 0; y < bytes.height; y += spectra->kernels->lanes) {
             const pxi_fft_rows rows = {pxi_pixel_at(&bytes, 0, y), bytes.row_stride, bytes.width};
@@ -143,6 +146,15 @@ static pxh_status transform_bytes(const operands *shared, pxi_tile *tile, tile_s
         }
     }
     return PXH_OK;
+}
+
+static pxh_status transform_rows(const operands *shared, pxi_tile *tile, tile_state *state)
+{
+    const pxi_pattern *pattern = shared->pattern;
+    const bool are_plain_bytes = tile->pixels.type == PXH_UINT8 && tile->clip == INFINITY &&
+                                 tile->pixels.channels == pattern->scoring.planes && !pattern->mask;
+    return are_plain_bytes ? transform_bytes(shared, tile, state)
+                           : transform_samples(shared, tile, state);
 }
 
 static void convolve_strip(const operands *shared, const pxi_tile *tile, const tile_state *state,
@@ -156,7 +168,7 @@ static void convolve_strip(const operands *shared, const pxi_tile *tile, const t
     char *cross = state->cross + offset;
     for (int grid = 0; grid < state->count; grid++) {
         char *strip = state->grids[grid] + offset;
-        kernels->forward_strip(down, tile->pixels.height, strip);
+        kernels->forward_strip(down, tile->pixels.height, strip, strip + spectra->strip_bytes);
         if (grid >= planes)
             continue;
         const char *weights = pxi_spectrum_strip(spectra, grid, index, state->weights);
@@ -202,40 +214,147 @@ static void complete_frame(const operands *shared, const tile_state *state, pxi_
     }
 }
 
-static pxh_status start_pass(const void *prepared, pxi_tile *tile)
+static int64_t grid_size(const operands *shared)
 {
-    const operands *shared = prepared;
-    const int planes = shared->pattern->scoring.planes;
-    const int64_t lanes = shared->spectra.kernels->lanes,
-                  grid_size = shared->spectra.strips * shared->spectra.strip_bytes;
+    return shared->spectra.strips * shared->spectra.strip_bytes;
+}
+
+static pxh_status take_grids(const operands *shared, pxi_tile *tile)
+{
     tile_state *state = NULL;
     PXI_TAKE(state, tile->scratch, 1);
     tile->state = state;
-    tile->block_rows = lanes;
-    state->pitch = pxi_round_up(tile->pixels.width, 32) + 16;
-    state->count = (int)shared->spectra.count;
+    *state = (tile_state){.pitch = pxi_round_up(tile->pixels.width, 32) + 16,
+                          .count = (int)shared->spectra.count};
     PXI_TAKE(state->weights, tile->scratch, shared->spectra.strip_bytes);
     PXI_TAKE(state->work, tile->scratch, shared->spectra.work_bytes);
     for (int grid = 0; grid < state->count; grid++)
-        PXI_TAKE(state->grids[grid], tile->scratch, grid_size);
+        PXI_TAKE(state->grids[grid], tile->scratch, grid_size(shared));
     state->cross = state->grids[0];
     if (shared->pattern->mask)
-        PXI_TAKE(state->cross, tile->scratch, grid_size);
+        PXI_TAKE(state->cross, tile->scratch, grid_size(shared));
+    return PXH_OK;
+}
 
-    const bool are_plain_bytes = tile->pixels.type == PXH_UINT8 && tile->clip == INFINITY &&
-                                 tile->pixels.channels == planes && !shared->pattern->mask;
-    PXI_TRY(are_plain_bytes ? transform_bytes(shared, tile, state)
-                            : transform_rows(shared, tile, state));
+/* With a mask, unusable pixels need a grid of their own, and so a second transform of the rows. */
+static pxh_status add_grid_of_unusable(const operands *shared, pxi_tile *tile)
+{
+    tile_state *state = tile->state;
+    PXI_TAKE(state->grids[state->count], tile->scratch, grid_size(shared));
+    state->count++;
+    return PXH_OK;
+}
+
+/* Gives `part` the whole tile's grids from row y on, and working memory of its own. */
+static pxh_status borrow_grids(const operands *shared, const pxi_tile *whole, int64_t y,
+                               pxi_tile *part)
+{
+    const int64_t offset = y * 2 * shared->spectra.kernels->lanes * (int64_t)sizeof(double);
+    tile_state *state = NULL;
+    PXI_TAKE(state, part->scratch, 1);
+    part->state = state;
+    *state = *(const tile_state *)whole->state;
+    for (int grid = 0; grid < state->count; grid++)
+        state->grids[grid] += offset;
+    state->cross += offset;
+    PXI_TAKE(state->work, part->scratch, shared->spectra.work_bytes);
+    return PXH_OK;
+}
+
+static pxh_status start_pass(const void *prepared, pxi_tile *tile)
+{
+    const operands *shared = prepared;
+    tile->block_rows = shared->spectra.kernels->lanes;
+    if (tile->shared) {
+        tile->has_unusable = tile->shared->has_unusable;
+        return borrow_grids(shared, tile->shared, tile->top - tile->shared->top, tile);
+    }
+    PXI_TRY(take_grids(shared, tile));
+    PXI_TRY(transform_rows(shared, tile, tile->state));
     if (tile->has_unusable && shared->pattern->mask) {
-        PXI_TAKE(state->grids[state->count], tile->scratch, grid_size);
-        state->count++;
-        PXI_TRY(transform_rows(shared, tile, state));
+        PXI_TRY(add_grid_of_unusable(shared, tile));
+        PXI_TRY(transform_rows(shared, tile, tile->state));
     }
     for (int64_t strip = 0; strip < shared->spectra.strips; strip++) {
         PXI_TRY(check_in_if_large(shared, tile));
-        convolve_strip(shared, tile, state, strip);
+        convolve_strip(shared, tile, tile->state, strip);
     }
-    complete_frame(shared, state, &tile->frame);
+    complete_frame(shared, tile->state, &tile->frame);
+    return PXH_OK;
+}
+
+/* Few enough that they are still in the cache once staged, and a multiple of any `lanes`. */
+enum { ROWS_PER_JOB = 16 };
+
+/* What one job found in its rows. */
+typedef struct findings {
+    pxi_row_totals totals[MAX_GRIDS];
+    bool has_unusable;
+} findings;
+
+typedef struct shared_pass {
+    const operands *shared;
+    pxi_tile *tile;
+    findings *found;
+} shared_pass;
+
+static pxh_status transform_some_rows(void *argument, int64_t job, const pxi_worker *worker)
+{
+    const shared_pass *pass = argument;
+    const int64_t y = job * ROWS_PER_JOB,
+                  count = pxi_min(ROWS_PER_JOB, pass->tile->pixels.height - y);
+    pxi_tile part = *pass->tile;
+    part.worker = worker;
+    part.scratch = worker->scratch;
+    part.pixels = pxi_crop(&part.pixels, pxi_rect(0, y, part.pixels.width, count));
+    pxi_stage_rows(pass->tile, y, count);
+    PXI_TRY(borrow_grids(pass->shared, pass->tile, y, &part));
+    tile_state *state = part.state;
+    PXI_TRY(transform_rows(pass->shared, &part, state));
+    memcpy(pass->found[job].totals, state->totals, sizeof state->totals);
+    pass->found[job].has_unusable = part.has_unusable;
+    return PXH_OK;
+}
+
+static pxh_status transform_all_rows(pxh_context *context, shared_pass *pass)
+{
+    pxi_tile *tile = pass->tile;
+    pxi_row_totals *totals = ((tile_state *)tile->state)->totals;
+    const int64_t jobs = pxi_divide_up(tile->pixels.height, ROWS_PER_JOB);
+    PXI_TAKE(pass->found, tile->scratch, jobs);
+    PXI_TRY(pxi_parallel(context, jobs, tile->dense->plan.transform_cost / 3, transform_some_rows,
+                         pass));
+    memset(totals, 0, MAX_GRIDS * sizeof *totals);
+    for (const findings *found = pass->found; found < pass->found + jobs; found++) {
+        tile->has_unusable |= found->has_unusable;
+        for (int grid = 0; grid < MAX_GRIDS; grid++)
+            add_totals(&totals[grid], found->totals[grid]);
+    }
+    return PXH_OK;
+}
+
+static pxh_status convolve_one_strip(void *argument, int64_t strip, const pxi_worker *worker)
+{
+    const shared_pass *pass = argument;
+    tile_state state = *(const tile_state *)pass->tile->state;
+    PXI_TAKE(state.weights, worker->scratch, pass->shared->spectra.strip_bytes);
+    convolve_strip(pass->shared, pass->tile, &state, strip);
+    return PXH_OK;
+}
+
+static pxh_status start_shared_pass(pxh_context *context, const void *prepared, pxi_tile *tile)
+{
+    const operands *shared = prepared;
+    shared_pass pass = {shared, tile, NULL};
+    PXI_TRY(take_grids(shared, tile));
+    PXI_TRY(transform_all_rows(context, &pass));
+    if (tile->has_unusable && shared->pattern->mask) {
+        PXI_TRY(add_grid_of_unusable(shared, tile));
+        PXI_TRY(transform_all_rows(context, &pass));
+    }
+    PXI_TRY(pxi_parallel(context, shared->spectra.strips, tile->dense->plan.transform_cost / 2,
+                         convolve_one_strip, &pass));
+    complete_frame(shared, tile->state, &tile->frame);
     return PXH_OK;
 }
 
@@ -266,4 +385,4 @@ static void sum_words(const void *prepared, pxi_tile *tile, int64_t y, uint32_t 
     spectra->kernels->inverse_words(&spectra->shape, state->cross, y, &rows, state->work);
 }
 
-const pxi_engine pxi_fft_engine = {prepare, start_pass, sum_rows, sum_words};
+const pxi_engine pxi_fft_engine = {prepare, start_pass, start_shared_pass, sum_rows, sum_words};

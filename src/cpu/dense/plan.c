@@ -18,6 +18,9 @@ enum { L1_POINTS = 320, L2_BYTES = 800000, L3_BYTES = 8000000 };
  * within ALL_TILES_BYTES, unless one thread's exceed it. */
 enum { SMALL_GRID_BYTES = 32 << 20, MOST_BYTES_PER_PIXEL = 20, ALL_TILES_BYTES = 112 << 20 };
 
+/* Larger spectra come from memory slower than their columns are transformed again. */
+enum { MOST_BYTES_OF_WHOLE_SPECTRA = 4 << 20 };
+
 typedef struct problem {
     const pxi_costs *costs;
     const pxh_template *templ;        /* for a dense engine, or else */
@@ -25,6 +28,7 @@ typedef struct problem {
     const pxi_direct_kernels *direct;
     int64_t template_width, template_height;
     int64_t width, height, border, tile_side, multiple, threads;
+    bool allows_bands;
 } problem;
 
 double pxi_exact_cost(pxi_isa isa, const pxh_template *templ)
@@ -54,8 +58,9 @@ bool pxi_suits_short_cut(const pxh_template *templ)
 static double finishing_cost(const problem *task, const pxi_plan *plan)
 {
     const pxi_costs *costs = task->costs;
-    const double slid = (double)((plan->tile_width + task->template_width) *
-                                 (2 * plan->tile_height + task->template_height));
+    const double slid =
+        (double)((plan->tile_width + task->template_width) *
+                 (2 * plan->tile_height + pxi_max(plan->bands, 1) * task->template_height));
     if (task->filter)
         return slid *
                (costs->filter_test +
@@ -84,9 +89,10 @@ static cut cut_axis(const problem *task, int64_t positions, int64_t most, int64_
     return (cut){count, pxi_round_up(pxi_divide_up(positions, count), multiple)};
 }
 
-static pxi_plan plan_of_cuts(pxi_dense_engine engine, cut across, cut down)
+static pxi_plan plan_of_cuts(const problem *task, pxi_dense_engine engine, cut across, cut down)
 {
     return (pxi_plan){.engine = engine,
+                      .border = task->border,
                       .columns = across.count,
                       .rows = down.count,
                       .tile_width = across.length,
@@ -96,7 +102,7 @@ static pxi_plan plan_of_cuts(pxi_dense_engine engine, cut across, cut down)
 static pxi_plan cut_tiles(const problem *task, pxi_dense_engine engine, int64_t width,
                           int64_t height)
 {
-    return plan_of_cuts(engine, cut_axis(task, task->width, width, 1),
+    return plan_of_cuts(task, engine, cut_axis(task, task->width, width, 1),
                         cut_axis(task, task->height, height, 1));
 }
 
@@ -109,12 +115,23 @@ static int threads_for_tiles(const pxi_plan *plan, int64_t threads)
 /* Threads share the tiles, and the set-up of a large transform. */
 static double elapsed_cost(const problem *task, const pxi_plan *plan)
 {
+    enum { BARRIERS_PER_TILE = 3 }; /* after the rows, the columns and the bands */
     const double threads = (double)task->threads;
-    const double rounds =
-        (double)pxi_divide_up(plan->columns * plan->rows, threads_for_tiles(plan, task->threads));
+    const int64_t tiles = plan->columns * plan->rows;
     const double serial = 3 * task->costs->fft_setup;
     const double shared = plan->setup_cost > serial ? plan->setup_cost - serial : 0;
-    return plan->setup_cost - shared + shared / threads + rounds * plan->tile_cost;
+    const double setup = plan->setup_cost - shared + shared / threads;
+    if (!plan->bands)
+        return setup + (double)pxi_divide_up(tiles, threads_for_tiles(plan, task->threads)) *
+                           plan->tile_cost;
+    return setup + (double)tiles *
+                       (BARRIERS_PER_TILE * task->costs->barrier + plan->transform_cost / threads +
+                        (plan->tile_cost - plan->transform_cost) / (double)plan->bands);
+}
+
+static pxi_plan faster(const problem *task, pxi_plan a, pxi_plan b)
+{
+    return elapsed_cost(task, &b) < elapsed_cost(task, &a) ? b : a;
 }
 
 static bool suits_direct(const pxh_template *templ)
@@ -205,14 +222,33 @@ static pxi_plan plan_transforms(const problem *task, const fft_axis *across, con
                                        (bytes < L2_BYTES   ? 0
                                         : bytes < L3_BYTES ? costs->fft_beyond_l2
                                                            : costs->fft_beyond_l3));
-    pxi_plan plan = plan_of_cuts(PXI_DENSE_FFT, across->tiles, down->tiles);
+    pxi_plan plan = plan_of_cuts(task, PXI_DENSE_FFT, across->tiles, down->tiles);
     plan.fft_width = across->length;
     plan.fft_height = down->length;
     plan.tile_bytes = points * 16 * (inputs + has_mask);
+    plan.has_partial_spectra = !task->filter && plan.tile_bytes > MOST_BYTES_OF_WHOLE_SPECTRA;
     /* Most of a template's rows are zero, and need no transform across. */
-    plan.setup_cost = costs->fft_setup + 0.7 * inputs * transform;
-    plan.tile_cost = (inputs / (task->filter ? task->filter->templates : 1) + outputs) * transform +
-                     finishing_cost(task, &plan);
+    const double template_rows = 0.2 * inputs, template_columns = 0.5 * inputs;
+    const double per_tile = plan.has_partial_spectra ? template_columns : 0;
+    plan.setup_cost = costs->fft_setup + (template_rows + template_columns - per_tile) * transform;
+    plan.transform_cost =
+        (per_tile + inputs / (task->filter ? task->filter->templates : 1) + outputs) * transform;
+    plan.tile_cost = plan.transform_cost + finishing_cost(task, &plan);
+    return plan;
+}
+
+/* A tile that one core's cache holds is best left to that core. */
+static bool suits_bands(const problem *task, const pxi_plan *plan)
+{
+    return task->allows_bands && plan->tile_bytes > L2_BYTES &&
+           threads_for_tiles(plan, task->threads) > 1;
+}
+
+/* A band may need a transform of its own, in another frame, so memory limits their number. */
+static pxi_plan with_bands(const problem *task, pxi_plan plan)
+{
+    plan.bands = threads_for_tiles(&plan, task->threads);
+    plan.tile_cost = plan.transform_cost + finishing_cost(task, &plan);
     return plan;
 }
 
@@ -234,18 +270,14 @@ static pxi_plan plan_fft(const problem *task)
             if ((across > widths + 1 && across[-2].tiles.count == across->tiles.count) ||
                 (down > heights + 1 && down[-2].tiles.count == down->tiles.count))
                 continue;
-            const pxi_plan plan = plan_transforms(task, across, down);
+            pxi_plan plan = plan_transforms(task, across, down);
+            plan = suits_bands(task, &plan) ? faster(task, plan, with_bands(task, plan)) : plan;
             const double cost = elapsed_cost(task, &plan);
             best = cost < best_cost ? plan : best;
             best_cost = cost < best_cost ? cost : best_cost;
         }
     }
     return best;
-}
-
-static pxi_plan faster(const problem *task, pxi_plan a, pxi_plan b)
-{
-    return elapsed_cost(task, &b) < elapsed_cost(task, &a) ? b : a;
 }
 
 static problem start_problem(const pxh_context *context, const pxh_template *templ,
@@ -269,6 +301,7 @@ pxi_plan pxi_plan_dense(const pxh_context *context, const pxh_template *templ, p
     problem task = start_problem(context, templ, positions);
     task.border = border;
     task.tile_side = tile_side;
+    task.allows_bands = context->threads > 1;
     if (context->engine == PXH_ENGINE_FFT)
         return plan_fft(&task);
     if (context->engine == PXH_ENGINE_DIRECT && suits_direct(templ))

@@ -16,8 +16,12 @@ typedef struct pxi_plan {
     int64_t columns, rows;           /* of tiles */
     int64_t tile_width, tile_height; /* in positions, without the border */
     int64_t fft_width, fft_height;
+    int64_t border; /* positions that a tile also scores, all round */
+    int64_t bands;  /* into which threads divide each tile, or 0 */
     double setup_cost, tile_cost;
-    double tile_bytes; /* that a thread's transforms take */
+    double transform_cost;    /* the part of a tile's cost that comes before its bands */
+    double tile_bytes;        /* that a thread's transforms take */
+    bool has_partial_spectra; /* each tile transforms the template's columns again */
 } pxi_plan;
 
 #define PXI_ANY_TILE_SIDE INT32_MAX
@@ -26,7 +30,7 @@ typedef struct pxi_plan {
 pxi_plan pxi_plan_dense(const pxh_context *context, const pxh_template *templ, pxh_rect positions,
                         int64_t border, int64_t tile_side);
 
-/* The same for a map that the FFT must make. */
+/* The same for a map that the FFT must make, without bands. */
 pxi_plan pxi_plan_fft(const pxh_context *context, const pxh_template *templ, pxh_rect positions);
 
 /* Templates that are correlated with one plane by an FFT in float. */

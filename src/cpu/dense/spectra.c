@@ -125,7 +125,7 @@ static pxh_status transform_strip(void *argument, int64_t strip, const pxi_worke
     const pxi_spectra *spectra = argument;
     for (int64_t i = 0; i < spectra->count; i++)
         spectra->kernels->forward_strip(&spectra->shape.down, spectra->height,
-                                        spectra->grids[i] + strip * spectra->strip_bytes);
+                                        spectra->grids[i] + strip * spectra->strip_bytes, NULL);
     return PXH_OK;
 }
 
@@ -191,6 +191,7 @@ const char *pxi_spectrum_strip(const pxi_spectra *spectra, int64_t spectrum, int
         return stored;
     const int64_t row_bytes = (int64_t)2 * spectra->kernels->lanes * spectra->kernels->element_size;
     memcpy(buffer, stored, (size_t)(spectra->height * row_bytes));
-    spectra->kernels->forward_strip(&spectra->shape.down, spectra->height, buffer);
+    spectra->kernels->forward_strip(&spectra->shape.down, spectra->height, buffer,
+                                    stored + stored_bytes(spectra));
     return buffer;
 }

@@ -30,9 +30,15 @@ pxi_plane_reader pxi_tile_reader(const pxi_tile *tile, int plane)
                           tile->frame.pivot[plane]);
 }
 
-static pxh_status stage_pixels(const pxh_image *packed, pxi_tile *tile)
+pxh_rect pxi_with_border(const pxi_dense *dense, pxh_rect positions)
 {
-    tile->pixels = *packed;
+    return pxi_rect_intersect(pxi_rect_grow(positions, dense->plan.border),
+                              pxi_positions(&dense->exact->image, dense->exact->templ));
+}
+
+static pxh_status take_planes(pxi_tile *tile)
+{
+    const pxh_image *packed = &tile->packed;
     const bool pads = packed->type == PXH_UINT8;
     if (pxi_sample_step(packed) == 1 && !pads)
         return PXH_OK;
@@ -41,14 +47,22 @@ static pxh_status stage_pixels(const pxh_image *packed, pxi_tile *tile)
     planar->row_stride = pxi_round_up(
         (packed->width + pads * PXI_BYTE_COLUMN_PADDING) * planar->pixel_stride, PXI_ALIGNMENT);
     planar->channel_stride = (packed->height + pads * PXI_BYTE_ROW_PADDING) * planar->row_stride;
-    const size_t size = (size_t)(planar->channels * planar->channel_stride);
-    planar->data = pxi_arena_take(tile->scratch, size);
-    if (!planar->data)
-        return PXH_ERROR_MEMORY;
-    if (pads)
-        memset(planar->data, 0, size);
-    PXI_KERNELS(tile->isa, samples)->separate(packed, planar);
-    return PXH_OK;
+    planar->data =
+        pxi_arena_take(tile->scratch, (size_t)(planar->channels * planar->channel_stride));
+    return planar->data ? PXH_OK : PXH_ERROR_MEMORY;
+}
+
+void pxi_stage_rows(const pxi_tile *tile, int64_t y, int64_t count)
+{
+    if (tile->pixels.data == tile->packed.data)
+        return;
+    const pxh_rect rows = pxi_rect(0, y, tile->packed.width, count);
+    const pxh_image packed = pxi_crop(&tile->packed, rows), planar = pxi_crop(&tile->pixels, rows);
+    const int64_t padded = count + (y + count == tile->packed.height ? PXI_BYTE_ROW_PADDING : 0);
+    for (int64_t c = 0; planar.type == PXH_UINT8 && c < planar.channels; c++)
+        memset((char *)planar.data + c * planar.channel_stride, 0,
+               (size_t)(padded * planar.row_stride));
+    PXI_KERNELS(tile->isa, samples)->separate(&packed, &planar);
 }
 
 static double sample_at(const pxi_tile *tile, int plane, int64_t x, int64_t y)
@@ -107,6 +121,7 @@ void pxi_frame_window(pxi_tile *tile, int64_t x, int64_t y)
             half_deviation = fmax(half_deviation, fabs(value / 2 - pivots[plane] / 2));
         }
     }
+    tile->shared = NULL;
     set_frame(tile, pivots, peak, 2 * half_deviation);
     tile->clip = fmin(half_deviation * tile->frame.scale * (2 * CLIP_IN_DEVIATIONS), DBL_MAX / 2);
 }
@@ -125,24 +140,51 @@ static pxh_status take_sum_rows(pxi_tile *tile)
     return PXH_OK;
 }
 
-pxh_status pxi_open_tile(const pxi_dense *dense, pxh_rect positions, const pxi_worker *worker,
-                         pxi_tile *tile)
+static void place_tile(const pxi_dense *dense, pxh_rect positions, pxi_arena *scratch,
+                       pxi_tile *tile)
 {
     const pxi_exact *exact = dense->exact;
-    const pxh_image packed = pxi_crop(&exact->image, pxi_footprint(positions, exact->templ));
     tile->dense = dense;
     tile->templ = exact->templ;
     tile->isa = exact->isa;
-    tile->worker = worker;
-    tile->scratch = worker->scratch;
+    tile->scratch = scratch;
+    tile->pixels = tile->packed = pxi_crop(&exact->image, pxi_footprint(positions, exact->templ));
     tile->width = positions.width;
     tile->height = positions.height;
-    PXI_TRY(stage_pixels(&packed, tile));
-    if (dense->engine == &pxi_fft_engine) /* the direct engine has a fixed one */
+    tile->top = positions.y;
+    tile->shared = dense->shared;
+    if (tile->shared) {
+        tile->pixels =
+            pxi_crop(&tile->shared->pixels, pxi_rect(0, tile->top - tile->shared->top,
+                                                     tile->packed.width, tile->packed.height));
+        tile->frame = tile->shared->frame;
+        tile->clip = tile->shared->clip;
+    } else if (dense->engine == &pxi_fft_engine) {
         frame_whole_tile(tile);
-    else
-        tile->frame.scale = 1;
+    } else {
+        tile->frame.scale = 1; /* the direct engine has a fixed frame */
+    }
+}
+
+pxh_status pxi_open_tile(const pxi_dense *dense, pxh_rect positions, const pxi_worker *worker,
+                         pxi_tile *tile)
+{
+    place_tile(dense, positions, worker->scratch, tile);
+    tile->worker = worker;
+    if (!tile->shared) {
+        PXI_TRY(take_planes(tile));
+        pxi_stage_rows(tile, 0, tile->packed.height);
+    }
     return take_sum_rows(tile);
+}
+
+pxh_status pxi_open_shared_tile(pxh_context *context, const pxi_dense *dense, pxh_rect positions,
+                                pxi_tile *tile)
+{
+    place_tile(dense, positions, &context->scratch, tile);
+    tile->has_unusable = false;
+    PXI_TRY(take_planes(tile));
+    return dense->engine->start_shared_pass(context, dense->operands, tile);
 }
 
 pxh_status pxi_start_pass(pxi_tile *tile)

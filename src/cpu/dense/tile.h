@@ -17,6 +17,8 @@ typedef struct pxi_engine {
     pxh_status (*prepare)(pxh_context *context, const pxh_template *templ, const pxi_plan *plan,
                           const void **operands);
     pxh_status (*start_pass)(const void *operands, pxi_tile *tile);
+    /* For plans with bands: stages the tile and starts a pass on all threads, for its bands. */
+    pxh_status (*start_shared_pass)(pxh_context *context, const void *operands, pxi_tile *tile);
     /* Fills the tile's sums from row y, a multiple of `block_rows`. */
     void (*sum_rows)(const void *operands, pxi_tile *tile, int64_t y);
     /* Or writes just the cross sums, modulo 2^32, for the short cut. */
@@ -32,11 +34,15 @@ typedef struct pxi_dense {
     pxi_plan plan;
     const pxi_engine *engine; /* NULL to score one by one */
     const void *operands;
-    double error; /* that an estimate may have; it starts as what a map promises */
+    double error;           /* that an estimate may have; it starts as what a map promises */
+    const pxi_tile *shared; /* whose bands are being scored, or NULL */
 } pxi_dense;
 
 pxh_status pxi_prepare_dense(pxh_context *context, const pxi_exact *exact, const pxi_plan *plan,
                              pxi_dense *dense);
+
+/* The positions, and those of the plan's border that the image has. */
+pxh_rect pxi_with_border(const pxi_dense *dense, pxh_rect positions);
 
 struct pxi_tile {
     const pxi_dense *dense;
@@ -44,8 +50,11 @@ struct pxi_tile {
     pxi_isa isa;
     const pxi_worker *worker;
     pxi_arena *scratch;
-    pxh_image pixels;      /* under the tile's windows, one plane a channel */
-    int64_t width, height; /* in positions */
+    pxh_image packed;       /* under the tile's windows */
+    pxh_image pixels;       /* the same, staged with one plane a channel */
+    int64_t width, height;  /* in positions */
+    int64_t top;            /* the row of the first */
+    const pxi_tile *shared; /* if this is a band of it, and still has its frame */
 
     /* The engine reads with these, and may replace them. It fills in the rest of the frame. */
     pxi_frame frame;
@@ -61,6 +70,13 @@ struct pxi_tile {
 /* Leaves a frame that suits the whole tile. */
 pxh_status pxi_open_tile(const pxi_dense *dense, pxh_rect positions, const pxi_worker *worker,
                          pxi_tile *tile);
+
+/* Also starts the pass that the tile's bands take their sums from. */
+pxh_status pxi_open_shared_tile(pxh_context *context, const pxi_dense *dense, pxh_rect positions,
+                                pxi_tile *tile);
+
+/* Copies some rows of the tile's packed pixels into its planes. */
+void pxi_stage_rows(const pxi_tile *tile, int64_t y, int64_t count);
 
 /* Leaves out the pixels that are far in value from this window's, so that they cost it
  * no accuracy. */

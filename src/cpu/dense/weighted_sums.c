@@ -130,7 +130,7 @@ static pxh_status convolve(const transforms *state)
         for (int sum = 0; sum < SUMS; sum++)
             if (is_input(state, sum))
                 spectra->kernels->forward_strip(down, state->reader.pixels.height,
-                                                state->grids[sum] + at);
+                                                state->grids[sum] + at, NULL);
         for (int sum = SUMS - 1; sum >= 0; sum--)
             if (state->is_wanted[sum])
                 spectra->kernels->inverse_strip(down, state->grids[recipes[sum].input] + at,

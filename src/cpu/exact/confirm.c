@@ -12,7 +12,7 @@
 enum { CANDIDATES_PER_POLL = 1 << 12 };
 
 /* Scores that cost this many nanoseconds are worth a second suppression, to share them out. */
-enum { LEAST_COST_TO_SHARE = 15000 };
+enum { LEAST_COST_TO_SHARE = 3000 };
 
 typedef struct confirming {
     pxh_context *context;
@@ -24,6 +24,7 @@ typedef struct confirming {
     pxi_provisional *heap;
     int64_t count, scored;
     pxi_provisional **likely; /* to become hits */
+    int32_t *suppressors; /* the number of the likely hit that suppresses each sorted one, or 0 */
 } confirming;
 
 static void push(confirming *task, pxi_provisional item)
@@ -57,6 +58,8 @@ static pxh_status sort_all(confirming *task)
     const size_t count = search->found.count + search->deferred.count;
     PXI_TAKE(task->sorted, &task->context->scratch, count);
     PXI_TAKE(task->heap, &task->context->scratch, count);
+    PXI_TAKE(task->suppressors, &task->context->scratch, count);
+    memset(task->suppressors, 0, count * sizeof *task->suppressors);
     for (size_t i = 0; i < search->found.count; i++)
         task->sorted[task->count++] = search->found.items[i];
     for (size_t i = 0; i < search->deferred.count; i++) {
@@ -66,47 +69,60 @@ static pxh_status sort_all(confirming *task)
     return pxi_sort_candidates(task->context, task->sorted, count);
 }
 
-/* The window lies at (x, y) in the exact's image. */
-static void score_at(const pxi_exact *exact, int64_t x, int64_t y, void *buffer,
-                     pxi_candidate *candidate)
+/* The window lies at the corner of the exact's image. */
+static void score_at(const pxi_exact *exact, void *buffer, pxi_candidate *candidate)
 {
     const pxi_scoring *scoring = &exact->templ->pattern.scoring;
-    const pxi_score made = pxi_score_window(exact, &exact->scored, x, y, buffer);
+    const pxi_score made = pxi_score_window(exact, &exact->scored, 0, 0, buffer);
     candidate->similarity = pxi_similarity(scoring->method, made.value);
     candidate->difference = scoring->is_glyph
-                                ? pxi_score_window(exact, &exact->colours, x, y, buffer).difference
+                                ? pxi_score_window(exact, &exact->colours, 0, 0, buffer).difference
                                 : made.difference;
 }
 
-/* Packs just this window, since the part may be too large to pack whole. Beyond the part, the
- * similarity is NaN. */
-static pxh_status score(confirming *task, pxi_candidate *candidate)
+/* Beyond the part, the similarity is NaN. If the part is not packed, it may be too large to pack,
+ * so this packs just the window, and then serves the calling thread alone. */
+static pxh_status score(const confirming *task, void *buffer, pxi_candidate *candidate)
 {
     const pxh_image *pixels = &task->part->pixels;
     const pxh_rect at = {candidate->x - task->part->x, candidate->y - task->part->y, 1, 1};
     const pxi_mark mark = pxi_arena_mark(&task->context->scratch);
+    pxi_exact exact = task->exact;
     candidate->similarity = NAN;
-    if (!pxi_rect_contains(pxi_positions(pixels, task->exact.templ), at.x, at.y))
+    if (!pxi_rect_contains(pxi_positions(pixels, exact.templ), at.x, at.y))
         return PXH_OK;
-    pxh_rect area = pxi_footprint(at, task->exact.templ);
+    pxh_rect area = pxi_footprint(at, exact.templ);
     area.width = pxi_min(area.width + PXI_ALIGNMENT, pixels->width - at.x); /* for whole vectors */
     const pxh_image window = pxi_crop(pixels, area);
-    PXI_TRY(pxi_pack_image(task->context, &window, &task->exact.image));
-    score_at(&task->exact, 0, 0, task->buffer, candidate);
-    pxi_arena_release(mark);
-    return pxi_poll_interrupt(task->context);
+    PXI_TRY(pxi_pack_image(task->context, &window, &exact.image));
+    score_at(&exact, buffer, candidate);
+    if (exact.image.data != window.data)
+        pxi_arena_release(mark);
+    return PXH_OK;
+}
+
+/* Leaves the exact candidate no rivals. If one beats it, its similarity becomes NaN. */
+static pxh_status score_rivals(const confirming *task, void *buffer, pxi_provisional *item)
+{
+    pxi_candidate *own = &item->candidate;
+    for (; item->rivals && !isnan(own->similarity); item->rivals &= (uint16_t)(item->rivals - 1)) {
+        const int near = __builtin_ctz(item->rivals);
+        pxi_candidate rival = {.x = own->x + near % 3 - 1, .y = own->y + near / 3 - 1};
+        PXI_TRY(score(task, buffer, &rival));
+        own->similarity = rival.similarity > own->similarity ? NAN : own->similarity;
+    }
+    return PXH_OK;
 }
 
 static pxh_status score_likely_hit(void *argument, int64_t index, const pxi_worker *worker)
 {
     const confirming *task = argument;
-    pxi_candidate *candidate = &task->likely[index]->candidate;
+    pxi_provisional *item = task->likely[index];
     void *buffer = NULL;
     PXI_TRY(pxi_take_window_buffer(&task->exact, worker->scratch, &buffer));
-    score_at(&task->exact, candidate->x - task->part->x, candidate->y - task->part->y, buffer,
-             candidate);
-    task->likely[index]->is_exact = true;
-    return PXH_OK;
+    PXI_TRY(item->is_exact ? PXH_OK : score(task, buffer, &item->candidate));
+    item->is_exact = true;
+    return score_rivals(task, buffer, item);
 }
 
 /* The hits by upper bounds are mostly the hits by exact scores, so all threads score those first.
@@ -115,32 +131,28 @@ static pxh_status score_likely_hits(confirming *task, pxi_suppression *suppressi
 {
     int64_t count = 0;
     PXI_TAKE(task->likely, &task->context->scratch, most);
-    for (const pxi_candidate *next = task->sorted;
-         next < task->sorted + task->count && suppression->kept_count < most; next++) {
-        if (!pxi_suppression_keep(suppression, next->x, next->y) || next->difference >= 0)
-            continue;
-        task->likely[count] = &task->search->deferred.items[(size_t)(-1 - next->difference)];
-        count += !task->likely[count]->is_exact;
+    for (int64_t i = 0; i < task->count && suppression->kept_count < most; i++) {
+        const pxi_candidate *next = &task->sorted[i];
+        task->suppressors[i] = pxi_find_suppressor(suppression, next->x, next->y);
+        if (!task->suppressors[i] && pxi_suppression_keep(suppression, next->x, next->y) &&
+            next->difference < 0)
+            task->likely[count++] = &task->search->deferred.items[(size_t)(-1 - next->difference)];
     }
-    PXI_TRY(pxi_pack_image(task->context, &task->part->pixels, &task->exact.image));
     return pxi_parallel(task->context, count,
                         (double)count * pxi_exact_cost(task->exact.isa, task->exact.templ),
                         score_likely_hit, task);
 }
 
-static pxh_status keep_if_peak(confirming *task, const pxi_provisional *top,
-                               pxi_suppression *suppression)
+static pxh_status keep_if_peak(confirming *task, pxi_provisional top, pxi_suppression *suppression)
 {
-    const pxi_candidate *own = &top->candidate;
-    for (unsigned rivals = top->rivals; rivals; rivals &= rivals - 1) {
-        const int near = __builtin_ctz(rivals);
-        pxi_candidate rival = {.x = own->x + near % 3 - 1, .y = own->y + near / 3 - 1};
-        PXI_TRY(score(task, &rival));
-        if (rival.similarity > own->similarity)
-            return PXH_OK;
+    if (top.rivals) {
+        PXI_TRY(score_rivals(task, task->buffer, &top));
+        PXI_TRY(pxi_poll_interrupt(task->context));
     }
-    pxi_suppression_keep(suppression, own->x, own->y);
-    return pxi_append_candidate(&task->search->found, *own);
+    if (isnan(top.candidate.similarity))
+        return PXH_OK;
+    pxi_suppression_keep(suppression, top.candidate.x, top.candidate.y);
+    return pxi_append_candidate(&task->search->found, top.candidate);
 }
 
 /* Scores the candidate if it was deferred, and puts it in the heap if it still qualifies. */
@@ -150,11 +162,11 @@ static pxh_status admit(confirming *task, const pxi_candidate *next)
     pxi_provisional item = next->difference < 0
                                ? search->deferred.items[(size_t)(-1 - next->difference)]
                                : (pxi_provisional){*next, 0, true};
-    PXI_TRY(item.is_exact ? PXH_OK : score(task, &item.candidate));
+    PXI_TRY(item.is_exact ? PXH_OK : score(task, task->buffer, &item.candidate));
     if (item.candidate.similarity >= search->threshold &&
         item.candidate.difference <= search->tolerance)
         push(task, item);
-    return PXH_OK;
+    return item.is_exact ? PXH_OK : pxi_poll_interrupt(task->context);
 }
 
 /* A hit is kept only once it precedes all that is still queued, whatever the exact scores. */
@@ -169,9 +181,12 @@ static pxh_status select_hits(confirming *task, pxi_suppression *suppression, in
             (next == end || pxi_candidate_precedes(&task->heap->candidate, next))) {
             const pxi_provisional top = pop(task);
             if (!pxi_suppresses(suppression, top.candidate.x, top.candidate.y))
-                PXI_TRY(keep_if_peak(task, &top, suppression));
+                PXI_TRY(keep_if_peak(task, top, suppression));
         } else {
-            PXI_TRY(pxi_suppresses(suppression, next->x, next->y) ? PXH_OK : admit(task, next));
+            const int32_t likeliest = task->suppressors[next - task->sorted];
+            if (!pxi_is_suppressed_by(suppression, likeliest, next->x, next->y) &&
+                !pxi_suppresses(suppression, next->x, next->y))
+                PXI_TRY(admit(task, next));
             next++;
         }
         PXI_TRY(step % CANDIDATES_PER_POLL ? PXH_OK : pxi_poll_interrupt(task->context));

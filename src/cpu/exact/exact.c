@@ -191,7 +191,14 @@ static pxi_plane_operands operands_of(const summing *job, const pxh_image *chunk
 {
     const pxi_exact_pattern *prepared = job->prepared;
     const int64_t pitch = prepared->pitch, counts_pitch = prepared->pattern->mask ? pitch : 0;
-    return (pxi_plane_operands){.window = (const char *)chunk->data + plane * chunk->channel_stride,
+    const pxh_image *image = &job->exact->image;
+    /* Each plane of a copied chunk fetches a share of the next chunk's pixels. */
+    const int64_t rows_ahead = chunk->data == job->buffer ? chunk->height : PXI_LANE_ROWS;
+    const char *ahead = pxi_pixel_at(image, job->window.x,
+                                     pxi_min(job->window.y + row + rows_ahead, image->height - 1));
+    return (pxi_plane_operands){.ahead = ahead + plane * job->window.width * image->channel_stride,
+                                .ahead_stride = image->row_stride,
+                                .window = (const char *)chunk->data + plane * chunk->channel_stride,
                                 .row_stride = chunk->row_stride,
                                 .type = chunk->type,
                                 .templ =

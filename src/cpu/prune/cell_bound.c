@@ -7,9 +7,6 @@
 /* The stage may cost this share of finishing without it. */
 #define MOST_SHARE 0.6
 
-/* If more than this share of the open positions truly reaches the threshold, no bound pays. */
-#define MOST_REACHING 0.25
-
 static bool was_measured(const pxi_search_state *state, int32_t side)
 {
     return state->has_seed_similarities && side == state->seed_side;
@@ -60,7 +57,7 @@ pxh_status pxi_predict_cell_bound(pxi_search_state *state, int32_t side, double 
     if (state->tested.side && !state->collector.search->limit &&
         pxi_open_positions(&state->open) == state->open.width * state->open.height)
         PXI_TRY(pxi_sample_scores(state));
-    if (state->reaching_share > MOST_REACHING)
+    if (state->reaching_share > PXI_MOST_REACHING)
         return PXH_OK;
     const double direct = was_measured(state, side) ? 0 : pxi_direct_cost(state, &shape);
     const double testing = fmin(direct, pxi_fft_cost(state, side, direct));

@@ -173,7 +173,7 @@ bool pxi_correlate_with(pxi_correlation *tile, int index, pxi_quantised_test *te
     for (int64_t at = 0; at < spectra->strips * spectra->strip_bytes; at += spectra->strip_bytes) {
         if (tile->index < 0)
             spectra->kernels->forward_strip(&spectra->shape.down, tile->quantiser.pixels.height,
-                                            tile->grid + at);
+                                            tile->grid + at, NULL);
         spectra->kernels->inverse_strip(&spectra->shape.down, tile->grid + at,
                                         spectra->grids[0] + at, tile->product + at);
     }

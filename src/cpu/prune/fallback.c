@@ -25,7 +25,7 @@ static bool must_be_dense(const pxi_search_state *state)
 
 static pxh_status choose_tiles(const pxi_search_state *state, const pxi_plan *plan, tiling *made)
 {
-    const int64_t threads = state->context->threads;
+    const int64_t at_once = plan->bands ? 1 : state->context->threads;
     *made = (tiling){.plan = *plan};
     PXI_TAKE(made->tiles, &state->context->scratch, plan->columns * plan->rows);
     for (int64_t i = 0; i < plan->columns * plan->rows; i++) {
@@ -38,7 +38,7 @@ static pxh_status choose_tiles(const pxi_search_state *state, const pxi_plan *pl
     }
     if (made->count > 0)
         made->cost +=
-            plan->setup_cost + (double)pxi_round_up(made->count, threads) * plan->tile_cost;
+            plan->setup_cost + (double)pxi_round_up(made->count, at_once) * plan->tile_cost;
     return PXH_OK;
 }
 

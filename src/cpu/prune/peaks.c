@@ -6,6 +6,7 @@
 #include <float.h>
 
 #include "core/image.h"
+#include "cpu/dense/bands.h"
 #include "cpu/dense/dense.h"
 
 /* Confirming is costly if it takes more than this share of the tile's own cost. */
@@ -16,10 +17,10 @@ typedef struct peak_job {
     const pxi_worker *worker;
     pxi_search_state *state;
     pxh_method method;
-    pxh_rect positions;
-    float *scores; /* of the first position; NaN lies beyond the image */
+    pxh_rect positions, scored; /* without and with their border */
+    float *scores;              /* of the first scored position; NaN lies beyond the image */
     int64_t pitch;
-    pxi_place *places; /* of the possible peaks, in reading order and relative to `positions` */
+    pxi_place *places; /* of the possible peaks, in reading order and relative to `scored` */
     pxi_provisional *peaks;
     int64_t count;
     float best; /* of their estimated similarities */
@@ -41,14 +42,10 @@ static float floor_for(pxh_method method, double threshold)
 
 static pxh_status score_with_border(peak_job *job)
 {
-    const pxi_dense *dense = job->dense;
-    const pxh_rect framed = pxi_rect_grow(job->positions, 1);
-    const pxh_rect scored =
-        pxi_rect_intersect(framed, pxi_positions(&dense->exact->image, dense->exact->templ));
+    const pxh_rect framed = pxi_rect_grow(job->positions, 1), scored = job->scored;
     float *plane = NULL;
     job->pitch = framed.width;
     PXI_TAKE(plane, job->worker->scratch, framed.height * job->pitch + PXI_ROW_PADDING);
-    job->scores = plane + job->pitch + 1;
     for (int64_t x = 0; x < job->pitch + PXI_ROW_PADDING; x++)
         plane[(framed.height - 1) * job->pitch + x] = plane[x % job->pitch] = NAN;
     for (int64_t y = 0; y < framed.height; y++)
@@ -57,7 +54,8 @@ static pxh_status score_with_border(peak_job *job)
     const pxh_image whole = pxh_image_view(plane, framed.width, framed.height, 1, PXH_FLOAT32);
     const pxh_image scores = pxi_crop(
         &whole, pxi_rect(scored.x - framed.x, scored.y - framed.y, scored.width, scored.height));
-    return pxi_score_tile(dense, scored, &scores, job->worker);
+    job->scores = scores.data;
+    return pxi_score_tile(job->dense, scored, &scores, job->worker);
 }
 
 static float estimate_at(const peak_job *job, int64_t x, int64_t y)
@@ -73,14 +71,17 @@ static pxh_status list_places(peak_job *job)
     int32_t *columns = NULL;
     PXI_TAKE(columns, job->worker->scratch, positions.width + 1);
     PXI_TAKE(job->places, job->worker->scratch, positions.width * positions.height);
-    for (int32_t y = 0; y < positions.height; y++) {
+    const int32_t left = (int32_t)(positions.x - job->scored.x),
+                  top = (int32_t)(positions.y - job->scored.y);
+    for (int32_t y = top; y < top + positions.height; y++) {
         const int64_t listed = kernels->list_peaks(
-            job->method, job->scores + y * job->pitch, job->pitch, positions.width,
-            floor_for(job->method, collector->threshold), columns);
-        for (const int32_t *x = columns; x < columns + listed; x++) {
-            job->best = estimate_at(job, *x, y) > job->best ? estimate_at(job, *x, y) : job->best;
-            if (pxi_is_open(&job->state->open, positions.x + *x, positions.y + y))
-                job->places[job->count++] = (pxi_place){*x, y};
+            job->method, slack_at(job->method, 1), job->scores + y * job->pitch + left, job->pitch,
+            positions.width, floor_for(job->method, collector->threshold), columns);
+        for (int64_t i = 0; i < listed; i++) {
+            const int32_t x = left + columns[i];
+            job->best = estimate_at(job, x, y) > job->best ? estimate_at(job, x, y) : job->best;
+            if (pxi_is_open(&job->state->open, job->scored.x + x, job->scored.y + y))
+                job->places[job->count++] = (pxi_place){x, y};
         }
         if (pxi_wants_only_best(collector->search) && isfinite(job->best))
             pxi_raise_threshold(collector, job->best - slack_at(job->method, job->best));
@@ -127,7 +128,7 @@ static pxh_status describe_peaks(peak_job *job, ties *tied)
         tied->nearly += rivals_best || rivals;
         tied->closely += rivals_best || has_equal || pxi_count_bits(rivals) >= MANY_RIVALS;
         job->peaks[job->count] = (pxi_provisional){
-            {upper, 0, (int32_t)job->positions.x + at->x, (int32_t)job->positions.y + at->y},
+            {upper, 0, (int32_t)job->scored.x + at->x, (int32_t)job->scored.y + at->y},
             (uint16_t)rivals,
             false};
         job->places[job->count++] = *at;
@@ -185,11 +186,13 @@ static pxh_status rescore_peaks(peak_job *job)
     bool is_exact = false;
     PXI_TAKE(scores, scratch, count);
     PXI_TAKE(plane, scratch, size);
-    PXI_TRY(pxi_open_tile(job->dense, job->positions, job->worker, &tile));
+    PXI_TRY(pxi_open_tile(job->dense, job->scored, job->worker, &tile));
     PXI_TRY(pxi_rescore_from_sums(&tile, job->places, count,
                                   pxi_fine_error(&job->state->templ->pattern.scoring), scores,
                                   &is_exact));
-    plane = (double *)memset(plane, 0xFF, sizeof *plane * (size_t)size) + job->pitch + 1; /* NaN */
+    memset(plane, 0xFF, sizeof *plane * (size_t)size); /* NaN */
+    plane +=
+        (job->scored.y - job->positions.y + 1) * job->pitch + job->scored.x - job->positions.x + 1;
     for (int64_t i = 0; i < count; i++)
         plane[job->places[i].y * job->pitch + job->places[i].x] =
             pxi_similarity(job->method, scores[i].value);
@@ -238,7 +241,8 @@ static pxh_status confirm_peaks(peak_job *job, bool has_ties, pxi_candidates *li
             pxi_remember_score(
                 &scorer, at->x, at->y,
                 (pxi_score){pxi_similarity(job->method, at->similarity), at->difference});
-        if (defers && !pxi_window_is_flat(&scorer, at->x, at->y))
+        /* Flat windows are quick to score together. Those with no rival lie alone. */
+        if (defers && !(peak->rivals && pxi_window_is_flat(&scorer, at->x, at->y)))
             job->peaks[deferred++] = *peak;
         else
             PXI_TRY(pxi_consider(collector, &scorer, at->x, at->y, peak->rivals, list));
@@ -250,22 +254,18 @@ static pxh_status confirm_peaks(peak_job *job, bool has_ties, pxi_candidates *li
     return pxi_defer(collector, job->peaks, deferred);
 }
 
-typedef struct tiles_task {
-    pxi_dense dense;
-    pxi_search_state *state;
-    const pxh_rect *tiles;
-} tiles_task;
-
-static pxh_status search_tile(void *argument, int64_t index, const pxi_worker *worker)
+static pxh_status search_tile(void *argument, const pxi_dense *dense, pxh_rect positions,
+                              const pxi_worker *worker)
 {
-    const tiles_task *task = argument;
-    const pxi_search *search = task->state->collector.search;
-    const pxi_scoring *scoring = &task->state->templ->pattern.scoring;
-    peak_job job = {.dense = &task->dense,
+    pxi_search_state *state = argument;
+    const pxi_search *search = state->collector.search;
+    const pxi_scoring *scoring = &state->templ->pattern.scoring;
+    peak_job job = {.dense = dense,
                     .worker = worker,
-                    .state = task->state,
+                    .state = state,
                     .method = scoring->method,
-                    .positions = task->tiles[index],
+                    .positions = positions,
+                    .scored = pxi_with_border(dense, positions),
                     .best = -INFINITY};
     ties tied = {0};
     PXI_TRY(score_with_border(&job));
@@ -280,7 +280,7 @@ static pxh_status search_tile(void *argument, int64_t index, const pxi_worker *w
     const int64_t helped = search->may_defer   ? tied.closely
                            : scoring->is_float ? tied.nearly
                                                : job.count;
-    if (task->dense.engine && is_costly(&job, helped, 1))
+    if (dense->engine && is_costly(&job, helped, 1))
         PXI_TRY(rescore_peaks(&job));
     pxi_candidates list = {0};
     const pxh_status status = confirm_peaks(&job, is_costly(&job, tied.closely, 1), &list);
@@ -291,11 +291,10 @@ static pxh_status search_tile(void *argument, int64_t index, const pxi_worker *w
 pxh_status pxi_search_tiles(pxi_search_state *state, const pxi_plan *plan, const pxh_rect *tiles,
                             int64_t count)
 {
-    tiles_task task = {.state = state, .tiles = tiles};
+    pxi_dense dense;
     if (count == 0)
         return PXH_OK;
-    PXI_TRY(pxi_prepare_dense(state->context, &state->exact, plan, &task.dense));
-    task.dense.error = PXI_ESTIMATE_ERROR; /* Floats too get the finer estimates, for fewer ties. */
-    return pxi_run_tiles(state->context, plan, count, (double)count * plan->tile_cost, search_tile,
-                         &task);
+    PXI_TRY(pxi_prepare_dense(state->context, &state->exact, plan, &dense));
+    dense.error = PXI_ESTIMATE_ERROR; /* Floats too get the finer estimates, for fewer ties. */
+    return pxi_run_dense_tiles(state->context, &dense, tiles, count, search_tile, state);
 }

@@ -10,7 +10,7 @@
 #define SPECULATIVE_SHARE 0.6
 
 /* A sample of exact scores has at most this size, and this share of a dense search's cost. */
-enum { MOST_SAMPLES = 32 };
+enum { MOST_SAMPLES = 32, SAMPLE_STEP = 13 /* which has no factor of that size */ };
 #define MOST_SAMPLING_SHARE 0.03
 
 /* The FFT filter finds this many peaks by itself, and so soon raises the threshold of such a limit.
@@ -107,15 +107,20 @@ pxh_status pxi_sample_scores(pxi_search_state *state)
     pxi_scorer scorer;
     PXI_TRY(pxi_start_scorer(&state->exact, &state->context->scratch, 1, 1, &scorer));
     pxi_sample_open(&state->open, count, picks);
-    state->reaching_share = 0;
-    for (const pxh_rect *pick = picks; pick < picks + count; pick++) {
+    double taken = 0, reaching = 0;
+    /* The picks are in reading order. This order spreads them, so that it can stop early. */
+    for (int64_t i = 0; i < MOST_SAMPLES && reaching <= PXI_MOST_REACHING * (double)count; i++) {
+        const pxh_rect *pick = &picks[i * SAMPLE_STEP % MOST_SAMPLES];
+        if (pick >= picks + count)
+            continue;
         const double similarity = pxi_similarity_at(&scorer, pick->x * side, pick->y * side);
+        taken++;
         if (pxi_wants_only_best(search))
             pxi_raise_threshold(&state->collector, similarity);
-        else if ((!search->limit || search->limit > FEW_HITS) &&
-                 similarity >= state->collector.threshold)
-            state->reaching_share += 1 / (double)count;
+        else if (!search->limit || search->limit > FEW_HITS)
+            reaching += similarity >= state->collector.threshold;
     }
+    state->reaching_share = reaching / fmax(taken, 1);
     return PXH_OK;
 }
 

@@ -70,6 +70,9 @@ double pxi_finishing_cost_in(const pxi_search_state *state, pxh_rect groups, dou
 /* The same for the whole set, which is judged block by block. */
 double pxi_finishing_cost(const pxi_search_state *state, double position_cost, double rate);
 
+/* If more than this share of the open positions truly reaches the threshold, no bound pays. */
+#define PXI_MOST_REACHING 0.25
+
 /* Sets `reaching_share`, unless it is set. It stays 0 for a search with a small limit, whose
  * threshold will rise; the sample then starts that. */
 pxh_status pxi_sample_scores(pxi_search_state *state);

@@ -138,8 +138,8 @@ static pxh_status transform_along_z(const transform_work *work, const pxi_volume
         mover->gather_lines(find_point(shared, spectrum, strip, y, 0), slice_rows, taps, weights,
                             pitch);
         for (int64_t at = 0; at < PXI_LINES_AT_ONCE * pitch * point; at += pitch * point) {
-            shared->kernels->forward_strip(&shared->deep, depth, lines + at);
-            shared->kernels->forward_strip(&shared->deep, taps, weights + at);
+            shared->kernels->forward_strip(&shared->deep, depth, lines + at, NULL);
+            shared->kernels->forward_strip(&shared->deep, taps, weights + at, NULL);
             shared->kernels->inverse_strip(&shared->deep, lines + at, weights + at, lines + at);
         }
         mover->scatter_lines(lines, pitch, work->positions[PXI_Z], first, slice_rows);
@@ -154,7 +154,7 @@ static pxh_status transform_strip(void *argument, int64_t strip, const pxi_worke
     const pxi_volume_grid *spectrum = &shared->spectra[work->sum != PXI_CROSS];
     for (int64_t z = 0; z < work->voxels->size[PXI_Z]; z++)
         shared->kernels->forward_strip(&shared->shape.down, work->voxels->size[PXI_Y],
-                                       find_point(shared, work->grid, strip, 0, z));
+                                       find_point(shared, work->grid, strip, 0, z), NULL);
     if (!work->pass)
         return PXH_OK;
     if (shared->deep.length)

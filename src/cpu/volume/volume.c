@@ -120,8 +120,9 @@ static int64_t list_columns(const peak_work *work, int64_t y, int64_t z, int32_t
             columns[count] = (int32_t)count;
         return count;
     }
-    count = work->kernels->list_peaks(query->method, query->scores + inner, width, width - 2,
-                                      query->floor, columns);
+    count =
+        work->kernels->list_peaks(query->method, pxi_estimate_slack(query->method, 1),
+                                  query->scores + inner, width, width - 2, query->floor, columns);
     for (int64_t i = 0; i < count; i++)
         columns[i]++;
     columns[count] = 0;

@@ -92,6 +92,8 @@ static pxi_float_totals of_floats(const pxi_pattern *pattern, int plane, double 
     const int64_t planes = pattern->pixels.channels;
     if (pattern->pixels.type == PXH_FLOAT32 && planes == 1 && !pattern->mask)
         return total_floats(PXH_FLOAT32, pattern, 1, NULL, 0, pivot);
+    if (pattern->pixels.type == PXH_FLOAT32 && planes == 3 && !pattern->mask)
+        return total_floats(PXH_FLOAT32, pattern, 3, NULL, plane, pivot);
     return total_floats(pattern->pixels.type, pattern, planes, pattern->mask, plane, pivot);
 }
 

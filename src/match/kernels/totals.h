@@ -13,7 +13,7 @@ typedef struct pxi_float_totals {
 
 typedef struct pxi_totals_kernels {
     pxi_integer_totals (*of_integers)(const pxh_image *unpadded);
-    double (*peak_of_floats)(const pxh_image *unpadded);
+    double (*peak_of_floats)(const pxh_image *unpadded); /* NaN if a sample is */
     /* Sums t * scale - pivot, and its square, under the mask. */
     pxi_float_totals (*of_floats)(const pxi_pattern *pattern, int plane, double pivot);
 } pxi_totals_kernels;

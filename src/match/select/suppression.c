@@ -64,7 +64,22 @@ static bool conflict(const pxi_suppression *suppression, int64_t dx, int64_t dy)
            (suppression->shares_no_suppressor | (shared >= suppression->least_shared));
 }
 
-bool pxi_suppresses(const pxi_suppression *suppression, int64_t x, int64_t y)
+PXI_INLINE bool conflicts_with_kept(const pxi_suppression *suppression, int32_t number, int64_t x,
+                                    int64_t y)
+{
+    const struct pxi_kept_box box = suppression->kept[number - 1];
+    return conflict(suppression, llabs(box.x - x), llabs(box.y - y)) &&
+           (!suppression->confirm ||
+            suppression->confirm(suppression->argument, (size_t)number - 1));
+}
+
+bool pxi_is_suppressed_by(const pxi_suppression *suppression, int32_t number, int64_t x, int64_t y)
+{
+    return number > 0 && number <= suppression->kept_count &&
+           conflicts_with_kept(suppression, number, x, y);
+}
+
+int32_t pxi_find_suppressor(const pxi_suppression *suppression, int64_t x, int64_t y)
 {
     static const int steps[] = {0, -1, 1};
     const int64_t column = x / suppression->reach_x, row = y / suppression->reach_y;
@@ -77,15 +92,13 @@ bool pxi_suppresses(const pxi_suppression *suppression, int64_t x, int64_t y)
         waiting += links[waiting] != 0;
     }
     while (waiting > 0) {
-        const struct pxi_kept_box box = suppression->kept[links[waiting - 1] - 1];
-        if (conflict(suppression, llabs(box.x - x), llabs(box.y - y)) &&
-            (!suppression->confirm ||
-             suppression->confirm(suppression->argument, (size_t)links[waiting - 1] - 1)))
-            return true;
-        links[waiting - 1] = box.next;
-        waiting -= box.next == 0;
+        const int32_t number = links[waiting - 1];
+        if (conflicts_with_kept(suppression, number, x, y))
+            return number;
+        links[waiting - 1] = suppression->kept[number - 1].next;
+        waiting -= links[waiting - 1] == 0;
     }
-    return false;
+    return 0;
 }
 
 bool pxi_suppression_keep(pxi_suppression *suppression, int64_t x, int64_t y)

@@ -29,8 +29,16 @@ int64_t pxi_least_shared(int64_t area, double overlap);
 pxh_status pxi_suppression_start(pxi_suppression *suppression, int64_t width, int64_t height,
                                  double overlap, bool shares_no_suppressor, size_t most_kept);
 
-/* Whether the box conflicts with one that was kept. */
-bool pxi_suppresses(const pxi_suppression *suppression, int64_t x, int64_t y);
+/* The number, counted from 1, of a kept box with which this one conflicts; or 0. */
+int32_t pxi_find_suppressor(const pxi_suppression *suppression, int64_t x, int64_t y);
+
+/* Whether it conflicts with the kept box of this number, if there is one. */
+bool pxi_is_suppressed_by(const pxi_suppression *suppression, int32_t number, int64_t x, int64_t y);
+
+PXI_INLINE bool pxi_suppresses(const pxi_suppression *suppression, int64_t x, int64_t y)
+{
+    return pxi_find_suppressor(suppression, x, y) != 0;
+}
 
 /* Keeps the box unless it conflicts with one that was kept. */
 bool pxi_suppression_keep(pxi_suppression *suppression, int64_t x, int64_t y);

@@ -49,8 +49,9 @@ typedef struct pxi_fft_kernels {
     void (*inverse_rows)(const pxi_fft_shape *shape, const void *grid, int64_t y,
                          bool to_whole_numbers, const pxi_fft_rows *rows, void *work);
 
-    /* Rows from `filled` down count as zero. */
-    void (*forward_strip)(const pxi_fft_axis *down, int64_t filled, void *strip);
+    /* Rows from `filled` down count as zero. Unless `next` is NULL, about a strip's bytes from
+     * there are prefetched. */
+    void (*forward_strip)(const pxi_fft_axis *down, int64_t filled, void *strip, const void *next);
 
     /* The inverse of strip * conj(weights), unscaled. Without weights it works in place. */
     void (*inverse_strip)(const pxi_fft_axis *down, const void *strip, const void *weights,

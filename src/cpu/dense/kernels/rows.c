@@ -171,11 +171,12 @@ PXI_INLINE vf32 greatest_around(float sign, const float *middle, vf32 greatest)
     return greatest;
 }
 
-PXI_INLINE int64_t list_peaks_of(float sign, pxh_method method, const float *scores, int64_t pitch,
-                                 int64_t count, float floor, int32_t *columns)
+PXI_INLINE int64_t list_peaks_of(float sign, pxh_method method, double slack, const float *scores,
+                                 int64_t pitch, int64_t count, float floor, int32_t *columns)
 {
-    const float absolute = 2 * (float)pxi_estimate_slack(method, 0);
-    const float relative = 2 * (float)pxi_estimate_slack(method, 1) - absolute;
+    const float gap = (float)(2 * slack + 0x1p-23); /* with the rounding of the sums below */
+    const float absolute = pxi_is_cosine(method) ? gap : 0x1p-125F;
+    const float relative = pxi_is_cosine(method) ? 0 : gap;
     int64_t listed = 0;
     /* A word of peaks at a time, since a branch on each vector's would often be mispredicted. */
     for (int64_t first = 0; first < count; first += 64) {
@@ -200,12 +201,12 @@ PXI_INLINE int64_t list_peaks_of(float sign, pxh_method method, const float *sco
     return listed;
 }
 
-static int64_t list_peaks(pxh_method method, const float *scores, int64_t pitch, int64_t count,
-                          float floor, int32_t *columns)
+static int64_t list_peaks(pxh_method method, double slack, const float *scores, int64_t pitch,
+                          int64_t count, float floor, int32_t *columns)
 {
     return pxi_similarity(method, 1) > 0
-               ? list_peaks_of(1, method, scores, pitch, count, floor, columns)
-               : list_peaks_of(-1, method, scores, pitch, count, floor, columns);
+               ? list_peaks_of(1, method, slack, scores, pitch, count, floor, columns)
+               : list_peaks_of(-1, method, slack, scores, pitch, count, floor, columns);
 }
 
 const pxi_rows_kernels PXI_KERNEL_TABLE(rows) = {slide_across, estimate, list_peaks};

@@ -30,9 +30,10 @@ typedef struct pxi_rows_kernels {
                      const pxh_image *scores, int64_t y);
 
     /* Lists the columns whose similarity may reach `floor`, and that no neighbour surely beats.
-     * The scores have a border on all sides, and a vector's padding. */
-    int64_t (*list_peaks)(pxh_method method, const float *scores, int64_t pitch, int64_t count,
-                          float floor, int32_t *columns);
+     * The scores have a border on all sides, and a vector's padding. Each is within `slack` of the
+     * truth, which is relative unless the method is a cosine. */
+    int64_t (*list_peaks)(pxh_method method, double slack, const float *scores, int64_t pitch,
+                          int64_t count, float floor, int32_t *columns);
 } pxi_rows_kernels;
 
 PXI_DECLARE_KERNELS(rows);

@@ -62,8 +62,15 @@ typedef struct runs {
     int64_t first, count;
 } runs;
 
+/* Each forward butterfly prefetches `next` and moves it on, which spreads the fetching of a strip
+ * over the transform of the one before. */
+typedef struct lookahead {
+    const char *next;
+    int64_t step;
+} lookahead;
+
 PXI_INLINE void run_radix(int radix, bool is_inverse, bool has_twiddles, int64_t gap, runs some,
-                          const factors *from, point *data)
+                          const factors *from, point *data, lookahead *ahead)
 {
     const real *table = some.stage->twiddles;
     for (int64_t run = some.first; run < some.first + some.count; run++) {
@@ -75,36 +82,41 @@ PXI_INLINE void run_radix(int radix, bool is_inverse, bool has_twiddles, int64_t
             const real *pair = table + 2 * (run * (radix - 1) + k - 1);
             twiddles[k] = (point){vreal_splat(pair[0]), vreal_splat(pair[1])};
         }
-        for (int64_t first = run * radix * gap; first < (run * radix + 1) * gap; first++)
+        for (int64_t first = run * radix * gap; first < (run * radix + 1) * gap; first++) {
+            if (!is_inverse && has_twiddles) {
+                __builtin_prefetch(ahead->next, 0, 2);
+                ahead->next += ahead->step;
+            }
             transform_points(radix, is_inverse, has_twiddles ? twiddles : NULL, from, data, first,
                              gap);
+        }
     }
 }
 
 /* Splits the runs, or for the inverse joins them. */
-PXI_INLINE void run_stage(bool is_inverse, runs some, factors from, point *data)
+PXI_INLINE void run_stage(bool is_inverse, runs some, factors from, point *data, lookahead *ahead)
 {
     const int64_t radix = some.stage->radix, gap = some.stage->gap;
     if (!some.stage->twiddles && radix == 2)
-        run_radix(2, is_inverse, false, gap, some, NULL, data);
+        run_radix(2, is_inverse, false, gap, some, NULL, data, ahead);
     else if (!some.stage->twiddles && radix == 4)
-        run_radix(4, is_inverse, false, gap, some, NULL, data);
+        run_radix(4, is_inverse, false, gap, some, NULL, data, ahead);
     else if (!some.stage->twiddles)
-        run_radix(8, is_inverse, false, gap, some, NULL, data);
+        run_radix(8, is_inverse, false, gap, some, NULL, data, ahead);
     else if (radix == 2)
-        run_radix(2, is_inverse, true, gap, some, NULL, data);
+        run_radix(2, is_inverse, true, gap, some, NULL, data, ahead);
     else if (radix == 8)
-        run_radix(8, is_inverse, true, gap, some, NULL, data);
+        run_radix(8, is_inverse, true, gap, some, NULL, data, ahead);
     else if (radix == 3)
-        run_radix(3, is_inverse, true, gap, some, NULL, data);
+        run_radix(3, is_inverse, true, gap, some, NULL, data, ahead);
     else if (radix == 5)
-        run_radix(5, is_inverse, true, gap, some, NULL, data);
+        run_radix(5, is_inverse, true, gap, some, NULL, data, ahead);
     else if (gap > 1)
-        run_radix(4, is_inverse, true, gap, some, NULL, data);
+        run_radix(4, is_inverse, true, gap, some, NULL, data, ahead);
     else if (is_inverse && from.a)
-        run_radix(4, true, true, 1, some, &from, data);
+        run_radix(4, true, true, 1, some, &from, data, ahead);
     else
-        run_radix(4, is_inverse, true, 1, some, NULL, data);
+        run_radix(4, is_inverse, true, 1, some, NULL, data, ahead);
 }
 
 /* The next stage's runs. Long ones are taken one at a time, and finished while they are in the
@@ -121,13 +133,14 @@ PXI_INLINE bool are_parts(runs parts, runs some)
     return some.stage->gap > 1 && parts.first < (some.first + some.count) * some.stage->radix;
 }
 
-__attribute__((noinline)) static void forward_runs(const pxi_fft_stage *stage, int64_t first,
-                                                   int64_t count, point *data)
+__attribute__((noinline)) static lookahead forward_runs(const pxi_fft_stage *stage, int64_t first,
+                                                        int64_t count, point *data, lookahead ahead)
 {
     const runs some = {stage, first, count};
-    run_stage(false, some, (factors){NULL, NULL}, data);
+    run_stage(false, some, (factors){NULL, NULL}, data, &ahead);
     for (runs parts = first_parts(some); are_parts(parts, some); parts.first += parts.count)
-        forward_runs(parts.stage, parts.first, parts.count, data);
+        ahead = forward_runs(parts.stage, parts.first, parts.count, data, ahead);
+    return ahead;
 }
 
 __attribute__((noinline)) static void inverse_runs(const pxi_fft_stage *stage, int64_t first,
@@ -136,7 +149,7 @@ __attribute__((noinline)) static void inverse_runs(const pxi_fft_stage *stage, i
     const runs some = {stage, first, count};
     for (runs parts = first_parts(some); are_parts(parts, some); parts.first += parts.count)
         inverse_runs(parts.stage, parts.first, parts.count, from, data);
-    run_stage(true, some, from, data);
+    run_stage(true, some, from, data, NULL);
 }
 
 #define LOW_LANE(lane, bit) ((lane) & (bit) ? (lane) - (bit) + LANES : (lane))
@@ -182,7 +195,7 @@ enum { POINT_PITCH = 2 * LANES };
 static void forward_across(const pxi_fft_shape *shape, real *work, void *grid, int64_t y)
 {
     const int64_t length = shape->across.length;
-    forward_runs(shape->across.stages, 0, 1, (point *)work);
+    forward_runs(shape->across.stages, 0, 1, (point *)work, (lookahead){(char *)work, 0});
     const int64_t strip_pitch = shape->strip_pitch;
     real *to = (real *)grid + y * POINT_PITCH;
     for (int64_t x = 0; x < length; x += LANES, to += strip_pitch)
@@ -249,10 +262,11 @@ static void inverse_rows(const pxi_fft_shape *shape, const void *grid, int64_t y
         write_rows(shape, work, rows, 0);
 }
 
-static void forward_strip(const pxi_fft_axis *down, int64_t filled, void *strip)
+static void forward_strip(const pxi_fft_axis *down, int64_t filled, void *strip, const void *next)
 {
     memset((point *)strip + filled, 0, sizeof(point) * (size_t)(down->length - filled));
-    forward_runs(down->stages, 0, 1, strip);
+    forward_runs(down->stages, 0, 1, strip,
+                 next ? (lookahead){next, sizeof(point)} : (lookahead){strip, 0});
 }
 
 static void inverse_strip(const pxi_fft_axis *down, const void *strip, const void *weights,

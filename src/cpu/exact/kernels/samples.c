@@ -95,8 +95,12 @@ PXI_INLINE void slide_row(pxh_type type, const pxi_plane_reader *shared, int64_t
     if (rest) /* first, so that the overlapping load below need not wait for these stores */
         slide_columns(type, &reader, channels, entering, leaving, count - F64_LANES,
                       (vi64){EACH_F64_LANE(LANE_NUMBER, 0)} >= F64_LANES - rest, sums, squares);
-    for (int64_t x = 0; x < count - rest; x += F64_LANES)
+    for (int64_t x = 0; x < count - rest; x += F64_LANES) {
+        const int64_t below = reader.pixels.row_stride + x * reader.pixels.pixel_stride;
+        __builtin_prefetch(entering + below);
+        __builtin_prefetch((leaving ? leaving : entering) + below);
         slide_columns(type, &reader, channels, entering, leaving, x, vi64_splat(-1), sums, squares);
+    }
 }
 
 PXI_INLINE void slide_type(pxh_type type, const pxi_plane_reader *reader, int64_t entering,

@@ -141,47 +141,72 @@ PXI_INLINE void set_lane(pxi_float_lanes *lanes, int64_t lane, pxi_float_sums su
     lanes->gap[lane] = sums.gap;
 }
 
+/* A vector's lanes of pxi_float_lanes. */
+typedef struct vector_sums {
+    vf64 sum, squares, cross, squared_difference, spread, gap;
+} vector_sums;
+
+PXI_INLINE vector_sums load_sums(const pxi_float_lanes *lanes, int64_t lane)
+{
+    return (vector_sums){
+        vf64_load(lanes->sum + lane),    vf64_load(lanes->squares + lane),
+        vf64_load(lanes->cross + lane),  vf64_load(lanes->squared_difference + lane),
+        vf64_load(lanes->spread + lane), vf64_load(lanes->gap + lane)};
+}
+
+PXI_INLINE void store_sums(pxi_float_lanes *lanes, int64_t lane, const vector_sums *sums)
+{
+    vf64_store(lanes->sum + lane, sums->sum);
+    vf64_store(lanes->squares + lane, sums->squares);
+    vf64_store(lanes->cross + lane, sums->cross);
+    vf64_store(lanes->squared_difference + lane, sums->squared_difference);
+    vf64_store(lanes->spread + lane, sums->spread);
+    vf64_store(lanes->gap + lane, sums->gap);
+}
+
 /* pxi_add_float_sample, a vector at a time. */
-PXI_INLINE void sum_floats_of(pxh_type type, const pxi_plane_operands *operands,
+PXI_INLINE void sum_floats_of(pxh_type type, pxi_plane_operands operands,
                               const pxi_scoring *scoring, int plane, const pxi_terms *scales,
                               double first, pxi_float_lanes *lanes)
 {
+    enum { CHAINS = PXI_LANE_COLUMNS / F64_LANES };
     const bool may_scale = type == PXH_FLOAT64; /* no float32 is large or small enough */
     const double scale = may_scale ? scales->scale : 1, unit = may_scale ? scales->unit : 1,
                  pivot = first * scale;
     const double template_scale = may_scale ? scoring->scale : 1,
                  template_pivot = scoring->pivot[plane];
-    const int64_t pitch = operands->pitch;
-    for (int64_t lane = 0; lane < PXI_WINDOW_LANES; lane += F64_LANES) {
-        vf64 sum = vf64_load(lanes->sum + lane), squares = vf64_load(lanes->squares + lane);
-        vf64 cross = vf64_load(lanes->cross + lane);
-        vf64 spread = vf64_load(lanes->spread + lane), gap = vf64_load(lanes->gap + lane);
-        vf64 squared_difference = vf64_load(lanes->squared_difference + lane);
-        for (int64_t y = lane / PXI_LANE_COLUMNS; y < operands->rows; y += PXI_LANE_ROWS) {
-            for (int64_t at = y * pitch + lane % PXI_LANE_COLUMNS; at < (y + 1) * pitch;
-                 at += PXI_LANE_COLUMNS) {
-                const vi64 counts =
-                    vi64_load(operands->counts + at + y * (operands->counts_pitch - pitch));
-                const vf64 w = load_window(type, operands, at - y * pitch, y, counts),
-                           t = vf64_load(operands->templ + at);
-                const vf64 deviation = (vf64)((vi64)(w * scale - pivot) & counts),
-                           difference = w * unit - t * unit;
-                sum += deviation;
-                squares += deviation * deviation;
-                cross += deviation * (t * template_scale - template_pivot);
-                squared_difference += difference * difference;
-                if (!may_scale)
-                    continue;
-                spread = vf64_greater(vf64_abs((vf64)((vi64)(w - first) & counts)), spread);
-                gap = vf64_greater(vf64_abs(w - t), gap);
+    const int64_t pitch = operands.pitch, size = may_scale ? sizeof(double) : sizeof(float);
+    for (int64_t top = 0; top < PXI_LANE_ROWS; top++) {
+        vector_sums chains[CHAINS];
+        for (int64_t i = 0; i < CHAINS; i++)
+            chains[i] = load_sums(lanes, top * PXI_LANE_COLUMNS + i * F64_LANES);
+        for (int64_t y = top; y < operands.rows; y += PXI_LANE_ROWS) {
+            for (int64_t left = 0; left < pitch; left += PXI_LANE_COLUMNS) {
+                __builtin_prefetch(operands.ahead + y * operands.ahead_stride + left * size);
+                __builtin_prefetch(operands.templ + (y + PXI_LANE_ROWS) * pitch + left);
+#pragma GCC unroll 4
+                for (int64_t i = 0; i < CHAINS; i++) {
+                    const int64_t x = left + i * F64_LANES;
+                    vector_sums *sums = &chains[i];
+                    const vi64 counts = vi64_load(operands.counts + y * operands.counts_pitch + x);
+                    const vf64 w = load_window(type, &operands, x, y, counts),
+                               t = vf64_load(operands.templ + y * pitch + x);
+                    const vf64 deviation = (vf64)((vi64)(w * scale - pivot) & counts),
+                               difference = w * unit - t * unit;
+                    sums->sum += deviation;
+                    sums->squares += deviation * deviation;
+                    sums->cross += deviation * (t * template_scale - template_pivot);
+                    sums->squared_difference += difference * difference;
+                    if (!may_scale)
+                        continue;
+                    sums->spread =
+                        vf64_greater(vf64_abs((vf64)((vi64)(w - first) & counts)), sums->spread);
+                    sums->gap = vf64_greater(vf64_abs(w - t), sums->gap);
+                }
             }
         }
-        vf64_store(lanes->sum + lane, sum);
-        vf64_store(lanes->squares + lane, squares);
-        vf64_store(lanes->cross + lane, cross);
-        vf64_store(lanes->spread + lane, spread);
-        vf64_store(lanes->gap + lane, gap);
-        vf64_store(lanes->squared_difference + lane, squared_difference);
+        for (int64_t i = 0; i < CHAINS; i++)
+            store_sums(lanes, top * PXI_LANE_COLUMNS + i * F64_LANES, &chains[i]);
     }
 }
 
@@ -189,9 +214,9 @@ static void sum_floats(const pxi_plane_operands *operands, const pxi_scoring *sc
                        const pxi_terms *scales, double first, pxi_float_lanes *lanes)
 {
     if (operands->type == PXH_FLOAT32)
-        sum_floats_of(PXH_FLOAT32, operands, scoring, plane, scales, first, lanes);
+        sum_floats_of(PXH_FLOAT32, *operands, scoring, plane, scales, first, lanes);
     else
-        sum_floats_of(PXH_FLOAT64, operands, scoring, plane, scales, first, lanes);
+        sum_floats_of(PXH_FLOAT64, *operands, scoring, plane, scales, first, lanes);
 }
 
 static pxi_float_sums merge_lanes(pxi_float_lanes *lanes)

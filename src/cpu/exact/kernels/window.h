@@ -28,6 +28,8 @@ typedef struct pxi_plane_operands {
     const int64_t *counts; /* all ones under the mask, else 0 */
     int64_t pitch, rows;
     int64_t counts_pitch; /* 0 if every row has the same */
+    const char *ahead;    /* rows of as many samples that will be needed next, to prefetch */
+    int64_t ahead_stride;
 } pxi_plane_operands;
 
 typedef struct pxi_float_lanes {

@@ -135,8 +135,8 @@ static void add_covariances(const pxi_search_plan *plan, const arrays *at,
     for (int64_t strip = 0; strip < at->strips; strip++) {
         float *patch = at->patch_grid + strip * shape->strip_pitch;
         float *area = at->area_grid + strip * shape->strip_pitch;
-        plan->fft->forward_strip(&shape->down, window, patch);
-        plan->fft->forward_strip(&shape->down, window + tile->rows - 1, area);
+        plan->fft->forward_strip(&shape->down, window, patch, NULL);
+        plan->fft->forward_strip(&shape->down, window + tile->rows - 1, area, NULL);
         plan->fft->inverse_strip(&shape->down, area, patch, area);
     }
     for (int64_t first = 0; first < tile->rows; first += F32_LANES) {
