@@ -13,6 +13,9 @@
 enum { MOST_SAMPLES = 32, SAMPLE_STEP = 13 /* which has no factor of that size */ };
 #define MOST_SAMPLING_SHARE 0.03
 
+/* A sample ends early if this share reaches the threshold. A lesser share must be known better. */
+#define NEARLY_ALL 0.75
+
 /* The FFT filter finds this many peaks by itself, and so soon raises the threshold of such a limit.
  */
 enum { FEW_HITS = 8 };
@@ -109,7 +112,7 @@ pxh_status pxi_sample_scores(pxi_search_state *state)
     pxi_sample_open(&state->open, count, picks);
     double taken = 0, reaching = 0;
     /* The picks are in reading order. This order spreads them, so that it can stop early. */
-    for (int64_t i = 0; i < MOST_SAMPLES && reaching <= PXI_MOST_REACHING * (double)count; i++) {
+    for (int64_t i = 0; i < MOST_SAMPLES; i++) {
         const pxh_rect *pick = &picks[i * SAMPLE_STEP % MOST_SAMPLES];
         if (pick >= picks + count)
             continue;
@@ -119,6 +122,8 @@ pxh_status pxi_sample_scores(pxi_search_state *state)
             pxi_raise_threshold(&state->collector, similarity);
         else if (!search->limit || search->limit > FEW_HITS)
             reaching += similarity >= state->collector.threshold;
+        if (reaching > PXI_MOST_REACHING * (double)count && reaching > NEARLY_ALL * taken)
+            break;
     }
     state->reaching_share = reaching / fmax(taken, 1);
     return PXH_OK;
