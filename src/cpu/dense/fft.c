@@ -24,14 +24,14 @@ typedef struct tile_state {
 
 static void read_weights(const void *source, int64_t spectrum, int64_t y, double *weights)
 {
-    const operands *shared = source;
-    const pxi_pattern *pattern = shared->pattern;
+    const operands *fft = source;
+    const pxi_pattern *pattern = fft->pattern;
     const int64_t width = pattern->pixels.width;
     const bool is_mask = spectrum == pattern->scoring.planes;
     if (!is_mask) {
         const pxi_plane_reader reader = {pxi_channels(&pattern->pixels, spectrum, 1),
                                          pattern->scoring.scale, pattern->scoring.pivot[spectrum]};
-        PXI_KERNELS(shared->isa, samples)->read(&reader, pxi_rect(0, y, width, 1), weights, 0);
+        PXI_KERNELS(fft->isa, samples)->read(&reader, pxi_rect(0, y, width, 1), weights, 0);
     }
     for (int64_t x = 0; pattern->mask && x < width; x++)
         weights[x] = !pattern->mask[y * width + x] ? 0 : is_mask ? 1 : weights[x];
@@ -57,9 +57,9 @@ static pxh_status prepare(pxh_context *context, const pxh_template *templ, const
     return pxi_make_spectra(context, plan, &made->spectra);
 }
 
-static double *block_of(const operands *shared, const tile_state *state, int64_t grid)
+static double *block_of(const operands *fft, const tile_state *state, int64_t grid)
 {
-    return state->rows + grid * shared->spectra.kernels->lanes * state->pitch;
+    return state->rows + grid * fft->spectra.kernels->lanes * state->pitch;
 }
 
 static void add_totals(pxi_row_totals *totals, pxi_row_totals more)
@@ -69,69 +69,68 @@ static void add_totals(pxi_row_totals *totals, pxi_row_totals more)
 }
 
 /* Reads the block of pixel rows from y. Rows past the last are zero. */
-static void read_block(const operands *shared, pxi_tile *tile, tile_state *state, int64_t y)
+static void read_block(const operands *fft, pxi_tile *tile, tile_state *state, int64_t y)
 {
     const pxi_samples_kernels *kernels = PXI_KERNELS(tile->isa, samples);
-    const int planes = shared->pattern->scoring.planes;
-    const int64_t lanes = shared->spectra.kernels->lanes,
+    const int planes = fft->pattern->scoring.planes;
+    const int64_t lanes = fft->spectra.kernels->lanes,
                   rows = pxi_min(lanes, tile->pixels.height - y);
     const int64_t size = lanes * state->pitch;
     if (rows < lanes)
         memset(state->rows, 0, sizeof(double) * (size_t)(planes * size));
     if (state->count > planes + 1)
-        memset(block_of(shared, state, planes + 1), 0, sizeof(double) * (size_t)size);
+        memset(block_of(fft, state, planes + 1), 0, sizeof(double) * (size_t)size);
     for (int plane = 0; plane < planes; plane++) {
         const pxi_plane_reader reader = pxi_tile_reader(tile, plane);
-        double *values = block_of(shared, state, plane);
+        double *values = block_of(fft, state, plane);
         kernels->read(&reader, pxi_rect(0, y, tile->pixels.width, rows), values, state->pitch);
         pxi_row_totals totals = kernels->total(values, size);
         if (!(totals.peak <= tile->clip)) {
             tile->has_unusable |=
-                kernels->screen(values, size - 8, tile->clip, block_of(shared, state, planes + 1));
+                kernels->screen(values, size - 8, tile->clip, block_of(fft, state, planes + 1));
             totals = kernels->total(values, size);
         }
         add_totals(&state->totals[plane], totals);
-        if (shared->pattern->mask)
-            kernels->square(values, size, plane == 0, block_of(shared, state, planes));
+        if (fft->pattern->mask)
+            kernels->square(values, size, plane == 0, block_of(fft, state, planes));
     }
-    if (shared->pattern->mask)
-        state->totals[planes].squares +=
-            kernels->total(block_of(shared, state, planes), size).squares;
+    if (fft->pattern->mask)
+        state->totals[planes].squares += kernels->total(block_of(fft, state, planes), size).squares;
 }
 
-static pxh_status check_in_if_large(const operands *shared, const pxi_tile *tile)
+static pxh_status check_in_if_large(const operands *fft, const pxi_tile *tile)
 {
-    return pxi_grids_are_large(&shared->spectra) ? pxi_check_in(tile->worker) : PXH_OK;
+    return pxi_grids_are_large(&fft->spectra) ? pxi_check_in(tile->worker) : PXH_OK;
 }
 
-static pxh_status transform_samples(const operands *shared, pxi_tile *tile, tile_state *state)
+static pxh_status transform_samples(const operands *fft, pxi_tile *tile, tile_state *state)
 {
-    const int64_t lanes = shared->spectra.kernels->lanes;
+    const int64_t lanes = fft->spectra.kernels->lanes;
     const int64_t row_values =
-        (shared->pattern->scoring.planes + 2) * lanes * state->pitch + PXI_ROW_PADDING;
+        (fft->pattern->scoring.planes + 2) * lanes * state->pitch + PXI_ROW_PADDING;
     PXI_TAKE(state->rows, tile->scratch, row_values);
     memset(state->rows, 0, sizeof(double) * (size_t)row_values);
     memset(state->totals, 0, sizeof state->totals);
     for (int grid = 0; grid < state->count; grid++)
-        PXI_TRY(pxi_touch_grid(&shared->spectra, state->grids[grid], tile->worker));
+        PXI_TRY(pxi_touch_grid(&fft->spectra, state->grids[grid], tile->worker));
     for (int64_t y = 0; y < tile->pixels.height; y += lanes) {
-        PXI_TRY(check_in_if_large(shared, tile));
-        read_block(shared, tile, state, y);
+        PXI_TRY(check_in_if_large(fft, tile));
+        read_block(fft, tile, state, y);
         pxi_prefetch_rows(&tile->pixels, y + lanes, y + 2 * lanes);
         for (int grid = 0; grid < state->count; grid++) {
-            const pxi_fft_rows rows = {block_of(shared, state, grid), state->pitch,
+            const pxi_fft_rows rows = {block_of(fft, state, grid), state->pitch,
                                        tile->pixels.width};
-            shared->spectra.kernels->forward_rows(&shared->spectra.shape, &rows, state->grids[grid],
-                                                  y, state->work);
+            fft->spectra.kernels->forward_rows(&fft->spectra.shape, &rows, state->grids[grid], y,
+                                               state->work);
         }
     }
     return PXH_OK;
 }
 
 /* Bytes need no screening, and their type bounds their totals well enough. */
-static pxh_status transform_bytes(const operands *shared, pxi_tile *tile, tile_state *state)
+static pxh_status transform_bytes(const operands *fft, pxi_tile *tile, tile_state *state)
 {
-    const pxi_spectra *spectra = &shared->spectra;
+    const pxi_spectra *spectra = &fft->spectra;
     const double values = (double)(2 * spectra->shape.across.length * tile->pixels.height);
     for (int plane = 0; plane < state->count; plane++) {
         const pxh_image bytes = pxi_channels(&tile->pixels, plane, 1);
@@ -140,7 +139,7 @@ static pxh_status transform_bytes(const operands *shared, pxi_tile *tile, tile_s
         PXI_TRY(pxi_touch_grid(spectra, state->grids[plane], tile->worker));
         for (int64_t y = 0; y < bytes.height; y += spectra->kernels->lanes) {
             const pxi_fft_rows rows = {pxi_pixel_at(&bytes, 0, y), bytes.row_stride, bytes.width};
-            PXI_TRY(check_in_if_large(shared, tile));
+            PXI_TRY(check_in_if_large(fft, tile));
             spectra->kernels->forward_bytes(&spectra->shape, &rows, pivot, state->grids[plane], y,
                                             state->work);
         }
@@ -148,22 +147,22 @@ static pxh_status transform_bytes(const operands *shared, pxi_tile *tile, tile_s
     return PXH_OK;
 }
 
-static pxh_status transform_rows(const operands *shared, pxi_tile *tile, tile_state *state)
+static pxh_status transform_rows(const operands *fft, pxi_tile *tile, tile_state *state)
 {
-    const pxi_pattern *pattern = shared->pattern;
+    const pxi_pattern *pattern = fft->pattern;
     const bool are_plain_bytes = tile->pixels.type == PXH_UINT8 && tile->clip == INFINITY &&
                                  tile->pixels.channels == pattern->scoring.planes && !pattern->mask;
-    return are_plain_bytes ? transform_bytes(shared, tile, state)
-                           : transform_samples(shared, tile, state);
+    return are_plain_bytes ? transform_bytes(fft, tile, state)
+                           : transform_samples(fft, tile, state);
 }
 
-static void convolve_strip(const operands *shared, const pxi_tile *tile, const tile_state *state,
+static void convolve_strip(const operands *fft, const pxi_tile *tile, const tile_state *state,
                            int64_t index)
 {
-    const pxi_spectra *spectra = &shared->spectra;
+    const pxi_spectra *spectra = &fft->spectra;
     const pxi_fft_kernels *kernels = spectra->kernels;
     const pxi_fft_axis *down = &spectra->shape.down;
-    const int planes = shared->pattern->scoring.planes;
+    const int planes = fft->pattern->scoring.planes;
     const int64_t offset = index * spectra->strip_bytes;
     char *cross = state->cross + offset;
     for (int grid = 0; grid < state->count; grid++) {
@@ -179,7 +178,7 @@ static void convolve_strip(const operands *shared, const pxi_tile *tile, const t
     }
     if (planes > 1)
         kernels->inverse_strip(down, cross, NULL, cross);
-    if (!shared->pattern->mask)
+    if (!fft->pattern->mask)
         return;
     const char *mask = pxi_spectrum_strip(spectra, planes, index, state->weights);
     for (int grid = 0; grid < state->count; grid++)
@@ -187,15 +186,15 @@ static void convolve_strip(const operands *shared, const pxi_tile *tile, const t
                                state->grids[grid] + offset);
 }
 
-static double convolution_error(const operands *shared, double tile_squares, double weight_squares)
+static double convolution_error(const operands *fft, double tile_squares, double weight_squares)
 {
-    return pxi_fft_error(shared->spectra.points, tile_squares, weight_squares,
-                         shared->pattern->scoring.is_float);
+    return pxi_fft_error(fft->spectra.points, tile_squares, weight_squares,
+                         fft->pattern->scoring.is_float);
 }
 
-static void complete_frame(const operands *shared, const tile_state *state, pxi_frame *frame)
+static void complete_frame(const operands *fft, const tile_state *state, pxi_frame *frame)
 {
-    const pxi_scoring *scoring = &shared->pattern->scoring;
+    const pxi_scoring *scoring = &fft->pattern->scoring;
     const double count = (double)scoring->pixels;
     double squares = 0, peak_squares = 0;
     for (int plane = 0; plane < scoring->planes; plane++) {
@@ -204,52 +203,52 @@ static void complete_frame(const operands *shared, const tile_state *state, pxi_
         peak_squares += state->totals[plane].peak * state->totals[plane].peak;
     }
     frame->most_squares = fmin(squares, count * peak_squares);
-    frame->cross_error = convolution_error(shared, squares, scoring->energy);
-    if (shared->pattern->mask) {
-        frame->sum_error = convolution_error(shared, squares, count);
+    frame->cross_error = convolution_error(fft, squares, scoring->energy);
+    if (fft->pattern->mask) {
+        frame->sum_error = convolution_error(fft, squares, count);
         frame->squares_error =
-            convolution_error(shared, state->totals[scoring->planes].squares, count);
+            convolution_error(fft, state->totals[scoring->planes].squares, count);
         if (!(frame->squares_error < INFINITY))
             frame->most_squares = INFINITY;
     }
 }
 
-static int64_t grid_size(const operands *shared)
+static int64_t grid_size(const operands *fft)
 {
-    return shared->spectra.strips * shared->spectra.strip_bytes;
+    return fft->spectra.strips * fft->spectra.strip_bytes;
 }
 
-static pxh_status take_grids(const operands *shared, pxi_tile *tile)
+static pxh_status take_grids(const operands *fft, pxi_tile *tile)
 {
     tile_state *state = NULL;
     PXI_TAKE(state, tile->scratch, 1);
     tile->state = state;
     *state = (tile_state){.pitch = pxi_round_up(tile->pixels.width, 32) + 16,
-                          .count = (int)shared->spectra.count};
-    PXI_TAKE(state->weights, tile->scratch, shared->spectra.strip_bytes);
-    PXI_TAKE(state->work, tile->scratch, shared->spectra.work_bytes);
+                          .count = (int)fft->spectra.count};
+    PXI_TAKE(state->weights, tile->scratch, fft->spectra.strip_bytes);
+    PXI_TAKE(state->work, tile->scratch, fft->spectra.work_bytes);
     for (int grid = 0; grid < state->count; grid++)
-        PXI_TAKE(state->grids[grid], tile->scratch, grid_size(shared));
+        PXI_TAKE(state->grids[grid], tile->scratch, grid_size(fft));
     state->cross = state->grids[0];
-    if (shared->pattern->mask)
-        PXI_TAKE(state->cross, tile->scratch, grid_size(shared));
+    if (fft->pattern->mask)
+        PXI_TAKE(state->cross, tile->scratch, grid_size(fft));
     return PXH_OK;
 }
 
 /* With a mask, unusable pixels need a grid of their own, and so a second transform of the rows. */
-static pxh_status add_grid_of_unusable(const operands *shared, pxi_tile *tile)
+static pxh_status add_grid_of_unusable(const operands *fft, pxi_tile *tile)
 {
     tile_state *state = tile->state;
-    PXI_TAKE(state->grids[state->count], tile->scratch, grid_size(shared));
+    PXI_TAKE(state->grids[state->count], tile->scratch, grid_size(fft));
     state->count++;
     return PXH_OK;
 }
 
 /* Gives `part` the whole tile's grids from row y on, and working memory of its own. */
-static pxh_status borrow_grids(const operands *shared, const pxi_tile *whole, int64_t y,
+static pxh_status borrow_grids(const operands *fft, const pxi_tile *whole, int64_t y,
                                pxi_tile *part)
 {
-    const int64_t offset = y * 2 * shared->spectra.kernels->lanes * (int64_t)sizeof(double);
+    const int64_t offset = y * 2 * fft->spectra.kernels->lanes * (int64_t)sizeof(double);
     tile_state *state = NULL;
     PXI_TAKE(state, part->scratch, 1);
     part->state = state;
@@ -257,29 +256,29 @@ static pxh_status borrow_grids(const operands *shared, const pxi_tile *whole, in
     for (int grid = 0; grid < state->count; grid++)
         state->grids[grid] += offset;
     state->cross += offset;
-    PXI_TAKE(state->work, part->scratch, shared->spectra.work_bytes);
+    PXI_TAKE(state->work, part->scratch, fft->spectra.work_bytes);
     return PXH_OK;
 }
 
 static pxh_status start_pass(const void *prepared, pxi_tile *tile)
 {
-    const operands *shared = prepared;
-    tile->block_rows = shared->spectra.kernels->lanes;
+    const operands *fft = prepared;
+    tile->block_rows = fft->spectra.kernels->lanes;
     if (tile->shared) {
         tile->has_unusable = tile->shared->has_unusable;
-        return borrow_grids(shared, tile->shared, tile->top - tile->shared->top, tile);
+        return borrow_grids(fft, tile->shared, tile->top - tile->shared->top, tile);
     }
-    PXI_TRY(take_grids(shared, tile));
-    PXI_TRY(transform_rows(shared, tile, tile->state));
-    if (tile->has_unusable && shared->pattern->mask) {
-        PXI_TRY(add_grid_of_unusable(shared, tile));
-        PXI_TRY(transform_rows(shared, tile, tile->state));
+    PXI_TRY(take_grids(fft, tile));
+    PXI_TRY(transform_rows(fft, tile, tile->state));
+    if (tile->has_unusable && fft->pattern->mask) {
+        PXI_TRY(add_grid_of_unusable(fft, tile));
+        PXI_TRY(transform_rows(fft, tile, tile->state));
     }
-    for (int64_t strip = 0; strip < shared->spectra.strips; strip++) {
-        PXI_TRY(check_in_if_large(shared, tile));
-        convolve_strip(shared, tile, tile->state, strip);
+    for (int64_t strip = 0; strip < fft->spectra.strips; strip++) {
+        PXI_TRY(check_in_if_large(fft, tile));
+        convolve_strip(fft, tile, tile->state, strip);
     }
-    complete_frame(shared, tile->state, &tile->frame);
+    complete_frame(fft, tile->state, &tile->frame);
     return PXH_OK;
 }
 
@@ -293,7 +292,7 @@ typedef struct findings {
 } findings;
 
 typedef struct shared_pass {
-    const operands *shared;
+    const operands *fft;
     pxi_tile *tile;
     findings *found;
 } shared_pass;
@@ -308,9 +307,9 @@ static pxh_status transform_some_rows(void *argument, int64_t job, const pxi_wor
     part.scratch = worker->scratch;
     part.pixels = pxi_crop(&part.pixels, pxi_rect(0, y, part.pixels.width, count));
     pxi_stage_rows(pass->tile, y, count);
-    PXI_TRY(borrow_grids(pass->shared, pass->tile, y, &part));
+    PXI_TRY(borrow_grids(pass->fft, pass->tile, y, &part));
     tile_state *state = part.state;
-    PXI_TRY(transform_rows(pass->shared, &part, state));
+    PXI_TRY(transform_rows(pass->fft, &part, state));
     memcpy(pass->found[job].totals, state->totals, sizeof state->totals);
     pass->found[job].has_unusable = part.has_unusable;
     return PXH_OK;
@@ -337,42 +336,42 @@ static pxh_status convolve_one_strip(void *argument, int64_t strip, const pxi_wo
 {
     const shared_pass *pass = argument;
     tile_state state = *(const tile_state *)pass->tile->state;
-    PXI_TAKE(state.weights, worker->scratch, pass->shared->spectra.strip_bytes);
-    convolve_strip(pass->shared, pass->tile, &state, strip);
+    PXI_TAKE(state.weights, worker->scratch, pass->fft->spectra.strip_bytes);
+    convolve_strip(pass->fft, pass->tile, &state, strip);
     return PXH_OK;
 }
 
 static pxh_status start_shared_pass(pxh_context *context, const void *prepared, pxi_tile *tile)
 {
-    const operands *shared = prepared;
-    shared_pass pass = {shared, tile, NULL};
-    PXI_TRY(take_grids(shared, tile));
+    const operands *fft = prepared;
+    shared_pass pass = {fft, tile, NULL};
+    PXI_TRY(take_grids(fft, tile));
     PXI_TRY(transform_all_rows(context, &pass));
-    if (tile->has_unusable && shared->pattern->mask) {
-        PXI_TRY(add_grid_of_unusable(shared, tile));
+    if (tile->has_unusable && fft->pattern->mask) {
+        PXI_TRY(add_grid_of_unusable(fft, tile));
         PXI_TRY(transform_all_rows(context, &pass));
     }
-    PXI_TRY(pxi_parallel(context, shared->spectra.strips, tile->dense->plan.transform_cost / 2,
+    PXI_TRY(pxi_parallel(context, fft->spectra.strips, tile->dense->plan.transform_cost / 2,
                          convolve_one_strip, &pass));
-    complete_frame(shared, tile->state, &tile->frame);
+    complete_frame(fft, tile->state, &tile->frame);
     return PXH_OK;
 }
 
 static void sum_rows(const void *prepared, pxi_tile *tile, int64_t y)
 {
-    const operands *shared = prepared;
+    const operands *fft = prepared;
     const tile_state *state = tile->state;
-    const int planes = shared->pattern->scoring.planes;
-    const bool is_whole = !shared->pattern->scoring.is_float;
+    const int planes = fft->pattern->scoring.planes;
+    const bool is_whole = !fft->pattern->scoring.is_float;
     pxi_fft_rows rows = {tile->sums.cross, tile->sums.pitch, tile->width};
-    shared->spectra.kernels->inverse_rows(&shared->spectra.shape, state->cross, y, is_whole, &rows,
-                                          state->work);
-    for (int grid = 0; shared->pattern->mask && grid < state->count; grid++) {
+    fft->spectra.kernels->inverse_rows(&fft->spectra.shape, state->cross, y, is_whole, &rows,
+                                       state->work);
+    for (int grid = 0; fft->pattern->mask && grid < state->count; grid++) {
         rows.values = grid < planes    ? tile->sums.sum[grid]
                       : grid == planes ? tile->sums.squares
                                        : tile->sums.unusable;
-        shared->spectra.kernels->inverse_rows(&shared->spectra.shape, state->grids[grid], y,
-                                              is_whole, &rows, state->work);
+        fft->spectra.kernels->inverse_rows(&fft->spectra.shape, state->grids[grid], y, is_whole,
+                                           &rows, state->work);
     }
 }
 
