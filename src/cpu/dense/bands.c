@@ -34,10 +34,12 @@ static pxh_status share_tile(pxh_context *context, task work, pxh_rect positions
 pxh_status pxi_run_dense_tiles(pxh_context *context, const pxi_dense *dense, const pxh_rect *tiles,
                                int64_t count, pxi_dense_job job, void *argument)
 {
+    const pxi_plan *plan = &dense->plan;
     task work = {*dense, tiles, job, argument};
-    if (!dense->plan.bands)
-        return pxi_run_tiles(context, &dense->plan, count, (double)count * dense->plan.tile_cost,
-                             run_job, &work);
+    /* The plan counts on threads for its tiles, so the set-up counts towards affording them. */
+    if (!plan->bands)
+        return pxi_run_tiles(context, plan, count,
+                             plan->setup_cost + (double)count * plan->tile_cost, run_job, &work);
     const pxi_mark mark = pxi_arena_mark(&context->scratch);
     for (int64_t i = 0; i < count; i++, pxi_arena_release(mark))
         PXI_TRY(share_tile(context, work, tiles[i]));
