@@ -111,8 +111,6 @@ static pxh_status transform_samples(const operands *fft, pxi_tile *tile, tile_st
     PXI_TAKE(state->rows, tile->scratch, row_values);
     memset(state->rows, 0, sizeof(double) * (size_t)row_values);
     memset(state->totals, 0, sizeof state->totals);
-    for (int grid = 0; grid < state->count; grid++)
-        PXI_TRY(pxi_touch_grid(&fft->spectra, state->grids[grid], tile->worker));
     for (int64_t y = 0; y < tile->pixels.height; y += lanes) {
         PXI_TRY(check_in_if_large(fft, tile));
         read_block(fft, tile, state, y);
@@ -136,7 +134,6 @@ static pxh_status transform_bytes(const operands *fft, pxi_tile *tile, tile_stat
         const pxh_image bytes = pxi_channels(&tile->pixels, plane, 1);
         const double pivot = tile->frame.pivot[plane], peak = fmax(pivot, UINT8_MAX - pivot);
         state->totals[plane] = (pxi_row_totals){values * peak * peak, peak};
-        PXI_TRY(pxi_touch_grid(spectra, state->grids[plane], tile->worker));
         for (int64_t y = 0; y < bytes.height; y += spectra->kernels->lanes) {
             const pxi_fft_rows rows = {pxi_pixel_at(&bytes, 0, y), bytes.row_stride, bytes.width};
             PXI_TRY(check_in_if_large(fft, tile));
@@ -260,6 +257,15 @@ static pxh_status borrow_grids(const operands *fft, const pxi_tile *whole, int64
     return PXH_OK;
 }
 
+/* Only here are the grids touched first. A shared tile is too small to delay an interrupt much. */
+static pxh_status transform_own_rows(const operands *fft, pxi_tile *tile)
+{
+    tile_state *state = tile->state;
+    for (int grid = 0; grid < state->count; grid++)
+        PXI_TRY(pxi_touch_grid(&fft->spectra, state->grids[grid], tile->worker));
+    return transform_rows(fft, tile, state);
+}
+
 static pxh_status start_pass(const void *prepared, pxi_tile *tile)
 {
     const operands *fft = prepared;
@@ -269,10 +275,10 @@ static pxh_status start_pass(const void *prepared, pxi_tile *tile)
         return borrow_grids(fft, tile->shared, tile->top - tile->shared->top, tile);
     }
     PXI_TRY(take_grids(fft, tile));
-    PXI_TRY(transform_rows(fft, tile, tile->state));
+    PXI_TRY(transform_own_rows(fft, tile));
     if (tile->has_unusable && fft->pattern->mask) {
         PXI_TRY(add_grid_of_unusable(fft, tile));
-        PXI_TRY(transform_rows(fft, tile, tile->state));
+        PXI_TRY(transform_own_rows(fft, tile));
     }
     for (int64_t strip = 0; strip < fft->spectra.strips; strip++) {
         PXI_TRY(check_in_if_large(fft, tile));
